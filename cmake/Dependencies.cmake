@@ -1,0 +1,31 @@
+if(NOT TARGET Kokkos::kokkos)
+  find_package(Kokkos REQUIRED)
+  if(Kokkos_VERSION VERSION_LESS 3.4)
+    message(FATAL_ERROR "Talweg needs Kokkos 3.4 or newer, and ${Kokkos_DIR} has ${Kokkos_VERSION}")
+  endif()
+endif()
+
+# A shared library over a static Kokkos would give a program two Kokkos runtimes.
+set(TALWEG_LIBRARY_TYPE STATIC)
+foreach(core Kokkos::kokkoscore kokkoscore)
+  if(TARGET ${core})
+    get_target_property(core_type ${core} TYPE)
+    if(core_type STREQUAL "SHARED_LIBRARY")
+      set(TALWEG_LIBRARY_TYPE SHARED)
+    endif()
+  endif()
+endforeach()
+
+if(TALWEG_ENABLE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI REQUIRED COMPONENTS CXX)
+endif()
+
+if(TALWEG_ENABLE_HDF5)
+  set(HDF5_PREFER_PARALLEL ${TALWEG_ENABLE_MPI})
+  find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
+  if(HDF5_IS_PARALLEL AND NOT TALWEG_ENABLE_MPI)
+    message(FATAL_ERROR "This HDF5 needs MPI. Name a serial one in HDF5_ROOT, or switch "
+                        "TALWEG_ENABLE_MPI on or TALWEG_ENABLE_HDF5 off.")
+  endif()
+endif()

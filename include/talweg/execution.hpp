@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+
+namespace talweg {
+
+namespace detail {
+template <class Space>
+struct ExecutionAdapter;
+}
+
+/// The execution-space instance on which Talweg queues its work. An instance of
+/// Kokkos::DefaultExecutionSpace or Kokkos::DefaultHostExecutionSpace converts to one.
+class Execution {
+ public:
+  template <class Space,
+            class = std::enable_if_t<std::is_same_v<Space, typename Space::execution_space>>>
+  Execution(const Space& space)
+      : instance_(std::make_shared<Space>(space)),
+        is_default_(detail::ExecutionAdapter<Space>::is_default) {}
+
+  /// Whether the instance is of Kokkos::DefaultExecutionSpace.
+  bool is_default() const { return is_default_; }
+
+  /// The instance. `Space` must be the type that `is_default` names.
+  template <class Space>
+  const Space& as() const {
+    return *static_cast<const Space*>(instance_.get());
+  }
+
+ private:
+  std::shared_ptr<const void> instance_;
+  bool is_default_;
+};
+
+}  // namespace talweg

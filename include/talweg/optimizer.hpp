@@ -1,0 +1,146 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <talweg/communicator.hpp>
+#include <talweg/error.hpp>
+#include <talweg/kokkos.hpp>
+#include <talweg/options.hpp>
+#include <talweg/report.hpp>
+
+namespace talweg {
+
+namespace detail {
+class Engine;
+}
+
+/// A handle on one named parameter, valid while its optimizer lives. No call is collective, but
+/// options and bounds must be the same on every rank by the next one that is.
+class Parameter {
+ public:
+  /// Overrides the optimizer's options here. Naming a `method` starts from that method's defaults.
+  Parameter options(const Options& options);
+
+  /// Overrides one option.
+  template <class Value>
+  Parameter set(std::string_view key, const Value& value) {
+    return options(Options().set(key, value));
+  }
+
+  /// Projects onto [lower, upper] after each update. Either may be infinite.
+  template <class Lower, class Upper,
+            class = std::enable_if_t<std::is_arithmetic_v<Lower> && std::is_arithmetic_v<Upper>>>
+  Parameter bounds(Lower lower, Upper upper) {
+    return interval(static_cast<double>(lower), static_cast<double>(upper));
+  }
+
+  /// Bounds for each entry, shaped and typed like the parameter, and copied. `{}` is unbounded.
+  Parameter bounds(const Tensor& lower, const Tensor& upper);
+
+  /// Points the parameter at other arrays of the same shape and type. It keeps its state.
+  Parameter rebind(const Tensor& values, const Tensor& gradient = {});
+
+  /// Says whether this rank has a gradient, from now on. Absent on some ranks, it counts as zero
+  /// there; absent on all, the parameter, its state and its counter are left alone.
+  Parameter gradient_present(bool present);
+
+  /// Lets `step` overwrite the gradient, which saves a copy of it in a reduction over ranks.
+  Parameter donate_gradient(bool donate = true);
+
+  const std::string& name() const { return name_; }
+
+  /// The array that the parameter is bound to.
+  Tensor values() const;
+
+  /// How many updates this parameter has had.
+  std::int64_t step_count() const;
+
+  /// The value of a numeric option, as resolved for this parameter.
+  double get(std::string_view key) const;
+
+ private:
+  friend class Optimizer;
+  Parameter(detail::Engine& engine, std::string name) : engine_(&engine), name_(std::move(name)) {}
+
+  Parameter interval(double lower, double upper);
+
+  detail::Engine* engine_;
+  std::string name_;
+};
+
+/// Updates named arrays in place from their gradients.
+///
+/// Construction, `step`, `save` and `load` are collective, and throw the same Error on every
+/// rank. On more than one rank, an error in any other call is held and thrown by the next
+/// collective. A call that fails changes nothing. Destroy the optimizer before Kokkos::finalize.
+class Optimizer {
+ public:
+  /// On one process. It needs no MPI_Init.
+  Optimizer(const Execution& execution, const Options& options);
+
+  /// On the ranks of `communicator`, which is duplicated.
+  Optimizer(const Execution& execution, const Communicator& communicator, const Options& options);
+
+  Optimizer(Optimizer&&) noexcept;
+  Optimizer& operator=(Optimizer&&) noexcept;
+  ~Optimizer();
+
+  /// Registers a float or double array, equal on every rank, and the array where each step finds
+  /// its gradient. Ranks may add their parameters in any order.
+  Parameter add(const std::string& name, const Tensor& values, const Tensor& gradient = {});
+
+  /// The parameter added under `name`.
+  Parameter parameter(const std::string& name);
+
+  /// The same as `parameter(name).rebind(values, gradient)`.
+  Parameter rebind(const std::string& name, const Tensor& values, const Tensor& gradient = {});
+
+  /// Changes options, for every parameter that does not override them.
+  void options(const Options& options);
+
+  /// Changes one option, as in `set("lr", 1e-4)`.
+  template <class Value>
+  void set(std::string_view key, const Value& value) {
+    options(Options().set(key, value));
+  }
+
+  /// This rank's weight in the mean of the gradients, from now on: usually its number of samples.
+  /// It starts as 1. The gradients and objective of a rank of weight 0 are never read.
+  void sample_weight(double weight);
+
+  /// Takes one step. Work may still be queued on the execution-space instance when this returns.
+  StepReport step();
+
+  /// Takes one step, and reduces this rank's `objective` into the report.
+  StepReport step(double objective);
+
+  /// Writes parameters, state and options to one HDF5 file, which appears whole or not at all.
+  void save(const std::string& path);
+
+  /// Restores what `save` wrote. Changeable options that the caller gave beat the stored ones.
+  void load(const std::string& path);
+
+  /// Steps completed, counting those before a `load`.
+  std::int64_t step_count() const;
+
+  /// The value of a numeric option; a flag gives 0 or 1.
+  double get(std::string_view key) const;
+
+  /// Every option with its resolved value, as text that the constructor accepts.
+  std::string resolved_options() const;
+
+  /// The parameters' names.
+  std::vector<std::string> names() const;
+
+  /// The bytes of method state on this rank. The first collective after `add` allocates them.
+  std::int64_t state_bytes() const;
+
+ private:
+  std::unique_ptr<detail::Engine> engine_;
+};
+
+}  // namespace talweg

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+namespace talweg {
+
+/// Whether a method has more to do. Element-wise methods never stop by themselves.
+enum class Status : int { running = 0, converged = 1, stopped = 2 };
+
+/// What one call of Optimizer::step did. Every rank gets the same report.
+struct StepReport {
+  static constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
+
+  Status status = Status::running;
+  std::int64_t step = 0;           ///< steps completed, this one included unless it was skipped
+  bool skipped = false;            ///< a gradient was not finite, under `nonfinite=skip`
+  double objective = unknown;      ///< reduced over ranks; NaN if none was given
+  double gradient_norm = unknown;  ///< before `clip_norm`; NaN if nothing needed it measured
+  double clip_factor = 1;          ///< what `clip_norm` multiplied the gradients by
+  double lr = unknown;             ///< the optimizer's own learning rate, after its schedule
+  std::int64_t updated = 0;        ///< parameters that were updated
+  std::int64_t absent = 0;         ///< parameters that had no gradient on any rank
+
+  bool running() const { return status == Status::running; }
+};
+
+}  // namespace talweg

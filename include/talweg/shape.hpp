@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <iterator>
+#include <type_traits>
+
+namespace talweg {
+
+/// The most axes that a tensor can have: a parameter's seven, and one for Talweg to stack along.
+inline constexpr int max_rank = 8;
+
+/// One integer per axis: extents, strides or an offset.
+///
+/// Constructing one never throws, so that a mistake on one rank cannot leave the others waiting.
+/// Given too many axes it is not `valid()`, and the call that receives it reports that.
+class Shape {
+ public:
+  /// No axes: the shape of a scalar.
+  Shape() = default;
+
+  Shape(std::initializer_list<std::int64_t> values) { assign(values.begin(), values.size()); }
+
+  /// From any contiguous container of integers.
+  template <class Container,
+            class Integer = std::decay_t<decltype(*std::data(std::declval<const Container&>()))>,
+            class = std::enable_if_t<std::is_integral_v<Integer> && !std::is_same_v<Integer, char>>>
+  Shape(const Container& values) {
+    assign(std::data(values), std::size(values));
+  }
+
+  /// From `rank` integers in memory.
+  static Shape from(const std::int64_t* values, int rank) {
+    Shape shape;
+    if (rank < 0 || (rank > 0 && values == nullptr)) {
+      shape.valid_ = false;
+    } else {
+      shape.assign(values, static_cast<std::size_t>(rank));
+    }
+    return shape;
+  }
+
+  /// `rank` copies of `value`.
+  static Shape filled(int rank, std::int64_t value) {
+    std::array<std::int64_t, max_rank> values{};
+    values.fill(value);
+    return from(values.data(), rank);
+  }
+
+  bool valid() const { return valid_; }
+  int rank() const { return rank_; }
+
+  /// The product of the entries: the number of elements.
+  std::int64_t count() const {
+    std::int64_t product = 1;
+    for (const std::int64_t extent : *this) product *= extent;
+    return product;
+  }
+
+  std::int64_t& operator[](int axis) { return values_[static_cast<std::size_t>(axis)]; }
+  std::int64_t operator[](int axis) const { return values_[static_cast<std::size_t>(axis)]; }
+  const std::int64_t* begin() const { return values_.data(); }
+  const std::int64_t* end() const { return values_.data() + rank_; }
+
+  friend bool operator==(const Shape& a, const Shape& b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+  }
+  friend bool operator!=(const Shape& a, const Shape& b) { return !(a == b); }
+
+ private:
+  template <class Integer>
+  void assign(const Integer* values, std::size_t count) {
+    valid_ = count <= max_rank;
+    rank_ = valid_ ? static_cast<int>(count) : 0;
+    for (int axis = 0; axis < rank_; ++axis) {
+      (*this)[axis] = static_cast<std::int64_t>(values[axis]);
+    }
+  }
+
+  std::array<std::int64_t, max_rank> values_{};
+  int rank_ = 0;
+  bool valid_ = true;
+};
+
+}  // namespace talweg

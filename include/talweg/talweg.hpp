@@ -1,0 +1,6 @@
+#pragma once
+
+// The whole C++ API.
+
+#include <talweg/functional.hpp>
+#include <talweg/optimizer.hpp>

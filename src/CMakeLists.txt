@@ -1,0 +1,40 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(TALWEG_ENABLE_MPI)
+  list(FILTER sources EXCLUDE REGEX "/comm/no_mpi.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/comm/mpi[a-z_]*.cpp$")
+endif()
+if(TALWEG_ENABLE_HDF5)
+  list(FILTER sources EXCLUDE REGEX "/checkpoint/no_hdf5.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/checkpoint/hdf5[a-z_]*.cpp$")
+endif()
+
+configure_file(${PROJECT_SOURCE_DIR}/cmake/config.h.in ${PROJECT_BINARY_DIR}/include/talweg/config.h)
+
+add_library(talweg ${TALWEG_LIBRARY_TYPE} ${sources})
+add_library(Talweg::talweg ALIAS talweg)
+set_target_properties(talweg PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  VISIBILITY_INLINES_HIDDEN ON
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  INSTALL_RPATH_USE_LINK_PATH ON)
+target_compile_features(talweg PUBLIC cxx_std_17)
+target_include_directories(talweg
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(talweg PUBLIC Kokkos::kokkos)
+if(TALWEG_ENABLE_MPI)
+  target_link_libraries(talweg PUBLIC MPI::MPI_CXX)
+endif()
+if(TALWEG_ENABLE_HDF5)
+  target_link_libraries(talweg PRIVATE HDF5::HDF5)
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_link_options(talweg PRIVATE LINKER:--no-undefined)
+endif()
+talweg_set_warnings(talweg)
+talweg_set_kernel_flags(talweg)

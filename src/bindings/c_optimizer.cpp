@@ -1,0 +1,196 @@
+#include <map>
+
+#include "bindings/c_support.hpp"
+
+using namespace talweg;
+
+namespace {
+
+/// Runs `work(optimizer)`, and waits for its kernels.
+template <class Work>
+int with_optimizer(talweg_optimizer* handle, const Work& work) noexcept {
+  return c::guarded([&] {
+    if (!c::required(handle, "the optimizer").optimizer) {
+      detail::fail(ErrorCode::unavailable, "this optimizer ended with talweg_finalize");
+    }
+    work(*handle->optimizer);
+    handle->place.fence();
+  });
+}
+
+template <class Work>
+int with_parameter(talweg_optimizer* handle, const char* name, const Work& work) noexcept {
+  return with_optimizer(handle, [&](Optimizer& opt) { work(opt.parameter(c::text(name))); });
+}
+
+/// Runs `work` on the named parameter, or on the optimizer if there is no name.
+template <class Work>
+int with_either(talweg_optimizer* handle, const char* name, const Work& work) noexcept {
+  return name != nullptr ? with_parameter(handle, name, work) : with_optimizer(handle, work);
+}
+
+template <class MakeCommunicator>
+int create(const char* options, talweg_optimizer** out, const MakeCommunicator& communicator) {
+  return c::guarded([&] {
+    if (out != nullptr) *out = nullptr;
+    auto handle = std::make_unique<talweg_optimizer>();
+    handle->place = c::Place::named_in(options);
+    handle->optimizer.emplace(handle->place.execution(), communicator(), options);
+    // Only now, so that the other ranks are not left waiting.
+    talweg_optimizer*& result = c::required(out, "the place for the new optimizer");
+    c::remember(handle.get());
+    result = handle.release();
+  });
+}
+
+}  // namespace
+
+int talweg_create(const char* options, talweg_optimizer** out) {
+  return create(options, out, [] { return Communicator(); });
+}
+
+int talweg_create_mpi(const char* options, int fortran_comm, talweg_optimizer** out) {
+  return create(options, out, [=] { return Communicator::from_fortran(fortran_comm); });
+}
+
+void talweg_destroy(talweg_optimizer* optimizer) {
+  c::forget(optimizer);
+  delete optimizer;
+}
+
+int talweg_add(talweg_optimizer* optimizer, const char* name, int dtype, int ndim,
+               const int64_t* shape, void* values, const void* gradient) {
+  const talweg_array x{values, dtype, ndim, shape, nullptr};
+  const talweg_array g{const_cast<void*>(gradient), dtype, ndim, shape, nullptr};
+  return talweg_add_array(optimizer, name, &x, gradient != nullptr ? &g : nullptr);
+}
+
+int talweg_add_array(talweg_optimizer* optimizer, const char* name, const talweg_array* values,
+                     const talweg_array* gradient) {
+  return with_optimizer(optimizer, [&](Optimizer& opt) {
+    opt.add(c::text(name), optimizer->place.tensor(values), optimizer->place.tensor(gradient));
+  });
+}
+
+int talweg_rebind(talweg_optimizer* optimizer, const char* name, void* values,
+                  const void* gradient) {
+  return with_parameter(optimizer, name, [&](Parameter parameter) {
+    const Tensor model = parameter.values();
+    const c::Place& place = optimizer->place;
+    parameter.rebind(model.size() > 0 ? place.like(model, values) : model,
+                     place.like(model, gradient));
+  });
+}
+
+int talweg_rebind_array(talweg_optimizer* optimizer, const char* name, const talweg_array* values,
+                        const talweg_array* gradient) {
+  return with_parameter(optimizer, name, [&](Parameter parameter) {
+    parameter.rebind(optimizer->place.tensor(values), optimizer->place.tensor(gradient));
+  });
+}
+
+int talweg_set_bounds(talweg_optimizer* optimizer, const char* name, const void* lower,
+                      const void* upper) {
+  return with_parameter(optimizer, name, [&](Parameter parameter) {
+    const Tensor model = parameter.values();
+    parameter.bounds(optimizer->place.like(model, lower), optimizer->place.like(model, upper));
+  });
+}
+
+int talweg_set_scalar_bounds(talweg_optimizer* optimizer, const char* name, double lower,
+                             double upper) {
+  return with_parameter(optimizer, name,
+                        [&](Parameter parameter) { parameter.bounds(lower, upper); });
+}
+
+int talweg_set_options(talweg_optimizer* optimizer, const char* name, const char* options) {
+  return with_either(optimizer, name, [&](auto&& target) { target.options(options); });
+}
+
+int talweg_set(talweg_optimizer* optimizer, const char* name, const char* key, double value) {
+  return with_either(optimizer, name, [&](auto&& target) { target.set(c::text(key), value); });
+}
+
+int talweg_get(talweg_optimizer* optimizer, const char* name, const char* key, double* value) {
+  return with_either(optimizer, name, [&](auto&& target) {
+    c::required(value, "the place for the value") = target.get(c::text(key));
+  });
+}
+
+int talweg_set_gradient_present(talweg_optimizer* optimizer, const char* name, int present) {
+  return with_parameter(optimizer, name,
+                        [&](Parameter parameter) { parameter.gradient_present(present != 0); });
+}
+
+int talweg_donate_gradient(talweg_optimizer* optimizer, const char* name, int donate) {
+  return with_parameter(optimizer, name,
+                        [&](Parameter parameter) { parameter.donate_gradient(donate != 0); });
+}
+
+int talweg_set_sample_weight(talweg_optimizer* optimizer, double weight) {
+  return with_optimizer(optimizer, [&](Optimizer& opt) { opt.sample_weight(weight); });
+}
+
+int talweg_step(talweg_optimizer* optimizer, const double* objective, int* status) {
+  return with_optimizer(optimizer, [&](Optimizer& opt) {
+    optimizer->report = objective != nullptr ? opt.step(*objective) : opt.step();
+    if (status != nullptr) *status = static_cast<int>(optimizer->report.status);
+  });
+}
+
+int talweg_report(talweg_optimizer* optimizer, const char* field, double* value) {
+  return with_optimizer(optimizer, [&](Optimizer&) {
+    const StepReport& report = optimizer->report;
+    const std::map<std::string, double> fields{{"status", static_cast<int>(report.status)},
+                                               {"step", report.step},
+                                               {"skipped", report.skipped},
+                                               {"objective", report.objective},
+                                               {"gradient_norm", report.gradient_norm},
+                                               {"clip_factor", report.clip_factor},
+                                               {"lr", report.lr},
+                                               {"updated", report.updated},
+                                               {"absent", report.absent}};
+    const auto found = fields.find(c::text(field));
+    if (found == fields.end()) {
+      std::vector<std::string_view> names;
+      for (const auto& known : fields) names.emplace_back(known.first);
+      detail::fail(ErrorCode::invalid_argument, "a report has no field ",
+                   detail::quote(c::text(field)), "; it has ", detail::enumerate(names, "and"));
+    }
+    c::required(value, "the place for the value") = found->second;
+  });
+}
+
+int talweg_step_count(talweg_optimizer* optimizer, const char* name, int64_t* count) {
+  return with_either(optimizer, name, [&](auto&& target) {
+    c::required(count, "the place for the count") = target.step_count();
+  });
+}
+
+int talweg_save(talweg_optimizer* optimizer, const char* path) {
+  return with_optimizer(optimizer, [&](Optimizer& opt) { opt.save(c::text(path)); });
+}
+
+int talweg_load(talweg_optimizer* optimizer, const char* path) {
+  return with_optimizer(optimizer, [&](Optimizer& opt) { opt.load(c::text(path)); });
+}
+
+int talweg_update(const char* options, const talweg_array* values, const talweg_array* gradient,
+                  int state_count, const char* const* state_names, const talweg_array* state,
+                  int64_t* step, double* scalar) {
+  return c::guarded([&] {
+    const c::Place place = c::Place::named_in(options);
+    std::vector<functional::State> states(1);
+    for (int k = 0; k < state_count; ++k) {
+      c::required(state, "state");
+      c::required(state_names, "state_names");
+      states[0].arrays[c::text(state_names[k])] = place.tensor(state + k);
+    }
+    states[0].step = c::required(step, "step");
+    states[0].scalar = c::required(scalar, "scalar");
+    functional::update(place.execution(), {place.tensor(values)}, {place.tensor(gradient)}, states,
+                       c::without_memory(options));
+    *step = states[0].step;
+    *scalar = states[0].scalar;
+  });
+}

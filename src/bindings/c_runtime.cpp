@@ -1,0 +1,133 @@
+#include <mutex>
+#include <set>
+
+#include "bindings/c_support.hpp"
+#include "core/assignments.hpp"
+#include "core/kokkos_versions.hpp"
+#include "core/option_table.hpp"
+
+namespace talweg::c {
+namespace {
+
+thread_local std::string last_error;
+
+struct Runtime {
+  std::mutex mutex;
+  bool started_kokkos = false;
+  std::set<talweg_optimizer*> handles;
+};
+
+Runtime& runtime() {
+  static Runtime one;
+  return one;
+}
+
+}  // namespace
+
+Place Place::named_in(const char* options) {
+  try {
+    const detail::Assignments given(options);
+    const std::string* memory = given.find("memory");
+    return {memory != nullptr && detail::lower_case(*memory) == "device"};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+Execution Place::execution() const {
+  require_kokkos();
+  if (on_device) return Kokkos::DefaultExecutionSpace();
+  return Kokkos::DefaultHostExecutionSpace();
+}
+
+void Place::fence() const {
+  static const std::string label = "talweg::c::fence";
+  if (on_device) return detail::fence_instance(Kokkos::DefaultExecutionSpace(), label);
+  detail::fence_instance(Kokkos::DefaultHostExecutionSpace(), label);
+}
+
+Tensor Place::tensor(const talweg_array* array) const {
+  Tensor made;
+  if (array == nullptr) return made;
+  made.data = array->data;
+  // A type of 0 would read as "no array".
+  made.type = static_cast<ScalarType>(array->dtype != 0 ? array->dtype : -1);
+  made.shape = Shape::from(array->shape, array->ndim);
+  made.strides = array->strides != nullptr ? Shape::from(array->strides, array->ndim)
+                                           : row_major_strides(made.shape);
+  made.memory = on_device ? memory_of<Kokkos::DefaultExecutionSpace::memory_space>() : Memory::host;
+  made.writable = true;
+  return made;
+}
+
+Tensor Place::like(const Tensor& model, const void* data) const {
+  const talweg_array array{const_cast<void*>(data), static_cast<int>(model.type), model.rank(),
+                           model.shape.begin(), nullptr};
+  return tensor(data != nullptr ? &array : nullptr);
+}
+
+Options without_memory(const char* options) {
+  Options rest;
+  for (const auto& [key, value] : detail::Assignments(options)) {
+    if (key == "memory") {
+      detail::Option::choice("memory", {"host", "device"}, "").parse(value);
+    } else {
+      rest.set(key, value);
+    }
+  }
+  return rest;
+}
+
+int record_error() noexcept {
+  try {
+    const Error error = detail::current_error();
+    last_error = error.what();
+    return static_cast<int>(error.code());
+  } catch (...) {
+    last_error.clear();
+    return TALWEG_OUT_OF_MEMORY;
+  }
+}
+
+void require_kokkos() {
+  if (!Kokkos::is_initialized()) {
+    detail::fail(ErrorCode::unavailable, "Kokkos is not running; call talweg_initialize first");
+  }
+}
+
+void remember(talweg_optimizer* handle) {
+  const std::lock_guard lock(runtime().mutex);
+  runtime().handles.insert(handle);
+}
+
+void forget(talweg_optimizer* handle) {
+  const std::lock_guard lock(runtime().mutex);
+  runtime().handles.erase(handle);
+}
+
+}  // namespace talweg::c
+
+using namespace talweg;
+
+int talweg_initialize() {
+  return c::guarded([] {
+    const std::lock_guard lock(c::runtime().mutex);
+    if (Kokkos::is_initialized()) return;
+    if (detail::kokkos_has_ended()) {
+      detail::fail(ErrorCode::unavailable, "Kokkos has been finalized, and cannot start again");
+    }
+    detail::start_kokkos_quietly();
+    c::runtime().started_kokkos = true;
+  });
+}
+
+int talweg_finalize() {
+  return c::guarded([] {
+    const std::lock_guard lock(c::runtime().mutex);
+    if (!std::exchange(c::runtime().started_kokkos, false) || !Kokkos::is_initialized()) return;
+    for (talweg_optimizer* handle : c::runtime().handles) handle->optimizer.reset();
+    Kokkos::finalize();
+  });
+}
+
+const char* talweg_last_error() { return c::last_error.c_str(); }

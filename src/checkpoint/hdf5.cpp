@@ -1,0 +1,130 @@
+#include "checkpoint/hdf5.hpp"
+
+#include "core/tensors.hpp"
+
+namespace talweg::detail::hdf5 {
+namespace {
+
+/// For HDF5's iterations, through which no exception may pass.
+template <class Info>
+herr_t collect_name(hid_t, const char* name, const Info*, void* names) noexcept {
+  try {
+    static_cast<std::vector<std::string>*>(names)->emplace_back(name);
+    return 0;
+  } catch (const std::exception&) {
+    return -1;
+  }
+}
+
+herr_t keep_first_description(unsigned depth, const H5E_error2_t* error, void* text) noexcept {
+  if (depth > 0 || error->desc == nullptr) return 0;
+  return collect_name<void>(0, error->desc, nullptr, text);
+}
+
+Attribute read_attribute(hid_t object, const std::string& name) {
+  const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
+  const Handle type(H5Aget_type(attribute));
+  const bool is_scalar = H5Sget_simple_extent_type(Handle(H5Aget_space(attribute))) == H5S_SCALAR;
+  const auto read = [&](auto value) {
+    check(H5Aread(attribute, memory_type(scalar_type_of<decltype(value)>()), &value));
+    return value;
+  };
+  if (is_scalar && scalar_type(type) == ScalarType::int64) return read(std::int64_t{});
+  if (is_scalar && scalar_type(type) == ScalarType::float64) return read(double{});
+  if (!is_scalar || H5Tget_class(type) != H5T_STRING || check(H5Tis_variable_str(type)) > 0) {
+    fail(ErrorCode::checkpoint_damaged, "attribute ", quote(name),
+         " is not one that Talweg writes");
+  }
+  std::string text(H5Tget_size(type), '\0');
+  check(H5Aread(attribute, type, text.data()));
+  return text.substr(0, text.find('\0'));
+}
+
+}  // namespace
+
+Silence::Silence() {
+  if (H5Eget_auto2(H5E_DEFAULT, &handler_, &data_) >= 0)
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
+
+Silence::~Silence() {
+  if (handler_ != nullptr) H5Eset_auto2(H5E_DEFAULT, handler_, data_);
+}
+
+void fail_with_cause() {
+  std::vector<std::string> found;
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first_description, &found);
+  std::string cause = found.empty() ? "an unknown error" : found.front();
+  // A failed system call comes with a line of HDF5's internals around the part that matters.
+  const std::string marker = "error message = '";
+  if (const std::size_t at = cause.find(marker); at != std::string::npos) {
+    cause.erase(0, at + marker.size());
+    fail(ErrorCode::io, cause.substr(0, cause.find('\'')));
+  }
+  fail(ErrorCode::io, "HDF5 reports ", quote(cause));
+}
+
+hid_t stored_type(ScalarType type) {
+  if (is_real(type)) return type == ScalarType::float32 ? H5T_IEEE_F32LE : H5T_IEEE_F64LE;
+  return type == ScalarType::int32 ? H5T_STD_I32LE : H5T_STD_I64LE;
+}
+
+hid_t memory_type(ScalarType type) {
+  if (is_real(type)) return type == ScalarType::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+  return type == ScalarType::int32 ? H5T_NATIVE_INT32 : H5T_NATIVE_INT64;
+}
+
+ScalarType scalar_type(hid_t type) {
+  for (const ScalarType candidate :
+       {ScalarType::float32, ScalarType::float64, ScalarType::int32, ScalarType::int64}) {
+    if (check(H5Tequal(type, stored_type(candidate))) > 0) return candidate;
+  }
+  return ScalarType::none;
+}
+
+Handle make_space(const Shape& shape) {
+  if (shape.rank() == 0) return Handle(H5Screate(H5S_SCALAR));
+  const std::vector<hsize_t> extents(shape.begin(), shape.end());
+  return Handle(H5Screate_simple(shape.rank(), extents.data(), nullptr));
+}
+
+Shape shape_of(hid_t space) {
+  std::vector<hsize_t> extents(static_cast<std::size_t>(check(H5Sget_simple_extent_ndims(space))));
+  check(H5Sget_simple_extent_dims(space, extents.data(), nullptr));
+  return extents;
+}
+
+void write_attribute(hid_t object, const std::string& name, const Attribute& value) {
+  const auto write = [&](hid_t in_file, hid_t in_memory, const void* data) {
+    const Handle attribute(
+        H5Acreate2(object, name.c_str(), in_file, make_space({}), H5P_DEFAULT, H5P_DEFAULT));
+    check(H5Awrite(attribute, in_memory, data));
+  };
+  if (const auto* integer = std::get_if<std::int64_t>(&value)) {
+    write(H5T_STD_I64LE, H5T_NATIVE_INT64, integer);
+  } else if (const auto* real = std::get_if<double>(&value)) {
+    write(H5T_IEEE_F64LE, H5T_NATIVE_DOUBLE, real);
+  } else {
+    // Of fixed length, because parallel HDF5 1.10 cannot write the other kind.
+    const auto& text = std::get<std::string>(value);
+    const Handle type(H5Tcopy(H5T_C_S1));
+    check(H5Tset_size(type, text.size() + 1));
+    write(type, type, text.c_str());
+  }
+}
+
+std::map<std::string, Attribute> read_attributes(hid_t object) {
+  std::vector<std::string> names;
+  check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
+  std::map<std::string, Attribute> attributes;
+  for (const std::string& name : names) attributes[name] = read_attribute(object, name);
+  return attributes;
+}
+
+std::vector<std::string> members(hid_t group) {
+  std::vector<std::string> names;
+  check(H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
+  return names;
+}
+
+}  // namespace talweg::detail::hdf5

@@ -1,0 +1,76 @@
+#pragma once
+
+// HDF5's C interface, with owned handles and checked calls.
+
+#include <hdf5.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "checkpoint/contents.hpp"
+
+namespace talweg::detail::hdf5 {
+
+/// Stops HDF5 from printing its errors, and gives the caller's handler back afterwards.
+class Silence {
+ public:
+  Silence();
+  Silence(const Silence&) = delete;
+  Silence& operator=(const Silence&) = delete;
+  ~Silence();
+
+ private:
+  H5E_auto2_t handler_ = nullptr;
+  void* data_ = nullptr;
+};
+
+/// Throws ErrorCode::io with the cause that HDF5 recorded.
+[[noreturn]] void fail_with_cause();
+
+template <class Result>
+Result check(Result result) {
+  if (result < 0) fail_with_cause();
+  return result;
+}
+
+/// Any HDF5 identifier.
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(hid_t id) : id_(check(id)) {}
+  Handle(Handle&& other) noexcept : id_(other.release()) {}
+
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+
+  ~Handle() {
+    if (id_ >= 0) H5Idec_ref(id_);
+  }
+
+  operator hid_t() const { return id_; }
+  hid_t release() { return std::exchange(id_, H5I_INVALID_HID); }
+
+ private:
+  hid_t id_ = H5I_INVALID_HID;
+};
+
+/// In a file, always little-endian.
+hid_t stored_type(ScalarType type);
+hid_t memory_type(ScalarType type);
+
+/// The inverse of `stored_type`, or ScalarType::none.
+ScalarType scalar_type(hid_t type);
+
+Handle make_space(const Shape& shape);
+Shape shape_of(hid_t space);
+
+void write_attribute(hid_t object, const std::string& name, const Attribute& value);
+std::map<std::string, Attribute> read_attributes(hid_t object);
+
+/// The names of a group's members.
+std::vector<std::string> members(hid_t group);
+
+}  // namespace talweg::detail::hdf5

@@ -1,0 +1,67 @@
+#include "checkpoint/replacement.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+
+#include "core/errors.hpp"
+
+namespace talweg::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_with(int code) {
+  fail(ErrorCode::io, std::generic_category().message(code));
+}
+
+/// Returns errno, or 0.
+int sync_path(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  const int code = ::fsync(descriptor) == 0 ? 0 : errno;
+  ::close(descriptor);
+  return code;
+}
+
+void refuse_special_file(const std::string& path) {
+  std::error_code ignored;
+  if (path.empty()) fail(ErrorCode::invalid_argument, "the path is empty");
+  if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
+    fail(ErrorCode::io, "it is a folder or a device, not a file");
+  }
+}
+
+}  // namespace
+
+Replacement::Replacement(const std::string& path) : path_(path) {
+  refuse_special_file(path);
+  // A link keeps pointing at the checkpoint, which may be on another file system.
+  std::error_code unresolved;
+  const fs::path target = fs::canonical(path, unresolved);
+  if (!unresolved) path_ = target.string();
+  temporary_ = concat(path_, ".", ::getpid(), ".tmp");
+}
+
+Replacement::~Replacement() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void Replacement::commit() {
+  if (const int code = sync_path(temporary_)) fail_with(code);
+  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with(errno);
+  temporary_.clear();
+  // Not every file system can sync a folder, and the checkpoint is in place either way.
+  sync_path((fs::path(path_).parent_path() / ".").string());
+}
+
+void check_readable(const std::string& path) {
+  refuse_special_file(path);
+  if (::access(path.c_str(), R_OK) != 0) fail_with(errno);
+}
+
+}  // namespace talweg::detail

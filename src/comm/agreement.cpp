@@ -1,0 +1,87 @@
+#include "comm/agreement.hpp"
+
+#include <map>
+#include <utility>
+
+namespace talweg::detail {
+namespace {
+
+[[noreturn]] void raise_from(const Comm& comm, int root, const std::optional<Error>& error,
+                             bool name_rank) {
+  ErrorCode code = error ? error->code() : ErrorCode::internal;
+  std::string text(error ? reason(*error) : "");
+  comm.broadcast(&code, sizeof code, root);
+  comm.broadcast(text, root);
+  fail(code, name_rank && comm.size() > 1 ? concat("rank ", root, ": ") : "", text);
+}
+
+Ballot with_failure(Ballot ballot, const Comm& comm, bool failed) {
+  if (failed) ballot.failed_rank = comm.rank();
+  comm.vote(ballot);
+  return ballot;
+}
+
+using Fact = std::pair<std::string_view, std::string_view>;
+
+std::vector<Fact> facts_in(std::string_view description) {
+  std::vector<Fact> facts;
+  for (const std::string_view line : split(description, '\n')) {
+    const std::size_t tab = line.find('\t');
+    facts.emplace_back(line.substr(0, tab), line.substr(tab + 1));
+  }
+  return facts;
+}
+
+/// The first way in which this rank's facts differ from rank 0's.
+std::optional<Error> first_difference(const std::vector<Fact>& root, const std::vector<Fact>& own,
+                                      int rank) {
+  const auto disagreement = [](const auto&... parts) {
+    return make_error(ErrorCode::ranks_disagree, "the ranks disagree: ", parts...,
+                      ". Nothing was changed.");
+  };
+  const std::map<std::string_view, std::string_view> on_root(root.begin(), root.end());
+  const std::map<std::string_view, std::string_view> here(own.begin(), own.end());
+  const auto extra = std::find_if(own.begin(), own.end(),
+                                  [&](const Fact& fact) { return on_root.count(fact.first) == 0; });
+  const std::string surplus =
+      extra == own.end() ? "" : concat(extra->first, " is on rank ", rank, " but not on rank 0");
+  for (const auto& [subject, fact] : root) {
+    const auto found = here.find(subject);
+    if (found == here.end()) {
+      return disagreement(subject, " is on rank 0 but not on rank ", rank,
+                          surplus.empty() ? "" : ", and ", surplus);
+    }
+    if (found->second != fact) {
+      return disagreement(subject, " is ", fact, " on rank 0 and ", found->second, " on rank ",
+                          rank);
+    }
+  }
+  return surplus.empty() ? std::nullopt : std::optional(disagreement(surplus));
+}
+
+[[noreturn]] void raise_difference(const Comm& comm, const std::string& own) {
+  std::string root = own;
+  comm.broadcast(root, 0);
+  const std::optional<Error> error = first_difference(facts_in(root), facts_in(own), comm.rank());
+  const int first = with_failure({}, comm, error.has_value()).failed_rank;
+  if (first == Ballot::nobody) fail(ErrorCode::ranks_disagree, "the ranks disagree");
+  raise_from(comm, first, error, false);
+}
+
+}  // namespace
+
+void raise_together(const Comm& comm, const std::optional<Error>& error) {
+  const int first = with_failure({}, comm, error.has_value()).failed_rank;
+  if (first != Ballot::nobody) raise_from(comm, first, error, true);
+}
+
+Ballot Agreement::meet(Ballot ballot, const Describe& describe) {
+  ballot = with_failure(ballot, comm_, held_.has_value());
+  if (ballot.failed_rank != Ballot::nobody) {
+    raise_from(comm_, ballot.failed_rank, std::exchange(held_, std::nullopt), true);
+  }
+  if ((ballot.flags & Ballot::hashes_differ) != 0) raise_difference(comm_, describe());
+  return ballot;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string_view>
+
+#include <talweg/error.hpp>
+
+#include "core/text.hpp"
+
+namespace talweg::detail {
+
+inline constexpr std::string_view error_prefix = "talweg: ";
+
+template <class... Parts>
+Error make_error(ErrorCode code, const Parts&... parts) {
+  return Error(code, concat(error_prefix, parts...));
+}
+
+template <class... Parts>
+[[noreturn]] void fail(ErrorCode code, const Parts&... parts) {
+  throw make_error(code, parts...);
+}
+
+/// An error's text without the prefix, to build a longer message from.
+std::string_view reason(const Error& error);
+
+/// Inside a catch block: the exception in flight, whatever its type, as an Error.
+Error current_error();
+
+/// Runs `work`. If it fails, puts the text that `context` returns before the reason.
+template <class Work, class Context>
+decltype(auto) with_context(Work&& work, Context&& context) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail(error.code(), context(), ": ", reason(error));
+  }
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <Kokkos_Macros.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <talweg/execution.hpp>
+#include <talweg/tensor.hpp>
+
+namespace talweg::detail {
+
+/// An address that only kernels may read through.
+template <class T>
+class DevicePointer {
+ public:
+  DevicePointer() = default;
+  explicit DevicePointer(T* address) : address_(address) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION T& operator[](std::int64_t index) const { return address_[index]; }
+
+ private:
+  T* address_ = nullptr;
+};
+
+/// Uninitialized memory, freed with its last copy.
+using Buffer = std::shared_ptr<void>;
+
+/// Allocations, copies and fences on the caller's execution-space instance. Launches are in
+/// core/launch.hpp, so that only files with kernels compile Kokkos.
+class Executor {
+ public:
+  explicit Executor(Execution execution);
+
+  /// Whether kernels take their GPU form and the host keeps its hands off their memory. Setting
+  /// TALWEG_TEST_DEVICE=1 turns this on for a host back end, to run that code without a GPU.
+  bool is_device() const { return is_device_; }
+
+  /// Where this executor's allocations are.
+  Memory memory() const { return memory_; }
+
+  int concurrency() const { return concurrency_; }
+  const Execution& execution() const { return execution_; }
+
+  /// Throws unless kernels can reach `tensor` and it passes check_tensor.
+  void check_reachable(const Tensor& tensor, std::string_view what) const;
+
+  Buffer allocate(const std::string& label, std::int64_t bytes) const;
+
+  /// A row-major tensor that owns its memory.
+  Tensor allocate(const std::string& label, ScalarType type, const Shape& shape) const;
+
+  /// Queues a copy from the host, whose memory must stay unchanged until the next fence.
+  void upload(void* to, const void* from, std::int64_t bytes) const;
+
+  /// Copies to the host after all queued work, and waits.
+  void download(void* to, const void* from, std::int64_t bytes) const;
+
+  /// Waits for this instance alone.
+  void fence() const;
+
+ private:
+  Execution execution_;
+  Memory memory_ = Memory::host;
+  bool is_device_ = false;
+  int concurrency_ = 1;
+};
+
+}  // namespace talweg::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+// Everything that differs between Kokkos 3.4 and 5.
+
+#include <Kokkos_Core.hpp>
+
+#include <string>
+
+namespace talweg::detail {
+
+#if KOKKOS_VERSION >= 30700
+using Kokkos::fabs;
+using Kokkos::sqrt;
+#else
+using Kokkos::Experimental::fabs;
+using Kokkos::Experimental::sqrt;
+#endif
+
+template <class Space>
+void fence_instance(const Space& space, [[maybe_unused]] const std::string& label) {
+#if KOKKOS_VERSION >= 30600
+  space.fence(label);
+#else
+  space.fence();
+#endif
+}
+
+/// Kokkos 3.4 cannot tell, and there a second start does no harm.
+inline bool kokkos_has_ended() {
+#if KOKKOS_VERSION >= 30700
+  return Kokkos::is_finalized();
+#else
+  return false;
+#endif
+}
+
+inline void start_kokkos_quietly() {
+#if KOKKOS_VERSION >= 30700
+  Kokkos::initialize(Kokkos::InitializationSettings().set_disable_warnings(true));
+#else
+  Kokkos::InitArguments arguments;
+  arguments.disable_warnings = true;
+  Kokkos::initialize(arguments);
+#endif
+}
+
+}  // namespace talweg::detail

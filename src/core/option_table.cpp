@@ -1,0 +1,176 @@
+#include "core/option_table.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <locale>
+#include <optional>
+#include <sstream>
+
+#include "core/errors.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// Every integer up to here is a double, and the one after it does not round down to it.
+constexpr double largest_integer = 9007199254740991.0;
+
+/// The length of the decimal number, with a C or Fortran exponent, that starts lower-case `text`.
+std::size_t number_length(std::string_view text) {
+  const auto after = [&](std::size_t at, std::string_view any_of) {
+    return at < text.size() && any_of.find(text[at]) != std::string_view::npos ? at + 1 : at;
+  };
+  const auto after_digits = [&](std::size_t at) {
+    return std::min(text.find_first_not_of("0123456789", at), text.size());
+  };
+  const std::size_t start = after(0, "+-");
+  const std::size_t point = after_digits(start);
+  const std::size_t fraction = after(point, ".");
+  const std::size_t end = after_digits(fraction);
+  if (point == start && end == fraction) return 0;
+  if (after(end, "ed") == end) return end;
+  const std::size_t exponent = after(end + 1, "+-");
+  return after_digits(exponent) == exponent ? end : after_digits(exponent);
+}
+
+/// Nothing if the number overflows or underflows a double.
+std::optional<double> convert_number(std::string text) {
+  std::replace(text.begin(), text.end(), 'd', 'e');
+  std::istringstream stream(text);
+  stream.imbue(std::locale::classic());
+  double value = 0;
+  if (!(stream >> value) || !std::isfinite(value)) return std::nullopt;
+  if (value == 0 && text.find_first_of("123456789") < text.find('e')) return std::nullopt;
+  return value + 0.0;  // turns -0 into 0
+}
+
+[[noreturn]] void reject(const Option& option, std::string_view text, std::string_view problem,
+                         std::string_view fix = {}) {
+  fail(ErrorCode::invalid_option, "option ", quote(option.name), " is ", quote(text), ", which is ",
+       problem, "; ", fix.empty() ? concat("it takes ", option.allowed()) : std::string(fix));
+}
+
+std::string did_you_mean(const Option& option, std::string_view value) {
+  return value.empty() ? "" : concat("did you mean ", option.name, "=", value, "?");
+}
+
+double parse_number(const Option& option, std::string_view typed) {
+  std::string text = lower_case(typed);
+  const std::size_t length = number_length(text);
+  if (length == 0) reject(option, typed, "not a finite number");
+  if (length < text.size()) {
+    const bool comma = text[length] == ',';
+    if (comma && option.kind == Option::Kind::integer) {
+      reject(option, typed, "not a number", "write a whole number without commas");
+    }
+    if (comma) text[length] = '.';
+    text.resize(number_length(text));
+    reject(option, typed, comma ? "written with a comma for the decimal point" : "not a number",
+           did_you_mean(option, text));
+  }
+  const std::optional<double> value = convert_number(text);
+  if (!value) reject(option, typed, "beyond the range of a double");
+  if (option.kind == Option::Kind::integer) {
+    if (*value != std::floor(*value)) reject(option, typed, "not a whole number");
+    if (std::abs(*value) > largest_integer) reject(option, typed, "too large");
+  }
+  if (!option.range.contains(*value)) reject(option, typed, "out of range");
+  return *value;
+}
+
+double parse_flag(const Option& option, std::string_view typed) {
+  const std::string text = lower_case(typed);
+  for (const char* word : {"true", ".true.", "t", ".t.", "yes", "y", "on", "1"}) {
+    if (text == word) return 1;
+  }
+  for (const char* word : {"false", ".false.", "f", ".f.", "no", "n", "off", "0"}) {
+    if (text == word) return 0;
+  }
+  reject(option, typed, "neither true nor false",
+         did_you_mean(option, closest(text, {"true", "false"})));
+}
+
+double parse_choice(const Option& option, std::string_view typed) {
+  const std::string text = lower_case(typed);
+  const auto found = std::find(option.choices.begin(), option.choices.end(), text);
+  if (found == option.choices.end()) {
+    reject(option, typed, "unknown", did_you_mean(option, closest(text, option.choices)));
+  }
+  return static_cast<double>(found - option.choices.begin());
+}
+
+Option make_option(std::string_view name, Option::Kind kind, double fallback, Range range,
+                   std::string_view meaning) {
+  return {name, kind, fallback, range, meaning, {}, Lifetime::changeable, {}};
+}
+
+}  // namespace
+
+bool Range::contains(double value) const {
+  return (low_included ? value >= low : value > low) &&
+         (high_included ? value <= high : value < high);
+}
+
+Option Option::real(std::string_view name, double fallback, Range range, std::string_view meaning) {
+  return make_option(name, Kind::real, fallback, range, meaning);
+}
+
+Option Option::integer(std::string_view name, double fallback, Range range,
+                       std::string_view meaning) {
+  return make_option(name, Kind::integer, fallback, range, meaning);
+}
+
+Option Option::flag(std::string_view name, bool fallback, std::string_view meaning) {
+  return make_option(name, Kind::flag, fallback ? 1 : 0, {}, meaning);
+}
+
+Option Option::choice(std::string_view name, std::vector<std::string_view> choices,
+                      std::string_view meaning) {
+  Option option = make_option(name, Kind::choice, 0, {}, meaning);
+  option.choices = std::move(choices);
+  return option;
+}
+
+Option Option::lasting(Lifetime how_long) const {
+  Option option = *this;
+  option.lifetime = how_long;
+  return option;
+}
+
+Option Option::also_called(std::string_view other_name) const {
+  Option option = *this;
+  option.alias = other_name;
+  return option;
+}
+
+double Option::parse(std::string_view text) const {
+  if (kind == Kind::flag) return parse_flag(*this, text);
+  if (kind == Kind::choice) return parse_choice(*this, text);
+  return parse_number(*this, text);
+}
+
+std::string Option::format(double value) const {
+  if (kind == Kind::flag) return value != 0 ? "true" : "false";
+  if (kind == Kind::choice) return std::string(choices[static_cast<std::size_t>(value)]);
+  return to_text(value);
+}
+
+std::string Option::allowed() const {
+  if (kind == Kind::flag) return "true or false";
+  if (kind == Kind::choice) return enumerate(choices, "or");
+  std::string noun = kind == Kind::integer ? "an integer" : "a number";
+  if (std::isfinite(range.high)) {
+    return concat(noun, " in ", range.low_included ? "[" : "(", range.low, ", ", range.high,
+                  range.high_included ? "]" : ")");
+  }
+  if (std::isfinite(range.low)) return concat(noun, range.low_included ? " >= " : " > ", range.low);
+  return noun;
+}
+
+const Option* find_option(const OptionTable& table, std::string_view key) {
+  for (const Option& option : table) {
+    if (option.name == key || (!key.empty() && option.alias == key)) return &option;
+  }
+  return nullptr;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace talweg::detail {
+
+/// An interval of allowed values.
+struct Range {
+  static constexpr double unbounded = std::numeric_limits<double>::infinity();
+
+  double low = -unbounded;
+  double high = unbounded;
+  bool low_included = true;
+  bool high_included = true;
+
+  bool contains(double value) const;
+};
+
+inline constexpr Range non_negative{0};
+inline constexpr Range positive{0, Range::unbounded, false};
+inline constexpr Range zero_to_one{0, 1};
+inline constexpr Range below_one{0, 1, true, false};
+
+/// When an option may change.
+enum class Lifetime {
+  changeable,  ///< at any time; a load restores it unless the caller gave it
+  structural,  ///< until the first update; a load refuses another value
+  setup,       ///< at construction only; it describes the run, so a load ignores it
+};
+
+/// One row of an option table. A value of any kind is held as a double.
+struct Option {
+  enum class Kind { real, integer, flag, choice };
+
+  std::string_view name;
+  Kind kind = Kind::real;
+  double fallback = 0;
+  Range range;
+  std::string_view meaning;
+  std::vector<std::string_view> choices;
+  Lifetime lifetime = Lifetime::changeable;
+  std::string_view alias;
+
+  static Option real(std::string_view name, double fallback, Range range, std::string_view meaning);
+  static Option integer(std::string_view name, double fallback, Range range,
+                        std::string_view meaning);
+  static Option flag(std::string_view name, bool fallback, std::string_view meaning);
+  /// The first choice is the default.
+  static Option choice(std::string_view name, std::vector<std::string_view> choices,
+                       std::string_view meaning);
+
+  Option lasting(Lifetime how_long) const;
+  Option structural() const { return lasting(Lifetime::structural); }
+  Option setup() const { return lasting(Lifetime::setup); }
+  Option also_called(std::string_view other_name) const;
+
+  /// Reads a value as people type it. Throws an error that names the option and the fix.
+  double parse(std::string_view text) const;
+
+  /// The text that `parse` reads back as `value`.
+  std::string format(double value) const;
+
+  /// The allowed values, in words.
+  std::string allowed() const;
+};
+
+using OptionTable = std::vector<Option>;
+
+/// The row with this name or alias, or null.
+const Option* find_option(const OptionTable& table, std::string_view key);
+
+}  // namespace talweg::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+#include <vector>
+
+#include "core/assignments.hpp"
+#include "core/option_table.hpp"
+
+namespace talweg::detail {
+
+/// A checked value for every row of some option tables, which must outlive it.
+class Settings {
+ public:
+  struct Entry {
+    const Option* option;
+    double value;
+
+    Assignment assignment() const { return {std::string(option->name), option->format(value)}; }
+  };
+
+  Settings() = default;
+
+  /// The tables' defaults with `given` on top. `owner` completes "unknown option … for ".
+  Settings(std::initializer_list<const OptionTable*> tables, const Assignments& given,
+           std::string_view owner);
+
+  /// The entry with this name or alias, or null.
+  const Entry* find(std::string_view key) const;
+
+  double real(std::string_view key) const { return at(key).value; }
+  std::int64_t integer(std::string_view key) const { return static_cast<std::int64_t>(real(key)); }
+  bool flag(std::string_view key) const { return real(key) != 0; }
+  std::string_view choice(std::string_view key) const;
+
+  /// Every value, spelled out.
+  Assignments assignments() const;
+
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+
+ private:
+  const Entry& at(std::string_view key) const;
+  [[noreturn]] void reject_key(std::string_view key, std::string_view owner) const;
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace talweg::detail

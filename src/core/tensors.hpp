@@ -1,0 +1,85 @@
+#pragma once
+
+// Shapes, slices and checks of type-erased tensors. Nothing here reads an element.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <talweg/tensor.hpp>
+
+namespace talweg::detail {
+
+constexpr std::int64_t size_of(ScalarType type) {
+  return type == ScalarType::float32 || type == ScalarType::int32 ? 4 : 8;
+}
+
+constexpr bool is_real(ScalarType type) {
+  return type == ScalarType::float32 || type == ScalarType::float64;
+}
+
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t divisor) {
+  return (count + divisor - 1) / divisor;
+}
+
+template <class Container>
+std::int64_t length(const Container& container) {
+  return static_cast<std::int64_t>(container.size());
+}
+
+/// Calls `function` with a zero of the C++ type that a real `type` names.
+template <class Function>
+decltype(auto) with_real_type(ScalarType type, Function&& function) {
+  return type == ScalarType::float32 ? function(0.0F) : function(0.0);
+}
+
+/// `pointer`, moved on by `count` elements.
+inline void* advance(void* pointer, ScalarType type, std::int64_t count) {
+  return static_cast<std::byte*>(pointer) + count * size_of(type);
+}
+
+/// A rectangular part of an array.
+struct Region {
+  Shape offset;
+  Shape extents;
+};
+
+/// The region that covers all of an array.
+Region whole(const Shape& shape);
+
+/// The regions, in order, that make up the elements [begin, end) of a row-major array. There are
+/// fewer than twice as many as axes, and each is itself a run of consecutive elements.
+std::vector<Region> split_range(const Shape& shape, std::int64_t begin, std::int64_t end);
+
+/// The distance of the element at `index` from the first.
+std::int64_t offset_of(const Shape& index, const Shape& strides);
+
+Tensor slice(const Tensor& tensor, const Region& region);
+
+/// A writable row-major tensor over memory that someone else owns.
+Tensor dense_tensor(void* data, ScalarType type, const Shape& shape, Memory memory);
+
+/// The axes, from the longest stride to the shortest.
+Shape axis_order(const Tensor& tensor);
+
+/// The strides of a dense array whose axes nest in that order.
+Shape dense_strides(const Shape& shape, const Shape& order);
+
+/// Whether the elements are consecutive in memory, in row-major order.
+bool is_row_major(const Tensor& tensor);
+
+/// Throws unless there are at most seven extents, none negative, whose product is addressable.
+void check_shape(const Shape& shape, std::string_view what);
+
+/// Throws unless `tensor` describes a real place in memory. `what` starts the message.
+void check_tensor(const Tensor& tensor, std::string_view what);
+
+/// Throws unless it is writable, with no two elements at one address.
+void check_writable(const Tensor& tensor, std::string_view what);
+
+/// Throws unless `tensor` has the shape and type of `model`.
+void check_alike(const Tensor& tensor, std::string_view what, const Tensor& model,
+                 std::string_view model_name);
+
+}  // namespace talweg::detail

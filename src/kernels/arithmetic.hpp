@@ -1,0 +1,53 @@
+#pragma once
+
+// Scalar helpers for kernels. They are branch-free, and a NaN in the first argument comes through.
+
+#include <Kokkos_Macros.hpp>
+
+namespace talweg::detail {
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T at_least(T value, T lower) {
+  return value < lower ? lower : value;
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T at_most(T value, T upper) {
+  return value > upper ? upper : value;
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T clamp(T value, T lower, T upper) {
+  return at_most(at_least(value, lower), upper);
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T sign(T value) {
+  const T not_negative = value < 0 ? T(-1) : value;
+  return value > 0 ? T(1) : not_negative;
+}
+
+/// In double, where the square of any float is exact.
+KOKKOS_FORCEINLINE_FUNCTION double square(double value) { return value * value; }
+
+/// An exponential moving average: a ← decay·a + (1 − decay)·sample.
+template <class T>
+class Average {
+ public:
+  Average() = default;
+  explicit Average(double decay) : keep_(static_cast<T>(decay)), take_(static_cast<T>(1 - decay)) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T average, T sample) const {
+    return keep_ * average + take_ * sample;
+  }
+
+  /// With value² as the sample.
+  KOKKOS_FORCEINLINE_FUNCTION T of_square(T average, T value) const {
+    return keep_ * average + take_ * value * value;
+  }
+
+ private:
+  T keep_{}, take_{};
+};
+
+}  // namespace talweg::detail

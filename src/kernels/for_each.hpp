@@ -1,0 +1,103 @@
+#pragma once
+
+// One launch that applies an operation to every element of a Sweep.
+//
+// An operation has a `Scalar` type, a number of `operands`, and a call operator that takes one
+// element of each, by reference where it writes.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/launch.hpp"
+#include "kernels/operations.hpp"
+#include "kernels/sweep.hpp"
+#include "kernels/vector_width.hpp"
+
+namespace talweg::detail {
+
+template <class Op>
+using RunOf = Run<typename Op::Scalar, Op::operands>;
+
+template <class Op>
+using EachOperand = std::make_index_sequence<Op::operands>;
+
+/// Calls `body(i, elements...)` along a run: a vector loop where every operand is consecutive.
+template <class T, int N, class Body, std::size_t... K>
+inline void loop_over(const Run<T, N> run, const Body body, std::index_sequence<K...>) {
+  if (((run.step[K] == 1) && ...)) {
+    TALWEG_INDEPENDENT
+    for (std::int64_t i = 0; i < run.length; ++i) body(i, run.first[K][i]...);
+  } else {
+    for (std::int64_t i = 0; i < run.length; ++i) body(i, run.first[K][i * run.step[K]]...);
+  }
+}
+
+/// Calls `op` on element `index` of a segment.
+template <class Op, std::size_t... K>
+KOKKOS_FORCEINLINE_FUNCTION auto apply_at(const Op& op, const SweepView& sweep,
+                                          std::int64_t segment, std::int64_t index,
+                                          std::index_sequence<K...>) {
+  const RunOf<Op> run = sweep.run_at<typename Op::Scalar, Op::operands>(segment, index, index + 1);
+  return op(*run.first[K]...);
+}
+
+/// Each host thread streams through one long stretch.
+template <class Op>
+struct ForEachOnHost {
+  SweepView sweep;
+  OperationsView<Op> operations;
+  std::int64_t stretch;
+
+  void operator()(std::int64_t task) const {
+    run_vectorized([&] { sweep.for_segments(task * stretch, (task + 1) * stretch, *this); });
+  }
+
+  void operator()(std::int64_t segment, std::int64_t from, std::int64_t to) const {
+    const Op* found = operations.of(sweep.segments[segment].owner);
+    if (found == nullptr) return;
+    const auto body = [op = *found](std::int64_t, auto&... elements) { op(elements...); };
+    while (from < to) {
+      const RunOf<Op> run = sweep.run_at<typename Op::Scalar, Op::operands>(segment, from, to);
+      loop_over(run, body, EachOperand<Op>());
+      from += run.length;
+    }
+  }
+};
+
+/// Each GPU team takes one tile, with neighbouring threads on neighbouring elements.
+template <class Op>
+struct ForEachOnDevice {
+  SweepView sweep;
+  OperationsView<Op> operations;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const std::int64_t begin = team.league_rank() * tile_size;
+    sweep.for_segments(begin, begin + tile_size,
+                       [&](std::int64_t segment, std::int64_t from, std::int64_t to) {
+                         const Op* found = operations.of(sweep.segments[segment].owner);
+                         if (found == nullptr) return;
+                         const Op op = *found;
+                         for (auto i = from + team.team_rank(); i < to; i += team.team_size()) {
+                           apply_at(op, sweep, segment, i, EachOperand<Op>());
+                         }
+                       });
+  }
+};
+
+template <class Op>
+void for_each(const Executor& executor, const std::string& label, const Sweep& sweep,
+              const Operations<Op>& operations) {
+  if (sweep.size() == 0) return;
+  if (executor.is_device()) {
+    launch_teams(executor, label, sweep.tile_count(),
+                 ForEachOnDevice<Op>{sweep.view(), operations.view()});
+    return;
+  }
+  constexpr std::int64_t line = 16;  // stretches start on whole cache lines
+  const std::int64_t tasks = std::min<std::int64_t>(executor.concurrency(), sweep.tile_count());
+  const std::int64_t stretch = divide_up(sweep.size(), tasks * line) * line;
+  launch_tasks(executor, label, divide_up(sweep.size(), stretch),
+               ForEachOnHost<Op>{sweep.view(), operations.view(), stretch});
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,96 @@
+#include "kernels/inspect.hpp"
+
+#include <limits>
+
+#include "core/hash.hpp"
+#include "kernels/sum_each.hpp"
+
+namespace talweg::detail {
+namespace {
+
+template <class Word>
+struct Checksum {
+  DevicePointer<const Word> words;
+  int rank;
+  std::int64_t extents[max_rank];
+  std::int64_t strides[max_rank];
+
+  KOKKOS_FUNCTION void operator()(std::int64_t index, std::uint64_t& sum) const {
+    std::int64_t offset = 0;
+    std::int64_t rest = index;
+    for (int axis = rank - 1; axis > 0; --axis) {
+      offset += rest % extents[axis] * strides[axis];
+      rest /= extents[axis];
+    }
+    sum += checksum_term(words[offset + rest * strides[0]], index);
+  }
+};
+
+template <class Word>
+std::uint64_t checksum_of_words(const Executor& executor, const Tensor& tensor) {
+  Checksum<Word> functor{DevicePointer<const Word>(static_cast<Word*>(tensor.data)), 1, {}, {1}};
+  if (!is_row_major(tensor)) {
+    functor.rank = tensor.rank();
+    std::copy(tensor.shape.begin(), tensor.shape.end(), functor.extents);
+    std::copy(tensor.strides.begin(), tensor.strides.end(), functor.strides);
+  }
+  return launch_sum(executor, "talweg::checksum", tensor.size(), functor);
+}
+
+/// Counts NaNs, and all values that are not finite.
+template <class T>
+struct CountNonFinite {
+  using Scalar = T;
+  static constexpr int operands = 1;
+  static constexpr int sums = 2;
+  T largest = std::numeric_limits<T>::max();
+
+  KOKKOS_FUNCTION Terms<2> operator()(T value) const {
+    const T size = fabs(value);
+    return {{size >= 0 ? 0.0 : 1.0, size <= largest ? 0.0 : 1.0}};
+  }
+};
+
+template <class T>
+struct CountEmpty {
+  using Scalar = T;
+  static constexpr int operands = 2;
+  static constexpr int sums = 1;
+  T largest = std::numeric_limits<T>::max();
+
+  KOKKOS_FUNCTION Terms<1> operator()(T lower, T upper) const {
+    return {{lower <= upper && lower <= largest && upper >= -largest ? 0.0 : 1.0}};
+  }
+};
+
+template <template <class> class Op>
+Sums sum_once(const Executor& executor, const std::string& label,
+              const std::vector<Tensor>& operands) {
+  const Sweep sweep = Sweep::single(executor, operands);
+  Sums sums(executor, sweep, 1, Op<float>::sums);
+  with_real_type(operands.front().type, [&](auto zero) {
+    sum_each(executor, label, sweep, Operations<Op<decltype(zero)>>(executor, 1), sums);
+  });
+  return sums;
+}
+
+}  // namespace
+
+std::uint64_t checksum(const Executor& executor, const Tensor& tensor) {
+  return size_of(tensor.type) == 4 ? checksum_of_words<std::uint32_t>(executor, tensor)
+                                   : checksum_of_words<std::uint64_t>(executor, tensor);
+}
+
+Finiteness finiteness(const Executor& executor, const Tensor& tensor) {
+  const Sums counts = sum_once<CountNonFinite>(executor, "talweg::count_nonfinite", {tensor});
+  if (counts.of(0, 0) > 0) return Finiteness::has_nan;
+  return counts.of(0, 1) > 0 ? Finiteness::has_inf : Finiteness::finite;
+}
+
+std::int64_t count_empty_intervals(const Executor& executor, const Tensor& lower,
+                                   const Tensor& upper) {
+  const Sums count = sum_once<CountEmpty>(executor, "talweg::check_bounds", {lower, upper});
+  return static_cast<std::int64_t>(count.of(0));
+}
+
+}  // namespace talweg::detail

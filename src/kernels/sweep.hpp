@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/table.hpp"
+
+namespace talweg::detail {
+
+/// Elements in a tile: a GPU team's work, and the unit of a partial sum on any back end.
+inline constexpr std::int64_t tile_size = 4096;
+
+/// Where N operands have the same element, and how far they go on in a straight line.
+template <class T, int N>
+struct Run {
+  T* first[N];
+  std::int64_t step[N];
+  std::int64_t length;
+};
+
+/// What a kernel sees of a Sweep.
+struct SweepView {
+  struct Segment {
+    std::int64_t begin;     ///< of its elements, among those of the whole sweep
+    std::int32_t owner;     ///< which operation applies to it
+    std::int32_t geometry;  ///< where its axes are described, or -1 if all operands are dense
+  };
+
+  std::int64_t size = 0;
+  std::int64_t segment_count = 0;
+  DevicePointer<const Segment> segments;  ///< with one more at the end, which begins at `size`
+  DevicePointer<void* const> operands;
+  /// For each strided segment: its rank, then from the innermost axis out, an extent and a stride
+  /// for each operand.
+  DevicePointer<const std::int64_t> geometries;
+
+  /// Calls `visit(segment, from, to)` for each segment's share of the elements [begin, end).
+  template <class Visit>
+  KOKKOS_FORCEINLINE_FUNCTION void for_segments(std::int64_t begin, std::int64_t end,
+                                                const Visit& visit) const {
+    if (end > size) end = size;
+    for (std::int64_t s = segment_at(begin); segments[s].begin < end; ++s) {
+      const std::int64_t start = segments[s].begin;
+      const std::int64_t stop = segments[s + 1].begin;
+      visit(s, begin > start ? begin - start : 0, (end < stop ? end : stop) - start);
+    }
+  }
+
+  /// The run that starts at element `index` of a segment and ends by element `end`.
+  template <class T, int N>
+  KOKKOS_FORCEINLINE_FUNCTION Run<T, N> run_at(std::int64_t segment, std::int64_t index,
+                                               std::int64_t end) const {
+    Run<T, N> run;
+    run.length = end - index;
+    const std::int64_t geometry = segments[segment].geometry;
+    for (int k = 0; k < N; ++k) {
+      run.first[k] = static_cast<T*>(operands[segment * N + k]) + (geometry < 0 ? index : 0);
+      run.step[k] = geometry < 0 ? 1 : geometries[geometry + 2 + k];
+    }
+    if (geometry < 0) return run;
+    const std::int64_t rank = geometries[geometry];
+    for (std::int64_t axis = 0; axis < rank; ++axis) {
+      const std::int64_t row = geometry + 1 + axis * (N + 1);
+      const std::int64_t extent = geometries[row];
+      const std::int64_t outer = axis + 1 < rank ? index / extent : 0;
+      const std::int64_t position = index - outer * extent;
+      if (axis == 0 && extent - position < run.length) run.length = extent - position;
+      for (int k = 0; k < N; ++k) run.first[k] += position * geometries[row + 1 + k];
+      index = outer;
+    }
+    return run;
+  }
+
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t segment_at(std::int64_t element) const {
+    std::int64_t low = 0;
+    for (std::int64_t high = segment_count; high - low > 1;) {
+      const std::int64_t middle = (low + high) / 2;
+      (segments[middle].begin <= element ? low : high) = middle;
+    }
+    return low;
+  }
+};
+
+/// The elements of many tensors laid end to end, so that one launch covers them all.
+///
+/// Each segment is a few tensors of one shape and type, its operands, which a kernel walks in step
+/// in the memory order of the first. Axes that all of them nest alike are merged.
+class Sweep {
+ public:
+  class Builder {
+   public:
+    /// Appends a segment. Every segment has equally many operands.
+    void add(std::int64_t owner, const std::vector<Tensor>& operands);
+
+   private:
+    friend class Sweep;
+    std::int64_t size_ = 0;
+    std::vector<SweepView::Segment> segments_;
+    std::vector<void*> operands_;
+    std::vector<std::int64_t> geometries_;
+  };
+
+  Sweep() = default;
+  Sweep(const Executor& executor, Builder builder);
+
+  /// A sweep of one segment, whose owner is 0.
+  static Sweep single(const Executor& executor, const std::vector<Tensor>& operands);
+
+  std::int64_t size() const { return view_.size; }
+  std::int64_t tile_count() const { return divide_up(size(), tile_size); }
+  std::int64_t segment_count() const { return view_.segment_count; }
+  const SweepView::Segment& segment(std::int64_t index) const { return segments_[index]; }
+  const SweepView& view() const { return view_; }
+
+  Sweep(Sweep&&) = default;
+  Sweep& operator=(Sweep&&) = default;
+
+ private:
+  Table<SweepView::Segment> segments_;
+  Table<void*> operands_;
+  Table<std::int64_t> geometries_;
+  SweepView view_;
+};
+
+}  // namespace talweg::detail

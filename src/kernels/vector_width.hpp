@@ -1,0 +1,49 @@
+#pragma once
+
+// On x86-64 a host loop is compiled for each vector width, and the widest that the processor has
+// is chosen at run time. The library is built without fused multiply-adds, so all give equal bits.
+
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(__AVX512F__) && \
+    !defined(__HIP_DEVICE_COMPILE__) && !defined(__CUDA_ARCH__) && !defined(__NVCOMPILER)
+#define TALWEG_CHOOSE_VECTOR_WIDTH
+#endif
+
+// Says that the iterations of the next loop touch different elements.
+#if defined(__NVCC__) || (defined(__GNUC__) && !defined(__clang__))
+#define TALWEG_INDEPENDENT _Pragma("GCC ivdep")
+#elif defined(__clang__)
+#define TALWEG_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define TALWEG_INDEPENDENT
+#endif
+
+namespace talweg::detail {
+
+enum class VectorWidth { baseline, avx2, avx512 };
+
+/// The processor's widest, or a narrower one named by TALWEG_VECTOR_WIDTH=baseline or avx2.
+VectorWidth vector_width();
+
+#ifdef TALWEG_CHOOSE_VECTOR_WIDTH
+template <class Loop>
+__attribute__((target("avx2"), flatten)) void run_avx2(const Loop& loop) {
+  loop();
+}
+
+template <class Loop>
+__attribute__((target("avx512f"), flatten)) void run_avx512(const Loop& loop) {
+  loop();
+}
+#endif
+
+template <class Loop>
+void run_vectorized(const Loop& loop) {
+#ifdef TALWEG_CHOOSE_VECTOR_WIDTH
+  static const VectorWidth width = vector_width();
+  if (width == VectorWidth::avx512) return run_avx512(loop);
+  if (width == VectorWidth::avx2) return run_avx2(loop);
+#endif
+  loop();
+}
+
+}  // namespace talweg::detail

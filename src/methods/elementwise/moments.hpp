@@ -1,0 +1,23 @@
+#pragma once
+
+#include "methods/elementwise/rule.hpp"
+
+namespace talweg::detail {
+
+/// The two moving averages of the Adam family: m ← β₁m + (1−β₁)g,   v ← β₂v + (1−β₂)g²
+template <class T>
+class Moments {
+ public:
+  Moments() = default;
+  explicit Moments(const Settings& s) : first_(s.real("beta1")), second_(s.real("beta2")) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(T g, T& m, T& v) const {
+    m = first_(m, g);
+    v = second_.of_square(v, g);
+  }
+
+ private:
+  Average<T> first_, second_;
+};
+
+}  // namespace talweg::detail

@@ -1,0 +1,88 @@
+#include "methods/elementwise/rule.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// RMSprop (Tieleman and Hinton 2012), centered as in Graves 2013, arXiv:1308.0850.
+///   v ← αv + (1−α)g²,   d = g/(√v + ε),   x ← x − lr·d
+/// Centering keeps a ← αa + (1−α)g, and divides by √(v − a²). Momentum steps along b ← μb + d.
+template <class T>
+struct RmsPropRule {
+  static constexpr std::array state_names{"square_avg"};
+  WeightDecay<T> decay;
+  Average<T> average;
+  T lr, mu, eps;
+
+  RmsPropRule() = default;
+  RmsPropRule(const Settings& s, const Step& step)
+      : decay(s, step),
+        average(s.real("alpha")),
+        lr(step.lr),
+        mu(s.real("momentum")),
+        eps(s.real("eps")) {}
+
+  KOKKOS_FUNCTION T normalized(T& x, T g, T& v) const {
+    decay(x, g);
+    v = average.of_square(v, g);
+    return g / (sqrt(v) + eps);
+  }
+
+  KOKKOS_FUNCTION T normalized(T& x, T g, T& v, T& a) const {
+    decay(x, g);
+    v = average.of_square(v, g);
+    a = average(a, g);
+    // Under a steady gradient, rounding can take the variance below zero.
+    return g / (sqrt(at_least(v - a * a, T(0))) + eps);
+  }
+
+  template <class... Averages>
+  KOKKOS_FUNCTION void operator()(T& x, T g, Averages&... averages) const {
+    const T d = normalized(x, g, averages...);
+    x -= lr * d;
+  }
+};
+
+template <class T>
+struct MomentumRule : RmsPropRule<T> {
+  static constexpr std::array state_names{"momentum_buffer", "square_avg"};
+  using RmsPropRule<T>::RmsPropRule;
+
+  template <class... Averages>
+  KOKKOS_FUNCTION void operator()(T& x, T g, T& b, Averages&... averages) const {
+    b = this->mu * b + this->normalized(x, g, averages...);
+    x -= this->lr * b;
+  }
+};
+
+template <class T>
+struct CenteredRule : RmsPropRule<T> {
+  static constexpr std::array state_names{"square_avg", "grad_avg"};
+  using RmsPropRule<T>::RmsPropRule;
+};
+
+template <class T>
+struct CenteredMomentumRule : MomentumRule<T> {
+  static constexpr std::array state_names{"momentum_buffer", "square_avg", "grad_avg"};
+  using MomentumRule<T>::MomentumRule;
+};
+
+const Variant& select(const Settings& s) {
+  if (s.real("momentum") > 0) {
+    return s.flag("centered") ? elementwise<CenteredMomentumRule>(s) : elementwise<MomentumRule>(s);
+  }
+  return s.flag("centered") ? elementwise<CenteredRule>(s) : elementwise<RmsPropRule>(s);
+}
+
+}  // namespace
+
+Method rmsprop() {
+  return {"rmsprop",
+          "RMSprop. As `torch.optim.RMSprop`.",
+          {option::lr(1e-2), Option::real("alpha", 0.99, zero_to_one, "Decay of the averages"),
+           option::eps(1e-8), option::momentum(),
+           Option::flag("centered", false, "Divide by the standard deviation").structural(),
+           option::weight_decay()},
+          select};
+}
+
+}  // namespace talweg::detail

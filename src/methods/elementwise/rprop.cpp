@@ -1,0 +1,55 @@
+#include "methods/elementwise/rule.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// Rprop (Riedmiller and Braun 1993), without backtracking. Each entry has a step size Δ, which
+/// grows by η₊ while its gradient keeps its sign. At a change of sign, Δ shrinks by η₋ and the
+/// entry rests for a step.
+///   x ← x − sign(g)·Δ
+template <class T>
+struct RpropRule {
+  static constexpr std::array state_names{"prev", "step_size"};
+  T start, eta_minus, eta_plus, step_min, step_max;
+
+  RpropRule() = default;
+  RpropRule(const Settings& s, const Step& step)
+      : start(step.t == 1 ? s.real("lr") : 0),
+        eta_minus(s.real("eta_minus")),
+        eta_plus(s.real("eta_plus")),
+        step_min(s.real("step_min")),
+        step_max(s.real("step_max")) {}
+
+  KOKKOS_FUNCTION void operator()(T& x, T g, T& previous, T& delta) const {
+    const T agreement = g * previous;
+    const T growth = agreement > 0 ? eta_plus : T(1);
+    delta = clamp((delta + start) * (agreement < 0 ? eta_minus : growth), step_min, step_max);
+    previous = agreement < 0 ? T(0) : g;
+    x -= sign(previous) * delta;
+  }
+};
+
+const Variant& select(const Settings& s) {
+  if (s.real("step_min") > s.real("step_max")) {
+    fail(ErrorCode::invalid_option, "option \"step_min\" is ", s.real("step_min"),
+         "; it must not exceed \"step_max\", which is ", s.real("step_max"));
+  }
+  return elementwise<RpropRule>(s);
+}
+
+}  // namespace
+
+Method rprop() {
+  return {
+      "rprop",
+      "Resilient backpropagation, for full batches. As `torch.optim.Rprop`.",
+      {Option::real("lr", 1e-2, non_negative,
+                    "The first step size; schedules and later changes have no effect"),
+       Option::real("eta_minus", 0.5, {0, 1, false, false}, "Shrinks a step at a change of sign"),
+       Option::real("eta_plus", 1.2, {1, Range::unbounded, false}, "Grows a step otherwise"),
+       Option::real("step_min", 1e-6, non_negative, "The smallest step"),
+       Option::real("step_max", 50, positive, "The largest step")},
+      select};
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+// What an element-wise method's file is written with.
+//
+// A rule is a class template over the scalar type, with
+//   - `state_names`, a constexpr array;
+//   - a default constructor, and one from (Settings, Step) that works out the coefficients;
+//   - `operator()(x, g, state...)`, which updates one element without branching;
+//   - optionally `scalar_name` and `next_scalar`, to carry one number per parameter (NAdam);
+//   - optionally `direction(x, g, state...)`, which returns u, and `trust(‖x‖, ‖u‖)` (LARS).
+// `elementwise<Rule>()` fuses it with gradient filters and bounds into one pass over memory.
+
+#include <array>
+#include <cmath>
+
+#include "core/errors.hpp"
+#include "methods/elementwise/updater.hpp"
+
+namespace talweg::detail {
+
+/// Weight decay, as a term of the gradient (L2) or as a shrinking of x (decoupled).
+template <class T>
+class WeightDecay {
+ public:
+  WeightDecay() = default;
+
+  WeightDecay(const Settings& settings, const Step& step, bool decoupled = false)
+      : l2_(static_cast<T>(decoupled ? 0 : settings.real("weight_decay"))),
+        shrink_(static_cast<T>(decoupled ? 1 - step.lr * settings.real("weight_decay") : 1)) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T& g) const {
+    g += l2_ * x;
+    x *= shrink_;
+  }
+
+ private:
+  T l2_{}, shrink_{};
+};
+
+/// 1 − βᵗ, the weight that a moving average has gathered.
+inline double bias_correction(double beta, const Step& step) { return 1 - std::pow(beta, step.t); }
+
+/// coefficient·‖x‖/(‖u‖ + ε), or 1 where either norm is zero.
+inline double trust_ratio(double x_norm, double u_norm, double coefficient = 1, double eps = 0) {
+  return x_norm == 0 || u_norm == 0 ? 1 : coefficient * x_norm / (u_norm + eps);
+}
+
+/// step_size·ratio, kept finite: a vanishing gradient can take a trust ratio beyond any float.
+template <class T>
+T scaled(T step_size, double ratio) {
+  return static_cast<T>(std::min<double>(step_size * ratio, std::numeric_limits<T>::max()));
+}
+
+/// Rows that many tables share.
+namespace option {
+
+inline Option lr(double fallback) {
+  return Option::real("lr", fallback, non_negative, "Learning rate");
+}
+
+inline Option beta1(double fallback = 0.9) {
+  return Option::real("beta1", fallback, below_one, "Decay of the gradient's average");
+}
+
+inline Option beta2(double fallback = 0.999) {
+  return Option::real("beta2", fallback, below_one, "Decay of the second moment");
+}
+
+inline Option eps(double fallback) {
+  return Option::real("eps", fallback, positive, "Keeps the denominator from zero");
+}
+
+inline Option weight_decay(double fallback = 0) {
+  return Option::real("weight_decay", fallback, non_negative, "Weight decay");
+}
+
+inline Option decoupled_weight_decay() {
+  return Option::flag("decoupled_weight_decay", false,
+                      "Shrink the parameter, instead of adding the decay to the gradient");
+}
+
+inline Option momentum() {
+  return Option::real("momentum", 0, non_negative,
+                      "Momentum; after the first update it cannot change to or from 0");
+}
+
+inline Option nesterov() { return Option::flag("nesterov", false, "Use Nesterov's momentum"); }
+
+}  // namespace option
+}  // namespace talweg::detail

@@ -1,0 +1,183 @@
+#pragma once
+
+#include <tuple>
+#include <type_traits>
+
+#include "kernels/sum_each.hpp"
+#include "methods/gradient_filter.hpp"
+#include "methods/norms.hpp"
+#include "methods/schedule.hpp"
+
+namespace talweg::detail {
+
+/// The update that a rule is being set up for.
+struct Step {
+  double t;       ///< 1 at the parameter's first update
+  double lr;      ///< after the schedule
+  double scalar;  ///< what `next_scalar` returned for this update
+};
+
+template <class Rule, class = void>
+inline constexpr bool has_scalar = false;
+template <class Rule>
+inline constexpr bool has_scalar<Rule, std::void_t<decltype(Rule::scalar_name)>> = true;
+
+template <class Rule, class = void>
+inline constexpr bool has_trust = false;
+template <class Rule>
+inline constexpr bool has_trust<Rule, std::void_t<decltype(&Rule::trust)>> = true;
+
+/// Filter, rule and bounds, on one element.
+template <class T, class Rule>
+struct FusedUpdate {
+  using Scalar = T;
+  static constexpr int operands = 2 + std::tuple_size_v<decltype(Rule::state_names)>;
+
+  Rule rule;
+  GradientFilter<T> filter;
+  T lower, upper;
+
+  template <class... State>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T g, State&... state) const {
+    // Copies let the compiler load and store each operand once, with no fear of aliasing.
+    const auto update = [&](T new_x, State... new_state) {
+      rule(new_x, filter(g), new_state...);
+      x = clamp(new_x, lower, upper);
+      ((state = new_state), ...);
+    };
+    update(x, state...);
+  }
+};
+
+/// The terms of ‖x‖² and ‖u‖², where u is the update that the rule would make.
+template <class T, class Rule>
+struct FusedNorms {
+  using Scalar = T;
+  static constexpr int operands = FusedUpdate<T, Rule>::operands;
+  static constexpr int sums = 2;
+
+  FusedUpdate<T, Rule> update;
+
+  template <class... State>
+  KOKKOS_FORCEINLINE_FUNCTION Terms<2> operator()(T x, T g, State... state) const {
+    return {{square(x), square(update.rule.direction(x, update.filter(g), state...))}};
+  }
+};
+
+/// The sweep over {values, gradient, state...} of every piece.
+Sweep elementwise_sweep(const Executor& executor, const Batch& batch);
+
+/// "talweg::METHOD::PHASE".
+std::string kernel_label(const Batch& batch, std::string_view phase);
+
+template <class T, class Rule>
+class ElementwiseUpdater final : public Updater {
+  using Update = FusedUpdate<T, Rule>;
+  using Measure = FusedNorms<T, Rule>;
+
+ public:
+  ElementwiseUpdater(const Executor& executor, const Batch& batch)
+      : executor_(executor),
+        turns_(batch.turns),
+        update_label_(kernel_label(batch, "update")),
+        sweep_(elementwise_sweep(executor, batch)),
+        updates_(executor, length(turns_)) {
+    if constexpr (has_trust<Rule>) {
+      norms_label_ = kernel_label(batch, "norms");
+      measures_ = {executor, length(turns_)};
+      norms_ = {executor, sweep_, batch, Measure::sums};
+    }
+  }
+
+  void prepare([[maybe_unused]] const StepContext& context) override {
+    if constexpr (has_trust<Rule>) {
+      measures_.fill([&](auto& writer) {
+        for_turns(context, writer, [&](std::int64_t owner, const Update& update, Progress, bool) {
+          norms_.counts(owner) ? writer.add({update}) : writer.skip();
+        });
+      });
+      sum_each(executor_, norms_label_, sweep_, measures_, norms_.local());
+      norms_.combine(context.comm);
+    }
+  }
+
+  void apply(const StepContext& context) override {
+    updates_.fill([&](auto& writer) {
+      for_turns(context, writer,
+                [&](std::int64_t owner, const Update& update, Progress next, bool is_new) {
+                  turns_[owner]->progress = next;
+                  if constexpr (has_trust<Rule>) {
+                    Update own = update;
+                    own.rule.trust(norms_.of(owner, 0), norms_.of(owner, 1));
+                    writer.add(own);
+                  } else {
+                    is_new ? writer.add(update) : writer.repeat();
+                  }
+                });
+    });
+    for_each(executor_, update_label_, sweep_, updates_);
+  }
+
+ private:
+  /// Calls `visit(owner, update, progress after it, whether the update differs from the last)` for
+  /// each active turn, and skips the others. Neighbours mostly share their coefficients, which
+  /// cost more to work out than a small tensor does to update.
+  template <class Writer, class Visit>
+  void for_turns(const StepContext& context, Writer& writer, const Visit& visit) const {
+    Turn last;
+    Update update{};
+    Progress next;
+    for (std::int64_t owner = 0; owner < length(turns_); ++owner) {
+      const Turn& turn = *turns_[owner];
+      if (!turn.active) {
+        writer.skip();
+        continue;
+      }
+      const bool is_new = !same_coefficients(turn, last);
+      if (is_new) {
+        last = turn;
+        const Settings& settings = turn.recipe->settings;
+        next = {turn.progress.step + 1, turn.progress.scalar};
+        const auto t = static_cast<double>(next.step);
+        if constexpr (has_scalar<Rule>) next.scalar = Rule::next_scalar(settings, t, next.scalar);
+        update = {Rule(settings, {t, scheduled_lr(settings, context.step), next.scalar}),
+                  {turn, context.clip_factor},
+                  static_cast<T>(turn.lower),
+                  static_cast<T>(turn.upper)};
+      }
+      visit(owner, update, next, is_new);
+    }
+  }
+
+  const Executor& executor_;
+  std::vector<Turn*> turns_;
+  std::string update_label_, norms_label_;
+  Sweep sweep_;
+  Operations<Update> updates_;
+  Operations<Measure> measures_;
+  Norms norms_;
+};
+
+template <class FloatRule, class DoubleRule>
+std::unique_ptr<Updater> make_elementwise_updater(const Executor& executor, const Batch& batch) {
+  if (batch.type == ScalarType::float32) {
+    return std::make_unique<ElementwiseUpdater<float, FloatRule>>(executor, batch);
+  }
+  return std::make_unique<ElementwiseUpdater<double, DoubleRule>>(executor, batch);
+}
+
+/// The variant that runs a rule.
+template <template <class> class Rule>
+const Variant& elementwise(const Settings&) {
+  static const Variant variant = [] {
+    using Model = Rule<double>;
+    Variant made{{Model::state_names.begin(), Model::state_names.end()},
+                 {},
+                 make_elementwise_updater<Rule<float>, Model>};
+    if constexpr (has_scalar<Model>) made.scalar_name = Model::scalar_name;
+    return made;
+  }();
+  return variant;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <limits>
+
+#include "kernels/arithmetic.hpp"
+#include "methods/recipe.hpp"
+
+namespace talweg::detail {
+
+/// Turns a stored gradient into the one that a method sees: scaled, clipped by value, clipped by
+/// norm and, to maximize, negated. It is fused into every kernel that reads a gradient.
+template <class T>
+class GradientFilter {
+ public:
+  GradientFilter() = default;
+
+  GradientFilter(const Turn& turn, double clip_factor) {
+    const Settings& settings = turn.recipe->settings;
+    const double direction = settings.flag("maximize") ? -1 : 1;
+    scale_ = static_cast<T>(direction * turn.gradient_scale * clip_factor);
+    const double clip_value = settings.real("clip_value");
+    if (clip_value > 0) limit_ = static_cast<T>(clip_value * clip_factor);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION T scaled(T stored) const {
+    const T read = scale_ == 0 ? T(0) : stored;
+    return scale_ * read;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T stored) const {
+    return clamp(scaled(stored), -limit_, limit_);
+  }
+
+ private:
+  T scale_ = 1;
+  T limit_ = std::numeric_limits<T>::infinity();
+};
+
+}  // namespace talweg::detail

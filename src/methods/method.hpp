@@ -1,0 +1,100 @@
+#pragma once
+
+// What a method declares, and what it is given at each step.
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "comm/comm.hpp"
+#include "core/executor.hpp"
+#include "core/settings.hpp"
+
+namespace talweg::detail {
+
+struct Recipe;
+
+/// A parameter's state that is not an array.
+struct Progress {
+  std::int64_t step = 0;  ///< updates so far
+  double scalar = 1;      ///< see Variant::scalar_name
+};
+
+/// One parameter's part in the current step.
+struct Turn {
+  const Recipe* recipe = nullptr;
+  Progress progress;
+  double lower = -std::numeric_limits<double>::infinity();
+  double upper = std::numeric_limits<double>::infinity();
+  /// Turns what a Piece holds into the gradient. Zero means that it is not to be read.
+  double gradient_scale = 1;
+  bool active = true;  ///< false if no rank has a gradient
+};
+
+/// Whether two parameters get the same coefficients.
+inline bool same_coefficients(const Turn& a, const Turn& b) {
+  return a.recipe == b.recipe && a.progress.step == b.progress.step &&
+         a.progress.scalar == b.progress.scalar && a.lower == b.lower && a.upper == b.upper &&
+         a.gradient_scale == b.gradient_scale;
+}
+
+/// A part of a parameter that this rank updates. All its tensors have one shape.
+struct Piece {
+  std::int64_t owner;  ///< indexes Batch::turns
+  Tensor values;
+  Tensor gradient;
+  std::vector<Tensor> state;
+};
+
+/// The parameters that share a method's variant and a type, and so share their launches.
+struct Batch {
+  ScalarType type = ScalarType::none;
+  std::vector<Turn*> turns;
+  /// For each turn, whether this rank's pieces enter a sum over ranks. Of a replica, one does.
+  std::vector<bool> counted;
+  std::vector<Piece> pieces;
+};
+
+struct StepContext {
+  const Comm& comm;
+  std::int64_t step;   ///< completed by the optimizer; it drives the schedules
+  double clip_factor;  ///< from `clip_norm`
+};
+
+/// Runs one Batch through its method, without allocating.
+class Updater {
+ public:
+  virtual ~Updater() = default;
+
+  /// May communicate, or refuse the step. Writes only scratch.
+  virtual void prepare(const StepContext& context) = 0;
+
+  /// Updates values, state and progress.
+  virtual void apply(const StepContext& context) = 0;
+};
+
+/// One form of a method, such as Adam with `amsgrad`. Its state starts as zeros.
+struct Variant {
+  std::vector<std::string_view> state_names;
+  std::string_view scalar_name;  ///< empty unless it keeps Progress::scalar
+  std::unique_ptr<Updater> (*make_updater)(const Executor&, const Batch&);
+};
+
+struct Method {
+  std::string_view name;
+  std::string_view summary;
+  OptionTable options;
+
+  /// The variant that the options call for. Throws if they contradict each other.
+  const Variant& (*select)(const Settings&);
+
+  /// Checkpoints record it. Raise it when the meaning of the state changes.
+  int state_version = 1;
+};
+
+/// Every method, the default first.
+const std::vector<Method>& methods();
+
+}  // namespace talweg::detail

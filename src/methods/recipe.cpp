@@ -1,0 +1,58 @@
+#include "methods/recipe.hpp"
+
+#include <cmath>
+
+#include "core/errors.hpp"
+#include "core/hash.hpp"
+#include "methods/schedule.hpp"
+
+namespace talweg::detail {
+
+const OptionTable& common_options() {
+  static const OptionTable table = [] {
+    std::vector<std::string_view> names;
+    for (const Method& method : methods()) names.push_back(method.name);
+    OptionTable rows{
+        Option::choice("method", names, "The update rule").structural(),
+        Option::flag("maximize", false, "Ascend instead of descending"),
+        Option::real("clip_value", 0, non_negative,
+                     "Clamp each gradient entry to this size; 0 turns it off"),
+    };
+    for (const Option& option : schedule_options()) rows.push_back(option);
+    return rows;
+  }();
+  return table;
+}
+
+Recipe make_recipe(const Assignments& given, const OptionTable* more) {
+  static const OptionTable none;
+  const std::string* name = given.find("method");
+  const double index = name != nullptr ? find_option(common_options(), "method")->parse(*name) : 0;
+  const Method& method = methods()[static_cast<std::size_t>(index)];
+  Settings settings({&common_options(), &method.options, more != nullptr ? more : &none}, given,
+                    concat("method ", method.name));
+  check_schedule(settings);
+  const Variant& variant = method.select(settings);
+  Hash hash;
+  for (const OptionTable* table : {&common_options(), &method.options}) {
+    for (const Option& option : *table) hash.real(settings.real(option.name));
+  }
+  return {&method, &variant, std::move(settings), hash.value()};
+}
+
+void check_precision(const Recipe& recipe, ScalarType type) {
+  if (type != ScalarType::float32) return;
+  using Limits = std::numeric_limits<float>;
+  for (const auto& [option, value] : recipe.settings) {
+    const double size = std::abs(value);
+    // A subnormal value counts as zero, as it is wherever the caller flushes those. A learning rate
+    // may decay as far as it likes.
+    const bool vanishes = size != 0 && size < Limits::min() && option->name != "lr";
+    if (!vanishes && size <= Limits::max()) continue;
+    fail(ErrorCode::invalid_option, "option ", quote(option->name), " is ", value, ", which ",
+         size < 1 ? "rounds to zero" : "overflows", " in float32; choose a value ",
+         size < 1 ? "above 1.2e-38" : "below 3.4e38", ", or use float64");
+  }
+}
+
+}  // namespace talweg::detail

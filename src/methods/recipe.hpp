@@ -1,0 +1,24 @@
+#pragma once
+
+#include "methods/method.hpp"
+
+namespace talweg::detail {
+
+/// A method with every option resolved.
+struct Recipe {
+  const Method* method;
+  const Variant* variant;
+  Settings settings;
+  std::uint64_t hash;  ///< of the common options and the method's
+};
+
+/// The options that every method takes: `method` itself, the schedule, and gradient filters.
+const OptionTable& common_options();
+
+/// Checks `given` against the common options, the named method's, and those in `more`.
+Recipe make_recipe(const Assignments& given, const OptionTable* more = nullptr);
+
+/// Throws if an option is not usable in `type`, as `eps=1e-50` is not in float.
+void check_precision(const Recipe& recipe, ScalarType type);
+
+}  // namespace talweg::detail

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "optimizer/entry.hpp"
+
+namespace talweg::detail {
+
+/// Each replaces the entry's bounds of either kind, or throws and leaves them.
+void set_bounds(Entry& entry, double lower, double upper);
+void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, const Tensor& upper);
+
+}  // namespace talweg::detail

@@ -1,0 +1,107 @@
+#include "optimizer/configuration.hpp"
+
+#include "core/errors.hpp"
+
+namespace talweg::detail {
+namespace {
+
+std::string describe_state(const Recipe& recipe) {
+  const auto& names = recipe.variant->state_names;
+  return names.empty() ? "nothing" : enumerate(names, "and");
+}
+
+}  // namespace
+
+const OptionTable& optimizer_options() {
+  static const OptionTable table{
+      Option::choice("nonfinite", {"error", "skip", "ignore"},
+                     "What a NaN or Inf gradient does; `ignore` saves a read of the gradients"),
+      Option::real("gradient_scale", 1, positive, "Multiplies every gradient, before clipping"),
+      Option::real("clip_norm", 0, non_negative,
+                   "Scale the gradients down to this global 2-norm; 0 turns it off"),
+      Option::choice("gradient_reduction", {"mean", "sum", "none"},
+                     "How ranks' gradients combine; `mean` is by sample weight")
+          .setup(),
+      Option::choice(
+          "objective_reduction", {"auto", "mean", "sum", "none"},
+          "How ranks' objectives combine; `auto` is as the gradients, `none` is rank 0's")
+          .setup(),
+      Option::integer("bucket_bytes", 1 << 22, {8, 1 << 30}, "The longest message of gradients")
+          .setup(),
+      Option::flag("gpu_aware_mpi", false, "Hand MPI device memory, without a copy on the host")
+          .setup(),
+      Option::choice("memory", {"host", "device"},
+                     "In the C API, where the arrays are; in C++ the execution space says so")
+          .setup(),
+  };
+  return table;
+}
+
+Configuration configure_optimizer(Assignments restored, Assignments given) {
+  Configuration made{std::move(restored), std::move(given), {}};
+  made.recipe = std::make_shared<Recipe>(make_recipe(made.merged(), &optimizer_options()));
+  return made;
+}
+
+Configuration configure_parameter(const Configuration& optimizer, Assignments restored,
+                                  Assignments given) {
+  Configuration made{std::move(restored), std::move(given), optimizer.recipe};
+  if (made.restored.empty() && made.given.empty()) return made;
+  const Assignments own = made.merged();
+  for (const Assignment& assignment : own) {
+    if (find_option(optimizer_options(), assignment.key) != nullptr) {
+      fail(ErrorCode::invalid_option, "option ", quote(assignment.key),
+           " applies to a whole optimizer; set it there");
+    }
+  }
+  const bool names_method = own.find("method") != nullptr;
+  Assignments inherited;
+  for (const Assignment& assignment : optimizer.merged()) {
+    const bool is_common = find_option(common_options(), assignment.key) != nullptr;
+    const bool is_methods =
+        find_option(optimizer.recipe->method->options, assignment.key) != nullptr;
+    if (is_common || (is_methods && !names_method)) inherited.set(assignment);
+  }
+  made.recipe = std::make_shared<Recipe>(make_recipe(inherited.with(own)));
+  return made;
+}
+
+Assignments own_options(const Configuration& parameter) {
+  const Assignments merged = parameter.merged();
+  const Recipe& recipe = *parameter.recipe;
+  Assignments own;
+  for (const Assignment& assignment : merged) {
+    own.set(recipe.settings.find(assignment.key)->assignment());
+  }
+  if (merged.find("method") != nullptr) {
+    for (const Option& option : recipe.method->options) {
+      own.set(recipe.settings.find(option.name)->assignment());
+    }
+  }
+  return own;
+}
+
+const Settings::Entry* first_change(const Recipe& before, const Recipe& after, Lifetime lifetime) {
+  for (const Settings::Entry& entry : after.settings) {
+    if (entry.option->lifetime != lifetime) continue;
+    const Settings::Entry* old = before.settings.find(entry.option->name);
+    if (old != nullptr && old->value != entry.value) return &entry;
+  }
+  return nullptr;
+}
+
+void check_state_survives(const Recipe& before, const Recipe& after) {
+  if (const auto* change = first_change(before, after, Lifetime::structural)) {
+    const std::string_view name = change->option->name;
+    fail(ErrorCode::invalid_option, "option ", quote(name), " is ", change->assignment().value,
+         ", but the state was made with ", before.settings.find(name)->assignment().value,
+         ", and it cannot change after the first update");
+  }
+  if (before.variant != after.variant) {
+    fail(ErrorCode::invalid_option, "the state holds ", describe_state(before),
+         ", but these options need ", describe_state(after),
+         "; \"momentum\" cannot change to or from 0 after the first update");
+  }
+}
+
+}  // namespace talweg::detail

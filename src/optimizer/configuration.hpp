@@ -1,0 +1,38 @@
+#pragma once
+
+// How defaults, stored options and the caller's options combine into recipes.
+
+#include <memory>
+
+#include "methods/recipe.hpp"
+
+namespace talweg::detail {
+
+/// The options that belong to a whole optimizer, and not to a parameter.
+const OptionTable& optimizer_options();
+
+/// The options of an optimizer, or of one parameter.
+struct Configuration {
+  Assignments restored;  ///< by a load
+  Assignments given;     ///< by the caller; these beat the restored ones
+  std::shared_ptr<const Recipe> recipe;
+
+  Assignments merged() const { return restored.with(given); }
+};
+
+Configuration configure_optimizer(Assignments restored, Assignments given);
+
+/// With no options of its own, the parameter shares the optimizer's recipe.
+Configuration configure_parameter(const Configuration& optimizer, Assignments restored,
+                                  Assignments given);
+
+/// The resolved values that a parameter does not take from its optimizer.
+Assignments own_options(const Configuration& parameter);
+
+/// The first option of this lifetime whose value differs, as it is in `after`, or null.
+const Settings::Entry* first_change(const Recipe& before, const Recipe& after, Lifetime lifetime);
+
+/// Throws if going from one recipe to the other would leave existing state without meaning.
+void check_state_survives(const Recipe& before, const Recipe& after);
+
+}  // namespace talweg::detail

@@ -1,0 +1,117 @@
+#include "optimizer/gradient_norm.hpp"
+
+#include <cmath>
+
+#include "kernels/sum_each.hpp"
+#include "methods/gradient_filter.hpp"
+
+namespace talweg::detail {
+
+/// The sums of squares of one Batch.
+class GradientNorm::Meter {
+ public:
+  virtual ~Meter() = default;
+  virtual void run(double factor) = 0;
+
+  std::vector<Turn*> turns;
+  std::vector<bool> counted;
+  Sums sums;
+};
+
+namespace {
+
+template <class T>
+struct SquareGradient {
+  using Scalar = T;
+  static constexpr int operands = 1;
+  static constexpr int sums = 1;
+
+  GradientFilter<T> filter;
+  double factor;
+
+  KOKKOS_FORCEINLINE_FUNCTION Terms<1> operator()(T stored) const {
+    // 0·Inf is NaN, so clipping by value does not hide an Inf.
+    return {{square(factor * (filter(stored) + 0 * filter.scaled(stored)))}};
+  }
+};
+
+template <class T>
+class MeterOf final : public GradientNorm::Meter {
+ public:
+  MeterOf(const Executor& executor, const Batch& batch)
+      : executor_(executor), operations_(executor, length(batch.turns)) {
+    Sweep::Builder segments;
+    for (const Piece& piece : batch.pieces) segments.add(piece.owner, {piece.gradient});
+    sweep_ = {executor, std::move(segments)};
+    turns = batch.turns;
+    counted = batch.counted;
+    sums = {executor, sweep_, length(turns), 1};
+  }
+
+  void run(double factor) override {
+    operations_.fill([&](auto& writer) {
+      const Turn* last = nullptr;
+      for (const Turn* turn : turns) {
+        if (!turn->active) {
+          writer.skip();
+        } else if (last != nullptr && same_coefficients(*turn, *last)) {
+          writer.repeat();
+        } else {
+          writer.add({{*turn, 1}, factor});
+          last = turn;
+        }
+      }
+    });
+    sum_each(executor_, label_, sweep_, operations_, sums);
+  }
+
+ private:
+  const Executor& executor_;
+  const std::string label_ = "talweg::gradient_norm";
+  Sweep sweep_;
+  Operations<SquareGradient<T>> operations_;
+};
+
+}  // namespace
+
+GradientNorm::GradientNorm(const Executor& executor, const std::vector<Batch>& batches) {
+  for (const Batch& batch : batches) {
+    with_real_type(batch.type, [&](auto zero) {
+      meters_.push_back(std::make_unique<MeterOf<decltype(zero)>>(executor, batch));
+    });
+  }
+}
+
+GradientNorm::~GradientNorm() = default;
+
+double GradientNorm::sum_of_squares(const Comm& comm, double factor) {
+  double total = 0;
+  for (const auto& meter : meters_) {
+    meter->run(factor);
+    for (std::int64_t owner = 0; owner < length(meter->turns); ++owner) {
+      const double sum = meter->sums.of(owner);
+      if (meter->counted[owner] || std::isnan(sum)) total += sum;
+    }
+  }
+  return comm.all_reduced(total, Reduce::sum);
+}
+
+double GradientNorm::measure(const Comm& comm) {
+  const double total = sum_of_squares(comm, 1);
+  if (!std::isinf(total)) return std::sqrt(total);
+  // Every entry is finite, but their squares overflow.
+  constexpr double shrink = 0x1p-600;
+  return std::sqrt(sum_of_squares(comm, shrink)) / shrink;
+}
+
+std::vector<const Turn*> GradientNorm::culprits() const {
+  std::vector<const Turn*> found;
+  for (const auto& meter : meters_) {
+    for (std::int64_t owner = 0; owner < length(meter->turns); ++owner) {
+      if (std::isnan(meter->sums.of(owner))) found.push_back(meter->turns[owner]);
+    }
+  }
+  return found;
+}
+
+}  // namespace talweg::detail

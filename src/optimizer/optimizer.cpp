@@ -1,0 +1,162 @@
+#include <talweg/optimizer.hpp>
+
+#include "optimizer/bounds.hpp"
+#include "optimizer/engine.hpp"
+#include "optimizer/state.hpp"
+
+namespace talweg {
+namespace {
+
+using detail::Entry;
+using detail::ParameterSet;
+using detail::Stale;
+
+/// Runs `change(parameters, entry)` on the parameter of that name.
+template <class Change>
+void edit(detail::Engine& engine, const std::string& name, const Change& change) {
+  engine.edit([&](ParameterSet& parameters) { return change(parameters, parameters.at(name)); });
+}
+
+double number(const detail::Settings& settings, std::string_view key) {
+  return settings.real(detail::lower_case(key));
+}
+
+}  // namespace
+
+Parameter Parameter::options(const Options& options) {
+  edit(*engine_, name_, [&](ParameterSet& parameters, Entry& entry) {
+    return parameters.set_options(entry, options) ? Stale::pipeline : Stale::hash;
+  });
+  return *this;
+}
+
+Parameter Parameter::interval(double lower, double upper) {
+  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+    const Stale stale = entry.bounds ? Stale::pipeline : Stale::hash;
+    detail::set_bounds(entry, lower, upper);
+    return stale;
+  });
+  return *this;
+}
+
+Parameter Parameter::bounds(const Tensor& lower, const Tensor& upper) {
+  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+    detail::set_bounds(engine_->executor(), entry, lower, upper);
+    return Stale::pipeline;
+  });
+  return *this;
+}
+
+Parameter Parameter::rebind(const Tensor& values, const Tensor& gradient) {
+  edit(*engine_, name_, [&](ParameterSet& parameters, Entry& entry) {
+    parameters.rebind(entry, values, gradient);
+    return Stale::pipeline;
+  });
+  return *this;
+}
+
+Parameter Parameter::gradient_present(bool present) {
+  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+    entry.marked_absent = !present;
+    entry.has_gradient = present && entry.gradient;
+    return Stale::nothing;
+  });
+  return *this;
+}
+
+Parameter Parameter::donate_gradient(bool donate) {
+  edit(*engine_, name_, [&](ParameterSet& parameters, Entry& entry) {
+    parameters.donate(entry, donate);
+    return Stale::pipeline;
+  });
+  return *this;
+}
+
+Tensor Parameter::values() const {
+  return engine_->query(Tensor(), [&](ParameterSet& set) { return set.at(name_).values; });
+}
+
+std::int64_t Parameter::step_count() const {
+  return engine_->query(std::int64_t{0},
+                        [&](ParameterSet& set) { return set.at(name_).turn.progress.step; });
+}
+
+double Parameter::get(std::string_view key) const {
+  return engine_->query(StepReport::unknown, [&](ParameterSet& set) {
+    return number(set.at(name_).recipe().settings, key);
+  });
+}
+
+Optimizer::Optimizer(const Execution& execution, const Options& options)
+    : Optimizer(execution, Communicator(), options) {}
+
+Optimizer::Optimizer(const Execution& execution, const Communicator& communicator,
+                     const Options& options)
+    : engine_(std::make_unique<detail::Engine>(execution, communicator, options)) {}
+
+Optimizer::Optimizer(Optimizer&&) noexcept = default;
+Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
+Optimizer::~Optimizer() = default;
+
+Parameter Optimizer::add(const std::string& name, const Tensor& values, const Tensor& gradient) {
+  engine_->edit([&](ParameterSet& parameters) {
+    parameters.add(name, values, gradient);
+    return Stale::pipeline;
+  });
+  return {*engine_, name};
+}
+
+Parameter Optimizer::parameter(const std::string& name) {
+  edit(*engine_, name, [](ParameterSet&, Entry&) { return Stale::nothing; });
+  return {*engine_, name};
+}
+
+Parameter Optimizer::rebind(const std::string& name, const Tensor& values, const Tensor& gradient) {
+  return Parameter(*engine_, name).rebind(values, gradient);
+}
+
+void Optimizer::options(const Options& options) {
+  engine_->edit([&](ParameterSet& parameters) {
+    return parameters.set_options(options) ? Stale::pipeline : Stale::hash;
+  });
+}
+
+void Optimizer::sample_weight(double weight) { engine_->set_sample_weight(weight); }
+
+StepReport Optimizer::step() { return engine_->step(std::nullopt); }
+
+StepReport Optimizer::step(double objective) { return engine_->step(objective); }
+
+void Optimizer::save(const std::string& path) { engine_->save(path); }
+
+void Optimizer::load(const std::string& path) { engine_->load(path); }
+
+std::int64_t Optimizer::step_count() const { return engine_->step_count(); }
+
+double Optimizer::get(std::string_view key) const {
+  return engine_->query(StepReport::unknown,
+                        [&](ParameterSet& set) { return number(set.settings(), key); });
+}
+
+std::string Optimizer::resolved_options() const {
+  return engine_->query(std::string(),
+                        [](ParameterSet& set) { return set.settings().assignments().text(); });
+}
+
+std::vector<std::string> Optimizer::names() const {
+  return engine_->query(std::vector<std::string>(), [](ParameterSet& set) {
+    std::vector<std::string> names;
+    for (const Entry* entry : set.entries()) names.push_back(entry->name);
+    return names;
+  });
+}
+
+std::int64_t Optimizer::state_bytes() const {
+  return engine_->query(std::int64_t{0}, [](ParameterSet& set) {
+    std::int64_t bytes = 0;
+    for (const Entry* entry : set.entries()) bytes += detail::state_bytes(*entry);
+    return bytes;
+  });
+}
+
+}  // namespace talweg

@@ -1,0 +1,168 @@
+#include "optimizer/parameter_set.hpp"
+
+#include <algorithm>
+
+#include "core/errors.hpp"
+#include "optimizer/checks.hpp"
+
+namespace talweg::detail {
+namespace {
+
+constexpr std::size_t longest_name = 1024;
+
+void check_name(const std::string& name) {
+  const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' '; };
+  if (name.empty() || name.size() > longest_name ||
+      std::any_of(name.begin(), name.end(), is_control)) {
+    fail(ErrorCode::invalid_argument, "the name ", quote(name), " must have 1 to ", longest_name,
+         " bytes, and no control characters");
+  }
+}
+
+template <class Work>
+decltype(auto) for_parameter(const Entry& entry, const Work& work) {
+  return with_context(work, [&] { return concat("parameter ", quote(entry.name)); });
+}
+
+/// The entry's configuration with other options, if its state can take them.
+Configuration reconfigure(const Entry& entry, const Configuration& optimizer, Assignments given) {
+  Configuration next =
+      configure_entry(entry, optimizer, entry.configuration.restored, std::move(given));
+  if (entry.turn.progress.step > 0) {
+    for_parameter(entry, [&] { check_state_survives(entry.recipe(), *next.recipe); });
+  }
+  return next;
+}
+
+}  // namespace
+
+Configuration configure_entry(const Entry& entry, const Configuration& optimizer,
+                              Assignments restored, Assignments given) {
+  return for_parameter(entry, [&] {
+    Configuration made = configure_parameter(optimizer, std::move(restored), std::move(given));
+    check_precision(*made.recipe, entry.values.type);
+    return made;
+  });
+}
+
+ParameterSet::ParameterSet(const Executor& executor, const Options& options)
+    : executor_(executor), configuration_(configure_optimizer({}, Assignments(options))) {}
+
+void ParameterSet::add(const std::string& name, const Tensor& values, const Tensor& gradient) {
+  check_name(name);
+  if (by_name_.count(name) > 0) {
+    fail(ErrorCode::invalid_argument, "there is already a parameter ", quote(name),
+         "; choose another name, or rebind it");
+  }
+  Entry entry;
+  entry.name = name;
+  check_arrays(entry, values, gradient, false);
+  entry.values = values;
+  entry.install(configure_entry(entry, configuration_, {}, {}));
+  bind(by_name_.emplace(name, std::move(entry)).first->second, values, gradient);
+  entries_.clear();
+}
+
+void ParameterSet::rebind(Entry& entry, const Tensor& values, const Tensor& gradient) {
+  check_arrays(entry, values, gradient, entry.donated);
+  check_alike(values, concat("the new array of ", quote(entry.name)), entry.values, "its state");
+  bind(entry, values, gradient);
+}
+
+void ParameterSet::donate(Entry& entry, bool donate) {
+  check_arrays(entry, entry.values, entry.gradient, donate);
+  entry.donated = donate;
+  bind(entry, entry.values, entry.gradient);
+}
+
+void ParameterSet::bind(Entry& entry, const Tensor& values, const Tensor& gradient) {
+  written_.erase(entry.values);
+  written_.erase(entry.gradient);
+  only_read_.erase(entry.gradient);
+  entry.values = values;
+  entry.gradient = gradient;
+  entry.has_gradient = gradient && !entry.marked_absent;
+  written_.insert(entry.values);
+  (entry.donated ? written_ : only_read_).insert(entry.gradient);
+}
+
+void ParameterSet::check_arrays(const Entry& entry, const Tensor& values, const Tensor& gradient,
+                                bool donated) const {
+  const auto check_apart = [&](const Tensor& tensor, const std::string& what,
+                               const Footprints& set) {
+    const Tensor* other = set.find_overlap(tensor, [&](const Tensor& member) {
+      return &member != &entry.values && &member != &entry.gradient;
+    });
+    if (other == nullptr) return;
+    for (const auto& [name, owner] : by_name_) {
+      if (other != &owner.values && other != &owner.gradient) continue;
+      fail(ErrorCode::invalid_argument, what, " overlaps ",
+           other == &owner.values ? "parameter " : "the gradient of ", quote(name),
+           "; give each its own memory");
+    }
+  };
+  const auto check_exclusive = [&](const Tensor& tensor, const std::string& what) {
+    check_writable(tensor, what);
+    check_apart(tensor, what, written_);
+    check_apart(tensor, what, only_read_);
+  };
+  const std::string parameter = concat("parameter ", quote(entry.name));
+  check_parameter(executor_, values, gradient, parameter);
+  check_exclusive(values, parameter);
+  if (!gradient) return;
+  if (donated) check_exclusive(gradient, concat("the donated gradient of ", quote(entry.name)));
+  check_apart(gradient, concat("the gradient of ", quote(entry.name)), written_);
+}
+
+bool ParameterSet::set_options(const Options& options) {
+  Configuration next =
+      configure_optimizer(configuration_.restored, configuration_.given.with(Assignments(options)));
+  if (const auto* change = first_change(*configuration_.recipe, *next.recipe, Lifetime::setup)) {
+    fail(ErrorCode::invalid_option, "option ", quote(change->option->name),
+         " cannot change; give it when the optimizer is created");
+  }
+  // A caller may do this at every step, so parameters that are alike are checked once.
+  std::vector<Configuration> resolved;
+  const Entry* last = nullptr;
+  for (const Entry* entry : entries()) {
+    const bool alike = last != nullptr && last->turn.recipe == entry->turn.recipe &&
+                       last->values.type == entry->values.type &&
+                       last->turn.progress.step == entry->turn.progress.step;
+    resolved.push_back(alike ? resolved.back()
+                             : reconfigure(*entry, next, entry->configuration.given));
+    last = entry;
+  }
+  bool variants_changed = false;
+  for (std::size_t i = 0; i < resolved.size(); ++i) {
+    variants_changed |= entries_[i]->recipe().variant != resolved[i].recipe->variant;
+    entries_[i]->install(std::move(resolved[i]));
+  }
+  configuration_ = std::move(next);
+  return variants_changed;
+}
+
+bool ParameterSet::set_options(Entry& entry, const Options& options) {
+  const Assignments added = for_parameter(entry, [&] { return Assignments(options); });
+  const Variant* before = entry.recipe().variant;
+  entry.install(reconfigure(entry, configuration_, entry.configuration.given.with(added)));
+  return entry.recipe().variant != before;
+}
+
+Entry& ParameterSet::at(const std::string& name) {
+  const auto found = by_name_.find(name);
+  if (found != by_name_.end()) return found->second;
+  std::vector<std::string_view> names;
+  for (const Entry* entry : entries()) names.emplace_back(entry->name);
+  const std::string_view near = closest(name, names);
+  fail(ErrorCode::invalid_argument, "there is no parameter ", quote(name),
+       near.empty() ? "; add it first" : concat("; did you mean ", quote(near), "?"));
+}
+
+const std::vector<Entry*>& ParameterSet::entries() {
+  if (entries_.empty()) {
+    for (auto& [name, entry] : by_name_) entries_.push_back(&entry);
+  }
+  return entries_;
+}
+
+}  // namespace talweg::detail

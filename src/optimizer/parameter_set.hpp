@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/footprints.hpp"
+#include "core/text.hpp"
+#include "optimizer/entry.hpp"
+
+namespace talweg::detail {
+
+/// An optimizer's parameters and options. Nothing here is collective, and a call that throws
+/// changes nothing.
+class ParameterSet {
+ public:
+  ParameterSet(const Executor& executor, const Options& options);
+
+  void add(const std::string& name, const Tensor& values, const Tensor& gradient);
+  void rebind(Entry& entry, const Tensor& values, const Tensor& gradient);
+  void donate(Entry& entry, bool donate);
+
+  /// Each returns whether some parameter now needs another variant.
+  bool set_options(const Options& options);
+  bool set_options(Entry& entry, const Options& options);
+
+  /// Throws if there is none.
+  Entry& at(const std::string& name);
+
+  /// In the order of their names, which is the same on every rank and in every run.
+  const std::vector<Entry*>& entries();
+
+  Configuration& configuration() { return configuration_; }
+  const Settings& settings() const { return configuration_.recipe->settings; }
+
+ private:
+  void check_arrays(const Entry& entry, const Tensor& values, const Tensor& gradient,
+                    bool donated) const;
+  void bind(Entry& entry, const Tensor& values, const Tensor& gradient);
+
+  const Executor& executor_;
+  Configuration configuration_;
+  std::map<std::string, Entry, NaturalOrder> by_name_;
+  std::vector<Entry*> entries_;  ///< a cache of by_name_
+  Footprints written_, only_read_;
+};
+
+/// Resolves a parameter's options, and checks them against its type.
+Configuration configure_entry(const Entry& entry, const Configuration& optimizer,
+                              Assignments restored, Assignments given);
+
+}  // namespace talweg::detail
