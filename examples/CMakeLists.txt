@@ -1,0 +1,20 @@
+if(NOT TALWEG_ENABLE_MPI)
+  message(FATAL_ERROR "The examples are MPI programs: switch TALWEG_ENABLE_MPI on.")
+endif()
+if(NOT TARGET Kokkos::kokkoskernels)
+  find_package(KokkosKernels REQUIRED HINTS ${Kokkos_DIR}/../../..)
+endif()
+find_package(ZLIB REQUIRED)
+
+add_library(example_support STATIC common/command_line.cpp common/idx.cpp common/network.cpp
+            common/training.cpp common/world.cpp)
+target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(example_support PUBLIC Talweg::talweg PRIVATE Kokkos::kokkoskernels ZLIB::ZLIB)
+talweg_set_warnings(example_support)
+talweg_set_kernel_flags(example_support)
+
+foreach(name quick_start pinn_poisson classify_idx)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE example_support)
+  talweg_set_warnings(${name})
+endforeach()

@@ -1,0 +1,7 @@
+find_package(benchmark REQUIRED)
+
+add_executable(elementwise_benchmark elementwise.cpp)
+target_include_directories(elementwise_benchmark PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(elementwise_benchmark PRIVATE Talweg::talweg benchmark::benchmark)
+talweg_set_warnings(elementwise_benchmark)
+talweg_set_kernel_flags(elementwise_benchmark)

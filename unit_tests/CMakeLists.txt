@@ -1,0 +1,85 @@
+find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
+if(TALWEG_ENABLE_EXAMPLES)
+  find_package(ZLIB REQUIRED)
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.c)
+list(FILTER sources EXCLUDE REGEX "/unit_tests/package/")
+if(NOT TALWEG_ENABLE_EXAMPLES)
+  list(FILTER sources EXCLUDE REGEX "/unit_tests/examples/")
+endif()
+if(NOT TALWEG_ENABLE_HDF5)
+  list(FILTER sources EXCLUDE REGEX "/unit_tests/checkpoint/")
+endif()
+
+add_executable(unit_tests ${sources})
+target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(unit_tests PRIVATE TALWEG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(unit_tests PRIVATE Talweg::talweg GTest::gmock nlohmann_json::nlohmann_json)
+# The tests spend their time in the library, and compile twice as fast like this.
+target_compile_options(unit_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
+talweg_set_warnings(unit_tests)
+if(TALWEG_ENABLE_EXAMPLES)
+  target_link_libraries(unit_tests PRIVATE example_support ZLIB::ZLIB)
+endif()
+if(TALWEG_ENABLE_HDF5)
+  target_link_libraries(unit_tests PRIVATE HDF5::HDF5)
+endif()
+
+# Each public header compiles alone.
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
+     ${PROJECT_SOURCE_DIR}/include/talweg/*.hpp)
+add_library(headers_alone OBJECT)
+foreach(header IN LISTS headers)
+  file(CONFIGURE OUTPUT ${header}.cpp CONTENT "#include <${header}>\n")
+  target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp)
+endforeach()
+target_link_libraries(headers_alone PRIVATE Talweg::talweg)
+talweg_set_warnings(headers_alone)
+
+# talweg_add_test(NAME RANKS n [ENVIRONMENT ...] COMMAND ...). The time limit turns a hang into a
+# failure. Open MPI needs leave to run as root, and to put more ranks than cores on a machine.
+function(talweg_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "RANKS" "ENVIRONMENT;COMMAND")
+  set(environment KOKKOS_DISABLE_WARNINGS=1 OMPI_ALLOW_RUN_AS_ROOT=1
+      OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+      PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe ${test_ENVIRONMENT})
+  if(test_RANKS GREATER 1)
+    list(PREPEND test_COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${test_RANKS}
+         ${MPIEXEC_PREFLAGS})
+    list(APPEND environment OMP_NUM_THREADS=1)
+  endif()
+  add_test(NAME ${name} COMMAND ${test_COMMAND})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
+endfunction()
+
+# Suites whose names start with "Ranks" work on any number of ranks; the others on one.
+set(program $<TARGET_FILE:unit_tests>)
+talweg_add_test(one_rank RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 COMMAND ${program})
+talweg_add_test(one_rank_device_path RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_TEST_DEVICE=1
+                COMMAND ${program})
+talweg_add_test(one_rank_baseline_vectors RANKS 1
+                ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_VECTOR_WIDTH=baseline COMMAND ${program})
+if(TALWEG_ENABLE_MPI)
+  foreach(ranks 2 3 4)
+    talweg_add_test(ranks_${ranks} RANKS ${ranks} COMMAND ${program} --gtest_filter=Ranks*)
+  endforeach()
+  talweg_add_test(ranks_2_device_path RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=1
+                  COMMAND ${program} --gtest_filter=Ranks*)
+endif()
+
+if(TALWEG_ENABLE_EXAMPLES AND TALWEG_ENABLE_HDF5)
+  foreach(check pinn_accuracy pinn_resume pinn_methods classify_accuracy classify_resume bad_input)
+    talweg_add_test(example_${check} RANKS 1
+      COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/end_to_end.sh ${check}
+              ${PROJECT_BINARY_DIR}/examples ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
+    set_tests_properties(example_${check} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+endif()
+
+if(TALWEG_ENABLE_MPI AND TALWEG_ENABLE_HDF5)
+  talweg_add_test(installed_package RANKS 1
+    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
+            -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
+endif()

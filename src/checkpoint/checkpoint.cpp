@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "checkpoint/replacement.hpp"
+#include "checkpoint/posix.hpp"
 #include "comm/agreement.hpp"
 #include "core/hash.hpp"
 #include "kernels/copy.hpp"
@@ -80,6 +80,16 @@ class Slab {
   Buffer staging_;
 };
 
+/// No file with these contents is larger.
+std::int64_t size_bound(const Contents& contents) {
+  constexpr std::int64_t metadata = 4096;  // for the root, or for one array
+  std::int64_t bytes = metadata + 8 * length(serialize(contents));
+  for_arrays(contents, [&](const auto&, const auto&, const StoredArray& array) {
+    bytes += metadata + array.shape.count() * size_of(array.type);
+  });
+  return bytes;
+}
+
 /// Runs `work` on a file that exists and is readable, so that an HDF5 error means damage.
 template <class Work>
 void blaming_file(const Work& work) {
@@ -98,6 +108,7 @@ void write_checkpoint(const Executor& executor, const Comm& comm, const std::str
   collectively(comm, [&] {
     if (comm.rank() != 0) return;
     Slab slab(executor, contents, slab_bytes);
+    check_size_limit(size_bound(contents));
     Replacement replacement(path);
     const std::unique_ptr<File> file = create_file(replacement.temporary_path());
     file->create_arrays(contents);

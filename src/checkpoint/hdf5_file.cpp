@@ -1,5 +1,6 @@
 #include "checkpoint/file.hpp"
 #include "checkpoint/hdf5.hpp"
+#include "checkpoint/posix.hpp"
 #include "core/hash.hpp"
 
 namespace talweg::detail {
@@ -22,6 +23,9 @@ std::int64_t contents_checksum(const Contents& contents) {
 
 Handle access_properties() {
   Handle properties(H5Pcreate(H5P_FILE_ACCESS));
+  check(H5Pset_fapl_sec2(properties));
+  // Without a buffer for small writes, closing a dataset has nothing left to fail at.
+  check(H5Pset_sieve_buf_size(properties, 0));
   // The 1.8 format is the first to checksum its own metadata, and every later HDF5 reads it.
   check(H5Pset_libver_bounds(properties, H5F_LIBVER_V18, H5F_LIBVER_V18));
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
@@ -35,7 +39,21 @@ class Hdf5File final : public File {
  public:
   Hdf5File(const std::string& path, bool create)
       : file_(create ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access_properties())
-                     : H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_properties())) {}
+                     : H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_properties())),
+        unfinished_(create) {}
+
+  Hdf5File(const Hdf5File&) = delete;
+  Hdf5File& operator=(const Hdf5File&) = delete;
+
+  /// If closing a file fails, as on a full disk, HDF5 crashes when the program ends. So an
+  /// unfinished file, which is going to be removed, takes its last writes in memory.
+  ~Hdf5File() override {
+    void* descriptor = nullptr;
+    if (unfinished_ && H5Fget_vfd_handle(file_, H5P_DEFAULT, &descriptor) >= 0) {
+      divert_to_memory(*static_cast<int*>(descriptor));
+      H5Fflush(file_, H5F_SCOPE_LOCAL);  // the first flush after a failed one may fail as well
+    }
+  }
 
   void create_arrays(const Contents& contents) override {
     const Handle parameters(H5Gcreate2(file_, "parameters", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
@@ -64,6 +82,8 @@ class Hdf5File final : public File {
     hdf5::write_attribute(file_, "format", std::string("talweg"));
     hdf5::write_attribute(file_, "format_version", format_version);
     hdf5::write_attribute(file_, "checksum", contents_checksum(contents));
+    check(H5Fflush(file_, H5F_SCOPE_LOCAL));
+    unfinished_ = false;
     check(H5Fclose(file_.release()));
   }
 
@@ -135,6 +155,7 @@ class Hdf5File final : public File {
   hdf5::Silence silence_;
   Handle file_;
   Handle dataset_;
+  bool unfinished_;
 };
 
 }  // namespace

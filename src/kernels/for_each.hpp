@@ -25,8 +25,16 @@ using EachOperand = std::make_index_sequence<Op::operands>;
 template <class T, int N, class Body, std::size_t... K>
 inline void loop_over(const Run<T, N> run, const Body body, std::index_sequence<K...>) {
   if (((run.step[K] == 1) && ...)) {
+    constexpr int block_bytes = 256;
+    constexpr std::int64_t block = block_bytes / sizeof(T);
+    std::int64_t done = 0;
+    for (; done + block <= run.length; done += block) {
+      (prefetch_ahead<block_bytes>(run.first[K] + done), ...);
+      TALWEG_INDEPENDENT
+      for (std::int64_t i = 0; i < block; ++i) body(done + i, run.first[K][done + i]...);
+    }
     TALWEG_INDEPENDENT
-    for (std::int64_t i = 0; i < run.length; ++i) body(i, run.first[K][i]...);
+    for (std::int64_t i = done; i < run.length; ++i) body(i, run.first[K][i]...);
   } else {
     for (std::int64_t i = 0; i < run.length; ++i) body(i, run.first[K][i * run.step[K]]...);
   }
@@ -49,10 +57,15 @@ struct ForEachOnHost {
   std::int64_t stretch;
 
   void operator()(std::int64_t task) const {
-    run_vectorized([&] { sweep.for_segments(task * stretch, (task + 1) * stretch, *this); });
+    run_vectorized([&] {
+      const std::int64_t begin = task * stretch;
+      for (auto share = sweep.first(begin, begin + stretch); share; share = sweep.next(share)) {
+        update(share.segment, share.from, share.to);
+      }
+    });
   }
 
-  void operator()(std::int64_t segment, std::int64_t from, std::int64_t to) const {
+  void update(std::int64_t segment, std::int64_t from, std::int64_t to) const {
     const Op* found = operations.of(sweep.segments[segment].owner);
     if (found == nullptr) return;
     const auto body = [op = *found](std::int64_t, auto&... elements) { op(elements...); };
@@ -72,15 +85,14 @@ struct ForEachOnDevice {
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const std::int64_t begin = team.league_rank() * tile_size;
-    sweep.for_segments(begin, begin + tile_size,
-                       [&](std::int64_t segment, std::int64_t from, std::int64_t to) {
-                         const Op* found = operations.of(sweep.segments[segment].owner);
-                         if (found == nullptr) return;
-                         const Op op = *found;
-                         for (auto i = from + team.team_rank(); i < to; i += team.team_size()) {
-                           apply_at(op, sweep, segment, i, EachOperand<Op>());
-                         }
-                       });
+    for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
+      const Op* found = operations.of(sweep.segments[share.segment].owner);
+      if (found == nullptr) continue;
+      const Op op = *found;
+      for (std::int64_t i = share.from + team.team_rank(); i < share.to; i += team.team_size()) {
+        apply_at(op, sweep, share.segment, i, EachOperand<Op>());
+      }
+    }
   }
 };
 

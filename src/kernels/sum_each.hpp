@@ -35,10 +35,10 @@ struct SumEachOnHost {
 
   void operator()(std::int64_t tile) const {
     run_vectorized([&] {
-      sweep.for_segments(tile * tile_size, (tile + 1) * tile_size,
-                         [&](std::int64_t segment, std::int64_t from, std::int64_t to) {
-                           sum(segment, from, to, &partials[(tile + segment) * Op::sums]);
-                         });
+      const std::int64_t begin = tile * tile_size;
+      for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
+        sum(share.segment, share.from, share.to, &partials[(tile + share.segment) * Op::sums]);
+      }
     });
   }
 
@@ -73,10 +73,10 @@ struct SumEachOnDevice {
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const std::int64_t tile = team.league_rank();
-    sweep.for_segments(tile * tile_size, (tile + 1) * tile_size,
-                       [&](std::int64_t segment, std::int64_t from, std::int64_t to) {
-                         sum(team, segment, from, to, &partials[(tile + segment) * Op::sums]);
-                       });
+    const std::int64_t begin = tile * tile_size;
+    for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
+      sum(team, share.segment, share.from, share.to, &partials[(tile + share.segment) * Op::sums]);
+    }
   }
 
   KOKKOS_FUNCTION void sum(const Team& team, std::int64_t segment, std::int64_t from,

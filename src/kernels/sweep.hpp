@@ -34,16 +34,20 @@ struct SweepView {
   /// for each operand.
   DevicePointer<const std::int64_t> geometries;
 
-  /// Calls `visit(segment, from, to)` for each segment's share of the elements [begin, end).
-  template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void for_segments(std::int64_t begin, std::int64_t end,
-                                                const Visit& visit) const {
-    if (end > size) end = size;
-    for (std::int64_t s = segment_at(begin); segments[s].begin < end; ++s) {
-      const std::int64_t start = segments[s].begin;
-      const std::int64_t stop = segments[s + 1].begin;
-      visit(s, begin > start ? begin - start : 0, (end < stop ? end : stop) - start);
-    }
+  /// A segment's elements [from, to), out of a range of the sweep's that ends at `end`.
+  struct Share {
+    std::int64_t segment, from, to, end;
+
+    KOKKOS_FORCEINLINE_FUNCTION explicit operator bool() const { return from < to; }
+  };
+
+  /// With `next`, walks the segments that the elements [begin, end) fall in.
+  KOKKOS_FORCEINLINE_FUNCTION Share first(std::int64_t begin, std::int64_t end) const {
+    return share(segment_at(begin), begin, end < size ? end : size);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Share next(const Share& last) const {
+    return share(last.segment + 1, segments[last.segment + 1].begin, last.end);
   }
 
   /// The run that starts at element `index` of a segment and ends by element `end`.
@@ -72,6 +76,14 @@ struct SweepView {
   }
 
  private:
+  KOKKOS_FORCEINLINE_FUNCTION Share share(std::int64_t segment, std::int64_t begin,
+                                          std::int64_t end) const {
+    if (begin >= end) return {};
+    const std::int64_t start = segments[segment].begin;
+    const std::int64_t stop = segments[segment + 1].begin;
+    return {segment, begin - start, (end < stop ? end : stop) - start, end};
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t segment_at(std::int64_t element) const {
     std::int64_t low = 0;
     for (std::int64_t high = segment_count; high - low > 1;) {

@@ -3,6 +3,8 @@
 // On x86-64 a host loop is compiled for each vector width, and the widest that the processor has
 // is chosen at run time. The library is built without fused multiply-adds, so all give equal bits.
 
+#include <cstdint>
+
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__AVX512F__) && \
     !defined(__HIP_DEVICE_COMPILE__) && !defined(__CUDA_ARCH__) && !defined(__NVCOMPILER)
 #define TALWEG_CHOOSE_VECTOR_WIDTH
@@ -18,6 +20,20 @@
 #endif
 
 namespace talweg::detail {
+
+/// Asks for `Bytes` bytes that a stream now at `address` will soon reach. The processor's own
+/// prefetcher stops at every page, which a loop with much arithmetic is slow to recover from.
+template <int Bytes>
+inline void prefetch_ahead([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  constexpr std::uintptr_t distance = 2048;
+  for (std::uintptr_t line = 0; line < Bytes; line += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the array.
+    __builtin_prefetch(
+        reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(address) + distance + line));
+  }
+#endif
+}
 
 enum class VectorWidth { baseline, avx2, avx512 };
 

@@ -19,6 +19,12 @@ void allocate_together(const Executor& executor, const Variant& variant, ScalarT
                        const std::vector<Entry*>& entries) {
   std::int64_t pitch = 0;
   for (const Entry* entry : entries) pitch += padded_size(*entry);
+  // Streams that lie whole pages apart compete for cache sets, which costs Adam a third of its
+  // speed.
+  constexpr std::int64_t page = 4096;
+  constexpr std::int64_t stagger = 21 * 64;
+  const std::int64_t bytes = pitch * size_of(type);
+  if (bytes >= 256 * page) pitch = (divide_up(bytes, page) * page + stagger) / size_of(type);
   const std::int64_t planes = length(variant.state_names);
   const Buffer arena = executor.allocate("talweg::state", planes * pitch * size_of(type));
   // Plane by plane, so that each page is first touched by the thread that will update it.

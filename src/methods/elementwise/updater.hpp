@@ -106,19 +106,19 @@ class ElementwiseUpdater final : public Updater {
       for_turns(context, writer,
                 [&](std::int64_t owner, const Update& update, Progress next, bool is_new) {
                   turns_[owner]->progress = next;
-                  if constexpr (has_trust<Rule>) {
-                    Update own = update;
-                    own.rule.trust(norms_.of(owner, 0), norms_.of(owner, 1));
-                    writer.add(own);
-                  } else {
-                    is_new ? writer.add(update) : writer.repeat();
-                  }
+                  is_new || has_trust<Rule> ? writer.add(with_norms(update, owner))
+                                            : writer.repeat();
                 });
     });
     for_each(executor_, update_label_, sweep_, updates_);
   }
 
  private:
+  Update with_norms(Update update, [[maybe_unused]] std::int64_t owner) const {
+    if constexpr (has_trust<Rule>) update.rule.trust(norms_.of(owner, 0), norms_.of(owner, 1));
+    return update;
+  }
+
   /// Calls `visit(owner, update, progress after it, whether the update differs from the last)` for
   /// each active turn, and skips the others. Neighbours mostly share their coefficients, which
   /// cost more to work out than a small tensor does to update.
@@ -166,9 +166,10 @@ std::unique_ptr<Updater> make_elementwise_updater(const Executor& executor, cons
   return std::make_unique<ElementwiseUpdater<double, DoubleRule>>(executor, batch);
 }
 
-/// The variant that runs a rule.
+/// The variant that runs a rule. It is static because GCC would otherwise merge the instances for
+/// two files' private rules of the same name.
 template <template <class> class Rule>
-const Variant& elementwise(const Settings&) {
+static const Variant& elementwise(const Settings&) {
   static const Variant variant = [] {
     using Model = Rule<double>;
     Variant made{{Model::state_names.begin(), Model::state_names.end()},

@@ -1,6 +1,8 @@
-#include "checkpoint/replacement.hpp"
+#include "checkpoint/posix.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -62,6 +64,23 @@ void Replacement::commit() {
 void check_readable(const std::string& path) {
   refuse_special_file(path);
   if (::access(path.c_str(), R_OK) != 0) fail_with(errno);
+}
+
+void check_size_limit(std::int64_t bytes) {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < static_cast<rlim_t>(bytes)) {
+    fail(ErrorCode::io, "it may take ", bytes, " bytes, which is too large for the limit of ",
+         limit.rlim_cur, " on this process; raise that with ulimit -f");
+  }
+}
+
+void divert_to_memory([[maybe_unused]] int descriptor) {
+#ifdef MFD_CLOEXEC
+  const int memory = ::memfd_create("talweg", MFD_CLOEXEC);
+  if (memory < 0) return;
+  ::dup2(memory, descriptor);
+  ::close(memory);
+#endif
 }
 
 }  // namespace talweg::detail

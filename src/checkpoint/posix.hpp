@@ -1,5 +1,8 @@
 #pragma once
 
+// What checkpoints need of the operating system.
+
+#include <cstdint>
 #include <string>
 
 namespace talweg::detail {
@@ -24,5 +27,11 @@ class Replacement {
 
 /// Throws, with the system's reason, unless `path` is a regular file that can be read.
 void check_readable(const std::string& path);
+
+/// Throws if this process may not write a file that large (`ulimit -f`).
+void check_size_limit(std::int64_t bytes);
+
+/// Where it can, points an open descriptor at an anonymous file in memory.
+void divert_to_memory(int descriptor);
 
 }  // namespace talweg::detail

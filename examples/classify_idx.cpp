@@ -1,0 +1,168 @@
+// Data-parallel training of a 784-256-128-100-10 network on MNIST-like images. Each rank takes its
+// share of every batch, so the rank count changes only the order of summation.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "common/idx.hpp"
+#include "common/network.hpp"
+#include "common/training.hpp"
+
+namespace example {
+
+constexpr std::int64_t batch_size = 128;
+constexpr std::int64_t pixel_count = LabelledImages::pixels_per_image;
+constexpr std::int64_t class_count = LabelledImages::classes;
+
+/// The rate falls by a fifth in each epoch of 60,000 images, whatever --epochs says, so a short
+/// run can be carried on as a longer one.
+const char* const shared_options =
+    "schedule=exponential decay_steps=469 decay_rate=0.8 min_lr_factor=0.02";
+
+const std::map<std::string, std::string> tuned_options{
+    {"adam", "lr=2e-3"},
+};
+
+template <class T>
+Kokkos::View<T*, Space> to_device(const std::vector<T>& values) {
+  const Kokkos::View<T*, Space> copy("data", values.size());
+  Kokkos::deep_copy(copy, Kokkos::View<const T*, Kokkos::HostSpace>(values.data(), values.size()));
+  return copy;
+}
+
+/// Images in the order in which they will be drawn.
+struct DataSet {
+  Kokkos::View<std::uint8_t*, Space> pixels, labels;
+  Kokkos::View<std::int64_t*, Space> order;
+
+  std::int64_t size() const { return static_cast<std::int64_t>(labels.extent(0)); }
+};
+
+DataSet load(const World& world, const std::string& folder, const std::string& prefix) {
+  LabelledImages images;
+  world.together([&] { images = read_idx(folder, prefix); });
+  std::vector<std::int64_t> order(images.labels.size());
+  std::iota(order.begin(), order.end(), 0);
+  return {to_device(images.pixels), to_device(images.labels), to_device(order)};
+}
+
+/// The order depends only on the seed and the epoch, so a resumed run draws the same batches.
+void shuffle(DataSet& data, std::int32_t seed, std::int64_t epoch) {
+  std::vector<std::int64_t> order(data.labels.extent(0));
+  std::iota(order.begin(), order.end(), 0);
+  std::seed_seq sequence{seed, static_cast<std::int32_t>(epoch)};
+  std::shuffle(order.begin(), order.end(), std::mt19937_64(sequence));
+  data.order = to_device(order);
+}
+
+/// The network's scores for the images at [first, first + count) in the data's order.
+Matrix<float> score(Network<float>& network, const DataSet& data, std::int64_t first,
+                    std::int64_t count, const Matrix<float>& inputs) {
+  Kokkos::parallel_for(
+      "gather_batch", Range(0, count), KOKKOS_LAMBDA(std::int64_t i) {
+        const std::uint8_t* image = &data.pixels(data.order(first + i) * pixel_count);
+        float* row = &inputs(i, 0);
+        for (std::int64_t j = 0; j < pixel_count; ++j)
+          row[j] = static_cast<float>(image[j]) * (1.0F / 255);
+      });
+  return network.forward(top(inputs, count));
+}
+
+KOKKOS_INLINE_FUNCTION std::int64_t best_class(const Matrix<float>& scores, std::int64_t i) {
+  std::int64_t best = 0;
+  for (std::int64_t c = 1; c < class_count; ++c) best = scores(i, c) > scores(i, best) ? c : best;
+  return best;
+}
+
+/// The mean cross-entropy of those images. It fills the gradients with that of the mean.
+double loss_and_gradients(Network<float>& network, const DataSet& data, std::int64_t first,
+                          std::int64_t count, const Matrix<float>& inputs) {
+  const Matrix<float> scores = score(network, data, first, count, inputs);
+  const Matrix<float> d = network.output_cotangent();
+  double loss = 0;
+  Kokkos::parallel_reduce(
+      "cross_entropy", Range(0, count),
+      KOKKOS_LAMBDA(std::int64_t i, double& sum) {
+        const std::int64_t label = data.labels(data.order(first + i));
+        const float largest = scores(i, best_class(scores, i));
+        const auto n = static_cast<float>(count);
+        float total = 0;
+        for (std::int64_t c = 0; c < class_count; ++c)
+          total += d(i, c) = std::exp(scores(i, c) - largest);
+        for (std::int64_t c = 0; c < class_count; ++c)
+          d(i, c) = (d(i, c) / total - (c == label ? 1.0F : 0.0F)) / n;
+        sum += (std::log(total) + largest - scores(i, label)) / n;
+      },
+      loss);
+  network.backward();
+  return loss;
+}
+
+double accuracy(const World& world, Network<float>& network, const DataSet& data,
+                const Matrix<float>& inputs) {
+  const World::Share share = world.share(data.size());
+  double correct = 0;
+  for (std::int64_t done = 0; done < share.count; done += batch_size) {
+    const std::int64_t first = share.first + done;
+    const std::int64_t count = std::min(batch_size, share.count - done);
+    const Matrix<float> scores = score(network, data, first, count, inputs);
+    double in_batch = 0;
+    Kokkos::parallel_reduce(
+        "accuracy", Range(0, count),
+        KOKKOS_LAMBDA(std::int64_t i, double& sum) {
+          sum += best_class(scores, i) == data.labels(data.order(first + i)) ? 1 : 0;
+        },
+        in_batch);
+    correct += in_batch;
+  }
+  return World::sum(correct) / static_cast<double>(data.size());
+}
+
+void train(const World& world, const CommandLine& flags) {
+  const std::int64_t epochs = flags.integer("epochs", 0, 1'000'000);
+  const std::int32_t seed = chosen_seed(flags);
+  talweg::Optimizer optimizer(Space(), MPI_COMM_WORLD,
+                              chosen_options(flags, shared_options, tuned_options));
+  DataSet training = load(world, flags.text("data"), "train");
+  const DataSet test = load(world, flags.text("data"), "t10k");
+  const Matrix<float> inputs("inputs", batch_size, pixel_count);
+
+  Network<float> network({pixel_count, 256, 128, 100, class_count}, Activation::relu, seed);
+  network.add_to(optimizer);
+  Journal journal(world, flags, optimizer, "epoch,loss,test_accuracy");
+
+  // Checkpoints fall between epochs. Rounding up allows for steps that were skipped.
+  const std::int64_t batches = (training.size() + batch_size - 1) / batch_size;
+  std::int64_t epoch = (optimizer.step_count() + batches - 1) / batches;
+  while (epoch < epochs) {
+    shuffle(training, seed, ++epoch);
+    double loss = 0;
+    for (std::int64_t start = 0; start < training.size(); start += batch_size) {
+      const auto [first, count] = world.share(std::min(batch_size, training.size() - start));
+      optimizer.sample_weight(static_cast<double>(count));
+      const double own = loss_and_gradients(network, training, start + first, count, inputs);
+      loss += optimizer.step(own).objective / static_cast<double>(batches);
+    }
+    const double score = accuracy(world, network, test, inputs);
+    journal.record({static_cast<double>(epoch), loss, score});
+    world.print("epoch %3lld   loss %.4f   accuracy %.4f\n", static_cast<long long>(epoch), loss,
+                score);
+  }
+  world.print("method=%s ranks=%d epochs=%lld seconds=%.2f test_accuracy=%.4f\n",
+              flags.text("method").c_str(), world.size, static_cast<long long>(epoch),
+              journal.seconds(), accuracy(world, network, test, inputs));
+}
+
+}  // namespace example
+
+int main(int argc, char** argv) {
+  return example::run(
+      argc, argv,
+      {"Trains a classifier on 28x28 images in IDX files, such as Fashion-MNIST.",
+       example::with_training_flags({{"data", "DIR", "/usr/share/datasets/fashion-mnist",
+                                      "the four IDX files, gzipped or plain"},
+                                     {"epochs", "N", "10", "in all, with any before a resume"}})},
+      example::train);
+}

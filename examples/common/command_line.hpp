@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace example {
+
+struct Flag {
+  std::string name;      ///< without the dashes
+  std::string argument;  ///< what to call the value in the help
+  std::string value;     ///< the default, until it is parsed
+  std::string help;
+};
+
+/// Flags of the form `--name value` or `--name=value`.
+class CommandLine {
+ public:
+  CommandLine(std::string summary, std::vector<Flag> flags);
+
+  /// False if help was asked for. Throws for an unknown flag or a missing value.
+  bool parse(int argc, char** argv);
+
+  std::string help() const;
+  const std::string& program() const { return program_; }
+
+  const std::string& text(const std::string& name) const;
+  std::int64_t integer(const std::string& name, std::int64_t least, std::int64_t most) const;
+
+  /// Separated by commas.
+  std::vector<std::int64_t> integers(const std::string& name, std::int64_t least,
+                                     std::int64_t most) const;
+
+ private:
+  std::size_t index_of(const std::string& name) const;
+
+  std::string program_, summary_;
+  std::vector<Flag> flags_, defaults_;
+};
+
+}  // namespace example

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <talweg/talweg.hpp>
+
+namespace example {
+
+using Space = Kokkos::DefaultExecutionSpace;
+using Range = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>;
+
+template <class T>
+using Matrix = Kokkos::View<T**, Kokkos::LayoutRight, Space>;
+
+enum class Activation { tanh, relu };
+
+/// What a batch carries through the network. With `laplacian`, a batch of n points has four
+/// streams of n rows each: the values, their derivatives in x and in y, and their Laplacians.
+enum class Streams { values = 1, laplacian = 4 };
+
+/// A fully connected network with a linear last layer, and its hand-written derivatives.
+template <class T>
+class Network {
+ public:
+  struct Layer {
+    Matrix<T> weight, weight_gradient;  ///< (out, in)
+    Kokkos::View<T*, Space> bias, bias_gradient;
+    Matrix<T> input, output, cotangent;  ///< of the last batch; the output is before activation
+  };
+
+  Network(const std::vector<std::int64_t>& widths, Activation activation, std::int32_t seed);
+
+  /// Adds "layerK/weight" and "layerK/bias".
+  void add_to(talweg::Optimizer& optimizer) const;
+
+  /// The outputs for `inputs`, which have the rows of each stream in turn.
+  Matrix<T> forward(const Matrix<T>& inputs, Streams streams = Streams::values);
+
+  /// Where to put the loss's derivative with respect to those outputs.
+  Matrix<T> output_cotangent() const;
+
+  /// Fills every gradient from the output cotangent.
+  void backward();
+
+  const std::vector<Layer>& layers() const { return layers_; }
+
+ private:
+  std::vector<Layer> layers_;
+  Activation activation_;
+  Streams streams_ = Streams::values;
+  std::int64_t rows_ = 0;
+};
+
+/// The first `rows` rows.
+template <class T>
+Matrix<T> top(const Matrix<T>& matrix, std::int64_t rows) {
+  return Matrix<T>(matrix.data(), rows, matrix.extent(1));
+}
+
+}  // namespace example

@@ -1,0 +1,101 @@
+#include "common/training.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <limits>
+#include <sstream>
+
+namespace example {
+
+namespace fs = std::filesystem;
+
+std::vector<Flag> with_training_flags(std::vector<Flag> own) {
+  std::string methods;
+  for (const std::string& name : talweg::method_names())
+    methods += (methods.empty() ? "" : ", ") + name;
+  own.insert(own.end(),
+             {{"method", "NAME", "adam", "with settings tuned for it: " + methods},
+              {"options", "TEXT", "", "key=value words that override the tuned settings"},
+              {"seed", "N", "0", "for the weights and the data"},
+              {"checkpoint", "DIR", "", "save there, and resume from there if it has a checkpoint"},
+              {"history", "FILE", "",
+               "the CSV history; else history.csv in the checkpoint's "
+               "folder, or PROGRAM_history.csv here"}});
+  return own;
+}
+
+talweg::Options chosen_options(const CommandLine& flags, const std::string& shared,
+                               const std::map<std::string, std::string>& tuned) {
+  std::string method = flags.text("method");
+  std::transform(method.begin(), method.end(), method.begin(),
+                 [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  talweg::Options options(shared);
+  options.set("method", method);
+  if (const auto found = tuned.find(method); found != tuned.end()) options.update(found->second);
+  return options.update(flags.text("options"));
+}
+
+std::int32_t chosen_seed(const CommandLine& flags) {
+  using Limits = std::numeric_limits<std::int32_t>;
+  return static_cast<std::int32_t>(flags.integer("seed", Limits::min(), Limits::max()));
+}
+
+Journal::Journal(const World& world, const CommandLine& flags, talweg::Optimizer& optimizer,
+                 const std::string& columns)
+    : world_(world), optimizer_(optimizer) {
+  const fs::path folder = flags.text("checkpoint");
+  fs::path history = flags.text("history");
+  if (history.empty()) {
+    history = folder.empty() ? fs::path(flags.program() + "_history.csv") : folder / "history.csv";
+  }
+  bool found = false;
+  if (!folder.empty()) checkpoint_ = folder / "checkpoint.h5";
+  world.together([&] {
+    if (folder.empty() || world.rank != 0) return;
+    fs::create_directories(folder);
+    found = fs::exists(checkpoint_);
+  });
+  if (World::sum(found ? 1 : 0) > 0) {
+    optimizer.load(checkpoint_.string());
+    world.print("resumed from %s at step %lld\n", checkpoint_.c_str(),
+                static_cast<long long>(optimizer.step_count()));
+  }
+  world.together([&] {
+    if (world.rank == 0) open_history(history, columns);
+  });
+}
+
+void Journal::open_history(const fs::path& path, const std::string& columns) {
+  // Rows after the checkpoint are about to be computed again.
+  std::string kept = "step,seconds," + columns + "\n";
+  std::ifstream old(path);
+  for (std::string line; optimizer_.step_count() > 0 && std::getline(old, line);) {
+    std::istringstream row(line);
+    std::int64_t step = 0;
+    char comma = 0;
+    double seconds = 0;
+    if (row >> step >> comma >> seconds && step <= optimizer_.step_count()) {
+      kept += line + "\n";
+      earlier_seconds_ = seconds;
+    }
+  }
+  history_.open(path);
+  history_.precision(10);
+  if (!(history_ << kept << std::flush)) throw std::runtime_error("cannot write " + path.string());
+}
+
+void Journal::record(const std::vector<double>& values) {
+  world_.together([&] {
+    if (world_.rank != 0) return;
+    history_ << optimizer_.step_count() << ',' << earlier_seconds_ + seconds();
+    for (const double value : values) history_ << ',' << value;
+    if (!(history_ << std::endl)) throw std::runtime_error("cannot write the history");
+  });
+  if (!checkpoint_.empty()) optimizer_.save(checkpoint_.string());
+}
+
+double Journal::seconds() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+}
+
+}  // namespace example

@@ -1,0 +1,51 @@
+#pragma once
+
+// What the training examples share: their flags, their checkpoint and their history.
+
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <talweg/talweg.hpp>
+
+#include "common/world.hpp"
+
+namespace example {
+
+/// `own`, followed by the flags that every training example takes.
+std::vector<Flag> with_training_flags(std::vector<Flag> own);
+
+/// `shared`, then the settings in `tuned` for --method, then --options.
+talweg::Options chosen_options(const CommandLine& flags, const std::string& shared,
+                               const std::map<std::string, std::string>& tuned);
+
+std::int32_t chosen_seed(const CommandLine& flags);
+
+/// The files of one run, which may be stopped and started again.
+class Journal {
+ public:
+  /// Loads the checkpoint if there is one. `columns` follow step and seconds in the history.
+  Journal(const World& world, const CommandLine& flags, talweg::Optimizer& optimizer,
+          const std::string& columns);
+
+  /// Adds a row to the history, and saves if --checkpoint was given.
+  void record(const std::vector<double>& values);
+
+  /// Since this process began training.
+  double seconds() const;
+
+ private:
+  void open_history(const std::filesystem::path& path, const std::string& columns);
+
+  const World& world_;
+  talweg::Optimizer& optimizer_;
+  std::filesystem::path checkpoint_;
+  std::ofstream history_;
+  double earlier_seconds_ = 0;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace example

@@ -1,0 +1,45 @@
+"""The tensors that the benchmarks update, as in workloads.hpp, and helpers to time them."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+SIZES: dict[str, list[int]] = {
+    "large": [1 << 26],
+    "many": [16 + i * 997 % 2033 for i in range(2000)],
+    "network": [128, 64, 4096, 64, 4096, 64, 4096, 64, 64, 1],
+}
+
+
+def parameters(sizes: list[int]) -> list[torch.nn.Parameter]:
+    """Float parameters of these sizes, each with a gradient."""
+    made = [torch.nn.Parameter(torch.rand(size) + 0.5) for size in sizes]
+    for parameter in made:
+        parameter.grad = torch.rand_like(parameter) + 0.5
+    return made
+
+
+def median_seconds(work: Callable[[], object], calls: int, rounds: int = 11) -> float:
+    """Seconds per call: the median of several rounds, after one to warm up."""
+    times = []
+    for _ in range(rounds + 1):
+        start = time.perf_counter()
+        for _ in range(calls):
+            work()
+        times.append((time.perf_counter() - start) / calls)
+    return statistics.median(times[1:])
+
+
+def environment(threads: int) -> dict[str, str]:
+    """For a child process: the thread count, and no limit on OpenBLAS's kernels."""
+    kept = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
+    return kept | {"OMP_NUM_THREADS": str(threads), "KOKKOS_DISABLE_WARNINGS": "1"}
+
+
+def duration(seconds: float) -> str:
+    """Three significant digits, with a unit."""
+    value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
+    return f"{float(f'{value:.3g}'):g} {unit}"

@@ -1,0 +1,214 @@
+#include <sys/resource.h>
+
+#include <random>
+
+#include "checkpoint/checkpoint.hpp"
+#include "checkpoint/hdf5.hpp"
+#include "support/full_disk.hpp"
+#include "support/model.hpp"
+
+namespace test {
+namespace {
+
+namespace hdf5 = talweg::detail::hdf5;
+
+class RanksCheckpoint : public testing::Test {
+ protected:
+  /// Expects `model` to refuse the file, and then to go on as a twin that never tried.
+  void expect_refusal(const std::function<Model()>& make, ErrorCode code,
+                      const std::vector<std::string>& words) {
+    Model model = make();
+    model.run(1);
+    const std::string options = model.optimizer.resolved_options();
+    EXPECT_TRUE(fails([&] { model.optimizer.load(path_); }, code, words));
+    EXPECT_EQ(model.optimizer.resolved_options(), options);
+    EXPECT_EQ(model.run(2).flat(), make().run(3).flat());
+  }
+
+  void on_root(const std::function<void()>& work) {
+    barrier();
+    if (rank() == 0) work();
+    barrier();
+  }
+
+  static Model usual() { return Model("", world()); }
+
+  const Folder folder_;
+  const std::string path_ = folder_ / "state.h5";
+};
+
+TEST_F(RanksCheckpoint, LoadsOnAnotherRankCountAndLayout) {
+  Model saved("method=nadam", world());
+  saved.optimizer.parameter("p1").gradient_present(false);
+  saved.run(2, rank());
+  saved.optimizer.parameter("p1").gradient_present(true);
+  saved.run(1, rank()).optimizer.save(path_);
+  Model alone("method=nadam", {}, Model::usual_shapes(), ScalarType::float64,
+              layouts[(rank() + 1) % 5]);
+  alone.optimizer.load(path_);
+  EXPECT_EQ(alone.flat(), saved.flat());
+  EXPECT_EQ(alone.optimizer.parameter("p1").step_count(), 1);
+  EXPECT_THAT(alone.run(2).flat(), near(saved.run(2).flat(), 1e-15));
+}
+
+TEST_F(RanksCheckpoint, RestoresOptionsUnlessTheCallerGaveThem) {
+  Model saved("method=sgd lr=0.5 momentum=0.25 weight_decay=0.125 bucket_bytes=64", world());
+  saved.optimizer.parameter("p1").options("lr=0.75");
+  saved.optimizer.parameter("p3").options("method=sgd lr=4 momentum=0.5");
+  saved.optimizer.set("clip_norm", 2);
+  saved.run(2).optimizer.save(path_);
+
+  Model model("method=sgd weight_decay=0", world());
+  model.optimizer.parameter("p3").options("method=sgd momentum=0.75");
+  Optimizer& optimizer = model.optimizer;
+  optimizer.load(path_);
+  EXPECT_EQ(Values({optimizer.get("lr"), optimizer.get("momentum"), optimizer.get("clip_norm"),
+                    optimizer.get("weight_decay"), optimizer.get("bucket_bytes")}),
+            Values({0.5, 0.25, 2, 0, 1 << 22}));
+  optimizer.set("lr", 8);
+  EXPECT_EQ(
+      Values({optimizer.parameter("p0").get("lr"), optimizer.parameter("p1").get("lr"),
+              optimizer.parameter("p3").get("lr"), optimizer.parameter("p3").get("momentum")}),
+      Values({8, 0.75, 4, 0.75}));
+}
+
+TEST_F(RanksCheckpoint, AMismatchIsNamedAndChangesNothing) {
+  Model("lr=0.5", world(), {{2}, {3, 4}}).run(2).optimizer.save(path_);
+  const auto refuses = [&](const char* options, const std::vector<Shape>& shapes, ScalarType type,
+                           const std::vector<std::string>& words) {
+    expect_refusal([&] { return Model(options, world(), shapes, type); },
+                   ErrorCode::checkpoint_mismatch, words);
+  };
+  const ScalarType f64 = ScalarType::float64;
+  refuses("", {{2}}, f64, {"cannot load " + path_, "\"p1\" is in the file but not here"});
+  refuses("", {{2}, {3, 4}, {1}}, f64, {"\"p2\" is here but not in the file"});
+  refuses("", {{2}, {4, 3}}, f64, {"\"p1\" is 3x4 in the file and 4x3 here"});
+  refuses("", {{2}, {3, 4}}, ScalarType::float32, {"\"p0\"", "float64", "float32"});
+  refuses("method=adamw", {{2}, {3, 4}}, f64, {"\"method\" is adam in the file and adamw here"});
+  refuses("amsgrad=true", {{2}, {3, 4}}, f64, {"\"amsgrad\""});
+  Model("method=sgd", world(), {{2}}).optimizer.save(path_);
+  refuses("method=sgd momentum=0.5", {{2}}, f64, {"\"momentum\""});
+}
+
+TEST_F(RanksCheckpoint, OtherFilesAreRefusedClearly) {
+  expect_refusal(usual, ErrorCode::io, {path_, "No such file"});
+  on_root([&] { write_file(path_, "step,loss\n"); });
+  expect_refusal(usual, ErrorCode::checkpoint_damaged, {"not a checkpoint"});
+  on_root([&] { hdf5::Handle(H5Fcreate(path_.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT)); });
+  expect_refusal(usual, ErrorCode::checkpoint_damaged, {"not a Talweg checkpoint"});
+
+  const auto overwrite = [&](const char* attribute) {
+    usual().run(1).optimizer.save(path_);
+    on_root([&] {
+      const hdf5::Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDWR, H5P_DEFAULT));
+      H5Adelete(file, attribute);
+      hdf5::write_attribute(file, attribute, std::int64_t{99});
+    });
+  };
+  overwrite("format_version");
+  expect_refusal(usual, ErrorCode::checkpoint_mismatch, {"format version 99"});
+  overwrite("step");
+  expect_refusal(usual, ErrorCode::checkpoint_damaged, {"checksum"});
+}
+
+TEST_F(RanksCheckpoint, ADamagedFileLoadsExactlyOrNotAtAll) {
+  const auto make = [] { return Model("", world(), {{40}, {6, 20}}); };
+  Model saved = make();
+  saved.run(3).optimizer.save(path_);
+  const std::string bytes = read_file(path_);
+  const Values expected = saved.run(1).flat();
+  std::mt19937 random(3);
+  int refused = 0;
+  for (int trial = 0; trial < 150; ++trial) {
+    std::string damaged = bytes;
+    const std::size_t at = random() % bytes.size();
+    damaged[at] = static_cast<char>(damaged[at] ^ (1 << (trial % 8)));
+    if (trial % 10 == 0) damaged.resize(at);
+    on_root([&] { write_file(path_, damaged); });
+    Model model = make();
+    const Values start = model.flat();
+    try {
+      model.optimizer.load(path_);
+      EXPECT_EQ(model.run(1).flat(), expected) << at;
+    } catch (const talweg::Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::checkpoint_damaged) << error.what();
+      EXPECT_EQ(model.flat(), start);
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 75);
+}
+
+TEST_F(RanksCheckpoint, AFailedSaveKeepsTheOldFileAndLeavesNoOther) {
+  Model model("", world(), {{100000}});
+  model.optimizer.save(path_);
+  const std::string before = read_file(path_);
+  model.run(1);
+  EXPECT_FAILS(model.optimizer.save(folder_ / "missing/state.h5"), io, "cannot save",
+               "No such file");
+  EXPECT_FAILS(model.optimizer.save(folder_.path().string()), io, "folder");
+
+  for (const std::size_t room : {std::size_t{0}, std::size_t{300}, std::size_t{3000},
+                                 before.size() / 2, before.size() - 1}) {
+    const FullDisk disk(folder_.path(), room);
+    EXPECT_FAILS(model.optimizer.save(path_), io, "No space left");
+  }
+
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const rlimit small{before.size() - 1, limit.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &small);
+  const auto result = fails([&] { model.optimizer.save(path_); }, ErrorCode::io, {"ulimit -f"});
+  setrlimit(RLIMIT_FSIZE, &limit);
+  EXPECT_TRUE(result);
+  EXPECT_EQ(read_file(path_), before);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder_.path()), {}), 1);
+}
+
+TEST_F(RanksCheckpoint, AwkwardNamesDoNotCollide) {
+  const std::vector<std::string> names{
+      "a", "a/b", "a%2Fb", ".", "..", "/", "values", "κ é", std::string(1024, '/')};
+  const Field zero({1});
+  std::vector<Field> fields;
+  Optimizer optimizer(Space(), world(), "");
+  for (const std::string& name : names) {
+    fields.push_back(Field::of({static_cast<double>(fields.size())}));
+    optimizer.add(name, fields.back(), zero);
+  }
+  optimizer.save(path_);
+  for (const Field& field : fields) field.fill(-1);
+  optimizer.load(path_);
+  for (std::size_t i = 0; i < fields.size(); ++i) EXPECT_EQ(fields[i].get()[0], i);
+}
+
+TEST_F(RanksCheckpoint, ArraysLongerThanASlabAreStoredInRowMajorOrder) {
+  using namespace talweg::detail;
+  const Executor executor{Space()};
+  const auto comm = make_comm(world());
+  const Values values = random_values(60, 1);
+  Contents contents;
+  contents.parameters["w"].arrays["values"] = {
+      ScalarType::float64,
+      {3, 4, 5},
+      0,
+      Field({3, 4, 5}, ScalarType::float64, Layout::gapped).set(values)};
+  write_checkpoint(executor, *comm, path_, contents, 56);
+
+  const Field read({3, 4, 5}, ScalarType::float64, Layout::ghosted);
+  {
+    CheckpointReader reader(executor, *comm, path_, 88);
+    reader.contents().parameters["w"].arrays["values"].data = read;
+    reader.verify();
+    reader.read();
+  }
+  EXPECT_EQ(read.get(), values);
+
+  Values plain(60);
+  const hdf5::Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  H5Dread(hdf5::Handle(H5Dopen2(file, "/parameters/w/values", H5P_DEFAULT)), H5T_NATIVE_DOUBLE,
+          H5S_ALL, H5S_ALL, H5P_DEFAULT, plain.data());
+  EXPECT_EQ(plain, values);
+}
+
+}  // namespace
+}  // namespace test

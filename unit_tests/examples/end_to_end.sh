@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Runs the examples as a user would: end_to_end.sh CHECK EXAMPLES_FOLDER MPIEXEC NUMPROC_FLAG
+set -euo pipefail
+check=$1 examples=$2 mpiexec=("$3" "$4")
+data=/usr/share/datasets/fashion-mnist
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# result KEY RANKS EXAMPLE FLAG...: that value from the example's last line.
+result() {
+  "${mpiexec[@]}" "$2" "$examples/$3" "${@:4}" >output.txt
+  tail -n 1 output.txt | tee /dev/stderr | sed -n "s/.*\<$1=\([0-9.e+-]*\).*/\1/p" | grep .
+}
+
+# Takes an awk condition on numbers.
+holds() {
+  awk "BEGIN { exit !($1) }" || {
+    echo "does not hold: $1" >&2
+    exit 1
+  }
+}
+
+# fails_with TEXT EXAMPLE FLAG...
+fails_with() {
+  if "${mpiexec[@]}" 2 "$examples/$2" "${@:3}" >output.txt 2>&1; then
+    echo "should have failed: ${*:2}" >&2
+    exit 1
+  fi
+  grep -F -- "$1" output.txt
+}
+
+needs_data() { [ -d "$data" ] || { echo "skipped: no $data" && exit 77; }; }
+
+case $check in
+  pinn_accuracy)
+    error=$(result rms_error 2 pinn_poisson --method adam --steps 10000)
+    holds "$error <= 1e-2"
+    grep -q '^10000,' pinn_poisson_history.csv
+    ;;
+  pinn_resume)
+    flags=(pinn_poisson --hidden "8,8" --seed 3)
+    straight=$(result rms_error 2 "${flags[@]}" --steps 600)
+    result rms_error 2 "${flags[@]}" --steps 300 --checkpoint run
+    cp -r run moved
+    resumed=$(result rms_error 2 "${flags[@]}" --steps 600 --checkpoint run)
+    [ "$resumed" = "$straight" ]
+    [ "$(cut -d, -f1 run/history.csv | xargs)" = "step 250 300 500 600" ]
+    moved=$(result rms_error 3 "${flags[@]}" --steps 600 --checkpoint moved)
+    holds "($moved / $straight - 1) ^ 2 < 1e-12"
+    ;;
+  pinn_methods)
+    start=$(result loss 1 pinn_poisson --steps 0)
+    for method in $("$examples/pinn_poisson" --help | sed -n 's/.*tuned for it: \(.*\) (.*/\1/p' | tr -d ,); do
+      loss=$(result loss 1 pinn_poisson --steps 500 --method "$method")
+      holds "$loss < $start / 4"
+    done
+    [ -n "$loss" ]
+    ;;
+  classify_accuracy)
+    needs_data
+    accuracy=$(result test_accuracy 2 classify_idx --data "$data" --epochs 10)
+    holds "$accuracy > 0.8833"
+    ;;
+  classify_resume)
+    needs_data
+    flags=(classify_idx --data "$data" --method adadelta)
+    straight=$(result test_accuracy 2 "${flags[@]}" --epochs 2)
+    result test_accuracy 2 "${flags[@]}" --epochs 1 --checkpoint run
+    resumed=$(result test_accuracy 2 "${flags[@]}" --epochs 2 --checkpoint run)
+    holds "$resumed == $straight && $resumed > 0.8"
+    ;;
+  bad_input)
+    fails_with 'did you mean method=adam?' pinn_poisson --method adma
+    fails_with 'lr=0.01' pinn_poisson --options lr=0,01
+    fails_with '--hidden' pinn_poisson --hidden 32,x
+    fails_with 'no flag --step' pinn_poisson --step 5
+    fails_with 'train-images-idx3-ubyte' classify_idx --data "$work"
+    mkdir run && echo damaged >run/checkpoint.h5
+    fails_with 'cannot load run/checkpoint.h5' pinn_poisson --checkpoint run
+    ;;
+  *) exit 2 ;;
+esac

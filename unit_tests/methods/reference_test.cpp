@@ -1,0 +1,88 @@
+#include <nlohmann/json.hpp>
+
+#include "support/field.hpp"
+
+namespace test {
+namespace {
+
+using nlohmann::json;
+namespace functional = talweg::functional;
+
+struct Case {
+  std::string name, options;
+  double tolerance;
+  json parameters;
+};
+
+void PrintTo(const Case& one, std::ostream* out) { *out << one.options; }
+
+std::vector<Case> cases() {
+  std::vector<Case> all;
+  for (const std::string file : {"first_order", "torch_options", "optax"}) {
+    const json data =
+        json::parse(read_file(TALWEG_SOURCE_DIR "/unit_tests/reference/" + file + ".json"));
+    for (const json& one : data["cases"])
+      all.push_back({one["name"], one["options"], one["atol"], one["parameters"]});
+  }
+  return all;
+}
+
+class Reference : public testing::TestWithParam<Case> {
+ protected:
+  void make(ScalarType type, Layout layout) {
+    for (const json& parameter : GetParam().parameters) {
+      const Shape shape = parameter["shape"].get<std::vector<std::int64_t>>();
+      values_.emplace_back(shape, type, layout).set(parameter["initial"]);
+      gradients_.emplace_back(shape, type);
+    }
+  }
+
+  void replay(const std::function<void()>& step, double tolerance) {
+    const json& parameters = GetParam().parameters;
+    for (std::size_t t = 0; t < parameters[0]["gradients"].size(); ++t) {
+      for (std::size_t i = 0; i < values_.size(); ++i)
+        gradients_[i].set(parameters[i]["gradients"][t]);
+      step();
+    }
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      EXPECT_THAT(values_[i].get(), near(parameters[i]["final"], tolerance));
+    }
+  }
+
+  void check_optimizer(ScalarType type, double tolerance) {
+    make(type, Layout::right);
+    Optimizer optimizer(Space(), GetParam().options);
+    for (std::size_t i = 0; i < values_.size(); ++i) {
+      optimizer.add(GetParam().parameters[i]["name"], values_[i], gradients_[i]);
+    }
+    replay([&] { optimizer.step(); }, tolerance);
+  }
+
+  std::vector<Field> values_, gradients_;
+};
+
+TEST_P(Reference, InDouble) { check_optimizer(ScalarType::float64, GetParam().tolerance); }
+
+// A dozen roundings of values up to 4, each of at most 2.4e-7, and as many in the state.
+TEST_P(Reference, InFloat) { check_optimizer(ScalarType::float32, 1e-5); }
+
+TEST_P(Reference, AsAFunction) {
+  make(ScalarType::float64, Layout::ghosted);
+  std::vector<functional::State> states(values_.size());
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    for (const std::string& name : functional::state_names(GetParam().options)) {
+      states[i].arrays[name] =
+          Field(values_[i].tensor().shape, ScalarType::float64, Layout::left).tensor();
+    }
+  }
+  const std::vector<talweg::Tensor> values(values_.begin(), values_.end());
+  const std::vector<talweg::Tensor> gradients(gradients_.begin(), gradients_.end());
+  replay([&] { functional::update(Space(), values, gradients, states, GetParam().options); },
+         GetParam().tolerance);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, Reference, testing::ValuesIn(cases()),
+                         [](const auto& one) { return one.param.name; });
+
+}  // namespace
+}  // namespace test

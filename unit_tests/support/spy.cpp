@@ -1,0 +1,58 @@
+#include "support/spy.hpp"
+
+#include <Kokkos_Core.hpp>
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+std::atomic<std::int64_t> new_calls{0};
+test::KokkosCalls seen;
+
+void on_kernel(const char* label, std::uint32_t, std::uint64_t*) {
+  seen.kernels.emplace_back(label);
+}
+void on_fence(const char* label, std::uint32_t, std::uint64_t*) { seen.fences.emplace_back(label); }
+
+void on_allocation(Kokkos_Profiling_SpaceHandle, const char* label, const void*, std::uint64_t) {
+  seen.allocations.emplace_back(label);
+}
+
+void listen(bool on) {
+  namespace tools = Kokkos::Tools::Experimental;
+  tools::set_begin_parallel_for_callback(on ? on_kernel : nullptr);
+  tools::set_begin_parallel_reduce_callback(on ? on_kernel : nullptr);
+  tools::set_begin_fence_callback(on ? on_fence : nullptr);
+  tools::set_allocate_data_callback(on ? on_allocation : nullptr);
+}
+
+}  // namespace
+
+void* operator new(std::size_t bytes) {
+  ++new_calls;
+  if (void* memory = std::malloc(bytes > 0 ? bytes : 1)) return memory;
+  throw std::bad_alloc();
+}
+
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+
+namespace test {
+
+KokkosCalls kokkos_calls(const std::function<void()>& work) {
+  seen = {};
+  listen(true);
+  work();
+  listen(false);
+  return seen;
+}
+
+std::int64_t heap_allocations(const std::function<void()>& work) {
+  const std::int64_t before = new_calls;
+  work();
+  return new_calls - before;
+}
+
+}  // namespace test

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace test {
+
+/// What some work asked of Kokkos, as its Tools interface reports.
+struct KokkosCalls {
+  std::vector<std::string> kernels, allocations, fences;
+};
+
+KokkosCalls kokkos_calls(const std::function<void()>& work);
+
+/// How often some work called operator new.
+std::int64_t heap_allocations(const std::function<void()>& work);
+
+}  // namespace test
