@@ -21,6 +21,18 @@ const char* const shared_options =
 
 const std::map<std::string, std::string> tuned_options{
     {"adam", "lr=1e-2"},
+    {"adamw", "lr=1e-2 weight_decay=1e-4"},
+    {"adamax", "lr=3e-2"},
+    {"nadam", "lr=2e-2"},
+    {"radam", "lr=2e-2"},
+    {"sgd", "lr=3e-3 momentum=0.9"},
+    {"adagrad", "lr=0.3"},
+    {"adadelta", "lr=3"},
+    {"rmsprop", "lr=3e-4 momentum=0.9"},
+    {"rprop", "step_max=0.01"},
+    {"lars", "lr=1"},
+    {"lamb", "lr=1e-2"},
+    {"lion", "lr=3e-3"},
 };
 
 KOKKOS_INLINE_FUNCTION double exact_solution(double x, double y) {

@@ -4,7 +4,6 @@
 #   Kokkos_ROOT, CMAKE_PREFIX_PATH  a Kokkos to use; without one, an OpenMP Kokkos is built
 #   TALWEG_CACHE                    where that Kokkos goes (default ~/.cache/talweg)
 #   TALWEG_JOBS                     parallel compilations (default: the number of cores)
-# shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 source "$(dirname "$0")/lib/kokkos.sh"
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Builds Talweg, and trains a physics-informed network on 2 ranks, stopping and resuming once.
-# shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 

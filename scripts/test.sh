@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Builds Talweg and runs every test. Arguments go to CMake.
-# shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 

@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# shellcheck source-path=SCRIPTDIR
 # Builds Kokkos and Kokkos Kernels into the cache, from Debian's trilinos source package.
 # Debian's binaries of them have the Serial back end only.
 

@@ -1,0 +1,3 @@
+repo:
+  namespace: talweg
+  api: v2.0
