@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.20...3.25)
 project(Talweg VERSION 0.1.0 DESCRIPTION "Optimizers for MPI + Kokkos simulation codes" LANGUAGES C CXX)
 
 option(TALWEG_ENABLE_MPI "Keep MPI ranks in agreement" ON)

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <random>
 
 #include "common/idx.hpp"
 #include "common/network.hpp"
@@ -31,7 +30,7 @@ const std::map<std::string, std::string> tuned_options{
 
 template <class T>
 Kokkos::View<T*, Space> to_device(const std::vector<T>& values) {
-  const Kokkos::View<T*, Space> copy("data", values.size());
+  Kokkos::View<T*, Space> copy("data", values.size());
   Kokkos::deep_copy(copy, Kokkos::View<const T*, Kokkos::HostSpace>(values.data(), values.size()));
   return copy;
 }
@@ -56,8 +55,10 @@ DataSet load(const World& world, const std::string& folder, const std::string& p
 void shuffle(DataSet& data, std::int32_t seed, std::int64_t epoch) {
   std::vector<std::int64_t> order(data.labels.extent(0));
   std::iota(order.begin(), order.end(), 0);
-  std::seed_seq sequence{seed, static_cast<std::int32_t>(epoch)};
-  std::shuffle(order.begin(), order.end(), std::mt19937_64(sequence));
+  std::vector<double> keys(order.size());
+  talweg::fill_random(Kokkos::DefaultHostExecutionSpace(), {keys.data(), {data.size()}},
+                      talweg::derive_seed({seed, epoch}, "shuffle"), "distribution=uniform");
+  std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return keys[a] < keys[b]; });
   data.order = to_device(order);
 }
 
@@ -121,7 +122,8 @@ double accuracy(const World& world, Network<float>& network, const DataSet& data
         in_batch);
     correct += in_batch;
   }
-  return World::sum(correct) / static_cast<double>(data.size());
+  const auto own = static_cast<double>(share.count);
+  return talweg::Gatherer(Space(), MPI_COMM_WORLD).mean(correct / own, own);
 }
 
 void train(const World& world, const CommandLine& flags) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
 #include "common/network.hpp"
 #include "common/training.hpp"
@@ -41,16 +40,11 @@ KOKKOS_INLINE_FUNCTION double exact_solution(double x, double y) {
 
 /// This rank's share of `count` uniform points in the square. Any rank count gives the same set.
 Matrix<double> random_points(const World& world, std::int64_t count, std::int32_t seed,
-                             int stream) {
+                             const char* name) {
   const auto [first, own] = world.share(count);
-  const Matrix<double> points("points", own, 2);
-  const auto host = Kokkos::create_mirror_view(points);
-  std::seed_seq sequence{seed, stream};
-  std::mt19937_64 generator(sequence);
-  generator.discard(2 * first);
-  for (std::size_t i = 0; i < host.size(); ++i)
-    host.data()[i] = static_cast<double>(generator() >> 11U) * 0x1p-53;
-  Kokkos::deep_copy(points, host);
+  Matrix<double> points("points", own, 2);
+  talweg::fill_random(Space(), points, talweg::derive_seed({seed, 0}, name), "distribution=uniform",
+                      talweg::Box{{count, 2}, {first, 0}});
   return points;
 }
 
@@ -61,8 +55,8 @@ struct Collocation {
 };
 
 Collocation make_collocation(const World& world, std::int32_t seed) {
-  const Matrix<double> interior = random_points(world, interior_points, seed, 1);
-  const Matrix<double> boundary = random_points(world, boundary_points, seed, 2);
+  const Matrix<double> interior = random_points(world, interior_points, seed, "interior");
+  const Matrix<double> boundary = random_points(world, boundary_points, seed, "boundary");
   const auto inside = static_cast<std::int64_t>(interior.extent(0));
   const std::int64_t n = inside + static_cast<std::int64_t>(boundary.extent(0));
   const Matrix<double> inputs("collocation", 4 * n, 2);
@@ -127,7 +121,7 @@ void solve(const World& world, const CommandLine& flags) {
 
   Network<double> network(widths, Activation::tanh, seed);
   const Collocation collocation = make_collocation(world, seed);
-  const Matrix<double> test = random_points(world, test_points, seed, 3);
+  const Matrix<double> test = random_points(world, test_points, seed, "test");
 
   talweg::Optimizer optimizer(Space(), MPI_COMM_WORLD,
                               chosen_options(flags, shared_options, tuned_options));

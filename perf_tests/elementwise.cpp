@@ -3,17 +3,15 @@
 
 #include <malloc.h>
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <numeric>
 
 #include "bare_loop.hpp"
+#include "timing.hpp"
 
 namespace perf {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 template <int States>
 std::function<void()> bare_loop_with(std::int64_t size, bool measure) {
@@ -36,22 +34,6 @@ double heap_bytes() {
 #endif
 }
 
-/// Seconds per call.
-template <class Work>
-double time_calls(std::int64_t calls, const Work& work) {
-  const Clock::time_point start = Clock::now();
-  for (std::int64_t call = 0; call < calls; ++call) work();
-  Space().fence();
-  return std::chrono::duration<double>(Clock::now() - start).count() / static_cast<double>(calls);
-}
-
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
-/// The three contenders take turns, so that a noisy machine slows them alike.
 void compare(benchmark::State& state, const std::string& method,
              const std::vector<std::int64_t>& sizes) {
   const std::int64_t size = std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0});
@@ -69,20 +51,13 @@ void compare(benchmark::State& state, const std::string& method,
   state.counters["state_bytes"] = static_cast<double>(optimizer.state_bytes());
   state.counters["heap_bytes"] = heap_bytes() - heap_before;
 
-  const auto bare = bare_loop(method, size);
   const auto step = [&] { optimizer.step(); };
-  std::map<std::string, std::vector<double>> times;
-  while (state.KeepRunning()) {
-    optimizer.set("nonfinite", "error");
-    times["guarded"].push_back(time_calls(calls, step));
-    optimizer.set("nonfinite", "ignore");
-    times["talweg"].push_back(time_calls(calls, step));
-    state.SetIterationTime(times["talweg"].back());
-    if (std::is_same_v<Space, Kokkos::DefaultHostExecutionSpace>) {
-      times["bare"].push_back(time_calls(calls, bare));
-    }
-  }
-  for (const auto& [name, seconds] : times) state.counters[name] = median(seconds);
+  std::vector<Contender> contenders{
+      {"talweg", step, [&] { optimizer.set("nonfinite", "ignore"); }},
+      {"guarded", step, [&] { optimizer.set("nonfinite", "error"); }}};
+  if (std::is_same_v<Space, Kokkos::DefaultHostExecutionSpace>)
+    contenders.push_back({"bare", bare_loop(method, size)});
+  race(state, calls, contenders);
 }
 
 }  // namespace
@@ -93,12 +68,7 @@ int main(int argc, char** argv) {
   const Kokkos::ScopeGuard kokkos(argc, argv);
   for (const auto& [workload, sizes] : perf::workloads()) {
     for (const std::string& method : talweg::method_names()) {
-      // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it.
-      benchmark::RegisterBenchmark((std::string(workload) += "/" + method).c_str(), perf::compare,
-                                   method, sizes)
-          ->UseManualTime()
-          ->Iterations(21)
-          ->Unit(benchmark::kMicrosecond);
+      perf::enter(workload + "/" + method, perf::compare, method, sizes);
     }
   }
   benchmark::RunSpecifiedBenchmarks();

@@ -24,7 +24,7 @@ inline std::map<std::string, std::vector<std::int64_t>> workloads() {
 
 /// Values of either sign and of size ½ to 1, so that no average turns subnormal.
 inline Array filled(std::int64_t size) {
-  const Array array(Kokkos::view_alloc(Kokkos::WithoutInitializing, "perf::array"), size);
+  Array array(Kokkos::view_alloc(Kokkos::WithoutInitializing, "perf::array"), size);
   Kokkos::parallel_for(
       "perf::fill", Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>(0, size),
       KOKKOS_LAMBDA(std::int64_t i) {

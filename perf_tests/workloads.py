@@ -1,7 +1,9 @@
 """The tensors that the benchmarks update, as in workloads.hpp, and helpers to time them."""
 
+import json
 import os
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 
@@ -33,10 +35,17 @@ def median_seconds(work: Callable[[], object], calls: int, rounds: int = 11) -> 
     return statistics.median(times[1:])
 
 
-def environment(threads: int) -> dict[str, str]:
-    """For a child process: the thread count, and no limit on OpenBLAS's kernels."""
+def run_benchmarks(command: list[str], pattern: str, threads: int) -> dict[str, dict[str, float]]:
+    """The counters of each benchmark that matches, by the second part of its name."""
+    # Some machines hold OpenBLAS to old kernels through the environment.
     kept = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
-    return kept | {"OMP_NUM_THREADS": str(threads), "KOKKOS_DISABLE_WARNINGS": "1"}
+    output = subprocess.run(
+        [*command, f"--benchmark_filter={pattern}", "--benchmark_format=json"],
+        env=kept | {"OMP_NUM_THREADS": str(threads), "KOKKOS_DISABLE_WARNINGS": "1"},
+        check=True,
+        stdout=subprocess.PIPE,
+    )
+    return {row["name"].split("/")[1]: row for row in json.loads(output.stdout)["benchmarks"]}
 
 
 def duration(seconds: float) -> str:

@@ -3,7 +3,6 @@
 #include <KokkosBlas3_gemm.hpp>
 
 #include <cmath>
-#include <random>
 #include <string>
 
 namespace example {
@@ -42,8 +41,7 @@ template <class Body>
 void for_entries(const char* label, std::int64_t rows, std::int64_t columns, const Body& body) {
   if constexpr (std::is_same_v<Space, Kokkos::DefaultHostExecutionSpace>) {
     Kokkos::parallel_for(label, Range(0, rows), [=](std::int64_t i) {
-      const Body own = body;
-      for (std::int64_t j = 0; j < columns; ++j) own(i, j);
+      for (std::int64_t j = 0; j < columns; ++j) body(i, j);
     });
   } else {
     Kokkos::parallel_for(
@@ -136,18 +134,15 @@ template <class T>
 Network<T>::Network(const std::vector<std::int64_t>& widths, Activation activation,
                     std::int32_t seed)
     : activation_(activation) {
-  std::mt19937 generator(seed);
   for (std::size_t k = 1; k < widths.size(); ++k) {
     Layer& layer = layers_.emplace_back();
     layer.weight = Matrix<T>("network::weight", widths[k], widths[k - 1]);
     layer.weight_gradient = Matrix<T>("network::weight_gradient", widths[k], widths[k - 1]);
     layer.bias = Kokkos::View<T*, Space>("network::bias", widths[k]);
     layer.bias_gradient = Kokkos::View<T*, Space>("network::bias_gradient", widths[k]);
-    const auto host = Kokkos::create_mirror_view(layer.weight);
-    const T limit = std::sqrt(T(6) / static_cast<T>(widths[k] + widths[k - 1]));
-    std::uniform_real_distribution<T> glorot(-limit, limit);
-    for (std::size_t i = 0; i < host.size(); ++i) host.data()[i] = glorot(generator);
-    Kokkos::deep_copy(layer.weight, host);
+    talweg::fill_random(Space(), layer.weight,
+                        talweg::derive_seed({seed, 0}, "layer" + std::to_string(k - 1)),
+                        "distribution=glorot_uniform");
   }
 }
 

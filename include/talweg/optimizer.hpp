@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <talweg/communicator.hpp>
+#include <talweg/distribution.hpp>
 #include <talweg/error.hpp>
 #include <talweg/kokkos.hpp>
 #include <talweg/options.hpp>
@@ -38,7 +39,7 @@ class Parameter {
     return interval(static_cast<double>(lower), static_cast<double>(upper));
   }
 
-  /// Bounds for each entry, shaped and typed like the parameter, and copied. `{}` is unbounded.
+  /// Bounds for each entry, shaped and typed like this rank's array, and copied. `{}` is unbounded.
   Parameter bounds(const Tensor& lower, const Tensor& upper);
 
   /// Points the parameter at other arrays of the same shape and type. It keeps its state.
@@ -50,6 +51,10 @@ class Parameter {
 
   /// Lets `step` overwrite the gradient, which saves a copy of it in a reduction over ranks.
   Parameter donate_gradient(bool donate = true);
+
+  /// Says that this step's gradient is complete, so that its reduction may start while others are
+  /// still being computed. It must then stay unchanged until `step`, unless this is called again.
+  Parameter gradient_ready();
 
   const std::string& name() const { return name_; }
 
@@ -85,13 +90,20 @@ class Optimizer {
   /// On the ranks of `communicator`, which is duplicated.
   Optimizer(const Execution& execution, const Communicator& communicator, const Options& options);
 
+  /// For shots × domain. `communicator` has all the ranks, and `ensemble` those among them that own
+  /// the same part of the domain as this one. Gradients of parameters that are not replicated are
+  /// reduced across the ensemble.
+  Optimizer(const Execution& execution, const Communicator& communicator,
+            const Communicator& ensemble, const Options& options);
+
   Optimizer(Optimizer&&) noexcept;
   Optimizer& operator=(Optimizer&&) noexcept;
   ~Optimizer();
 
-  /// Registers a float or double array, equal on every rank, and the array where each step finds
-  /// its gradient. Ranks may add their parameters in any order.
-  Parameter add(const std::string& name, const Tensor& values, const Tensor& gradient = {});
+  /// Registers a float or double array, and the array where each step finds its gradient. Every
+  /// rank adds every parameter, in any order. Replicas must start with equal values.
+  Parameter add(const std::string& name, const Tensor& values, const Tensor& gradient = {},
+                const Distribution& distribution = {});
 
   /// The parameter added under `name`.
   Parameter parameter(const std::string& name);
@@ -109,7 +121,7 @@ class Optimizer {
   }
 
   /// This rank's weight in the mean of the gradients, from now on: usually its number of samples.
-  /// It starts as 1. The gradients and objective of a rank of weight 0 are never read.
+  /// It starts as 1. A rank of weight 0 adds nothing to a reduction, and is not read for one.
   void sample_weight(double weight);
 
   /// Takes one step. Work may still be queued on the execution-space instance when this returns.

@@ -21,6 +21,7 @@ struct StepReport {
   double lr = unknown;             ///< the optimizer's own learning rate, after its schedule
   std::int64_t updated = 0;        ///< parameters that were updated
   std::int64_t absent = 0;         ///< parameters that had no gradient on any rank
+  bool replicas_equal = true;      ///< false between the averagings of post-local SGD
 
   bool running() const { return status == Status::running; }
 };

@@ -18,6 +18,9 @@ extern "C" {
 #endif
 
 typedef struct talweg_optimizer talweg_optimizer;
+typedef struct talweg_gatherer talweg_gatherer;
+typedef struct talweg_accumulator talweg_accumulator;
+typedef struct talweg_gathered talweg_gathered;
 
 /* Element types. Parameters are of the first two. */
 enum { TALWEG_FLOAT32 = 1, TALWEG_FLOAT64 = 2, TALWEG_INT32 = 3, TALWEG_INT64 = 4 };
@@ -49,12 +52,31 @@ typedef struct talweg_array {
   const int64_t* shape;
   const int64_t* strides;
 } talweg_array;
+
+/* Which part of a global array this rank passes. Only the fields of its kind are read, and a NULL
+ * talweg_part* means replicated. */
+enum { TALWEG_REPLICATED = 0, TALWEG_BOX = 1, TALWEG_INDEXED = 2, TALWEG_OWNED = 3 };
+typedef struct talweg_part {
+  int kind;
+  int owner;                   /* owned: the rank that passes the whole array */
+  const int64_t* global_shape; /* box */
+  const int64_t* offset;       /* box: of this rank's first element */
+  const int64_t* ids;          /* indexed: one for each row, in host memory; copied */
+} talweg_part;
+
+/* How samples were dealt to ranks, as talweg::SampleOrder. */
+enum {
+  TALWEG_ORDER_BLOCKED = 0,
+  TALWEG_ORDER_ROUND_ROBIN = 1,
+  TALWEG_ORDER_BATCHED = 2,
+  TALWEG_ORDER_INDEXED = 3
+};
 /* NOLINTEND(modernize-deprecated-headers, modernize-use-using) */
 
 /* Starts Kokkos, unless the caller has. */
 int talweg_initialize(void);
 
-/* Ends Kokkos only if talweg_initialize started it. Optimizers can then only be destroyed. */
+/* Ends Kokkos only if talweg_initialize started it. Handles can then only be destroyed. */
 int talweg_finalize(void);
 
 /* The text of this thread's last error, valid until its next. */
@@ -66,7 +88,11 @@ int talweg_create(const char* options, talweg_optimizer** out);
 /* An optimizer on the ranks of a communicator, passed as MPI_Comm_c2f(comm). */
 int talweg_create_mpi(const char* options, int fortran_comm, talweg_optimizer** out);
 
-/* Takes NULL too. */
+/* For shots x domain: all the ranks, and those among them that own the same part as this one. */
+int talweg_create_ensemble(const char* options, int fortran_comm, int fortran_ensemble,
+                           talweg_optimizer** out);
+
+/* Takes NULL too, as the other destroy functions do. */
 void talweg_destroy(talweg_optimizer* optimizer);
 
 /* Registers dense, row-major arrays, which must outlive the optimizer or be rebound. A NULL
@@ -74,9 +100,9 @@ void talweg_destroy(talweg_optimizer* optimizer);
 int talweg_add(talweg_optimizer* optimizer, const char* name, int dtype, int ndim,
                const int64_t* shape, void* values, const void* gradient);
 
-/* The same for arrays of any layout. */
+/* The same for arrays of any layout and distribution. */
 int talweg_add_array(talweg_optimizer* optimizer, const char* name, const talweg_array* values,
-                     const talweg_array* gradient);
+                     const talweg_array* gradient, const talweg_part* part);
 
 /* Points a parameter at other dense, row-major arrays. It keeps its state. */
 int talweg_rebind(talweg_optimizer* optimizer, const char* name, void* values,
@@ -106,6 +132,9 @@ int talweg_get(talweg_optimizer* optimizer, const char* name, const char* key, d
 /* Says whether this rank has a gradient for the parameter, from now on. */
 int talweg_set_gradient_present(talweg_optimizer* optimizer, const char* name, int present);
 
+/* Says that this step's gradient is complete, so that its reduction may start. */
+int talweg_gradient_ready(talweg_optimizer* optimizer, const char* name);
+
 /* Lets steps overwrite the parameter's gradient, which saves a copy of it. */
 int talweg_donate_gradient(talweg_optimizer* optimizer, const char* name, int donate);
 
@@ -116,7 +145,8 @@ int talweg_set_sample_weight(talweg_optimizer* optimizer, double weight);
 int talweg_step(talweg_optimizer* optimizer, const double* objective, int* status);
 
 /* A field of the last step's report: "status", "step", "skipped", "objective", "gradient_norm",
- * "clip_factor", "lr", "updated" or "absent". An unknown field is an error at once. */
+ * "clip_factor", "lr", "updated", "absent" or "replicas_equal". An unknown field is an error at
+ * once. */
 int talweg_report(talweg_optimizer* optimizer, const char* field, double* value);
 
 /* The updates that a parameter has had, or the optimizer's steps if name is NULL. */
@@ -132,6 +162,50 @@ int talweg_load(talweg_optimizer* optimizer, const char* path);
 int talweg_update(const char* options, const talweg_array* values, const talweg_array* gradient,
                   int state_count, const char* const* state_names, const talweg_array* state,
                   int64_t* step, double* scalar);
+
+/* Fills a dense, row-major array as the options say: distribution=, seed0=, seed1= and those in
+ * docs/random.md. */
+int talweg_fill_random(const char* options, int dtype, int ndim, const int64_t* shape,
+                       void* values);
+
+/* The same for a part of a global array, in any layout. */
+int talweg_fill_random_part(const char* options, const talweg_array* values,
+                            const talweg_part* part);
+
+/* Draws integer classes, (rows) or (rows, draws), from real logits, (rows, classes). The options
+ * give seed0 and seed1, and the part describes the classes. */
+int talweg_draw_categorical(const char* options, const talweg_array* classes,
+                            const talweg_array* logits, const talweg_part* part);
+
+/* An unrelated seed for each name. */
+int talweg_derive_seed(const int64_t seed[2], const char* name, int64_t derived[2]);
+
+/* Gathers on a communicator, of arrays on the host or on the device. Its calls are collective. */
+int talweg_gatherer_create(int fortran_comm, int on_device, talweg_gatherer** out);
+void talweg_gatherer_destroy(talweg_gatherer* gatherer);
+
+/* Joins each of count named arrays along axis 0, in rank order. One array needs no names. pad is a
+ * fill value for the other axes, and total the rows to keep; either may be NULL. */
+int talweg_concatenate(talweg_gatherer* gatherer, int count, const char* const* names,
+                       const talweg_array* arrays, const double* pad, const int64_t* total,
+                       talweg_gathered** out);
+
+/* The weighted mean over ranks of each element, into dense, row-major doubles. */
+int talweg_mean(talweg_gatherer* gatherer, const talweg_array* values, double weight,
+                double* means);
+
+/* Collects an evaluation loop's rows, and restores the data set's order. Creating and finishing are
+ * collective, and adding is not. indices is on the host, and NULL unless the order is indexed. */
+int talweg_accumulator_create(int fortran_comm, int on_device, int order, const double* pad,
+                              const int64_t* total, talweg_accumulator** out);
+int talweg_accumulator_add(talweg_accumulator* accumulator, int count, const char* const* names,
+                           const talweg_array* arrays, const talweg_array* indices);
+int talweg_accumulator_finish(talweg_accumulator* accumulator, talweg_gathered** out);
+void talweg_accumulator_destroy(talweg_accumulator* accumulator);
+
+/* Describes one dense, row-major result, which lives as long as gathered does. */
+int talweg_gathered_array(talweg_gathered* gathered, const char* name, talweg_array* array);
+void talweg_gathered_destroy(talweg_gathered* gathered);
 
 #ifdef __cplusplus
 }

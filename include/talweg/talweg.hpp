@@ -3,4 +3,6 @@
 // The whole C++ API.
 
 #include <talweg/functional.hpp>
+#include <talweg/gather.hpp>
 #include <talweg/optimizer.hpp>
+#include <talweg/random.hpp>

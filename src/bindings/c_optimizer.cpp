@@ -4,16 +4,17 @@
 
 using namespace talweg;
 
+struct talweg_optimizer : c::Handle<Optimizer> {
+  StepReport report;
+};
+
 namespace {
 
 /// Runs `work(optimizer)`, and waits for its kernels.
 template <class Work>
 int with_optimizer(talweg_optimizer* handle, const Work& work) noexcept {
   return c::guarded([&] {
-    if (!c::required(handle, "the optimizer").optimizer) {
-      detail::fail(ErrorCode::unavailable, "this optimizer ended with talweg_finalize");
-    }
-    work(*handle->optimizer);
+    work(c::object_of(handle));
     handle->place.fence();
   });
 }
@@ -29,46 +30,48 @@ int with_either(talweg_optimizer* handle, const char* name, const Work& work) no
   return name != nullptr ? with_parameter(handle, name, work) : with_optimizer(handle, work);
 }
 
-template <class MakeCommunicator>
-int create(const char* options, talweg_optimizer** out, const MakeCommunicator& communicator) {
-  return c::guarded([&] {
-    if (out != nullptr) *out = nullptr;
-    auto handle = std::make_unique<talweg_optimizer>();
-    handle->place = c::Place::named_in(options);
-    handle->optimizer.emplace(handle->place.execution(), communicator(), options);
-    // Only now, so that the other ranks are not left waiting.
-    talweg_optimizer*& result = c::required(out, "the place for the new optimizer");
-    c::remember(handle.get());
-    result = handle.release();
+/// Without a communicator, the optimizer is alone.
+int create(const char* options, std::optional<int> comm, std::optional<int> ensemble,
+           talweg_optimizer** out) {
+  const auto convert = [](std::optional<int> handle) {
+    return handle ? Communicator::from_fortran(*handle) : Communicator();
+  };
+  return c::create(out, [&](talweg_optimizer& handle) {
+    handle.place = c::Place::named_in(options);
+    handle.object.emplace(handle.place.execution(), convert(comm), convert(ensemble), options);
   });
 }
 
 }  // namespace
 
 int talweg_create(const char* options, talweg_optimizer** out) {
-  return create(options, out, [] { return Communicator(); });
+  return create(options, {}, {}, out);
 }
 
 int talweg_create_mpi(const char* options, int fortran_comm, talweg_optimizer** out) {
-  return create(options, out, [=] { return Communicator::from_fortran(fortran_comm); });
+  return create(options, fortran_comm, {}, out);
 }
 
-void talweg_destroy(talweg_optimizer* optimizer) {
-  c::forget(optimizer);
-  delete optimizer;
+int talweg_create_ensemble(const char* options, int fortran_comm, int fortran_ensemble,
+                           talweg_optimizer** out) {
+  return create(options, fortran_comm, fortran_ensemble, out);
 }
+
+void talweg_destroy(talweg_optimizer* optimizer) { delete optimizer; }
 
 int talweg_add(talweg_optimizer* optimizer, const char* name, int dtype, int ndim,
                const int64_t* shape, void* values, const void* gradient) {
   const talweg_array x{values, dtype, ndim, shape, nullptr};
   const talweg_array g{const_cast<void*>(gradient), dtype, ndim, shape, nullptr};
-  return talweg_add_array(optimizer, name, &x, gradient != nullptr ? &g : nullptr);
+  return talweg_add_array(optimizer, name, &x, gradient != nullptr ? &g : nullptr, nullptr);
 }
 
 int talweg_add_array(talweg_optimizer* optimizer, const char* name, const talweg_array* values,
-                     const talweg_array* gradient) {
+                     const talweg_array* gradient, const talweg_part* part) {
   return with_optimizer(optimizer, [&](Optimizer& opt) {
-    opt.add(c::text(name), optimizer->place.tensor(values), optimizer->place.tensor(gradient));
+    const Tensor tensor = optimizer->place.tensor(values);
+    opt.add(c::text(name), tensor, optimizer->place.tensor(gradient),
+            c::distribution(part, tensor));
   });
 }
 
@@ -122,6 +125,10 @@ int talweg_set_gradient_present(talweg_optimizer* optimizer, const char* name, i
                         [&](Parameter parameter) { parameter.gradient_present(present != 0); });
 }
 
+int talweg_gradient_ready(talweg_optimizer* optimizer, const char* name) {
+  return with_parameter(optimizer, name, [](Parameter parameter) { parameter.gradient_ready(); });
+}
+
 int talweg_donate_gradient(talweg_optimizer* optimizer, const char* name, int donate) {
   return with_parameter(optimizer, name,
                         [&](Parameter parameter) { parameter.donate_gradient(donate != 0); });
@@ -149,7 +156,8 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
                                                {"clip_factor", report.clip_factor},
                                                {"lr", report.lr},
                                                {"updated", report.updated},
-                                               {"absent", report.absent}};
+                                               {"absent", report.absent},
+                                               {"replicas_equal", report.replicas_equal}};
     const auto found = fields.find(c::text(field));
     if (found == fields.end()) {
       std::vector<std::string_view> names;

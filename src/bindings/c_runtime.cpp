@@ -14,12 +14,12 @@ thread_local std::string last_error;
 struct Runtime {
   std::mutex mutex;
   bool started_kokkos = false;
-  std::set<talweg_optimizer*> handles;
+  std::set<Resource*> resources;
 };
 
 Runtime& runtime() {
-  static Runtime one;
-  return one;
+  static auto* const one = new Runtime;  // handles may be destroyed as the program ends
+  return *one;
 }
 
 }  // namespace
@@ -95,14 +95,26 @@ void require_kokkos() {
   }
 }
 
-void remember(talweg_optimizer* handle) {
-  const std::lock_guard lock(runtime().mutex);
-  runtime().handles.insert(handle);
+Distribution distribution(const talweg_part* part, const Tensor& tensor) {
+  if (part == nullptr || part->kind == TALWEG_REPLICATED) return Replicated();
+  if (part->kind == TALWEG_BOX) {
+    return Box{Shape::from(part->global_shape, tensor.rank()),
+               Shape::from(part->offset, tensor.rank())};
+  }
+  if (part->kind == TALWEG_INDEXED)
+    return Indexed{Tensor(part->ids, {tensor.rank() > 0 ? tensor.shape[0] : 0})};
+  if (part->kind == TALWEG_OWNED) return OwnedBy{part->owner};
+  return Box{Shape::from(nullptr, -1), {}};
 }
 
-void forget(talweg_optimizer* handle) {
+Resource::Resource() {
   const std::lock_guard lock(runtime().mutex);
-  runtime().handles.erase(handle);
+  runtime().resources.insert(this);
+}
+
+Resource::~Resource() {
+  const std::lock_guard lock(runtime().mutex);
+  runtime().resources.erase(this);
 }
 
 }  // namespace talweg::c
@@ -125,7 +137,7 @@ int talweg_finalize() {
   return c::guarded([] {
     const std::lock_guard lock(c::runtime().mutex);
     if (!std::exchange(c::runtime().started_kokkos, false) || !Kokkos::is_initialized()) return;
-    for (talweg_optimizer* handle : c::runtime().handles) handle->optimizer.reset();
+    for (c::Resource* resource : c::runtime().resources) resource->release();
     Kokkos::finalize();
   });
 }

@@ -56,14 +56,47 @@ T& required(T* pointer, std::string_view what) {
 
 inline std::string text(const char* characters) { return characters != nullptr ? characters : ""; }
 
-/// The handles that talweg_finalize has to empty before Kokkos ends.
-void remember(talweg_optimizer* handle);
-void forget(talweg_optimizer* handle);
+/// Never throws: the call that receives the distribution reports what is wrong with it.
+Distribution distribution(const talweg_part* part, const Tensor& tensor);
+
+/// Something that talweg_finalize has to empty before Kokkos ends.
+class Resource {
+ public:
+  Resource();
+  Resource(const Resource&) = delete;
+  Resource& operator=(const Resource&) = delete;
+  virtual ~Resource();
+  virtual void release() = 0;
+};
+
+/// What an opaque C handle points to.
+template <class Object>
+struct Handle : Resource {
+  Place place;
+  std::optional<Object> object;
+
+  void release() override { object.reset(); }
+};
+
+template <class Object>
+Object& object_of(Handle<Object>* handle) {
+  if (!required(handle, "the handle").object) {
+    detail::fail(ErrorCode::unavailable, "this handle ended with talweg_finalize");
+  }
+  return *handle->object;
+}
+
+/// Sets `*out` to a new handle that `fill` has filled, or to null.
+template <class CHandle, class Fill>
+int create(CHandle** out, const Fill& fill) noexcept {
+  return guarded([&] {
+    if (out != nullptr) *out = nullptr;
+    auto handle = std::make_unique<CHandle>();
+    fill(*handle);
+    // Only now, so that the other ranks are not left waiting.
+    CHandle*& result = required(out, "the place for the new handle");
+    result = handle.release();
+  });
+}
 
 }  // namespace talweg::c
-
-struct talweg_optimizer {
-  talweg::c::Place place;
-  std::optional<talweg::Optimizer> optimizer;
-  talweg::StepReport report;
-};

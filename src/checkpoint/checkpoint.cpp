@@ -3,82 +3,11 @@
 #include <optional>
 
 #include "checkpoint/posix.hpp"
+#include "checkpoint/slab.hpp"
 #include "comm/agreement.hpp"
-#include "core/hash.hpp"
-#include "kernels/copy.hpp"
 
 namespace talweg::detail {
 namespace {
-
-template <class Word>
-std::uint64_t sum_terms(const std::byte* bytes, std::int64_t first, std::int64_t count) {
-  std::uint64_t sum = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    Word word = 0;
-    std::memcpy(&word, bytes + i * std::int64_t{sizeof word}, sizeof word);
-    sum += checksum_term(word, first + i);
-  }
-  return sum;
-}
-
-/// Carries consecutive elements of an array between a tensor and the host.
-class Slab {
- public:
-  Slab(const Executor& executor, const Contents& contents, std::int64_t limit)
-      : executor_(executor) {
-    std::int64_t bytes = 8;
-    for_arrays(contents, [&](const auto&, const auto&, const StoredArray& array) {
-      bytes = std::max(bytes, std::min(limit, array.shape.count() * size_of(array.type)));
-    });
-    host_.resize(bytes);
-    if (executor.is_device()) staging_ = executor.allocate("talweg::checkpoint::staging", bytes);
-  }
-
-  /// Calls `visit(region)` for regions that fit a slab and together make up `array`.
-  template <class Visit>
-  void for_regions(const StoredArray& array, const Visit& visit) const {
-    const std::int64_t capacity = length(host_) / size_of(array.type);
-    const std::int64_t count = array.shape.count();
-    for (std::int64_t begin = 0; begin < count; begin += capacity) {
-      for (const Region& region :
-           split_range(array.shape, begin, std::min(count, begin + capacity))) {
-        visit(region);
-      }
-    }
-  }
-
-  void* data() { return host_.data(); }
-
-  static std::int64_t bytes(const StoredArray& array, const Region& region) {
-    return region.extents.count() * size_of(array.type);
-  }
-
-  void take(const StoredArray& array, const Region& region) {
-    copy(executor_, reachable(array, region), slice(array.data, region));
-    if (staging_) executor_.download(data(), staging_.get(), bytes(array, region));
-  }
-
-  void give(const StoredArray& array, const Region& region) {
-    if (staging_) executor_.upload(staging_.get(), data(), bytes(array, region));
-    copy(executor_, slice(array.data, region), reachable(array, region));
-  }
-
-  std::uint64_t checksum(const StoredArray& array, const Region& region) const {
-    const std::int64_t first = offset_of(region.offset, row_major_strides(array.shape));
-    const auto sum = size_of(array.type) == 4 ? sum_terms<std::uint32_t> : sum_terms<std::uint64_t>;
-    return sum(host_.data(), first, region.extents.count());
-  }
-
- private:
-  Tensor reachable(const StoredArray& array, const Region& region) {
-    return dense_tensor(staging_ ? staging_.get() : data(), array.type, region.extents,
-                        executor_.memory());
-  }
-
-  const Executor& executor_;
-  std::vector<std::byte> host_;
-  Buffer staging_;
-};
 
 /// No file with these contents is larger.
 std::int64_t size_bound(const Contents& contents) {
@@ -105,23 +34,43 @@ void blaming_file(const Work& work) {
 
 void write_checkpoint(const Executor& executor, const Comm& comm, const std::string& path,
                       Contents contents, std::int64_t slab_bytes) {
+  std::optional<Slab> slab;
+  std::optional<Replacement> replacement;
+  std::unique_ptr<File> file;
   collectively(comm, [&] {
+    slab.emplace(executor, contents, slab_bytes);
     if (comm.rank() != 0) return;
-    Slab slab(executor, contents, slab_bytes);
     check_size_limit(size_bound(contents));
-    Replacement replacement(path);
-    const std::unique_ptr<File> file = create_file(replacement.temporary_path());
+    file = create_file(replacement.emplace(path).temporary_path());
     file->create_arrays(contents);
-    for_arrays(contents, [&](const auto& parameter, const auto& name, StoredArray& array) {
-      file->select(parameter, name);
-      slab.for_regions(array, [&](const Region& region) {
-        slab.take(array, region);
-        array.checksum += slab.checksum(array, region);
-        file->write(region, array.type, slab.data());
-      });
+  });
+
+  // After an error a rank keeps taking part, with nothing to show for it, until all can be told.
+  std::optional<Error> error;
+  const auto attempt = [&](const auto& work) {
+    try {
+      if (!error) work();
+    } catch (...) {
+      error = current_error();
+    }
+  };
+  for_arrays(contents, [&](const auto& parameter, const auto& name, StoredArray& array) {
+    const bool shared = !array.holdings->whole_on_root;
+    if (!shared && !file) return;
+    if (file) attempt([&] { file->select(parameter, name); });
+    slab->for_regions(array, [&](const Region& region) {
+      attempt([&] { slab->take(array, region); });
+      if (shared) comm.merge_on_root(slab->data(), Slab::bytes(array, region) / 4);
+      if (!file) return;
+      array.checksum += slab->checksum(array, region);
+      attempt([&] { file->write(region, array.type, slab->data()); });
     });
+  });
+  raise_together(comm, error);
+  collectively(comm, [&] {
+    if (!file) return;
     file->finish(contents);
-    replacement.commit();
+    replacement->commit();
   });
 }
 
@@ -166,6 +115,7 @@ void CheckpointReader::read() {
   std::optional<Slab> slab;
   collectively(comm_, [&] { slab.emplace(executor_, contents_, slab_bytes_); });
   for_arrays(contents_, [&](const auto& parameter, const auto& name, const StoredArray& array) {
+    if (!array.holdings) return;
     slab->for_regions(array, [&](const Region& region) {
       collectively(comm_, [&] {
         if (comm_.rank() != 0) return;

@@ -24,13 +24,13 @@ class CheckpointReader {
   CheckpointReader(const Executor& executor, const Comm& comm, const std::string& path,
                    std::int64_t slab_bytes = default_slab_bytes);
 
-  /// The same on every rank. Set each array's `data` before `read`.
+  /// The same on every rank. Set each array's `holdings` before `read`.
   Contents& contents() { return contents_; }
 
   /// Checks every array against its checksum, and writes nothing.
   void verify();
 
-  /// Fills every array's `data`.
+  /// Fills every array's `holdings`.
   void read();
 
  private:

@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 
+#include "comm/placement.hpp"
 #include "core/errors.hpp"
 
 namespace talweg::detail {
@@ -16,11 +18,20 @@ inline constexpr std::int64_t format_version = 1;
 
 using Attribute = std::variant<std::int64_t, double, std::string>;
 
+/// What this rank has of an array, to save from or load into.
+struct Holdings {
+  std::vector<Patch> patches;
+  /// If set, the one patch has the rows that this lists, and its region means nothing.
+  std::shared_ptr<const RowIndex> index;
+  bool whole_on_root = false;  ///< rank 0 needs nothing from the others to save it
+  bool saves = true;           ///< false if another rank saves the same elements
+};
+
 struct StoredArray {
   ScalarType type = ScalarType::none;
   Shape shape;
   std::uint64_t checksum = 0;
-  Tensor data;  ///< where it is in memory, to save from or load into
+  std::optional<Holdings> holdings;  ///< on every rank, or on none to leave the array unread
 };
 
 /// Named numbers, texts and arrays.
@@ -44,7 +55,7 @@ struct Contents {
   std::map<std::string, Record> parameters;
 };
 
-/// Everything but StoredArray::data, in the canonical form whose hash the file stores.
+/// Everything but StoredArray::holdings, in the canonical form whose hash the file stores.
 std::string serialize(const Contents& contents);
 Contents deserialize(std::string_view text);
 

@@ -62,26 +62,26 @@ std::optional<Error> first_difference(const std::vector<Fact>& root, const std::
 [[noreturn]] void raise_difference(const Comm& comm, const std::string& own) {
   std::string root = own;
   comm.broadcast(root, 0);
-  const std::optional<Error> error = first_difference(facts_in(root), facts_in(own), comm.rank());
-  const int first = with_failure({}, comm, error.has_value()).failed_rank;
-  if (first == Ballot::nobody) fail(ErrorCode::ranks_disagree, "the ranks disagree");
-  raise_from(comm, first, error, false);
+  raise_together(comm, first_difference(facts_in(root), facts_in(own), comm.rank()), false);
+  fail(ErrorCode::ranks_disagree, "the ranks disagree");
 }
 
 }  // namespace
 
-void raise_together(const Comm& comm, const std::optional<Error>& error) {
+void raise_together(const Comm& comm, const std::optional<Error>& error, bool name_rank) {
   const int first = with_failure({}, comm, error.has_value()).failed_rank;
-  if (first != Ballot::nobody) raise_from(comm, first, error, true);
+  if (first != Ballot::nobody) raise_from(comm, first, error, name_rank);
 }
 
-Ballot Agreement::meet(Ballot ballot, const Describe& describe) {
-  ballot = with_failure(ballot, comm_, held_.has_value());
-  if (ballot.failed_rank != Ballot::nobody) {
-    raise_from(comm_, ballot.failed_rank, std::exchange(held_, std::nullopt), true);
+Ballot Agreement::vote(const Ballot& ballot) const {
+  return with_failure(ballot, comm_, held_.has_value());
+}
+
+void Agreement::enforce(const Ballot& merged, const Describe& describe) {
+  if (merged.failed_rank != Ballot::nobody) {
+    raise_from(comm_, merged.failed_rank, std::exchange(held_, std::nullopt), true);
   }
-  if ((ballot.flags & Ballot::hashes_differ) != 0) raise_difference(comm_, describe());
-  return ballot;
+  if ((merged.flags & Ballot::hashes_differ) != 0) raise_difference(comm_, describe());
 }
 
 }  // namespace talweg::detail

@@ -10,7 +10,7 @@
 namespace talweg::detail {
 
 /// Throws, on every rank, the error of the lowest rank that has one. Collective.
-void raise_together(const Comm& comm, const std::optional<Error>& error);
+void raise_together(const Comm& comm, const std::optional<Error>& error, bool name_rank = true);
 
 /// Runs `work`, which makes no collective call, and throws on every rank if it fails on any.
 template <class Work>
@@ -33,7 +33,7 @@ class Agreement {
   explicit Agreement(const Comm& comm) : comm_(comm) {}
 
   /// Runs a call that is not collective. Its error is thrown at once on one rank, and otherwise
-  /// held for the next `meet`.
+  /// held for the next collective call.
   template <class Work>
   void locally(const Work& work) {
     try {
@@ -44,9 +44,11 @@ class Agreement {
     }
   }
 
-  /// Opens a collective call with one small allreduce, and returns the merged ballot. Throws on
-  /// every rank if one holds an error, or if hashes differ.
-  Ballot meet(Ballot ballot, const Describe& describe);
+  /// Opens a collective call with one small allreduce, and returns the merged ballot.
+  Ballot vote(const Ballot& ballot) const;
+
+  /// Follows `vote`. Throws on every rank if one holds an error, or if hashes differ.
+  void enforce(const Ballot& merged, const Describe& describe);
 
  private:
   const Comm& comm_;

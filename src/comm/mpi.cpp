@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include "comm/comm.hpp"
 #include "core/errors.hpp"
@@ -10,9 +11,6 @@
 namespace talweg {
 namespace detail {
 namespace {
-
-/// Longer transfers are cut, so that counts fit an int.
-constexpr std::int64_t longest_message_bytes = std::int64_t{1} << 30;
 
 void check(int code, std::string_view call) {
   if (code == MPI_SUCCESS) return;
@@ -55,10 +53,13 @@ MPI_Op to_mpi(Reduce how) {
 /// Calls `send(byte_offset, count)` for each message that `count` elements need.
 template <class Send>
 void in_messages(std::int64_t count, std::int64_t element_bytes, const Send& send) {
-  const std::int64_t longest = longest_message_bytes / element_bytes;
-  for (std::int64_t done = 0; done < count; done += longest) {
-    send(done * element_bytes, static_cast<int>(std::min(longest, count - done)));
+  for (std::int64_t done = 0; done < count; done += longest_message) {
+    send(done * element_bytes, static_cast<int>(std::min(longest_message, count - done)));
   }
+}
+
+void* shifted(const void* data, std::int64_t bytes) {
+  return const_cast<std::byte*>(static_cast<const std::byte*>(data)) + bytes;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
@@ -90,7 +91,7 @@ class MpiComm final : public Comm {
   MpiComm& operator=(const MpiComm&) = delete;
 
   ~MpiComm() override {
-    if (!mpi_is_running()) return;
+    if (!mpi_is_running() || !requests_.empty()) return;  // a sum that never ends still needs it
     MPI_Op_free(&ballot_op_);
     MPI_Type_free(&ballot_type_);
     MPI_Comm_free(&comm_);
@@ -104,22 +105,101 @@ class MpiComm final : public Comm {
   void all_reduce(const void* from, void* to, std::int64_t count, ScalarType type,
                   Reduce how) const override {
     in_messages(count, size_of(type), [&](std::int64_t offset, int part) {
-      const void* source = from == to ? MPI_IN_PLACE : static_cast<const std::byte*>(from) + offset;
-      check(MPI_Allreduce(source, static_cast<std::byte*>(to) + offset, part, to_mpi(type),
-                          to_mpi(how), comm_),
+      check(MPI_Allreduce(from == to ? MPI_IN_PLACE : shifted(from, offset), shifted(to, offset),
+                          part, to_mpi(type), to_mpi(how), comm_),
             "MPI_Allreduce");
     });
   }
 
   void broadcast(void* data, std::int64_t bytes, int root) const override {
     in_messages(bytes, 1, [&](std::int64_t offset, int part) {
-      check(MPI_Bcast(static_cast<std::byte*>(data) + offset, part, MPI_BYTE, root, comm_),
-            "MPI_Bcast");
+      check(MPI_Bcast(shifted(data, offset), part, MPI_BYTE, root, comm_), "MPI_Bcast");
     });
   }
 
+  void merge_on_root(void* words, std::int64_t count) const override {
+    in_messages(count, 4, [&](std::int64_t offset, int part) {
+      void* own = shifted(words, offset);
+      check(MPI_Reduce(rank_ == 0 ? MPI_IN_PLACE : own, rank_ == 0 ? own : nullptr, part,
+                       MPI_INT32_T, MPI_BOR, 0, comm_),
+            "MPI_Reduce");
+    });
+  }
+
+  // A window moves along the array, so that displacements fit an int too.
+  void all_gather(void* data, const Offsets& offsets, ScalarType type) const override {
+    counts_.resize(size_);
+    displacements_.resize(size_);
+    in_messages(offsets.back(), 1, [&](std::int64_t start, int window) {
+      const auto in_window = [&](int r) {
+        return static_cast<int>(std::clamp<std::int64_t>(offsets[r] - start, 0, window));
+      };
+      for (int r = 0; r < size_; ++r) {
+        displacements_[r] = in_window(r);
+        counts_[r] = in_window(r + 1) - in_window(r);
+      }
+      check(MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, advance(data, type, start),
+                           counts_.data(), displacements_.data(), to_mpi(type), comm_),
+            "MPI_Allgatherv");
+    });
+  }
+
+  void all_to_all(const std::int64_t* from, const Offsets& sent, std::int64_t* to,
+                  const Offsets& received) const override {
+    for (int r = 0; r < size_; ++r) {
+      in_messages(received[r + 1] - received[r], 1, [&](std::int64_t offset, int part) {
+        check(MPI_Irecv(to + received[r] + offset, part, MPI_INT64_T, r, 0, comm_, new_request()),
+              "MPI_Irecv");
+      });
+      in_messages(sent[r + 1] - sent[r], 1, [&](std::int64_t offset, int part) {
+        check(MPI_Isend(from + sent[r] + offset, part, MPI_INT64_T, r, 0, comm_, new_request()),
+              "MPI_Isend");
+      });
+    }
+    finish_sums(true);
+  }
+
+  void sum(const SumOverRanks& job) const override {
+    if (job.shares == nullptr)
+      return all_reduce(job.from, job.to, job.count, job.type, Reduce::sum);
+    check(MPI_Reduce_scatter(job.from, job.to, job.shares, to_mpi(job.type), MPI_SUM, comm_),
+          "MPI_Reduce_scatter");
+  }
+
+  void start_sum(const SumOverRanks& job) const override {
+    if (job.shares == nullptr) {
+      check(MPI_Iallreduce(job.from, job.to, static_cast<int>(job.count), to_mpi(job.type), MPI_SUM,
+                           comm_, new_request()),
+            "MPI_Iallreduce");
+    } else {
+      check(MPI_Ireduce_scatter(job.from, job.to, job.shares, to_mpi(job.type), MPI_SUM, comm_,
+                                new_request()),
+            "MPI_Ireduce_scatter");
+    }
+  }
+
+  void finish_sums(bool wait) const override {
+    if (requests_.empty()) return;
+    const auto count = static_cast<int>(requests_.size());
+    int done = 1;
+    check(wait ? MPI_Waitall(count, requests_.data(), MPI_STATUSES_IGNORE)
+               : MPI_Testall(count, requests_.data(), &done, MPI_STATUSES_IGNORE),
+          "a nonblocking MPI call");
+    if (wait) requests_.clear();
+  }
+
+  std::unique_ptr<Comm> split(int color) const override {
+    MPI_Comm part = MPI_COMM_NULL;
+    check(MPI_Comm_split(comm_, color, rank_, &part), "MPI_Comm_split");
+    return std::make_unique<MpiComm>(part);
+  }
+
  private:
+  MPI_Request* new_request() const { return &requests_.emplace_back(MPI_REQUEST_NULL); }
+
   MPI_Comm comm_;
+  mutable std::vector<MPI_Request> requests_;
+  mutable std::vector<int> counts_, displacements_;
   MPI_Datatype ballot_type_ = MPI_DATATYPE_NULL;
   MPI_Op ballot_op_ = MPI_OP_NULL;
 };
@@ -145,6 +225,27 @@ std::unique_ptr<Comm> make_comm(const Communicator& communicator) {
   MPI_Comm duplicate = MPI_COMM_NULL;
   check(MPI_Comm_dup(communicator.handle(), &duplicate), "MPI_Comm_dup");
   return std::make_unique<MpiComm>(duplicate);
+}
+
+std::vector<int> ranks_within(const Communicator& part, const Communicator& whole) {
+  const auto handle_of = [](const Communicator& c) {
+    return c.alone() ? MPI_COMM_SELF : c.handle();
+  };
+  if (part.alone() && whole.alone()) return {0};
+  std::vector<int> own(checked_size(handle_of(part)));
+  std::iota(own.begin(), own.end(), 0);
+  std::vector<int> theirs(own.size());
+  MPI_Group from = MPI_GROUP_NULL;
+  MPI_Group to = MPI_GROUP_NULL;
+  check(MPI_Comm_group(handle_of(part), &from), "MPI_Comm_group");
+  check(MPI_Comm_group(handle_of(whole), &to), "MPI_Comm_group");
+  check(
+      MPI_Group_translate_ranks(from, static_cast<int>(own.size()), own.data(), to, theirs.data()),
+      "MPI_Group_translate_ranks");
+  MPI_Group_free(&from);
+  MPI_Group_free(&to);
+  std::replace(theirs.begin(), theirs.end(), int{MPI_UNDEFINED}, -1);
+  return theirs;
 }
 
 }  // namespace detail

@@ -19,6 +19,21 @@ class SingleComm final : public Comm {
   }
 
   void broadcast(void*, std::int64_t, int) const override {}
+  void merge_on_root(void*, std::int64_t) const override {}
+  void all_gather(void*, const Offsets&, ScalarType) const override {}
+
+  void all_to_all(const std::int64_t* from, const Offsets& sent, std::int64_t* to,
+                  const Offsets&) const override {
+    std::copy_n(from, sent.back(), to);
+  }
+
+  void sum(const SumOverRanks& job) const override {
+    move_bytes(job.from, job.to, job.count * size_of(job.type));
+  }
+
+  void start_sum(const SumOverRanks& job) const override { sum(job); }
+  void finish_sums(bool) const override {}
+  std::unique_ptr<Comm> split(int) const override { return make_single_comm(); }
 };
 
 }  // namespace

@@ -16,7 +16,8 @@ Options& Options::update(const Options& overrides) {
 
 Options& Options::set_text(std::string_view key, std::string_view value) {
   // A layer that only sets this key is superseded. Dropping it keeps a loop from growing the list.
-  const std::string prefix = detail::concat(key, "=\"");
+  std::string prefix = detail::concat(key, "=\"");
+  std::replace(prefix.begin(), prefix.end(), '#', '?');  // an unknown key, and not a comment
   const auto superseded = [&](const std::string& layer) {
     return layer.rfind(prefix, 0) == 0 && layer.find('"', prefix.size()) + 1 == layer.size();
   };

@@ -22,7 +22,7 @@ using Indices = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>;
 template <class Function>
 void with_space(const Executor& executor, Function&& function) {
   const Execution& execution = executor.execution();
-  if (execution.is_default()) {
+  if (execution.is_default()) {  // NOLINT(bugprone-branch-clone): alike only in a host-only build
     function(execution.as<DeviceSpace>());
   } else {
     function(execution.as<HostSpace>());

@@ -63,7 +63,9 @@ double parse_number(const Option& option, std::string_view typed) {
       reject(option, typed, "not a number", "write a whole number without commas");
     }
     if (comma) text[length] = '.';
-    text.resize(number_length(text));
+    // Dropping a tail with digits, as in "1/3", would suggest another number.
+    const std::size_t kept = number_length(text);
+    text.resize(text.find_first_of("0123456789", kept) == std::string::npos ? kept : 0);
     reject(option, typed, comma ? "written with a comma for the decimal point" : "not a number",
            did_you_mean(option, text));
   }

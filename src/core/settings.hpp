@@ -47,4 +47,10 @@ class Settings {
   std::vector<Entry> entries_;
 };
 
+/// The number of the choice that `given` makes for `option`, which says what other options apply.
+inline std::size_t chosen(const Option& option, const Assignments& given) {
+  const std::string* text = given.find(option.name);
+  return text != nullptr ? static_cast<std::size_t>(option.parse(*text)) : 0;
+}
+
 }  // namespace talweg::detail

@@ -49,6 +49,22 @@ std::vector<Region> split_range(const Shape& shape, std::int64_t begin, std::int
   return regions;
 }
 
+Region intersect(const Region& a, const Region& b) {
+  Region both = a;
+  for (int axis = 0; axis < a.extents.rank(); ++axis) {
+    both.offset[axis] = std::max(a.offset[axis], b.offset[axis]);
+    const std::int64_t end =
+        std::min(a.offset[axis] + a.extents[axis], b.offset[axis] + b.extents[axis]);
+    both.extents[axis] = std::max<std::int64_t>(end - both.offset[axis], 0);
+  }
+  return both;
+}
+
+Region relative_to(Region region, const Shape& origin) {
+  for (int axis = 0; axis < origin.rank(); ++axis) region.offset[axis] -= origin[axis];
+  return region;
+}
+
 std::int64_t offset_of(const Shape& index, const Shape& strides) {
   return std::inner_product(index.begin(), index.end(), strides.begin(), std::int64_t{0});
 }
@@ -71,6 +87,15 @@ Tensor dense_tensor(void* data, ScalarType type, const Shape& shape, Memory memo
   tensor.memory = memory;
   tensor.writable = true;
   return tensor;
+}
+
+std::vector<Patch> dense_patches(const Tensor& model, Interval interval, void* data) {
+  std::vector<Patch> patches;
+  for (const Region& region : split_range(model.shape, interval.begin, interval.end)) {
+    patches.push_back({region, dense_tensor(data, model.type, region.extents, model.memory)});
+    data = advance(data, model.type, region.extents.count());
+  }
+  return patches;
 }
 
 Shape axis_order(const Tensor& tensor) {

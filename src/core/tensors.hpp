@@ -34,6 +34,19 @@ decltype(auto) with_real_type(ScalarType type, Function&& function) {
   return type == ScalarType::float32 ? function(0.0F) : function(0.0);
 }
 
+/// The same, for any type.
+template <class Function>
+decltype(auto) with_type(ScalarType type, Function&& function) {
+  if (is_real(type)) return with_real_type(type, function);
+  return type == ScalarType::int32 ? function(std::int32_t{}) : function(std::int64_t{});
+}
+
+/// The same, with an unsigned integer of that type's size.
+template <class Function>
+decltype(auto) with_word_type(ScalarType type, Function&& function) {
+  return size_of(type) == 4 ? function(std::uint32_t{}) : function(std::uint64_t{});
+}
+
 /// `pointer`, moved on by `count` elements.
 inline void* advance(void* pointer, ScalarType type, std::int64_t count) {
   return static_cast<std::byte*>(pointer) + count * size_of(type);
@@ -45,12 +58,26 @@ struct Region {
   Shape extents;
 };
 
+/// The elements [begin, end) of an array, in row-major order.
+struct Interval {
+  std::int64_t begin, end;
+
+  std::int64_t size() const { return end - begin; }
+  bool operator==(const Interval& other) const { return begin == other.begin && end == other.end; }
+};
+
 /// The region that covers all of an array.
 Region whole(const Shape& shape);
 
 /// The regions, in order, that make up the elements [begin, end) of a row-major array. There are
 /// fewer than twice as many as axes, and each is itself a run of consecutive elements.
 std::vector<Region> split_range(const Shape& shape, std::int64_t begin, std::int64_t end);
+
+/// The part of `a` that is also in `b`. It may be empty.
+Region intersect(const Region& a, const Region& b);
+
+/// `region`, with its offset counted from `origin`.
+Region relative_to(Region region, const Shape& origin);
 
 /// The distance of the element at `index` from the first.
 std::int64_t offset_of(const Shape& index, const Shape& strides);
@@ -59,6 +86,15 @@ Tensor slice(const Tensor& tensor, const Region& region);
 
 /// A writable row-major tensor over memory that someone else owns.
 Tensor dense_tensor(void* data, ScalarType type, const Shape& shape, Memory memory);
+
+/// A region of an array, and a tensor of its elements.
+struct Patch {
+  Region region;
+  Tensor data;
+};
+
+/// An interval of an array like `model`, stored densely at `data`.
+std::vector<Patch> dense_patches(const Tensor& model, Interval interval, void* data);
 
 /// The axes, from the longest stride to the shortest.
 Shape axis_order(const Tensor& tensor);

@@ -1,27 +1,38 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <limits>
+#include <optional>
 #include <string>
+#include <vector>
 
+#include "kernels/arithmetic.hpp"
 #include "kernels/operations.hpp"
 #include "kernels/sweep.hpp"
 
 namespace talweg::detail {
 
+/// to ← clamp(factor·from, lower, upper), where a factor of 0 gives 0 whatever `from` holds.
+struct Scaling {
+  double factor = 1;
+  double lower = -std::numeric_limits<double>::infinity();
+  double upper = std::numeric_limits<double>::infinity();
+};
+
 /// Many strided copies between real tensors of one type, in one launch.
 class Copier {
  public:
-  /// to ← factor·from, where a factor of 0 gives 0 whatever `from` holds.
   template <class T>
   struct Op {
     using Scalar = T;
     static constexpr int operands = 2;
-    T factor = 1;
+    T factor, lower, upper;
+
+    Op(const Scaling& s = {}) : factor(s.factor), lower(s.lower), upper(s.upper) {}
 
     KOKKOS_FORCEINLINE_FUNCTION void operator()(T& to, T from) const {
       const T kept = factor == 0 ? T(0) : from;
-      to = factor * kept;
+      to = clamp(factor * kept, lower, upper);
     }
   };
 
@@ -31,13 +42,13 @@ class Copier {
   Copier(const Executor& executor, std::string label, ScalarType type, Sweep::Builder segments,
          std::int64_t owners);
 
-  /// Takes each owner's factor from `factor_of(owner)`.
-  template <class FactorOf>
-  void scale(const FactorOf& factor_of) {
+  /// Takes an optional Scaling from `scaling_of(owner)`. An owner without one is passed over.
+  template <class ScalingOf>
+  void scale(const ScalingOf& scaling_of) {
     const auto write = [&](auto& writer) {
       for (std::int64_t owner = 0; owner < owners_; ++owner) {
-        writer.add(
-            {static_cast<typename std::decay_t<decltype(writer)>::Scalar>(factor_of(owner))});
+        const std::optional<Scaling> scaling = scaling_of(owner);
+        scaling ? writer.add(*scaling) : writer.skip();
       }
     };
     type_ == ScalarType::float32 ? floats_.fill(write) : doubles_.fill(write);
@@ -58,7 +69,26 @@ class Copier {
 /// Copies the bits of `from` to `to`, of any type and layout, and waits.
 void copy(const Executor& executor, const Tensor& to, const Tensor& from);
 
-/// Sets `bytes` bytes, a multiple of 4, to zero, and waits.
-void clear(const Executor& executor, void* data, std::int64_t bytes);
+/// Sets every element, and waits. The value must fit the type.
+void fill(const Executor& executor, const Tensor& tensor, double value);
+
+/// Copies slice from_rows[k] of `from`, along axis 0, to slice to_rows[k] of `to`, and waits.
+void copy_rows(const Executor& executor, const Tensor& to, std::vector<std::int64_t> to_rows,
+               const Tensor& from, std::vector<std::int64_t> from_rows);
+
+/// The elements in row-major order, converted to T (double or std::int64_t). The tensor may also be
+/// in host memory that the executor cannot reach.
+template <class T>
+std::vector<T> to_host(const Executor& executor, const Tensor& tensor);
+
+/// A tensor that owns a copy of `values`.
+template <class T>
+Tensor from_host(const Executor& executor, const std::string& label, const std::vector<T>& values,
+                 const Shape& shape) {
+  Tensor tensor = executor.allocate(label, scalar_type_of<T>(), shape);
+  executor.upload(tensor.data, values.data(), tensor.size() * size_of(tensor.type));
+  executor.fence();
+  return tensor;
+}
 
 }  // namespace talweg::detail

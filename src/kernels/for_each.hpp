@@ -24,19 +24,24 @@ using EachOperand = std::make_index_sequence<Op::operands>;
 /// Calls `body(i, elements...)` along a run: a vector loop where every operand is consecutive.
 template <class T, int N, class Body, std::size_t... K>
 inline void loop_over(const Run<T, N> run, const Body body, std::index_sequence<K...>) {
-  if (((run.step[K] == 1) && ...)) {
-    constexpr int block_bytes = 256;
-    constexpr std::int64_t block = block_bytes / sizeof(T);
+  constexpr int block_bytes = 256;
+  constexpr std::int64_t block = block_bytes / sizeof(T);
+  const bool consecutive = ((run.step[K] == 1) && ...);
+  for (std::int64_t row = 0; row < run.rows; ++row) {
+    T* const first[N] = {(run.first[K] + row * run.row_step[K])...};
+    const std::int64_t before = row * run.length;
+    if (!consecutive) {
+      for (std::int64_t i = 0; i < run.length; ++i) body(before + i, first[K][i * run.step[K]]...);
+      continue;
+    }
     std::int64_t done = 0;
     for (; done + block <= run.length; done += block) {
-      (prefetch_ahead<block_bytes>(run.first[K] + done), ...);
+      (prefetch_ahead<block_bytes>(first[K] + done), ...);
       TALWEG_INDEPENDENT
-      for (std::int64_t i = 0; i < block; ++i) body(done + i, run.first[K][done + i]...);
+      for (std::int64_t i = 0; i < block; ++i) body(before + done + i, first[K][done + i]...);
     }
     TALWEG_INDEPENDENT
-    for (std::int64_t i = done; i < run.length; ++i) body(i, run.first[K][i]...);
-  } else {
-    for (std::int64_t i = 0; i < run.length; ++i) body(i, run.first[K][i * run.step[K]]...);
+    for (std::int64_t i = done; i < run.length; ++i) body(before + i, first[K][i]...);
   }
 }
 
@@ -72,7 +77,7 @@ struct ForEachOnHost {
     while (from < to) {
       const RunOf<Op> run = sweep.run_at<typename Op::Scalar, Op::operands>(segment, from, to);
       loop_over(run, body, EachOperand<Op>());
-      from += run.length;
+      from += run.size();
     }
   }
 };

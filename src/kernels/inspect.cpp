@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "core/hash.hpp"
+#include "kernels/strided.hpp"
 #include "kernels/sum_each.hpp"
 
 namespace talweg::detail {
@@ -10,32 +11,13 @@ namespace {
 
 template <class Word>
 struct Checksum {
-  DevicePointer<const Word> words;
-  int rank;
-  std::int64_t extents[max_rank];
-  std::int64_t strides[max_rank];
+  DevicePointer<Word> words;
+  Strided layout;
 
   KOKKOS_FUNCTION void operator()(std::int64_t index, std::uint64_t& sum) const {
-    std::int64_t offset = 0;
-    std::int64_t rest = index;
-    for (int axis = rank - 1; axis > 0; --axis) {
-      offset += rest % extents[axis] * strides[axis];
-      rest /= extents[axis];
-    }
-    sum += checksum_term(words[offset + rest * strides[0]], index);
+    sum += checksum_term(words[layout.offset(index)], index);
   }
 };
-
-template <class Word>
-std::uint64_t checksum_of_words(const Executor& executor, const Tensor& tensor) {
-  Checksum<Word> functor{DevicePointer<const Word>(static_cast<Word*>(tensor.data)), 1, {}, {1}};
-  if (!is_row_major(tensor)) {
-    functor.rank = tensor.rank();
-    std::copy(tensor.shape.begin(), tensor.shape.end(), functor.extents);
-    std::copy(tensor.strides.begin(), tensor.strides.end(), functor.strides);
-  }
-  return launch_sum(executor, "talweg::checksum", tensor.size(), functor);
-}
 
 /// Counts NaNs, and all values that are not finite.
 template <class T>
@@ -77,8 +59,11 @@ Sums sum_once(const Executor& executor, const std::string& label,
 }  // namespace
 
 std::uint64_t checksum(const Executor& executor, const Tensor& tensor) {
-  return size_of(tensor.type) == 4 ? checksum_of_words<std::uint32_t>(executor, tensor)
-                                   : checksum_of_words<std::uint64_t>(executor, tensor);
+  return with_word_type(tensor.type, [&](auto word) {
+    using Word = decltype(word);
+    return launch_sum(executor, "talweg::checksum", tensor.size(),
+                      Checksum<Word>{elements_of<Word>(tensor), Strided(tensor)});
+  });
 }
 
 Finiteness finiteness(const Executor& executor, const Tensor& tensor) {

@@ -26,8 +26,6 @@ class Operations {
   /// Takes one call for each owner, in order.
   class Writer {
    public:
-    using Scalar = typename Op::Scalar;
-
     void skip() { *choice_++ = -1; }
 
     void add(const Op& op) {

@@ -5,10 +5,19 @@
 // The operation is as for kernels/for_each.hpp, but writes nothing. It has a number of `sums`, and
 // returns that many Terms.
 
+#include <array>
+#include <optional>
+
+#include "kernels/exact_sum.hpp"
 #include "kernels/for_each.hpp"
 #include "kernels/sums.hpp"
 
 namespace talweg::detail {
+
+/// Terms wait in a buffer this long, which stays in the first-level cache.
+inline constexpr std::int64_t term_batch = 512;
+
+void add_batch_exactly(ExactSum& sum, const double* terms, std::int64_t count);
 
 /// Adds in a fixed number of lanes, which vectorises and gives the same bits at any vector width.
 inline double sum_in_lanes(const double* terms, std::int64_t count) {
@@ -26,41 +35,59 @@ inline double sum_in_lanes(const double* terms, std::int64_t count) {
 
 template <class Op>
 struct SumEachOnHost {
-  /// Terms wait in a buffer this long, which stays in the first-level cache.
-  static constexpr std::int64_t batch = 512;
-
   SweepView sweep;
   OperationsView<Op> operations;
-  DevicePointer<double> partials;
+  SumsView sums;
 
   void operator()(std::int64_t tile) const {
     run_vectorized([&] {
       const std::int64_t begin = tile * tile_size;
       for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
-        sum(share.segment, share.from, share.to, &partials[(tile + share.segment) * Op::sums]);
+        sum(tile, share);
       }
     });
   }
 
-  void sum(std::int64_t segment, std::int64_t from, std::int64_t to, double* partial) const {
-    std::fill_n(partial, Op::sums, 0.0);
-    const Op* found = operations.of(sweep.segments[segment].owner);
-    if (found == nullptr) return;
-    alignas(64) double terms[Op::sums][batch];
-    while (from < to) {
-      const std::int64_t count = std::min(batch, to - from);
-      for (std::int64_t filled = 0; filled < count;) {
-        const auto run =
-            sweep.run_at<typename Op::Scalar, Op::operands>(segment, from + filled, from + count);
-        const auto body = [op = *found, &terms, filled](std::int64_t i, auto... elements) {
-          const Terms<Op::sums> term = op(elements...);
-          for (int k = 0; k < Op::sums; ++k) terms[k][filled + i] = term.value[k];
-        };
-        loop_over(run, body, EachOperand<Op>());
-        filled += run.length;
+  void sum(std::int64_t tile, const SweepView::Share& share) const {
+    const std::int32_t owner = sweep.segments[share.segment].owner;
+    const Op* op = operations.of(owner);
+    double partial[Op::sums] = {};
+    std::optional<std::array<ExactSum, Op::sums>> exact;
+    if (sums.exact) exact.emplace();
+    alignas(64) double terms[Op::sums][term_batch];
+    for (std::int64_t from = share.from; op != nullptr && from < share.to; from += term_batch) {
+      const std::int64_t count = std::min(term_batch, share.to - from);
+      compute(*op, share.segment, from, count, terms);
+      for (int k = 0; k < Op::sums; ++k) {
+        if (exact) {
+          add_batch_exactly((*exact)[k], terms[k], count);
+        } else {
+          partial[k] += sum_in_lanes(terms[k], count);
+        }
       }
-      for (int k = 0; k < Op::sums; ++k) partial[k] += sum_in_lanes(terms[k], count);
-      from += count;
+    }
+    for (int k = 0; k < Op::sums; ++k) {
+      if (exact) {
+        const SharedDigits total{sums.totals[owner * Op::sums + k].digits};
+        for (int place = 0; place < ExactSum::size; ++place)
+          total.add(place, (*exact)[k].digits[place]);
+      } else {
+        sums.partials[(tile + share.segment) * Op::sums + k] = partial[k];
+      }
+    }
+  }
+
+  void compute(const Op& op, std::int64_t segment, std::int64_t from, std::int64_t count,
+               double (&terms)[Op::sums][term_batch]) const {
+    for (std::int64_t filled = 0; filled < count;) {
+      const auto run =
+          sweep.run_at<typename Op::Scalar, Op::operands>(segment, from + filled, from + count);
+      const auto body = [op, &terms, filled](std::int64_t i, auto... elements) {
+        const Terms<Op::sums> term = op(elements...);
+        for (int k = 0; k < Op::sums; ++k) terms[k][filled + i] = term.value[k];
+      };
+      loop_over(run, body, EachOperand<Op>());
+      filled += run.size();
     }
   }
 };
@@ -69,29 +96,45 @@ template <class Op>
 struct SumEachOnDevice {
   SweepView sweep;
   OperationsView<Op> operations;
-  DevicePointer<double> partials;
+  SumsView sums;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const std::int64_t tile = team.league_rank();
-    const std::int64_t begin = tile * tile_size;
+    const std::int64_t begin = team.league_rank() * tile_size;
     for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
-      sum(team, share.segment, share.from, share.to, &partials[(tile + share.segment) * Op::sums]);
+      const Op* op = operations.of(sweep.segments[share.segment].owner);
+      const int count = op == nullptr ? 0 : static_cast<int>(share.to - share.from);
+      for (int k = 0; k < Op::sums; ++k) {
+        sums.exact ? sum_exactly(team, op, share, count, k)
+                   : sum_plainly(team, op, share, count, k);
+      }
     }
   }
 
-  KOKKOS_FUNCTION void sum(const Team& team, std::int64_t segment, std::int64_t from,
-                           std::int64_t to, double* partial) const {
-    const Op* op = operations.of(sweep.segments[segment].owner);
-    const int count = op == nullptr ? 0 : static_cast<int>(to - from);
-    for (int k = 0; k < Op::sums; ++k) {
-      double total = 0;
-      Kokkos::parallel_reduce(
-          Kokkos::TeamThreadRange(team, count),
-          [&](int i, double& running) {
-            running += apply_at(*op, sweep, segment, from + i, EachOperand<Op>()).value[k];
-          },
-          total);
-      if (team.team_rank() == 0) partial[k] = total;
+  KOKKOS_FUNCTION double term(const Op* op, const SweepView::Share& share, int i, int k) const {
+    return apply_at(*op, sweep, share.segment, share.from + i, EachOperand<Op>()).value[k];
+  }
+
+  KOKKOS_FUNCTION void sum_plainly(const Team& team, const Op* op, const SweepView::Share& share,
+                                   int count, int k) const {
+    double total = 0;
+    Kokkos::parallel_reduce(
+        Kokkos::TeamThreadRange(team, count),
+        [&](int i, double& running) { running += term(op, share, i, k); }, total);
+    if (team.team_rank() == 0)
+      sums.partials[(team.league_rank() + share.segment) * Op::sums + k] = total;
+  }
+
+  KOKKOS_FUNCTION void sum_exactly(const Team& team, const Op* op, const SweepView::Share& share,
+                                   int count, int k) const {
+    constexpr int batch = 32;
+    const SharedDigits total{
+        sums.totals[sweep.segments[share.segment].owner * Op::sums + k].digits};
+    for (int i = team.team_rank(); i < count;) {
+      double terms[batch];
+      int filled = 0;
+      for (; filled < batch && i < count; i += team.team_size())
+        terms[filled++] = term(op, share, i, k);
+      add_exactly(total, terms, filled);
     }
   }
 };
@@ -102,10 +145,10 @@ void sum_each(const Executor& executor, const std::string& label, const Sweep& s
               const Operations<Op>& operations, Sums& sums) {
   if (executor.is_device()) {
     launch_teams(executor, label, sweep.tile_count(),
-                 SumEachOnDevice<Op>{sweep.view(), operations.view(), sums.partials()});
+                 SumEachOnDevice<Op>{sweep.view(), operations.view(), sums.start()});
   } else {
     launch_tasks(executor, label, sweep.tile_count(),
-                 SumEachOnHost<Op>{sweep.view(), operations.view(), sums.partials()});
+                 SumEachOnHost<Op>{sweep.view(), operations.view(), sums.start()});
   }
   sums.collect(sweep);
 }

@@ -1,16 +1,36 @@
 #include "kernels/sums.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace talweg::detail {
 
-Sums::Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width)
-    : width_(width),
-      partials_(executor, "talweg::sums::partials",
-                (sweep.tile_count() + sweep.segment_count()) * width),
-      totals_(static_cast<std::size_t>(owners * width)) {}
+Sums::Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width,
+           Summation summation)
+    : width_(width), exact_(summation == Summation::exact) {
+  if (exact_) {
+    exact_totals_ = {executor, "talweg::sums::exact", owners * width};
+    return;
+  }
+  partials_ = {executor, "talweg::sums::partials",
+               (sweep.tile_count() + sweep.segment_count()) * width};
+  totals_.resize(owners * width);
+}
+
+bool Sums::is_nan(std::int64_t owner) const {
+  return exact_ ? exactly(owner).digits[ExactSum::nans] > 0 : std::isnan(of(owner));
+}
+
+SumsView Sums::start() {
+  if (exact_) {
+    std::fill_n(exact_totals_.edit(), exact_totals_.size(), ExactSum());
+    exact_totals_.upload(exact_totals_.size());
+  }
+  return {exact_, partials_.output(), exact_totals_.output()};
+}
 
 void Sums::collect(const Sweep& sweep) {
+  if (exact_) return exact_totals_.download();
   partials_.download();
   std::fill(totals_.begin(), totals_.end(), 0.0);
   for (std::int64_t s = 0; s < sweep.segment_count(); ++s) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/exact_digits.hpp"
 #include "kernels/sweep.hpp"
 
 namespace talweg::detail {
@@ -13,30 +14,52 @@ struct Terms {
   double value[Width];
 };
 
+enum class Summation {
+  /// Each segment has a partial sum for each tile that it touches, and those are added in order.
+  /// The result depends on the layout, but not on the number of threads.
+  plain,
+  /// Without rounding, so that the result depends on nothing but the terms.
+  exact,
+};
+
+/// Where kernels put their sums: in one place or the other.
+struct SumsView {
+  bool exact;
+  DevicePointer<double> partials;  ///< those of (tile, segment) start at (tile + segment)·width
+  DevicePointer<ExactSum> totals;  ///< those of an owner start at owner·width
+};
+
 /// A few sums over the elements of each owner in a Sweep, as kernels/sum_each.hpp computes them.
-///
-/// Each segment has a partial sum for each tile that it touches, and those are added in order. So
-/// the result does not depend on the number of threads, and no atomics are needed.
 class Sums {
  public:
   Sums() = default;
-  Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width);
+  Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width,
+       Summation summation = Summation::plain);
 
   /// Sum `k` of an owner.
   double of(std::int64_t owner, int k = 0) const {
-    return totals_[static_cast<std::size_t>(owner * width_ + k)];
+    return exact_ ? exactly(owner, k).rounded() : totals_[owner * width_ + k];
   }
 
-  /// Where kernels put partial sums: those of (tile, segment) start at (tile + segment)·width.
-  DevicePointer<double> partials() { return partials_.output(); }
+  /// The same, under Summation::exact.
+  const ExactSum& exactly(std::int64_t owner, int k = 0) const {
+    return exact_totals_[owner * width_ + k];
+  }
+
+  bool is_nan(std::int64_t owner) const;
+
+  /// Readies the sums for a kernel.
+  SumsView start();
 
   /// Waits for the kernel, and adds up its partial sums.
   void collect(const Sweep& sweep);
 
  private:
   int width_ = 0;
+  bool exact_ = false;
   Table<double> partials_;
   std::vector<double> totals_;
+  Table<ExactSum> exact_totals_;
 };
 
 }  // namespace talweg::detail

@@ -10,12 +10,16 @@ namespace talweg::detail {
 /// Elements in a tile: a GPU team's work, and the unit of a partial sum on any back end.
 inline constexpr std::int64_t tile_size = 4096;
 
-/// Where N operands have the same element, and how far they go on in a straight line.
+/// Where N operands have the same element, and the equal rows in which they go on from there.
 template <class T, int N>
 struct Run {
   T* first[N];
   std::int64_t step[N];
   std::int64_t length;
+  std::int64_t row_step[N];
+  std::int64_t rows;
+
+  std::int64_t size() const { return rows * length; }
 };
 
 /// What a kernel sees of a Sweep.
@@ -55,11 +59,14 @@ struct SweepView {
   KOKKOS_FORCEINLINE_FUNCTION Run<T, N> run_at(std::int64_t segment, std::int64_t index,
                                                std::int64_t end) const {
     Run<T, N> run;
-    run.length = end - index;
+    const std::int64_t wanted = end - index;
+    run.length = wanted;
+    run.rows = 1;
     const std::int64_t geometry = segments[segment].geometry;
     for (int k = 0; k < N; ++k) {
       run.first[k] = static_cast<T*>(operands[segment * N + k]) + (geometry < 0 ? index : 0);
       run.step[k] = geometry < 0 ? 1 : geometries[geometry + 2 + k];
+      run.row_step[k] = 0;
     }
     if (geometry < 0) return run;
     const std::int64_t rank = geometries[geometry];
@@ -69,6 +76,11 @@ struct SweepView {
       const std::int64_t outer = axis + 1 < rank ? index / extent : 0;
       const std::int64_t position = index - outer * extent;
       if (axis == 0 && extent - position < run.length) run.length = extent - position;
+      if (axis == 1 && run.length == geometries[geometry + 1]) {
+        run.rows =
+            wanted / run.length < extent - position ? wanted / run.length : extent - position;
+        for (int k = 0; k < N; ++k) run.row_step[k] = geometries[row + 1 + k];
+      }
       for (int k = 0; k < N; ++k) run.first[k] += position * geometries[row + 1 + k];
       index = outer;
     }

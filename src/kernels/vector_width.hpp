@@ -28,9 +28,9 @@ inline void prefetch_ahead([[maybe_unused]] const void* address) {
 #ifdef __GNUC__
   constexpr std::uintptr_t distance = 2048;
   for (std::uintptr_t line = 0; line < Bytes; line += 64) {
+    const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(address) + distance + line;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the array.
-    __builtin_prefetch(
-        reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(address) + distance + line));
+    __builtin_prefetch(reinterpret_cast<void*>(ahead));
   }
 #endif
 }

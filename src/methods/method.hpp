@@ -11,6 +11,7 @@
 #include "comm/comm.hpp"
 #include "core/executor.hpp"
 #include "core/settings.hpp"
+#include "kernels/sums.hpp"
 
 namespace talweg::detail {
 
@@ -48,12 +49,19 @@ struct Piece {
   std::vector<Tensor> state;
 };
 
+/// What this rank's pieces of a parameter are to its norm.
+enum class Role {
+  counted,   ///< a term in a sum over ranks
+  repeated,  ///< a copy of what another rank counts
+  local,     ///< all of it, in a step that each rank takes alone
+};
+
 /// The parameters that share a method's variant and a type, and so share their launches.
 struct Batch {
   ScalarType type = ScalarType::none;
   std::vector<Turn*> turns;
-  /// For each turn, whether this rank's pieces enter a sum over ranks. Of a replica, one does.
-  std::vector<bool> counted;
+  std::vector<Role> roles;  ///< one for each turn
+  Summation summation = Summation::plain;
   std::vector<Piece> pieces;
 };
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/sums.hpp"
+#include "comm/totals.hpp"
 #include "methods/method.hpp"
 
 namespace talweg::detail {
@@ -15,30 +15,36 @@ class Norms {
 
   Norms(const Executor& executor, const Sweep& sweep, const Batch& batch, int width)
       : width_(width),
-        counted_(batch.counted),
-        local_(executor, sweep, length(batch.turns), width),
-        totals_(batch.turns.size() * width) {}
+        roles_(batch.roles),
+        local_(executor, sweep, length(roles_), width, batch.summation),
+        totals_(length(roles_) * width, batch.summation) {}
 
   /// Whether this rank should sum over its pieces of `owner`.
-  bool counts(std::int64_t owner) const { return counted_[owner]; }
+  bool counts(std::int64_t owner) const { return roles_[owner] != Role::repeated; }
 
   Sums& local() { return local_; }
 
   /// Adds up the ranks' sums. Collective.
   void combine(const Comm& comm) {
-    for (std::int64_t i = 0; i < length(totals_); ++i) {
-      totals_[i] = local_.of(i / width_, static_cast<int>(i % width_));
+    totals_.clear();
+    for (std::int64_t owner = 0; owner < length(roles_); ++owner) {
+      for (int k = 0; k < width_ && roles_[owner] == Role::counted; ++k) {
+        totals_.add(owner * width_ + k, local_, owner, k);
+      }
     }
-    comm.all_reduce(totals_, Reduce::sum);
+    totals_.combine(comm);
   }
 
-  double of(std::int64_t owner, int k) const { return std::sqrt(totals_[owner * width_ + k]); }
+  double of(std::int64_t owner, int k) const {
+    return std::sqrt(roles_[owner] == Role::local ? local_.of(owner, k)
+                                                  : totals_[owner * width_ + k]);
+  }
 
  private:
   int width_ = 0;
-  std::vector<bool> counted_;
+  std::vector<Role> roles_;
   Sums local_;
-  std::vector<double> totals_;
+  Totals totals_;
 };
 
 }  // namespace talweg::detail

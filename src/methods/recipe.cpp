@@ -26,17 +26,13 @@ const OptionTable& common_options() {
 
 Recipe make_recipe(const Assignments& given, const OptionTable* more) {
   static const OptionTable none;
-  const std::string* name = given.find("method");
-  const double index = name != nullptr ? find_option(common_options(), "method")->parse(*name) : 0;
-  const Method& method = methods()[static_cast<std::size_t>(index)];
+  const Method& method = methods()[chosen(common_options().front(), given)];
   Settings settings({&common_options(), &method.options, more != nullptr ? more : &none}, given,
                     concat("method ", method.name));
   check_schedule(settings);
   const Variant& variant = method.select(settings);
   Hash hash;
-  for (const OptionTable* table : {&common_options(), &method.options}) {
-    for (const Option& option : *table) hash.real(settings.real(option.name));
-  }
+  for (const Settings::Entry& entry : settings) hash.real(entry.value);
   return {&method, &variant, std::move(settings), hash.value()};
 }
 

@@ -9,7 +9,7 @@ struct Recipe {
   const Method* method;
   const Variant* variant;
   Settings settings;
-  std::uint64_t hash;  ///< of the common options and the method's
+  std::uint64_t hash;  ///< of the settings
 };
 
 /// The options that every method takes: `method` itself, the schedule, and gradient filters.

@@ -11,25 +11,19 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// A copy of `bound` in the parameter's layout. Without one, every entry is `unbounded`.
-Tensor copy_bound(const Executor& executor, const Entry& entry, Tensor bound, double unbounded) {
+Tensor copy_bound(const Executor& executor, const Entry& entry, const Tensor& bound,
+                  double unbounded) {
   const Tensor& values = entry.values;
-  if (bound) {
-    const std::string what =
-        concat("the ", unbounded < 0 ? "lower" : "upper", " bound of ", quote(entry.name));
-    executor.check_reachable(bound, what);
-    check_alike(bound, what, values, "the parameter");
-  } else {
-    bound = executor.allocate("talweg::bounds", values.type, {});
-    with_real_type(values.type, [&](auto value) {
-      value = static_cast<decltype(value)>(unbounded);
-      executor.upload(bound.data, &value, sizeof value);
-      executor.fence();
-    });
-    bound.shape = values.shape;
-    bound.strides = Shape::filled(values.rank(), 0);
-  }
   Tensor own = executor.allocate("talweg::bounds", values.type, values.shape);
   own.strides = dense_strides(values.shape, axis_order(values));
+  if (!bound || entry.owns_nothing()) {
+    fill(executor, own, unbounded);
+    return own;
+  }
+  const std::string what =
+      concat("the ", unbounded < 0 ? "lower" : "upper", " bound of ", quote(entry.name));
+  executor.check_reachable(bound, what);
+  check_alike(bound, what, values, "the parameter");
   copy(executor, own, bound);
   return own;
 }
@@ -67,6 +61,7 @@ void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, con
   }
   set_bounds(entry, -infinity, infinity);
   entry.bounds = std::move(bounds);
+  entry.replicas_compared = false;
 }
 
 }  // namespace talweg::detail

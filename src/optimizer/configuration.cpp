@@ -26,6 +26,18 @@ const OptionTable& optimizer_options() {
           "objective_reduction", {"auto", "mean", "sum", "none"},
           "How ranks' objectives combine; `auto` is as the gradients, `none` is rank 0's")
           .setup(),
+      Option::flag("reproducible", false,
+                   "Sum norms exactly, so that no rank or thread count shows in them")
+          .setup(),
+      Option::flag("shard_state", false,
+                   "Keep 1/P of the state of replicated parameters on each rank")
+          .setup(),
+      Option::integer("period", 0, non_negative,
+                      "Take local steps, and average the replicas this often; 0 turns it off")
+          .setup(),
+      Option::integer("local_after", 0, non_negative,
+                      "With `period`, the steps that first use averaged gradients")
+          .setup(),
       Option::integer("bucket_bytes", 1 << 22, {8, 1 << 30}, "The longest message of gradients")
           .setup(),
       Option::flag("gpu_aware_mpi", false, "Hand MPI device memory, without a copy on the host")
@@ -40,6 +52,16 @@ const OptionTable& optimizer_options() {
 Configuration configure_optimizer(Assignments restored, Assignments given) {
   Configuration made{std::move(restored), std::move(given), {}};
   made.recipe = std::make_shared<Recipe>(make_recipe(made.merged(), &optimizer_options()));
+  const Settings& settings = made.recipe->settings;
+  if (settings.integer("period") > 0 && settings.flag("shard_state")) {
+    fail(ErrorCode::invalid_option,
+         "options \"period\" and \"shard_state\" exclude each other: a local step needs the whole "
+         "state");
+  }
+  if (settings.integer("period") == 0 && settings.integer("local_after") > 0) {
+    fail(ErrorCode::invalid_option,
+         "option \"local_after\" needs option \"period\", such as period=4");
+  }
   return made;
 }
 
@@ -57,12 +79,11 @@ Configuration configure_parameter(const Configuration& optimizer, Assignments re
   const bool names_method = own.find("method") != nullptr;
   Assignments inherited;
   for (const Assignment& assignment : optimizer.merged()) {
-    const bool is_common = find_option(common_options(), assignment.key) != nullptr;
-    const bool is_methods =
-        find_option(optimizer.recipe->method->options, assignment.key) != nullptr;
-    if (is_common || (is_methods && !names_method)) inherited.set(assignment);
+    const OptionTable& methods_own = optimizer.recipe->method->options;
+    if (!names_method || find_option(methods_own, assignment.key) == nullptr)
+      inherited.set(assignment);
   }
-  made.recipe = std::make_shared<Recipe>(make_recipe(inherited.with(own)));
+  made.recipe = std::make_shared<Recipe>(make_recipe(inherited.with(own), &optimizer_options()));
   return made;
 }
 

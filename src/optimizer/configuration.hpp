@@ -11,6 +11,12 @@ namespace talweg::detail {
 /// The options that belong to a whole optimizer, and not to a parameter.
 const OptionTable& optimizer_options();
 
+/// Whether ranks take the step after `completed` ones on their own gradients (post-local SGD).
+inline bool steps_locally(const Settings& settings, const Comm& comm, std::int64_t completed) {
+  return comm.size() > 1 && settings.integer("period") > 0 &&
+         completed >= settings.integer("local_after");
+}
+
 /// The options of an optimizer, or of one parameter.
 struct Configuration {
   Assignments restored;  ///< by a load

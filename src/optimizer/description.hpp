@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <string>
 
-#include "optimizer/parameter_set.hpp"
+#include "optimizer/entry.hpp"
 
 namespace talweg::detail {
 
-std::uint64_t configuration_hash(ParameterSet& parameters);
+std::uint64_t configuration_hash(const Recipe& optimizer, const std::vector<Entry*>& entries);
 
-/// Lines for Agreement::meet.
-std::string describe(ParameterSet& parameters);
+/// Lines for Agreement::enforce.
+std::string describe(const Recipe& optimizer, const std::vector<Entry*>& entries);
 
 }  // namespace talweg::detail

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "core/hash.hpp"
-#include "kernels/inspect.hpp"
 #include "methods/schedule.hpp"
+#include "optimizer/admission.hpp"
 #include "optimizer/description.hpp"
 #include "optimizer/persistence.hpp"
-#include "optimizer/state.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -16,12 +15,15 @@ namespace {
 enum Flag : std::uint32_t {
   needs_pipeline = 1U << 0U,
   lacks_gradient = 1U << 1U,
-  has_objective = 1U << 2U,
-  lacks_objective = 1U << 3U,
+  has_ready_gradient = 1U << 2U,
+  has_objective = 1U << 3U,
+  lacks_objective = 1U << 4U,
 };
 
 /// Ballot::sums.
-enum Sum { gradient_weight, objective_weight, weighted_objective };
+enum Sum { total_weight, objective_weight, weighted_objective };
+
+bool has(const Ballot& ballot, Flag flag) { return (ballot.flags & flag) != 0; }
 
 /// A rank's weight under a reduction. In a sum, every rank that has samples counts once.
 double weight_under(std::string_view reduction, double sample_weight) {
@@ -29,141 +31,185 @@ double weight_under(std::string_view reduction, double sample_weight) {
   return reduction == "sum" && sample_weight > 0 ? 1 : sample_weight;
 }
 
+std::string_view objective_reduction(const Settings& settings) {
+  const std::string_view chosen = settings.choice("objective_reduction");
+  return chosen == "auto" ? settings.choice("gradient_reduction") : chosen;
+}
+
 }  // namespace
 
-Engine::Engine(const Execution& execution, const Communicator& communicator, const Options& options)
-    : comm_(make_comm(communicator)), executor_(execution), agreement_(*comm_) {
-  collectively(*comm_, [&] { parameters_.emplace(executor_, options); });
-  meet("construction", "");
+Engine::Engine(const Execution& execution, const Communicator& communicator,
+               const Communicator& ensemble, const Options& options)
+    : topology_(communicator, ensemble), executor_(execution), agreement_(comm()) {
+  collectively(comm(), [&] { parameters_.emplace(executor_, topology_, options); });
+  collective("construction", "", {}, [](const Ballot&) {});
 }
 
 void Engine::invalidate(Stale stale) {
-  if (stale != Stale::nothing) hash_.reset();
-  if (stale != Stale::pipeline || !pipeline_) return;
-  executor_.fence();  // queued kernels still read the pipeline's tables
-  pipeline_.reset();
+  if (stale >= Stale::hash) hash_.reset();
+  const bool resend = stale == Stale::early_messages && pipeline_ &&
+                      pipeline_->flow().started() != GradientFlow::Counts{};
+  if (stale == Stale::pipeline || resend) stale_ = true;
+}
+
+void Engine::set_step_count(std::int64_t count) {
+  const Settings& settings = parameters_->settings();
+  if (steps_locally(settings, comm(), count) != steps_locally(settings, comm(), step_count_))
+    stale_ = true;
+  step_count_ = count;
+  parameters_->fix_shards(count > 0);
 }
 
 void Engine::set_sample_weight(double weight) {
-  agreement_.locally([&] {
+  edit([&](ParameterSet&) {
     // Gradients are weighted in their own precision before the total is known.
     const bool usable = weight == 0 || (weight >= 1e-15 && weight <= 1e15);
     if (!usable) {
       fail(ErrorCode::invalid_argument, "the sample weight is ", weight,
            "; it must be 0, or between 1e-15 and 1e15");
     }
-    sample_weight_ = weight;
+    return std::exchange(sample_weight_, weight) == weight ? Stale::nothing : Stale::early_messages;
   });
 }
 
-Ballot Engine::meet(std::string_view call, std::string_view path, Ballot ballot) {
-  if (!pipeline_) ballot.flags |= needs_pipeline;
-  if (comm_->size() == 1) return ballot;
-  if (!hash_) hash_ = configuration_hash(*parameters_);
+double Engine::gradient_weight() const {
+  return weight_under(parameters_->settings().choice("gradient_reduction"), sample_weight_);
+}
+
+void Engine::start_early() {
+  marked_ = true;
+  if (overlapping_ && !stale_) pipeline_->flow().start_early(gradient_weight());
+}
+
+template <class Work>
+void Engine::collective(std::string_view call, std::string_view path, Ballot ballot,
+                        const Work& work) {
+  if (stale_) ballot.flags |= needs_pipeline;
+  if (comm().size() == 1) return work(ballot);
+
+  const Recipe& recipe = *parameters_->configuration().recipe;
+  if (!hash_) hash_ = configuration_hash(recipe, parameters_->entries());
   ballot.hash = Hash().word(*hash_).text(call).text(path).value();
+  if (pipeline_) std::copy_n(pipeline_->flow().started().begin(), 2, ballot.maxima);
+  const Ballot merged = agreement_.vote(ballot);
+  if (pipeline_) pipeline_->flow().expect({merged.maxima[0], merged.maxima[1]});
   const auto explain = [&] {
-    return concat("the call\t", call, "\nthe path\t", quote(path), "\n", describe(*parameters_));
+    return concat("the call\t", call, "\nthe path\t", quote(path), "\n",
+                  describe(recipe, parameters_->entries()));
   };
-  return agreement_.meet(ballot, std::cref(explain));
+  try {
+    agreement_.enforce(merged, std::cref(explain));
+    work(merged);
+  } catch (const Error& error) {
+    if (pipeline_ && error.code() != ErrorCode::communication) pipeline_->flow().abandon();
+    throw;
+  }
+  if (pipeline_) pipeline_->flow().abandon();
 }
 
 void Engine::prepare(const Ballot& merged) {
-  if ((merged.flags & needs_pipeline) == 0) return;
-  try {
-    compare_replicas();
-    collectively(*comm_, [&] {
-      if (pipeline_) return;
-      allocate_state(executor_, parameters_->entries());
-      pipeline_ = std::make_unique<Pipeline>(executor_, *comm_, parameters_->entries(),
-                                             parameters_->settings());
-    });
-  } catch (const Error&) {
-    invalidate(Stale::pipeline);
-    throw;
-  }
-}
+  const bool starts_overlapping =
+      has(merged, has_ready_gradient) && !overlapping_ && comm().size() > 1;
+  if (!has(merged, needs_pipeline) && !starts_overlapping) return;
+  if (pipeline_) pipeline_->flow().abandon();
+  executor_.fence();  // queued kernels still read the pipeline's tables
+  pipeline_.reset();
+  stale_ = true;
+  overlapping_ = overlapping_ || starts_overlapping;
 
-void Engine::compare_replicas() {
-  if (comm_->size() == 1) return;
-  std::vector<Entry*> fresh;
-  std::vector<std::uint64_t> own;
-  for (Entry* entry : parameters_->entries()) {
-    if (entry->replicas_compared) continue;
-    fresh.push_back(entry);
-    own.push_back(checksum(executor_, entry->values));
-  }
-  if (fresh.empty()) return;
-  std::vector<std::uint64_t> root = own;
-  comm_->broadcast(root, 0);
-  collectively(*comm_, [&] {
-    const auto differing = std::mismatch(own.begin(), own.end(), root.begin()).first;
-    if (differing == own.end()) return;
-    fail(ErrorCode::ranks_disagree, "parameter ", quote(fresh[differing - own.begin()]->name),
-         " is replicated, but starts with other values than on rank 0; initialize it alike "
-         "everywhere, or broadcast it. Nothing was changed.");
-  });
-  for (Entry* entry : fresh) entry->replicas_compared = true;
-}
-
-StepReport Engine::step(std::optional<double> objective) {
   const Settings& settings = parameters_->settings();
   const std::vector<Entry*>& entries = parameters_->entries();
-  const std::string_view gradients = settings.choice("gradient_reduction");
-  std::string_view objectives = settings.choice("objective_reduction");
-  if (objectives == "auto") objectives = gradients;
+  settle_parameters(topology_, *parameters_);
+  compare_replicas(executor_, topology_, entries);
+  Context context{executor_,    topology_, entries, steps_locally(settings, comm(), step_count_),
+                  overlapping_, {}};
+  if (overlapping_) {
+    for (const Entry* entry : entries) context.sequences.push_back(entry->sequence);
+    comm().broadcast(context.sequences, 0);
+  }
+  std::unique_ptr<Pipeline> built;
+  collectively(comm(), [&] {
+    allocate_state(executor_, comm(), entries, settings);
+    built = std::make_unique<Pipeline>(std::move(context), settings);
+  });
+  pipeline_ = std::move(built);
+  stale_ = false;
+}
 
+Ballot Engine::step_ballot(std::optional<double> objective) {
   Ballot ballot;
-  const double weight = weight_under(gradients, sample_weight_);
-  ballot.sums[gradient_weight] = weight;
-  const auto absent = [](const Entry* entry) { return !entry->has_gradient; };
-  if (std::any_of(entries.begin(), entries.end(), absent)) ballot.flags |= lacks_gradient;
-  const bool counts = objectives == "none" ? comm_->rank() == 0 : sample_weight_ > 0;
-  if (counts) {
-    // Alone, a weight would only add rounding.
-    const double share = comm_->size() == 1 ? 1 : weight_under(objectives, sample_weight_);
+  ballot.sums[total_weight] = gradient_weight();
+  if (std::exchange(marked_, false)) ballot.flags |= has_ready_gradient;
+  bool any_replicated = false;
+  for (Entry* entry : parameters_->entries()) {
+    if (!entry->has_gradient && !entry->owns_nothing()) ballot.flags |= lacks_gradient;
+    any_replicated = any_replicated || entry->placement.replicated();
+    entry->ready = false;
+  }
+
+  // Where gradients are already global, so is the objective: each shot's comes from one subdomain.
+  const Settings& settings = parameters_->settings();
+  const std::string_view reduction = objective_reduction(settings);
+  const bool by_shot = !any_replicated && settings.choice("objective_reduction") == "auto";
+  const bool alone = (by_shot ? topology_.ensemble() : comm()).size() == 1;
+  const double share = alone ? 1 : weight_under(reduction, sample_weight_);
+  if (share > 0 &&
+      (reduction == "none" ? comm().rank() == 0 : !by_shot || topology_.is_partner(0))) {
     ballot.flags |= objective ? has_objective : lacks_objective;
     ballot.sums[objective_weight] = share;
     ballot.sums[weighted_objective] = share * objective.value_or(0);
   }
+  return ballot;
+}
 
-  ballot = meet("step", "", ballot);
-  const auto refuse = [&](ErrorCode code, std::string_view why) {
-    fail(code, "step ", step_count_ + 1, " refused: ", why, ". Nothing was changed.");
-  };
-  if (entries.empty()) refuse(ErrorCode::invalid_argument, "no parameter has been added");
-  if (ballot.sums[gradient_weight] == 0) {
-    refuse(ErrorCode::invalid_argument, "every rank has sample weight 0");
-  }
-  if ((ballot.flags & has_objective) != 0 && (ballot.flags & lacks_objective) != 0) {
-    refuse(ErrorCode::ranks_disagree, "some ranks passed an objective and others did not");
-  }
-  prepare(ballot);
-
+StepReport Engine::step(std::optional<double> objective) {
   StepReport report;
-  report.lr = scheduled_lr(settings, step_count_);
-  if ((ballot.flags & has_objective) != 0) {
-    report.objective = ballot.sums[weighted_objective] /
-                       (objectives == "mean" ? ballot.sums[objective_weight] : 1);
-  }
-  const double total_weight = gradients == "mean" ? ballot.sums[gradient_weight] : 1;
-  pipeline_->run(settings,
-                 {step_count_, weight, total_weight, (ballot.flags & lacks_gradient) != 0}, report);
-  if (!report.skipped) ++step_count_;
+  collective("step", "", step_ballot(objective), [&](const Ballot& merged) {
+    if (parameters_->entries().empty()) {
+      refuse_step(ErrorCode::invalid_argument, step_count_, "no parameter has been added");
+    }
+    if (merged.sums[total_weight] == 0) {
+      refuse_step(ErrorCode::invalid_argument, step_count_, "every rank has sample weight 0");
+    }
+    if (has(merged, has_objective) && has(merged, lacks_objective)) {
+      refuse_step(ErrorCode::ranks_disagree, step_count_,
+                  "some ranks passed an objective and others did not");
+    }
+    prepare(merged);
+
+    const Settings& settings = parameters_->settings();
+    report.lr = scheduled_lr(settings, step_count_);
+    if (has(merged, has_objective)) {
+      const bool mean = objective_reduction(settings) == "mean";
+      report.objective =
+          merged.sums[weighted_objective] / (mean ? merged.sums[objective_weight] : 1);
+    }
+    pipeline_->run(settings,
+                   {step_count_, gradient_weight(), merged.sums[total_weight],
+                    has(merged, lacks_gradient), has(merged, has_ready_gradient)},
+                   report);
+  });
+  if (!report.skipped) set_step_count(step_count_ + 1);
   report.step = step_count_;
   return report;
 }
 
 void Engine::save(const std::string& path) {
-  prepare(meet("save", path));
-  with_context([&] { save_parameters(executor_, *comm_, path, *parameters_, step_count_); },
-               [&] { return concat("cannot save ", path); });
+  collective("save", path, {}, [&](const Ballot& merged) {
+    prepare(merged);
+    with_context([&] { save_parameters(executor_, topology_, path, *parameters_, step_count_); },
+                 [&] { return concat("cannot save ", path); });
+  });
 }
 
 void Engine::load(const std::string& path) {
-  meet("load", path);
-  step_count_ = with_context([&] { return load_parameters(executor_, *comm_, path, *parameters_); },
-                             [&] { return concat("cannot load ", path); });
-  invalidate(Stale::pipeline);
+  collective("load", path, {}, [&](const Ballot&) {
+    settle_parameters(topology_, *parameters_);
+    set_step_count(
+        with_context([&] { return load_parameters(executor_, topology_, path, *parameters_); },
+                     [&] { return concat("cannot load ", path); }));
+    invalidate(Stale::pipeline);
+  });
 }
 
 }  // namespace talweg::detail

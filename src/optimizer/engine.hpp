@@ -11,12 +11,13 @@
 namespace talweg::detail {
 
 /// What an edit leaves out of date.
-enum class Stale { nothing, hash, pipeline };
+enum class Stale { nothing, early_messages, hash, pipeline };
 
 /// The state behind an Optimizer, and its collective calls.
 class Engine {
  public:
-  Engine(const Execution& execution, const Communicator& communicator, const Options& options);
+  Engine(const Execution& execution, const Communicator& communicator, const Communicator& ensemble,
+         const Options& options);
 
   /// Runs `change(parameters)`, which is not collective and returns what it left Stale.
   template <class Change>
@@ -33,6 +34,9 @@ class Engine {
 
   void set_sample_weight(double weight);
 
+  /// After an entry has been marked ready.
+  void start_early();
+
   StepReport step(std::optional<double> objective);
   void save(const std::string& path);
   void load(const std::string& path);
@@ -41,21 +45,31 @@ class Engine {
   std::int64_t step_count() const { return step_count_; }
 
  private:
+  const Comm& comm() const { return topology_.all(); }
+  double gradient_weight() const;
   void invalidate(Stale stale);
+  void set_step_count(std::int64_t count);
 
-  /// Opens a collective call, and returns the merged ballot.
-  Ballot meet(std::string_view call, std::string_view path, Ballot ballot = {});
+  /// Opens a collective call, and runs `work(merged ballot)` if the ranks agree. Either way, no
+  /// message is left on its way.
+  template <class Work>
+  void collective(std::string_view call, std::string_view path, Ballot ballot, const Work& work);
 
-  /// Allocates state and builds the pipeline, wherever that is due. Collective.
+  /// Checks new parameters, allocates state and builds the pipeline, if some rank needs that.
   void prepare(const Ballot& merged);
-  void compare_replicas();
 
-  std::unique_ptr<Comm> comm_;
+  Ballot step_ballot(std::optional<double> objective);
+
+  Topology topology_;
   Executor executor_;
   Agreement agreement_;
   std::optional<ParameterSet> parameters_;
   std::optional<std::uint64_t> hash_;
+  /// A stale one is kept until the next collective, to answer messages that others have started.
   std::unique_ptr<Pipeline> pipeline_;
+  bool stale_ = true;
+  bool marked_ = false;       ///< some gradient is marked ready here
+  bool overlapping_ = false;  ///< one has been, on some rank
   std::int64_t step_count_ = 0;
   double sample_weight_ = 1;
 };

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "comm/placement.hpp"
 #include "optimizer/configuration.hpp"
 
 namespace talweg::detail {
@@ -18,7 +20,9 @@ struct StateArrays {
   const Variant* variant = nullptr;  ///< what they were allocated for; null until then
   Buffer first;                      ///< shares the ownership of an arena
   std::int64_t pitch = 0;            ///< elements from one array to the next
-  Shape strides;
+  Shape strides;                     ///< unless they are sharded
+  /// With `shard_state`, the intervals that this rank keeps, which lie end to end in each array.
+  std::optional<std::vector<Interval>> shard;
 };
 
 /// Everything that an optimizer knows of one parameter. What each step reads comes first.
@@ -27,7 +31,12 @@ struct Entry {
   bool has_gradient = false;  ///< one is bound, and not marked absent
   bool marked_absent = false;
   bool donated = false;
+  bool ready = false;  ///< the caller has said that this step's gradient is complete
+  bool apart = false;  ///< it has had a local step since the replicas were last averaged
+  bool settled = false;
   bool replicas_compared = false;
+  Placement placement;
+  std::int64_t sequence = 0;  ///< how many were added before it
   std::string name;
   Tensor values;
   Tensor gradient;
@@ -40,6 +49,7 @@ struct Entry {
     turn.recipe = configuration.recipe.get();
   }
 
+  bool owns_nothing() const { return !placement.replicated() && values.size() == 0; }
   const Recipe& recipe() const { return *turn.recipe; }
 };
 

@@ -101,7 +101,7 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
     batch.type = values[i].type;
     batch.pieces.push_back({length(batch.turns), values[i], gradients[i], std::move(arrays)});
     batch.turns.push_back(&turns[i]);
-    batch.counted.push_back(true);
+    batch.roles.push_back(Role::counted);
   }
   check_apart(batches);
 

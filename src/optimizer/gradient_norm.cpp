@@ -14,7 +14,7 @@ class GradientNorm::Meter {
   virtual void run(double factor) = 0;
 
   std::vector<Turn*> turns;
-  std::vector<bool> counted;
+  std::vector<Role> roles;
   Sums sums;
 };
 
@@ -44,8 +44,8 @@ class MeterOf final : public GradientNorm::Meter {
     for (const Piece& piece : batch.pieces) segments.add(piece.owner, {piece.gradient});
     sweep_ = {executor, std::move(segments)};
     turns = batch.turns;
-    counted = batch.counted;
-    sums = {executor, sweep_, length(turns), 1};
+    roles = batch.roles;
+    sums = {executor, sweep_, length(turns), 1, batch.summation};
   }
 
   void run(double factor) override {
@@ -74,7 +74,8 @@ class MeterOf final : public GradientNorm::Meter {
 
 }  // namespace
 
-GradientNorm::GradientNorm(const Executor& executor, const std::vector<Batch>& batches) {
+GradientNorm::GradientNorm(const Executor& executor, const std::vector<Batch>& batches)
+    : total_(1, batches.empty() ? Summation::plain : batches.front().summation) {
   for (const Batch& batch : batches) {
     with_real_type(batch.type, [&](auto zero) {
       meters_.push_back(std::make_unique<MeterOf<decltype(zero)>>(executor, batch));
@@ -85,15 +86,21 @@ GradientNorm::GradientNorm(const Executor& executor, const std::vector<Batch>& b
 GradientNorm::~GradientNorm() = default;
 
 double GradientNorm::sum_of_squares(const Comm& comm, double factor) {
-  double total = 0;
+  total_.clear();
+  std::optional<double> local;
   for (const auto& meter : meters_) {
     meter->run(factor);
     for (std::int64_t owner = 0; owner < length(meter->turns); ++owner) {
-      const double sum = meter->sums.of(owner);
-      if (meter->counted[owner] || std::isnan(sum)) total += sum;
+      if (meter->roles[owner] == Role::local) local = local.value_or(0) + meter->sums.of(owner);
+      if (meter->roles[owner] == Role::counted) {
+        total_.add(0, meter->sums, owner);
+      } else if (meter->sums.is_nan(owner)) {
+        total_.poison(0);
+      }
     }
   }
-  return comm.all_reduced(total, Reduce::sum);
+  total_.combine(comm);
+  return total_[0] + (local ? comm.all_reduced(*local, Reduce::max) : 0);
 }
 
 double GradientNorm::measure(const Comm& comm) {
@@ -108,7 +115,7 @@ std::vector<const Turn*> GradientNorm::culprits() const {
   std::vector<const Turn*> found;
   for (const auto& meter : meters_) {
     for (std::int64_t owner = 0; owner < length(meter->turns); ++owner) {
-      if (std::isnan(meter->sums.of(owner))) found.push_back(meter->turns[owner]);
+      if (meter->sums.is_nan(owner)) found.push_back(meter->turns[owner]);
     }
   }
   return found;

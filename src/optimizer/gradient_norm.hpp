@@ -3,12 +3,14 @@
 #include <memory>
 #include <vector>
 
+#include "comm/totals.hpp"
 #include "methods/method.hpp"
 
 namespace talweg::detail {
 
 /// The global norm of the gradients as the methods will see them, which is also the guard against
-/// NaN and Inf. It reads each gradient once.
+/// NaN and Inf. It reads each gradient once. Where ranks step alone, it takes the largest of their
+/// norms.
 class GradientNorm {
  public:
   GradientNorm(const Executor& executor, const std::vector<Batch>& batches);
@@ -26,6 +28,7 @@ class GradientNorm {
   double sum_of_squares(const Comm& comm, double factor);
 
   std::vector<std::unique_ptr<Meter>> meters_;
+  Totals total_;
 };
 
 }  // namespace talweg::detail

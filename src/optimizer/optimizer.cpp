@@ -57,8 +57,18 @@ Parameter Parameter::rebind(const Tensor& values, const Tensor& gradient) {
 
 Parameter Parameter::gradient_present(bool present) {
   edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+    const bool may_have_left = entry.ready || !entry.has_gradient;
     entry.marked_absent = !present;
-    entry.has_gradient = present && entry.gradient;
+    const bool had = std::exchange(entry.has_gradient, present && entry.gradient);
+    return may_have_left && had != entry.has_gradient ? Stale::early_messages : Stale::nothing;
+  });
+  return *this;
+}
+
+Parameter Parameter::gradient_ready() {
+  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+    if (std::exchange(entry.ready, true)) return Stale::early_messages;
+    engine_->start_early();
     return Stale::nothing;
   });
   return *this;
@@ -92,15 +102,20 @@ Optimizer::Optimizer(const Execution& execution, const Options& options)
 
 Optimizer::Optimizer(const Execution& execution, const Communicator& communicator,
                      const Options& options)
-    : engine_(std::make_unique<detail::Engine>(execution, communicator, options)) {}
+    : Optimizer(execution, communicator, Communicator(), options) {}
+
+Optimizer::Optimizer(const Execution& execution, const Communicator& communicator,
+                     const Communicator& ensemble, const Options& options)
+    : engine_(std::make_unique<detail::Engine>(execution, communicator, ensemble, options)) {}
 
 Optimizer::Optimizer(Optimizer&&) noexcept = default;
 Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
 Optimizer::~Optimizer() = default;
 
-Parameter Optimizer::add(const std::string& name, const Tensor& values, const Tensor& gradient) {
+Parameter Optimizer::add(const std::string& name, const Tensor& values, const Tensor& gradient,
+                         const Distribution& distribution) {
   engine_->edit([&](ParameterSet& parameters) {
-    parameters.add(name, values, gradient);
+    parameters.add(name, values, gradient, distribution);
     return Stale::pipeline;
   });
   return {*engine_, name};

@@ -19,19 +19,11 @@ void check_name(const std::string& name) {
   }
 }
 
+std::string title(const Entry& entry) { return concat("parameter ", quote(entry.name)); }
+
 template <class Work>
 decltype(auto) for_parameter(const Entry& entry, const Work& work) {
-  return with_context(work, [&] { return concat("parameter ", quote(entry.name)); });
-}
-
-/// The entry's configuration with other options, if its state can take them.
-Configuration reconfigure(const Entry& entry, const Configuration& optimizer, Assignments given) {
-  Configuration next =
-      configure_entry(entry, optimizer, entry.configuration.restored, std::move(given));
-  if (entry.turn.progress.step > 0) {
-    for_parameter(entry, [&] { check_state_survives(entry.recipe(), *next.recipe); });
-  }
-  return next;
+  return with_context(work, [&] { return title(entry); });
 }
 
 }  // namespace
@@ -45,10 +37,14 @@ Configuration configure_entry(const Entry& entry, const Configuration& optimizer
   });
 }
 
-ParameterSet::ParameterSet(const Executor& executor, const Options& options)
-    : executor_(executor), configuration_(configure_optimizer({}, Assignments(options))) {}
+ParameterSet::ParameterSet(const Executor& executor, const Topology& topology,
+                           const Options& options)
+    : executor_(executor),
+      topology_(topology),
+      configuration_(configure_optimizer({}, Assignments(options))) {}
 
-void ParameterSet::add(const std::string& name, const Tensor& values, const Tensor& gradient) {
+void ParameterSet::add(const std::string& name, const Tensor& values, const Tensor& gradient,
+                       const Distribution& distribution) {
   check_name(name);
   if (by_name_.count(name) > 0) {
     fail(ErrorCode::invalid_argument, "there is already a parameter ", quote(name),
@@ -56,23 +52,43 @@ void ParameterSet::add(const std::string& name, const Tensor& values, const Tens
   }
   Entry entry;
   entry.name = name;
-  check_arrays(entry, values, gradient, false);
-  entry.values = values;
+  entry.sequence = length(by_name_);
+  check_shape(values.shape, title(entry));
+  entry.placement = place(executor_, topology_, distribution, values.shape, title(entry));
+  const bool is_owner = entry.placement.is_owner;
+  const Tensor own =
+      is_owner ? values : dense_tensor(nullptr, values.type, {0}, executor_.memory());
+  const Tensor own_gradient = is_owner ? gradient : Tensor();
+  check_arrays(entry, own, own_gradient, false);
+  check_apart(entry, own, own_gradient, false);
+  check_shards_stay(entry);
+  entry.values = own;
   entry.install(configure_entry(entry, configuration_, {}, {}));
-  bind(by_name_.emplace(name, std::move(entry)).first->second, values, gradient);
+  bind(by_name_.emplace(name, std::move(entry)).first->second, own, own_gradient);
   entries_.clear();
 }
 
 void ParameterSet::rebind(Entry& entry, const Tensor& values, const Tensor& gradient) {
+  if (!entry.placement.is_owner) return;
   check_arrays(entry, values, gradient, entry.donated);
   check_alike(values, concat("the new array of ", quote(entry.name)), entry.values, "its state");
+  if (values.data != entry.values.data) entry.replicas_compared = false;
   bind(entry, values, gradient);
+  rebound_ = true;
 }
 
 void ParameterSet::donate(Entry& entry, bool donate) {
   check_arrays(entry, entry.values, entry.gradient, donate);
+  if (!rebound_) check_apart(entry, entry.values, entry.gradient, donate);
   entry.donated = donate;
   bind(entry, entry.values, entry.gradient);
+}
+
+void ParameterSet::check_rebound() {
+  if (!rebound_) return;
+  for (const Entry* entry : entries())
+    check_apart(*entry, entry->values, entry->gradient, entry->donated);
+  rebound_ = false;
 }
 
 void ParameterSet::bind(Entry& entry, const Tensor& values, const Tensor& gradient) {
@@ -88,30 +104,49 @@ void ParameterSet::bind(Entry& entry, const Tensor& values, const Tensor& gradie
 
 void ParameterSet::check_arrays(const Entry& entry, const Tensor& values, const Tensor& gradient,
                                 bool donated) const {
-  const auto check_apart = [&](const Tensor& tensor, const std::string& what,
-                               const Footprints& set) {
+  check_parameter(executor_, values, gradient, title(entry));
+  if (gradient && donated)
+    check_writable(gradient, concat("the donated gradient of ", quote(entry.name)));
+}
+
+void ParameterSet::check_apart(const Entry& entry, const Tensor& values, const Tensor& gradient,
+                               bool donated) const {
+  const auto check = [&](const Tensor& tensor, std::string_view role, const Footprints& set) {
     const Tensor* other = set.find_overlap(tensor, [&](const Tensor& member) {
       return &member != &entry.values && &member != &entry.gradient;
     });
     if (other == nullptr) return;
     for (const auto& [name, owner] : by_name_) {
       if (other != &owner.values && other != &owner.gradient) continue;
-      fail(ErrorCode::invalid_argument, what, " overlaps ",
+      fail(ErrorCode::invalid_argument, role, quote(entry.name), " overlaps ",
            other == &owner.values ? "parameter " : "the gradient of ", quote(name),
            "; give each its own memory");
     }
   };
-  const auto check_exclusive = [&](const Tensor& tensor, const std::string& what) {
-    check_writable(tensor, what);
-    check_apart(tensor, what, written_);
-    check_apart(tensor, what, only_read_);
-  };
-  const std::string parameter = concat("parameter ", quote(entry.name));
-  check_parameter(executor_, values, gradient, parameter);
-  check_exclusive(values, parameter);
-  if (!gradient) return;
-  if (donated) check_exclusive(gradient, concat("the donated gradient of ", quote(entry.name)));
-  check_apart(gradient, concat("the gradient of ", quote(entry.name)), written_);
+  check(values, "parameter ", written_);
+  check(values, "parameter ", only_read_);
+  if (gradient) check(gradient, "the gradient of ", written_);
+  if (gradient && donated) check(gradient, "the donated gradient of ", only_read_);
+}
+
+void ParameterSet::check_shards_stay(const Entry& entry) const {
+  if (!shards_fixed_ || !entry.placement.replicated()) return;
+  fail(
+      ErrorCode::invalid_argument, title(entry),
+      " would move shards of state between ranks; with "
+      "shard_state=true, add replicated parameters and choose their methods before the first step");
+}
+
+/// The entry's configuration with other options, if its state can take them.
+Configuration ParameterSet::reconfigure(const Entry& entry, const Configuration& optimizer,
+                                        Assignments given) const {
+  Configuration next =
+      configure_entry(entry, optimizer, entry.configuration.restored, std::move(given));
+  if (entry.turn.progress.step > 0) {
+    for_parameter(entry, [&] { check_state_survives(entry.recipe(), *next.recipe); });
+  }
+  if (next.recipe->variant != entry.recipe().variant) check_shards_stay(entry);
+  return next;
 }
 
 bool ParameterSet::set_options(const Options& options) {
@@ -127,7 +162,8 @@ bool ParameterSet::set_options(const Options& options) {
   for (const Entry* entry : entries()) {
     const bool alike = last != nullptr && last->turn.recipe == entry->turn.recipe &&
                        last->values.type == entry->values.type &&
-                       last->turn.progress.step == entry->turn.progress.step;
+                       last->turn.progress.step == entry->turn.progress.step &&
+                       last->placement.kind == entry->placement.kind;
     resolved.push_back(alike ? resolved.back()
                              : reconfigure(*entry, next, entry->configuration.given));
     last = entry;

@@ -14,11 +14,21 @@ namespace talweg::detail {
 /// changes nothing.
 class ParameterSet {
  public:
-  ParameterSet(const Executor& executor, const Options& options);
+  ParameterSet(const Executor& executor, const Topology& topology, const Options& options);
 
-  void add(const std::string& name, const Tensor& values, const Tensor& gradient);
+  void add(const std::string& name, const Tensor& values, const Tensor& gradient,
+           const Distribution& distribution);
+
+  /// Others may still be bound to memory that has been freed and reused, so this leaves the check
+  /// for overlaps to `check_rebound`.
   void rebind(Entry& entry, const Tensor& values, const Tensor& gradient);
   void donate(Entry& entry, bool donate);
+
+  /// Throws if rebinding has left parameters overlapping.
+  void check_rebound();
+
+  /// From now on, refuses what would move a shard of state to another rank.
+  void fix_shards(bool fixed) { shards_fixed_ = fixed && settings().flag("shard_state"); }
 
   /// Each returns whether some parameter now needs another variant.
   bool set_options(const Options& options);
@@ -36,13 +46,21 @@ class ParameterSet {
  private:
   void check_arrays(const Entry& entry, const Tensor& values, const Tensor& gradient,
                     bool donated) const;
+  void check_apart(const Entry& entry, const Tensor& values, const Tensor& gradient,
+                   bool donated) const;
+  void check_shards_stay(const Entry& entry) const;
+  Configuration reconfigure(const Entry& entry, const Configuration& optimizer,
+                            Assignments given) const;
   void bind(Entry& entry, const Tensor& values, const Tensor& gradient);
 
   const Executor& executor_;
+  const Topology& topology_;
   Configuration configuration_;
   std::map<std::string, Entry, NaturalOrder> by_name_;
   std::vector<Entry*> entries_;  ///< a cache of by_name_
   Footprints written_, only_read_;
+  bool rebound_ = false;
+  bool shards_fixed_ = false;
 };
 
 /// Resolves a parameter's options, and checks them against its type.

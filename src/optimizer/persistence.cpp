@@ -4,32 +4,28 @@
 
 #include "checkpoint/checkpoint.hpp"
 #include "comm/agreement.hpp"
+#include "optimizer/description.hpp"
 #include "optimizer/state.hpp"
+#include "optimizer/stored_arrays.hpp"
 
 namespace talweg::detail {
 namespace {
 
-/// The parameter and its state, by the names that they have in a file.
-std::map<std::string, StoredArray> arrays_of(const Entry& entry) {
-  const Tensor& values = entry.values;
-  std::map<std::string, StoredArray> arrays{{"values", {values.type, values.shape, 0, values}}};
-  const std::vector<Tensor> state = state_arrays(entry);
-  for (std::size_t k = 0; k < state.size(); ++k) {
-    arrays[std::string(entry.state.variant->state_names[k])] = {values.type, values.shape, 0,
-                                                                state[k]};
-  }
-  return arrays;
-}
-
-Record record_of(const Entry& entry) {
+Record record_of(const Executor& executor, const Topology& topology, const Entry& entry,
+                 bool by_rank) {
   const Recipe& recipe = entry.recipe();
   Record record{{{"method", std::string(recipe.method->name)},
                  {"state_version", std::int64_t{recipe.method->state_version}},
                  {"options", own_options(entry.configuration).text()},
                  {"step", entry.turn.progress.step}},
-                arrays_of(entry)};
+                stored_arrays(topology, entry)};
   if (!recipe.variant->scalar_name.empty()) {
     record.attributes[std::string(recipe.variant->scalar_name)] = entry.turn.progress.scalar;
+  }
+  if (entry.placement.index) record.arrays["ids"] = stored_ids(executor, topology, entry);
+  if (by_rank && entry.placement.replicated()) {
+    record.arrays.merge(stored_arrays_by_rank(topology, entry));
+    record.attributes["apart"] = std::int64_t{entry.apart ? 1 : 0};
   }
   return record;
 }
@@ -47,7 +43,31 @@ void check_same_structure(const Recipe& stored, const Recipe& own, const std::st
   }
 }
 
-void check_same_arrays(const Contents& contents, const std::vector<Entry*>& entries) {
+/// Collective.
+void check_same_elements(const Comm& domain, const Record& record, const Entry& entry) {
+  const std::string name = quote(entry.name);
+  const auto values = record.arrays.find("values");
+  if (values == record.arrays.end()) fail(ErrorCode::checkpoint_damaged, name, " has no values");
+  if (values->second.shape != entry.placement.global_shape) {
+    mismatch(name, " is ", values->second.shape, " in the file and ", entry.placement.global_shape,
+             " here");
+  }
+  if (values->second.type != entry.values.type) {
+    mismatch(name, " is of ", values->second.type, " in the file and ", entry.values.type, " here");
+  }
+  const auto ids = record.arrays.find("ids");
+  if ((ids != record.arrays.end()) != (entry.placement.index != nullptr)) {
+    mismatch(name, " is indexed ",
+             entry.placement.index ? "here, but not in the file" : "in the file, but not here");
+  }
+  if (entry.placement.index &&
+      ids->second.checksum != ids_checksum(domain, *entry.placement.index)) {
+    mismatch(name, " has other ids in the file than here");
+  }
+}
+
+void check_same_arrays(const Comm& domain, const Contents& contents,
+                       const std::vector<Entry*>& entries) {
   std::set<std::string> surplus;
   for (const auto& [name, record] : contents.parameters) surplus.insert(name);
   for (const Entry* entry : entries) surplus.erase(entry->name);
@@ -59,16 +79,7 @@ void check_same_arrays(const Contents& contents, const std::vector<Entry*>& entr
       mismatch(quote(entry->name), " is here but not in the file", surplus.empty() ? "" : ", and ",
                first_surplus);
     }
-    for (const auto& [name, array] : found->second.arrays) {
-      if (array.shape != entry->values.shape) {
-        mismatch(quote(entry->name), " is ", array.shape, " in the file and ", entry->values.shape,
-                 " here");
-      }
-      if (array.type != entry->values.type) {
-        mismatch(quote(entry->name), " is of ", array.type, " in the file and ", entry->values.type,
-                 " here");
-      }
-    }
+    check_same_elements(domain, found->second, *entry);
   }
   if (!surplus.empty()) mismatch(first_surplus);
 }
@@ -92,6 +103,7 @@ Entry restored_entry(const Entry& entry, const Record& record,
   Entry next;
   next.name = entry.name;
   next.values = entry.values;
+  next.placement = entry.placement;
   next.state = entry.state;
   next.install(
       configure_entry(entry, next_optimizer, own_options(stored), entry.configuration.given));
@@ -115,53 +127,74 @@ Assignments restorable(const Configuration& stored) {
   return kept;
 }
 
-/// Tells the reader where each of the entry's arrays goes.
-void direct_arrays(Record& record, const Entry& entry) {
-  const std::map<std::string, StoredArray> arrays = arrays_of(entry);
-  const auto same_name = [](const auto& a, const auto& b) { return a.first == b.first; };
-  if (!std::equal(arrays.begin(), arrays.end(), record.arrays.begin(), record.arrays.end(),
-                  same_name)) {
-    fail(ErrorCode::checkpoint_damaged, quote(entry.name), " lacks the arrays of its method");
+/// Tells the reader where each of the entry's arrays goes. With `local`, each rank goes on from its
+/// own replica, if the file has one for each.
+void direct_arrays(const Topology& topology, Record& record, Entry& entry, bool local) {
+  const auto stacked = record.arrays.find("values_by_rank");
+  const bool by_rank = local && entry.placement.replicated() && stacked != record.arrays.end() &&
+                       stacked->second.shape[0] == topology.all().size();
+  entry.apart = by_rank && record.get<std::int64_t>("apart") != 0;
+  for (auto& [name, own] :
+       by_rank ? stored_arrays_by_rank(topology, entry) : stored_arrays(topology, entry)) {
+    const auto found = record.arrays.find(name);
+    if (found == record.arrays.end() || found->second.shape != own.shape ||
+        found->second.type != own.type) {
+      fail(ErrorCode::checkpoint_damaged, quote(entry.name), " lacks its array ", quote(name));
+    }
+    found->second.holdings = std::move(own.holdings);
   }
-  for (auto& [name, array] : record.arrays) array.data = arrays.at(name).data;
 }
 
 }  // namespace
 
-void save_parameters(const Executor& executor, const Comm& comm, const std::string& path,
+void save_parameters(const Executor& executor, const Topology& topology, const std::string& path,
                      ParameterSet& parameters, std::int64_t step) {
+  const Settings& settings = parameters.settings();
+  const bool by_rank = steps_locally(settings, topology.all(), step - 1);
   Contents contents;
-  contents.root.attributes = {{"step", step},
-                              {"options", parameters.settings().assignments().text()}};
-  for (const Entry* entry : parameters.entries())
-    contents.parameters[entry->name] = record_of(*entry);
-  write_checkpoint(executor, comm, path, std::move(contents));
+  collectively(topology.all(), [&] {
+    contents.root.attributes = {{"step", step}, {"options", settings.assignments().text()}};
+    for (const Entry* entry : parameters.entries()) {
+      contents.parameters[entry->name] = record_of(executor, topology, *entry, by_rank);
+    }
+  });
+  write_checkpoint(executor, topology.all(), path, std::move(contents));
 }
 
-std::int64_t load_parameters(const Executor& executor, const Comm& comm, const std::string& path,
-                             ParameterSet& parameters) {
+std::int64_t load_parameters(const Executor& executor, const Topology& topology,
+                             const std::string& path, ParameterSet& parameters) {
+  const Comm& comm = topology.all();
   CheckpointReader reader(executor, comm, path);
   Contents& contents = reader.contents();
   const std::vector<Entry*>& entries = parameters.entries();
 
-  // Every rank has the same contents and configuration here, and so throws alike.
+  // Every rank has the same contents and resolved options, and so throws alike.
   const auto step = contents.root.get<std::int64_t>("step");
   const Configuration stored =
       configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
   check_same_structure(*stored.recipe, *parameters.configuration().recipe, "");
-  check_same_arrays(contents, entries);
-  Configuration next = configure_optimizer(restorable(stored), parameters.configuration().given);
+  check_same_arrays(topology.domain(), contents, entries);
+
+  // But ranks may differ in which options they spelled out, and those beat the stored ones.
+  Configuration next;
   std::vector<Entry> restored;
   std::vector<Entry*> pointers;
-  restored.reserve(entries.size());
-  for (const Entry* entry : entries) {
-    restored.push_back(restored_entry(*entry, contents.parameters.at(entry->name), stored, next));
-    pointers.push_back(&restored.back());
-  }
-  collectively(comm, [&] {
-    allocate_state(executor, pointers);
-    for (const Entry& entry : restored) direct_arrays(contents.parameters.at(entry.name), entry);
+  Agreement agreement(comm);
+  agreement.locally([&] {
+    next = configure_optimizer(restorable(stored), parameters.configuration().given);
+    restored.reserve(entries.size());
+    for (const Entry* entry : entries) {
+      restored.push_back(restored_entry(*entry, contents.parameters.at(entry->name), stored, next));
+      pointers.push_back(&restored.back());
+    }
+    allocate_state(executor, comm, pointers, next.recipe->settings);
+    const bool local = steps_locally(next.recipe->settings, comm, step);
+    for (Entry& entry : restored)
+      direct_arrays(topology, contents.parameters.at(entry.name), entry, local);
   });
+  Ballot ballot;
+  if (next.recipe) ballot.hash = configuration_hash(*next.recipe, pointers);
+  agreement.enforce(agreement.vote(ballot), [&] { return describe(*next.recipe, pointers); });
   reader.verify();
 
   with_context([&] { reader.read(); },
@@ -171,7 +204,8 @@ std::int64_t load_parameters(const Executor& executor, const Comm& comm, const s
     entries[i]->install(std::move(restored[i].configuration));
     entries[i]->state = std::move(restored[i].state);
     entries[i]->turn.progress = restored[i].turn.progress;
-    entries[i]->replicas_compared = true;
+    entries[i]->apart = restored[i].apart;
+    entries[i]->replicas_compared = entries[i]->placement.replicated() || !entries[i]->bounds;
   }
   return step;
 }

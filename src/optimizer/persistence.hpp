@@ -10,11 +10,11 @@
 namespace talweg::detail {
 
 /// The parameters need their state.
-void save_parameters(const Executor& executor, const Comm& comm, const std::string& path,
+void save_parameters(const Executor& executor, const Topology& topology, const std::string& path,
                      ParameterSet& parameters, std::int64_t step);
 
 /// Returns the stored step count. A refusal comes before the first change.
-std::int64_t load_parameters(const Executor& executor, const Comm& comm, const std::string& path,
-                             ParameterSet& parameters);
+std::int64_t load_parameters(const Executor& executor, const Topology& topology,
+                             const std::string& path, ParameterSet& parameters);
 
 }  // namespace talweg::detail

@@ -7,65 +7,125 @@
 namespace talweg::detail {
 namespace {
 
-/// Elements, rounded up so that the next array starts where a vector load likes to.
-std::int64_t padded_size(const Entry& entry) {
-  const std::int64_t per_vector = 32 / size_of(entry.values.type);
-  return divide_up(entry.values.size(), per_vector) * per_vector;
+using Shard = std::optional<std::vector<Interval>>;
+
+std::int64_t kept_size(const Entry& entry, const Shard& shard) {
+  if (!shard) return entry.values.size();
+  std::int64_t size = 0;
+  for (const Interval& interval : *shard) size += interval.size();
+  return size;
 }
 
 /// One plane for each state array, holding that array of every parameter in turn. A sweep then
 /// reads each plane as one stream.
 void allocate_together(const Executor& executor, const Variant& variant, ScalarType type,
-                       const std::vector<Entry*>& entries) {
-  std::int64_t pitch = 0;
-  for (const Entry* entry : entries) pitch += padded_size(*entry);
+                       const std::vector<std::pair<Entry*, Shard>>& members) {
+  const std::int64_t per_vector = 32 / size_of(type);
+  std::vector<std::int64_t> offsets{0};
+  for (const auto& [entry, shard] : members) {
+    offsets.push_back(offsets.back() +
+                      divide_up(kept_size(*entry, shard), per_vector) * per_vector);
+  }
   // Streams that lie whole pages apart compete for cache sets, which costs Adam a third of its
   // speed.
   constexpr std::int64_t page = 4096;
   constexpr std::int64_t stagger = 21 * 64;
-  const std::int64_t bytes = pitch * size_of(type);
-  if (bytes >= 256 * page) pitch = (divide_up(bytes, page) * page + stagger) / size_of(type);
+  std::int64_t bytes = offsets.back() * size_of(type);
+  if (bytes >= 256 * page) bytes = divide_up(bytes, page) * page + stagger;
+  const std::int64_t pitch = bytes / size_of(type);
   const std::int64_t planes = length(variant.state_names);
-  const Buffer arena = executor.allocate("talweg::state", planes * pitch * size_of(type));
+  const Buffer arena = executor.allocate("talweg::state", planes * bytes);
   // Plane by plane, so that each page is first touched by the thread that will update it.
   for (std::int64_t plane = 0; plane < planes; ++plane) {
-    clear(executor, advance(arena.get(), type, plane * pitch), pitch * size_of(type));
+    fill(executor,
+         dense_tensor(advance(arena.get(), type, plane * pitch), type, {pitch}, executor.memory()),
+         0);
   }
-  std::int64_t offset = 0;
-  for (Entry* entry : entries) {
-    const Tensor& values = entry->values;
-    entry->state = {&variant, Buffer(arena, advance(arena.get(), type, arena ? offset : 0)), pitch,
-                    dense_strides(values.shape, axis_order(values))};
-    offset += padded_size(*entry);
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const auto& [entry, shard] = members[i];
+    entry->state = {&variant, Buffer(arena, advance(arena.get(), type, arena ? offsets[i] : 0)),
+                    pitch, dense_strides(entry->values.shape, axis_order(entry->values)), shard};
   }
+}
+
+bool is_sharded(const Settings& settings, int ranks) {
+  return ranks > 1 && settings.flag("shard_state");
 }
 
 }  // namespace
 
-void allocate_state(const Executor& executor, const std::vector<Entry*>& entries) {
-  std::map<std::pair<const Variant*, ScalarType>, std::vector<Entry*>> groups;
-  for (Entry* entry : entries) {
-    const Variant* variant = entry->recipe().variant;
-    if (entry->state.variant != variant) groups[{variant, entry->values.type}].push_back(entry);
+std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool replicated,
+                                  const Settings& settings, int ranks) {
+  const bool sharded = replicated && is_sharded(settings, ranks);
+  std::vector<MessageItem> items;
+  for (const Entry* entry : entries) {
+    const Tensor& values = entry->values;
+    const std::int64_t cost = length(entry->recipe().variant->state_names) * size_of(values.type);
+    items.push_back({values.type, entry->placement.replicated() == replicated ? values.size() : 0,
+                     sharded ? cost : 0});
   }
-  for (const auto& [key, group] : groups)
-    allocate_together(executor, *key.first, key.second, group);
+  const std::int64_t bucket_bytes = settings.integer("bucket_bytes");
+  return sharded ? plan_shards(items, bucket_bytes, ranks) : plan_messages(items, bucket_bytes);
 }
 
-std::vector<Tensor> state_arrays(const Entry& entry) {
+void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
+                    const Settings& settings) {
+  std::vector<Shard> shards(entries.size());
+  if (is_sharded(settings, comm.size())) {
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      if (entries[i]->placement.replicated()) shards[i].emplace();
+    }
+    for (const Message& message : messages_for(entries, true, settings, comm.size())) {
+      for (const Part& part : message.parts_of(comm.rank()))
+        shards[part.item]->push_back(part.interval());
+    }
+  }
+  std::map<std::pair<const Variant*, ScalarType>, std::vector<std::pair<Entry*, Shard>>> groups;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    Entry* entry = entries[i];
+    const Variant* variant = entry->recipe().variant;
+    if (entry->state.variant == variant && entry->state.shard == shards[i]) continue;
+    groups[{variant, entry->values.type}].emplace_back(entry, std::move(shards[i]));
+  }
+  for (const auto& [key, members] : groups)
+    allocate_together(executor, *key.first, key.second, members);
+}
+
+std::vector<Region> owned_regions(const Entry& entry) {
+  if (!entry.state.shard) return {whole(entry.values.shape)};
+  std::vector<Region> regions;
+  for (const Interval& interval : *entry.state.shard) {
+    for (const Region& region : split_range(entry.values.shape, interval.begin, interval.end))
+      regions.push_back(region);
+  }
+  return regions;
+}
+
+std::vector<Tensor> state_arrays(const Entry& entry, const Region& region) {
   const Tensor& values = entry.values;
+  const StateArrays& state = entry.state;
+  Shape strides = state.strides;
+  std::int64_t offset = offset_of(region.offset, strides);
+  if (state.shard) {
+    strides = row_major_strides(region.extents);
+    const std::int64_t start = offset_of(region.offset, row_major_strides(values.shape));
+    offset = 0;
+    for (const Interval& interval : *state.shard) {
+      offset += std::clamp<std::int64_t>(start - interval.begin, 0, interval.size());
+    }
+  }
   std::vector<Tensor> arrays;
-  for (std::int64_t k = 0; k < length(entry.state.variant->state_names); ++k) {
-    void* data = advance(entry.state.first.get(), values.type, k * entry.state.pitch);
-    arrays.push_back(dense_tensor(data, values.type, values.shape, values.memory));
-    arrays.back().strides = entry.state.strides;
+  for (std::int64_t k = 0; k < length(state.variant->state_names); ++k) {
+    void* data = advance(state.first.get(), values.type, k * state.pitch + offset);
+    arrays.push_back(dense_tensor(data, values.type, region.extents, values.memory));
+    arrays.back().strides = strides;
   }
   return arrays;
 }
 
 std::int64_t state_bytes(const Entry& entry) {
   if (entry.state.variant == nullptr) return 0;
-  return length(entry.state.variant->state_names) * entry.values.size() *
+  return length(entry.state.variant->state_names) * kept_size(entry, entry.state.shard) *
          size_of(entry.values.type);
 }
 

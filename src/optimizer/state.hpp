@@ -2,16 +2,26 @@
 
 #include <vector>
 
+#include "comm/messages.hpp"
 #include "optimizer/entry.hpp"
 
 namespace talweg::detail {
 
-/// Gives zeroed state to each parameter that has none for its recipe. Arrays follow their
-/// parameter's layout, and those of one variant and type share one allocation.
-void allocate_state(const Executor& executor, const std::vector<Entry*>& entries);
+/// The messages that carry the replicated entries, or the others. Items are numbered as `entries`.
+/// With `shard_state`, the shares of the replicated ones say who keeps which state.
+std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool replicated,
+                                  const Settings& settings, int ranks);
 
-/// The arrays that the entry's variant names, in that order.
-std::vector<Tensor> state_arrays(const Entry& entry);
+/// Gives zeroed state to each parameter that has none for its recipe and shard. Arrays follow their
+/// parameter's layout, and those of one variant and type share one allocation.
+void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
+                    const Settings& settings);
+
+/// The regions of this rank's array for which it keeps state.
+std::vector<Region> owned_regions(const Entry& entry);
+
+/// The arrays that the entry's variant names, in that order, over part of an owned region.
+std::vector<Tensor> state_arrays(const Entry& entry, const Region& region);
 
 std::int64_t state_bytes(const Entry& entry);
 

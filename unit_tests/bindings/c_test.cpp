@@ -56,7 +56,7 @@ TEST(RanksCApi, ReachesEveryControl) {
   const std::int64_t two = 2;
   const talweg_array strided{x.data(), TALWEG_FLOAT64, 1, &two, &two};
   const talweg_array gradient{g.data(), TALWEG_FLOAT64, 1, &two, nullptr};
-  EXPECT_OK(talweg_add_array(opt, "x", &strided, &gradient));
+  EXPECT_OK(talweg_add_array(opt, "x", &strided, &gradient, nullptr));
   EXPECT_OK(talweg_add(opt, "empty", TALWEG_FLOAT32, 1, std::array<std::int64_t, 1>{}.data(),
                        nullptr, nullptr));
   EXPECT_OK(talweg_set_options(opt, "x", "maximize=true"));

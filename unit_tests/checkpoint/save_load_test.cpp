@@ -187,17 +187,20 @@ TEST_F(RanksCheckpoint, ArraysLongerThanASlabAreStoredInRowMajorOrder) {
   const auto comm = make_comm(world());
   const Values values = random_values(60, 1);
   Contents contents;
+  const auto holding = [](const Field& field) {
+    return Holdings{{{whole({3, 4, 5}), field}}, {}, true, true};
+  };
   contents.parameters["w"].arrays["values"] = {
       ScalarType::float64,
       {3, 4, 5},
       0,
-      Field({3, 4, 5}, ScalarType::float64, Layout::gapped).set(values)};
+      holding(Field({3, 4, 5}, ScalarType::float64, Layout::gapped).set(values))};
   write_checkpoint(executor, *comm, path_, contents, 56);
 
   const Field read({3, 4, 5}, ScalarType::float64, Layout::ghosted);
   {
     CheckpointReader reader(executor, *comm, path_, 88);
-    reader.contents().parameters["w"].arrays["values"].data = read;
+    reader.contents().parameters["w"].arrays["values"].holdings = holding(read);
     reader.verify();
     reader.read();
   }

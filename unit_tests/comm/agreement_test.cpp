@@ -48,6 +48,26 @@ TEST_F(RanksAgreement, ALaterDifferenceIsRefusedUntilItIsMended) {
   EXPECT_EQ(model.run(1).flat(), Model("", world()).run(2).flat());
 }
 
+TEST_F(RanksAgreement, ReplicasAreComparedAgainWhenRebound) {
+  Model model("", world());
+  model.run(1);
+  if (odd_) model.optimizer.rebind("p1", Field({7}), model.gradients[1]);
+  EXPECT_FAILS(model.run(1), ranks_disagree, "\"p1\"", "other values");
+}
+
+#ifdef TALWEG_ENABLE_HDF5
+TEST_F(RanksAgreement, OptionsSpelledOutOnOneRankOnlyCannotPartALoad) {
+  const Folder folder;
+  Model("method=sgd lr=0.5 momentum=0.9", world()).optimizer.save(folder / "a");
+  EXPECT_FAILS(
+      Model(odd_ ? "method=sgd momentum=0" : "method=sgd", world()).optimizer.load(folder / "a"),
+      checkpoint_mismatch, "momentum", odd_rank_);
+  EXPECT_FAILS(
+      Model(odd_ ? "method=sgd lr=1e-3" : "method=sgd", world()).optimizer.load(folder / "a"),
+      ranks_disagree, "\"lr\" is 0.5");
+}
+#endif
+
 TEST_F(RanksAgreement, ALocalErrorIsHeldAndRaisedOnce) {
   Model model("", world());
   if (odd_) model.optimizer.add("p1", Field({2})).bounds(2, 1);

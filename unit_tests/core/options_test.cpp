@@ -42,6 +42,7 @@ TEST(Options, MistakesNameTheKeyAndTheFix) {
       {"method=adma", {"did you mean method=adam?"}},
       {"lr=0,01", {"\"lr\"", "lr=0.01"}},
       {"lr=1e-3x", {"\"lr\"", "lr=1e-3?"}},
+      {"lr=1/3", {"\"lr\"", "it takes a number"}},
       {"lr=0, 01", {"\"01\"", "lr=0"}},
       {"lr=NaN", {"\"lr\"", "finite"}},
       {"lr=inf", {"\"lr\"", "finite"}},

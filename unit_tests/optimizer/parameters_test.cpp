@@ -62,6 +62,17 @@ TEST(Parameters, MayInterleaveAndShareAGradientUnlessItIsDonated) {
   EXPECT_EQ(Values(host.data(), host.data() + 6), Values({-1, -10, -2, -20, -3, -30}));
 }
 
+TEST(Parameters, MayTradeMemoryWhenReboundButNotEndUpSharingIt) {
+  Model model("method=sgd lr=1", {}, {{3}, {3}});
+  model.optimizer.rebind("p0", model.values[1], model.gradients[0]);
+  EXPECT_FAILS(model.run(1), invalid_argument, "overlaps");
+  model.optimizer.rebind("p1", model.values[0], model.gradients[1]);
+  model.values[1].fill(0);
+  model.gradients[0].fill(2);
+  model.optimizer.step();
+  EXPECT_EQ(model.values[1].get(), Values(3, -2));
+}
+
 TEST(Parameters, BadBoundsAreRefused) {
   Optimizer optimizer(Space(), "");
   talweg::Parameter x = optimizer.add("x", Field({2}));

@@ -10,12 +10,7 @@ namespace {
 
 constexpr std::uint32_t gap = 0x7ff8abcd;  // NaN as a float, and as either half of a double
 
-template <class Function>
-void with_type(ScalarType type, const Function& function) {
-  if (type == ScalarType::int32) return function(std::int32_t{});
-  if (type == ScalarType::int64) return function(std::int64_t{});
-  talweg::detail::with_real_type(type, function);
-}
+using talweg::detail::with_type;
 
 std::int64_t words_in(ScalarType type) { return talweg::detail::size_of(type) / 4; }
 

@@ -16,8 +16,10 @@ void on_kernel(const char* label, std::uint32_t, std::uint64_t*) {
 }
 void on_fence(const char* label, std::uint32_t, std::uint64_t*) { seen.fences.emplace_back(label); }
 
-void on_allocation(Kokkos_Profiling_SpaceHandle, const char* label, const void*, std::uint64_t) {
+void on_allocation(Kokkos_Profiling_SpaceHandle, const char* label, const void*,
+                   std::uint64_t bytes) {
   seen.allocations.emplace_back(label);
+  seen.bytes[label] += static_cast<std::int64_t>(bytes);
 }
 
 void listen(bool on) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@ namespace test {
 /// What some work asked of Kokkos, as its Tools interface reports.
 struct KokkosCalls {
   std::vector<std::string> kernels, allocations, fences;
+  std::map<std::string, std::int64_t> bytes;  ///< allocated, by label
 };
 
 KokkosCalls kokkos_calls(const std::function<void()>& work);

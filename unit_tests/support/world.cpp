@@ -39,6 +39,8 @@ bool same_everywhere(const std::vector<double>& values) {
   return comm().all_reduced(same ? 1 : 0, Reduce::min) == 1;
 }
 
+double sum_over_ranks(double own) { return comm().all_reduced(own, Reduce::sum); }
+
 Folder::Folder() {
   std::string pattern = (std::filesystem::temp_directory_path() / "talweg-XXXXXX").string();
   if (rank() == 0 && mkdtemp(pattern.data()) == nullptr) std::abort();

@@ -18,6 +18,9 @@ void barrier();
 /// Whether every rank has the same bytes. Collective.
 bool same_everywhere(const std::vector<double>& values);
 
+/// Every rank's `own` added up. Collective.
+double sum_over_ranks(double own);
+
 /// A fresh folder that every rank sees. Making and destroying it are collective.
 class Folder {
  public:

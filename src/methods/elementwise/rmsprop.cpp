@@ -12,6 +12,7 @@ struct RmsPropRule {
   WeightDecay<T> decay;
   Average<T> average;
   T lr, mu, eps;
+  T largest = std::numeric_limits<T>::max();
 
   RmsPropRule() = default;
   RmsPropRule(const Settings& s, const Step& step)
@@ -31,8 +32,9 @@ struct RmsPropRule {
     decay(x, g);
     v = average.of_square(v, g);
     a = average(a, g);
-    // Under a steady gradient, rounding can take the variance below zero.
-    return g / (sqrt(at_least(v - a * a, T(0))) + eps);
+    // Under a steady gradient, rounding can take the variance below zero, and under a huge
+    // one it must not become Inf − Inf.
+    return g / (sqrt(v - at_most(a * a, at_most(v, largest))) + eps);
   }
 
   template <class... Averages>

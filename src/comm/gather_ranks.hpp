@@ -1,0 +1,36 @@
+#pragma once
+
+#include <talweg/gather.hpp>
+
+#include "comm/agreement.hpp"
+#include "core/executor.hpp"
+#include "core/hash.hpp"
+
+namespace talweg::detail {
+
+/// What a Gatherer and an Accumulator work with.
+struct GatherRanks {
+  GatherRanks(const Execution& execution, const Communicator& communicator)
+      : comm(make_comm(communicator)), executor(execution), agreement(*comm) {}
+
+  /// Opens a collective call: throws on every rank if one holds an error, or if their lines of
+  /// "subject<tab>fact" differ.
+  Ballot agree(std::string_view call, const std::string& facts, Ballot ballot = {}) {
+    const auto describe = [&] { return concat("the call\t", call, "\n", facts); };
+    ballot.hash = Hash().text(describe()).value();
+    ballot = agreement.vote(ballot);
+    agreement.enforce(ballot, describe);
+    return ballot;
+  }
+
+  static std::string facts_of(const GatherOptions& options) {
+    return concat("the fill value\t", options.pad ? to_text(*options.pad) : "not given",
+                  "\nthe total\t", options.total ? to_text(*options.total) : "not given", "\n");
+  }
+
+  std::unique_ptr<Comm> comm;
+  Executor executor;
+  Agreement agreement;
+};
+
+}  // namespace talweg::detail

@@ -1,0 +1,40 @@
+#include "comm/planner.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+namespace talweg::detail {
+
+Offsets Allotment::offsets(int ranks) const {
+  Offsets result(ranks + 1, each);
+  result[0] = 0;
+  for (const int rank : extra) ++result[rank + 1];
+  std::partial_sum(result.begin(), result.end(), result.begin());
+  return result;
+}
+
+std::vector<Allotment> share_out(const std::vector<Work>& work, int ranks) {
+  std::vector<std::size_t> order(work.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    return work[a].unit_cost > work[b].unit_cost;
+  });
+  std::set<std::pair<double, int>> loads;  // beyond the even shares, and whose they are
+  for (int rank = 0; rank < ranks; ++rank) loads.emplace(0, rank);
+
+  std::vector<Allotment> plan(work.size());
+  for (const std::size_t i : order) {
+    plan[i].each = work[i].units / ranks;
+    const auto last = std::next(loads.begin(), work[i].units % ranks);
+    const std::vector<std::pair<double, int>> lightest(loads.begin(), last);
+    loads.erase(loads.begin(), last);
+    for (const auto& [load, rank] : lightest) {
+      plan[i].extra.push_back(rank);
+      loads.emplace(load + work[i].unit_cost, rank);
+    }
+  }
+  return plan;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,104 @@
+#include "comm/reducer.hpp"
+
+namespace talweg::detail {
+
+Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
+    : executor_(executor), comm_(comm), tensors_(std::move(setup.tensors)) {
+  const std::int64_t longest = longest_bytes(setup.messages);
+  Buffer scratch;
+  std::shared_ptr<Staging> staging;
+  for (Message& message : setup.messages) {
+    Bucket& bucket = buckets_.emplace_back();
+    for (std::size_t r = 1; r < message.shares.size(); ++r) {
+      bucket.shares.push_back(static_cast<int>(message.shares[r] - message.shares[r - 1]));
+    }
+    void* own = in_place(message, tensors_);
+    bucket.message = std::move(message);
+    const ScalarType type = bucket.message.type;
+    // A message that was started early may have to be sent again, from an intact tensor.
+    if (own != nullptr && setup.donated[bucket.message.parts[0].item] && bucket.shares.empty() &&
+        !setup.overlapping) {
+      bucket.sum = own;
+    } else {
+      bucket.direct = own;
+      // An empty share needs an address too.
+      const std::int64_t count = std::max<std::int64_t>(bucket.own_count(comm.rank()), 1);
+      bucket.sum_storage = executor.allocate("talweg::bucket", count * size_of(type));
+      bucket.sum = bucket.sum_storage.get();
+    }
+    if (setup.overlapping || !scratch) {
+      const std::int64_t bytes = setup.overlapping ? bucket.message.count * size_of(type) : longest;
+      scratch = executor.allocate("talweg::scratch", bytes);
+      if (executor.is_device() && !setup.gpu_aware) staging = std::make_shared<Staging>(bytes);
+    }
+    bucket.packed = scratch;
+    bucket.staging = staging;
+    bucket.pack = make_packer(executor, bucket.message.parts, tensors_, type, scratch.get(),
+                              Direction::into_buffer);
+  }
+}
+
+Reducer::~Reducer() {
+  // MPI may still write to these, and a destructor must not wait for other ranks.
+  static auto* const orphans = new std::vector<std::vector<Bucket>>;
+  if (started_ > 0) orphans->push_back(std::move(buckets_));
+}
+
+std::vector<Reducer::Result> Reducer::results() const {
+  std::vector<Result> results;
+  for (const Bucket& bucket : buckets_) {
+    for (const Part& part : bucket.message.parts_of(comm_.rank())) {
+      results.push_back(
+          {part.item, part.interval(), advance(bucket.sum, bucket.message.type, part.offset)});
+    }
+  }
+  return results;
+}
+
+std::vector<std::pair<Copier, std::vector<Part>>> Reducer::unpackers() const {
+  std::vector<std::pair<Copier, std::vector<Part>>> made;
+  for (const Bucket& bucket : buckets_) {
+    const std::vector<Part> parts = bucket.message.parts_of(comm_.rank());
+    made.emplace_back(make_packer(executor_, parts, tensors_, bucket.message.type, bucket.sum,
+                                  Direction::out_of_buffer),
+                      parts);
+  }
+  return made;
+}
+
+void Reducer::transmit(const Bucket& bucket, const void* from, bool wait) const {
+  const Message& message = bucket.message;
+  SumOverRanks job{from, bucket.sum, message.count, message.type,
+                   bucket.shares.empty() ? nullptr : bucket.shares.data()};
+  if (bucket.staging) {
+    job.from = bucket.staging->out.data();
+    job.to = bucket.staging->in.data();
+    executor_.download(bucket.staging->out.data(), from, message.count * size_of(message.type));
+  } else {
+    executor_.fence();
+  }
+  if (!wait) return comm_.start_sum(job);
+  comm_.sum(job);
+  receive(bucket);
+}
+
+void Reducer::receive(const Bucket& bucket) const {
+  if (!bucket.staging) return;
+  executor_.upload(bucket.sum, bucket.staging->in.data(),
+                   bucket.own_count(comm_.rank()) * size_of(bucket.message.type));
+}
+
+void Reducer::finish(bool together) {
+  comm_.finish_sums(true);
+  for (std::int64_t i = 0; together && i < started_; ++i) receive(buckets_[i]);
+  started_ = 0;
+  ready_parts_ = 0;
+}
+
+void Reducer::abandon(std::int64_t most_started) {
+  for (; started_ < most_started; ++started_)
+    transmit(buckets_[started_], buckets_[started_].packed.get(), false);
+  finish(false);
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+#include "comm/comm.hpp"
+#include "kernels/sums.hpp"
+
+namespace talweg::detail {
+
+/// Numbers that gather kernels' Sums, and are then added over ranks, with the same Summation.
+class Totals {
+ public:
+  Totals() = default;
+
+  Totals(std::int64_t count, Summation summation)
+      : plain_(summation == Summation::plain ? count : 0),
+        exact_(summation == Summation::exact ? count : 0) {}
+
+  void clear() {
+    std::fill(plain_.begin(), plain_.end(), 0);
+    std::fill(exact_.begin(), exact_.end(), ExactSum());
+  }
+
+  void add(std::int64_t total, const Sums& sums, std::int64_t owner, int k = 0) {
+    if (exact_.empty()) {
+      plain_[total] += sums.of(owner, k);
+    } else {
+      exact_[total] += sums.exactly(owner, k);
+    }
+  }
+
+  /// Makes the total NaN.
+  void poison(std::int64_t total) {
+    if (exact_.empty()) {
+      plain_[total] = std::numeric_limits<double>::quiet_NaN();
+    } else {
+      ++exact_[total].digits[ExactSum::nans];
+    }
+  }
+
+  /// One allreduce.
+  void combine(const Comm& comm) {
+    if (comm.size() == 1) return;
+    if (exact_.empty()) return comm.all_reduce(plain_, Reduce::sum);
+    for (ExactSum& sum : exact_) sum.carry();
+    comm.all_reduce(exact_.data(), exact_.data(), length(exact_) * ExactSum::size,
+                    ScalarType::int64, Reduce::sum);
+  }
+
+  double operator[](std::int64_t total) const {
+    return exact_.empty() ? plain_[total] : exact_[total].rounded();
+  }
+
+ private:
+  std::vector<double> plain_;
+  std::vector<ExactSum> exact_;
+};
+
+}  // namespace talweg::detail

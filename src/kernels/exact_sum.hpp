@@ -1,0 +1,125 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "core/kokkos_versions.hpp"
+#include "kernels/exact_digits.hpp"
+
+namespace talweg::detail {
+
+template <class To, class From>
+KOKKOS_FORCEINLINE_FUNCTION To reinterpret_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+/// The digits of an ExactSum that other threads add to as well. Integer addition is associative,
+/// so their order does not show.
+struct SharedDigits {
+  std::int64_t* digits;
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(int place, std::int64_t amount) const {
+    if (amount != 0) Kokkos::atomic_add(digits + place, amount);
+  }
+};
+
+struct PrivateDigits {
+  std::int64_t* digits;
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(int place, std::int64_t amount) const {
+    digits[place] += amount;
+  }
+};
+
+/// Adds units·2^(position − 1074), which spans at most three digits.
+template <class Digits>
+KOKKOS_INLINE_FUNCTION void add_units(const Digits& sum, std::int64_t units, int position) {
+  const std::int64_t sign = units < 0 ? -1 : 1;
+  const auto size = static_cast<std::uint64_t>(sign * units);
+  const auto shift = static_cast<unsigned>(position % 32);
+  const std::uint64_t upper = size >> (32 - shift);
+  sum.add(position / 32, sign * static_cast<std::int64_t>(size << shift & 0xffffffffU));
+  sum.add(position / 32 + 1, sign * static_cast<std::int64_t>(upper & 0xffffffffU));
+  sum.add(position / 32 + 2, sign * static_cast<std::int64_t>(upper >> 32U));
+}
+
+template <class Digits>
+KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, double value) {
+  constexpr std::int64_t leading_one = std::int64_t{1} << 52;
+  const auto bits = reinterpret_bits<std::int64_t>(value);
+  const std::int64_t fraction = bits & (leading_one - 1);
+  const auto exponent = static_cast<int>(bits >> 52 & 0x7ff);
+  if (exponent == 0x7ff) {
+    const int infinite = bits < 0 ? ExactSum::negative_infinities : ExactSum::infinities;
+    return sum.add(fraction != 0 ? ExactSum::nans : infinite, 1);
+  }
+  const std::int64_t mantissa = exponent > 0 ? fraction + leading_one : fraction;
+  add_units(sum, bits < 0 ? -mantissa : mantissa, exponent > 0 ? exponent - 1 : 0);
+}
+
+/// The multiples of one power of two. Adding `offset` rounds a small enough number onto them, and
+/// leaves the multiple in the low bits, where it can be summed as an integer.
+struct Grid {
+  int position;  ///< the spacing is 2^(position − 1074), and numbers are below 2⁵⁰ spacings
+  std::uint64_t offset_bits;
+
+  KOKKOS_FUNCTION explicit Grid(int wanted)
+      : position(wanted > 0 ? wanted : 0),
+        offset_bits(static_cast<std::uint64_t>(2 * position + 3) << 51U) {}
+
+  KOKKOS_FUNCTION double offset() const { return reinterpret_bits<double>(offset_bits); }
+
+  /// Takes the sum of the bits of `count` numbers that had the offset added.
+  template <class Digits>
+  KOKKOS_FUNCTION void add_to(const Digits& sum, std::uint64_t bits, int count) const {
+    add_units(sum, static_cast<std::int64_t>(bits - count * offset_bits), position);
+  }
+};
+
+/// Adds at most 4,096 terms, in vector registers.
+///
+/// Rounding a term onto a grid splits it without error into a head and a rest (Rump, Ogita and
+/// Oishi 2008, "Accurate floating-point summation"). Two grids hold 100 bits below the largest
+/// term. Only a term that reaches further down needs its rest added on its own.
+template <class Digits>
+KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const double* terms, int count) {
+  std::int32_t largest = 0;  // high word, which holds the exponent
+  for (int i = 0; i < count; ++i) {
+    const auto word =
+        static_cast<std::int32_t>(reinterpret_bits<std::uint64_t>(terms[i]) >> 32U) & 0x7fffffff;
+    largest = word > largest ? word : largest;
+  }
+  const int exponent = largest >> 20;
+  if (exponent > 0x7f0) {  // near overflow, or not finite
+    for (int i = 0; i < count; ++i) add_exactly(sum, terms[i]);
+    return;
+  }
+  // Every term is below 2^(exponent + 52 − 1074).
+  const Grid coarse(exponent + 2);
+  const Grid fine(exponent - 48);
+  const double first = coarse.offset();
+  const double second = fine.offset();
+  std::uint64_t coarse_bits = 0;
+  std::uint64_t fine_bits = 0;
+  std::uint64_t misfit = 0;
+  for (int i = 0; i < count; ++i) {
+    const double on_coarse = first + terms[i];
+    const double rest = terms[i] - (on_coarse - first);
+    const double on_fine = second + rest;
+    coarse_bits += reinterpret_bits<std::uint64_t>(on_coarse);
+    fine_bits += reinterpret_bits<std::uint64_t>(on_fine);
+    misfit |=
+        reinterpret_bits<std::uint64_t>(on_fine - second) ^ reinterpret_bits<std::uint64_t>(rest);
+  }
+  coarse.add_to(sum, coarse_bits, count);
+  fine.add_to(sum, fine_bits, count);
+  for (int i = 0; misfit << 1U != 0 && i < count; ++i) {
+    const double rest = terms[i] - ((first + terms[i]) - first);
+    const double lost = rest - ((second + rest) - second);
+    if (lost != 0) add_exactly(sum, lost);
+  }
+}
+
+}  // namespace talweg::detail

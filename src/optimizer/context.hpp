@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "core/errors.hpp"
+#include "optimizer/entry.hpp"
+
+namespace talweg::detail {
+
+/// What the stages of a Pipeline are built for. It stays the same while they live.
+struct Context {
+  const Executor& executor;
+  const Topology& topology;
+  std::vector<Entry*> entries;
+  bool local;        ///< ranks step on their own gradients; see steps_locally
+  bool overlapping;  ///< the caller marks gradients ready
+
+  /// With `overlapping`, each entry's Entry::sequence on rank 0.
+  std::vector<std::int64_t> sequences;
+
+  const Comm& comm() const { return topology.all(); }
+
+  /// Every entry's values or gradient, as comm/packing.hpp takes them.
+  std::vector<Tensor> tensors(Tensor Entry::*which) const {
+    std::vector<Tensor> all;
+    for (const Entry* entry : entries) {
+      const Tensor& values = entry->values;
+      all.push_back(entry->*which
+                        ? entry->*which
+                        : dense_tensor(nullptr, values.type, values.shape, values.memory));
+    }
+    return all;
+  }
+};
+
+/// What the ranks agreed on as a step began.
+struct StepInputs {
+  std::int64_t completed;  ///< steps before this one
+  double weight;           ///< this rank's in a reduction; 0 if it is not to be read
+  double total_weight;     ///< of all ranks
+  bool any_absent;         ///< some rank lacks some gradient
+  bool any_ready;          ///< some rank has marked some gradient ready
+};
+
+[[noreturn]] inline void refuse_step(ErrorCode code, std::int64_t completed, std::string_view why) {
+  fail(code, "step ", completed + 1, " refused: ", why, ". Nothing was changed.");
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,85 @@
+#include "optimizer/stored_arrays.hpp"
+
+#include "core/hash.hpp"
+#include "kernels/copy.hpp"
+#include "optimizer/state.hpp"
+
+namespace talweg::detail {
+namespace {
+
+Shape prepend(std::int64_t first, const Shape& rest) {
+  std::vector<std::int64_t> all{first};
+  all.insert(all.end(), rest.begin(), rest.end());
+  return all;
+}
+
+}  // namespace
+
+std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry) {
+  const Placement& placement = entry.placement;
+  const bool saves = placement.replicated() || topology.ensemble().rank() == 0;
+  const auto empty_array = [&](bool sharded) {
+    return StoredArray{entry.values.type, placement.global_shape, 0,
+                       Holdings{{}, placement.index, placement.replicated() && !sharded, saves}};
+  };
+  const auto hold = [&](StoredArray& array, Region region, const Tensor& data) {
+    if (placement.kind == Placement::Kind::box) region.offset = placement.offset;
+    array.holdings->patches.push_back({region, data});
+  };
+  std::map<std::string, StoredArray> arrays{{"values", empty_array(false)}};
+  hold(arrays["values"], whole(entry.values.shape), entry.values);
+  const auto& names = entry.state.variant->state_names;
+  for (const std::string_view name : names)
+    arrays.emplace(name, empty_array(entry.state.shard.has_value()));
+  for (const Region& region : owned_regions(entry)) {
+    const std::vector<Tensor> state = state_arrays(entry, region);
+    for (std::size_t k = 0; k < names.size(); ++k)
+      hold(arrays[std::string(names[k])], region, state[k]);
+  }
+  return arrays;
+}
+
+std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topology,
+                                                         const Entry& entry) {
+  std::map<std::string, StoredArray> stacked;
+  for (auto [name, array] : stored_arrays(topology, entry)) {
+    array.shape = prepend(topology.all().size(), array.shape);
+    array.holdings->whole_on_root = false;
+    for (Patch& patch : array.holdings->patches) {
+      patch.region = {prepend(topology.all().rank(), patch.region.offset),
+                      prepend(1, patch.region.extents)};
+      patch.data.shape = patch.region.extents;
+      patch.data.strides = prepend(0, patch.data.strides);
+    }
+    stacked[name + "_by_rank"] = std::move(array);
+  }
+  return stacked;
+}
+
+StoredArray stored_ids(const Executor& executor, const Topology& topology, const Entry& entry) {
+  const RowIndex& index = *entry.placement.index;
+  std::vector<std::int64_t> by_row(index.ids.size());
+  for (std::size_t k = 0; k < by_row.size(); ++k) by_row[index.rows[k]] = index.ids[k];
+  const Tensor ids = from_host(executor, "talweg::checkpoint::ids", by_row, {length(by_row)});
+  return {ScalarType::int64,
+          {entry.placement.global_shape[0]},
+          0,
+          Holdings{{{whole(ids.shape), ids}},
+                   entry.placement.index,
+                   false,
+                   topology.ensemble().rank() == 0}};
+}
+
+std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index) {
+  std::uint64_t own = 0;
+  for (std::size_t k = 0; k < index.ids.size(); ++k) {
+    own += checksum_term(static_cast<std::uint64_t>(index.ids[k]), index.positions[k]);
+  }
+  // In halves, because a signed sum in MPI must not wrap.
+  std::vector<std::int64_t> halves{static_cast<std::int64_t>(own >> 32U),
+                                   static_cast<std::int64_t>(own & 0xffffffffU)};
+  domain.all_reduce(halves, Reduce::sum);
+  return (static_cast<std::uint64_t>(halves[0]) << 32U) + static_cast<std::uint64_t>(halves[1]);
+}
+
+}  // namespace talweg::detail

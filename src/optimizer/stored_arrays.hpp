@@ -1,0 +1,23 @@
+#pragma once
+
+// A parameter's arrays as a checkpoint has them, with what this rank holds of each.
+
+#include "checkpoint/contents.hpp"
+#include "optimizer/entry.hpp"
+
+namespace talweg::detail {
+
+/// The values and the state, by name.
+std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry);
+
+/// The same for replicas that differ, stacked along a first axis of ranks.
+std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topology,
+                                                         const Entry& entry);
+
+/// The ids of an indexed parameter, to save.
+StoredArray stored_ids(const Executor& executor, const Topology& topology, const Entry& entry);
+
+/// The checksum that those would have. Collective.
+std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index);
+
+}  // namespace talweg::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <talweg/distribution.hpp>
+
+#include "core/table.hpp"
+#include "kernels/strided.hpp"
+
+namespace talweg::detail {
+
+/// The global row-major index of each element of a rank's part of an array.
+class Numbering {
+ public:
+  struct View {
+    Strided layout;  ///< the local extents, with the global strides
+    std::uint64_t first;
+    bool indexed;
+    DevicePointer<const std::int64_t> ids;
+
+    /// Modulo 2⁶⁴, because an id may be any integer.
+    KOKKOS_FORCEINLINE_FUNCTION std::uint64_t operator()(std::int64_t local) const {
+      if (!indexed) return first + static_cast<std::uint64_t>(layout.offset(local));
+      return static_cast<std::uint64_t>(ids[local / layout.row_size]) * layout.row_size +
+             local % layout.row_size;
+    }
+  };
+
+  /// Throws unless `tensor` can be filled, and `part` fits it.
+  Numbering(const Executor& executor, const Tensor& tensor, const Distribution& part);
+
+  /// If it is indexed, the first extent is only this rank's.
+  const Shape& global_shape() const { return global_shape_; }
+  const Region& region() const { return region_; }
+  bool indexed() const { return indexed_; }
+
+  View view() const;
+
+ private:
+  Shape global_shape_;
+  Region region_;
+  bool indexed_ = false;
+  Table<std::int64_t> ids_;
+};
+
+}  // namespace talweg::detail
