@@ -82,7 +82,8 @@ class Accumulator {
   /// missing is an error.
   void add(const NamedTensors& batch, const Tensor& indices = {});
 
-  /// Gathers every rank's rows, and empties the accumulator. Collective.
+  /// Gathers every rank's rows, and empties the accumulator. Collective. If it throws an error held
+  /// from `add`, the order is lost and it empties it too, unless the rows have indices.
   NamedTensors finish();
 
  private:

@@ -17,6 +17,12 @@ struct detail::Accumulation : GatherRanks {
   Stacks stacks;
   std::vector<std::int64_t> keys;
   std::int64_t steps = 0;
+
+  void clear() {
+    stacks.clear();
+    keys.clear();
+    steps = 0;
+  }
 };
 
 namespace {
@@ -33,6 +39,22 @@ Keys keys_of_batch(const Accumulation& state, std::int64_t rows, const Tensor& i
   if (state.order == SampleOrder::round_robin)
     std::iota(keys.begin(), keys.end(), length(state.keys));
   return keys;
+}
+
+/// Throws unless `rows` can follow the batches in `stack`.
+void check_fits(const std::vector<Tensor>& stack, const Tensor& rows, bool pad,
+                const std::string& name) {
+  const auto filled =
+      std::find_if(stack.begin(), stack.end(), [](const Tensor& t) { return t.shape[0] > 0; });
+  const Tensor& earlier = filled != stack.end() ? *filled : stack.front();
+  const bool shaped_alike =
+      rows.rank() == earlier.rank() &&
+      (pad || std::equal(rows.shape.begin() + 1, rows.shape.end(), earlier.shape.begin() + 1));
+  if (rows.type == earlier.type && (shaped_alike || rows.shape[0] == 0 || earlier.shape[0] == 0))
+    return;
+  fail(ErrorCode::invalid_argument, quote(name), " is ", rows.shape, " of ", rows.type,
+       ", but in an earlier batch it was ", earlier.shape, " of ", earlier.type,
+       "; only a fill value lets the other axes differ");
 }
 
 /// The gathered rows to keep, in the data set's order.
@@ -89,6 +111,8 @@ void Accumulator::add(const NamedTensors& batch, const Tensor& indices) {
     NamedTensors copies;
     for (const auto& [name, tensor] : batch) {
       const Tensor rows = as_rows(state.executor, tensor, name);
+      if (state.steps > 0)
+        check_fits(state.stacks[name], rows, state.options.pad.has_value(), name);
       const Tensor& kept = copies[name] =
           state.executor.allocate("talweg::accumulated", rows.type, rows.shape);
       detail::copy(state.executor, kept, rows);
@@ -111,7 +135,14 @@ NamedTensors Accumulator::finish() {
   state.agreement.locally([&] {
     own_keys[""] = {from_host(executor, "talweg::keys", state.keys, {length(state.keys)})};
   });
-  state.agree("finish", "");
+  try {
+    state.agree("finish", "");
+  } catch (const Error& error) {
+    // Without indices, the rows after a refused batch would take its place unnoticed.
+    if (error.code() != ErrorCode::ranks_disagree && state.order != SampleOrder::indexed)
+      state.clear();
+    throw;
+  }
   const Keys keys = to_host<std::int64_t>(
       executor, concatenate(executor, *state.comm, own_keys, {}, {}, false).at(""));
   const Keys sources = rows_in_order(keys, state.order, state.options.total);
@@ -129,9 +160,7 @@ NamedTensors Accumulator::finish() {
       copy_rows(executor, named.second, targets, gathered, sources);
     }
   });
-  state.stacks.clear();
-  state.keys.clear();
-  state.steps = 0;
+  state.clear();
   return results;
 }
 

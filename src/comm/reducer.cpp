@@ -96,6 +96,7 @@ void Reducer::finish(bool together) {
 }
 
 void Reducer::abandon(std::int64_t most_started) {
+  most_started = std::min(most_started, length(buckets_));  // another ensemble may have more
   for (; started_ < most_started; ++started_)
     transmit(buckets_[started_], buckets_[started_].packed.get(), false);
   finish(false);

@@ -44,9 +44,10 @@ class Reducer {
   void start_early(const IsReady& is_ready, const WeightOf& weight_of) {
     for (; started_ < length(buckets_); ++started_, ready_parts_ = 0) {
       const std::vector<Part>& parts = buckets_[started_].message.parts;
-      for (; ready_parts_ < parts.size(); ++ready_parts_) {
-        if (!is_ready(parts[ready_parts_].item)) return comm_.finish_sums(false);
-      }
+      // The cursor keeps this linear. A part behind it may have stopped being ready, so look again.
+      const auto ready = [&](const Part& part) { return is_ready(part.item); };
+      while (ready_parts_ < parts.size() && ready(parts[ready_parts_])) ++ready_parts_;
+      if (ready_parts_ < parts.size() || !std::all_of(parts.begin(), parts.end(), ready)) break;
       send(buckets_[started_], weight_of, false);
     }
     comm_.finish_sums(false);

@@ -33,6 +33,12 @@ struct Context {
   }
 };
 
+/// How far an optimizer has come.
+struct Position {
+  std::int64_t step = 0;
+  double period_weight = 0;  ///< this rank's weights in the local steps since the last averaging
+};
+
 /// What the ranks agreed on as a step began.
 struct StepInputs {
   std::int64_t completed;  ///< steps before this one

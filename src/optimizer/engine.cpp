@@ -54,9 +54,9 @@ void Engine::invalidate(Stale stale) {
 
 void Engine::set_step_count(std::int64_t count) {
   const Settings& settings = parameters_->settings();
-  if (steps_locally(settings, comm(), count) != steps_locally(settings, comm(), step_count_))
+  if (steps_locally(settings, comm(), count) != steps_locally(settings, comm(), position_.step))
     stale_ = true;
-  step_count_ = count;
+  position_.step = count;
   parameters_->fix_shards(count > 0);
 }
 
@@ -121,7 +121,7 @@ void Engine::prepare(const Ballot& merged) {
   const std::vector<Entry*>& entries = parameters_->entries();
   settle_parameters(topology_, *parameters_);
   compare_replicas(executor_, topology_, entries);
-  Context context{executor_,    topology_, entries, steps_locally(settings, comm(), step_count_),
+  Context context{executor_,    topology_, entries, steps_locally(settings, comm(), position_.step),
                   overlapping_, {}};
   if (overlapping_) {
     for (const Entry* entry : entries) context.sequences.push_back(entry->sequence);
@@ -166,38 +166,38 @@ StepReport Engine::step(std::optional<double> objective) {
   StepReport report;
   collective("step", "", step_ballot(objective), [&](const Ballot& merged) {
     if (parameters_->entries().empty()) {
-      refuse_step(ErrorCode::invalid_argument, step_count_, "no parameter has been added");
+      refuse_step(ErrorCode::invalid_argument, position_.step, "no parameter has been added");
     }
     if (merged.sums[total_weight] == 0) {
-      refuse_step(ErrorCode::invalid_argument, step_count_, "every rank has sample weight 0");
+      refuse_step(ErrorCode::invalid_argument, position_.step, "every rank has sample weight 0");
     }
     if (has(merged, has_objective) && has(merged, lacks_objective)) {
-      refuse_step(ErrorCode::ranks_disagree, step_count_,
+      refuse_step(ErrorCode::ranks_disagree, position_.step,
                   "some ranks passed an objective and others did not");
     }
     prepare(merged);
 
     const Settings& settings = parameters_->settings();
-    report.lr = scheduled_lr(settings, step_count_);
+    report.lr = scheduled_lr(settings, position_.step);
     if (has(merged, has_objective)) {
       const bool mean = objective_reduction(settings) == "mean";
       report.objective =
           merged.sums[weighted_objective] / (mean ? merged.sums[objective_weight] : 1);
     }
     pipeline_->run(settings,
-                   {step_count_, gradient_weight(), merged.sums[total_weight],
+                   {position_.step, gradient_weight(), merged.sums[total_weight],
                     has(merged, lacks_gradient), has(merged, has_ready_gradient)},
-                   report);
+                   position_.period_weight, report);
   });
-  if (!report.skipped) set_step_count(step_count_ + 1);
-  report.step = step_count_;
+  if (!report.skipped) set_step_count(position_.step + 1);
+  report.step = position_.step;
   return report;
 }
 
 void Engine::save(const std::string& path) {
   collective("save", path, {}, [&](const Ballot& merged) {
     prepare(merged);
-    with_context([&] { save_parameters(executor_, topology_, path, *parameters_, step_count_); },
+    with_context([&] { save_parameters(executor_, topology_, path, *parameters_, position_); },
                  [&] { return concat("cannot save ", path); });
   });
 }
@@ -205,9 +205,11 @@ void Engine::save(const std::string& path) {
 void Engine::load(const std::string& path) {
   collective("load", path, {}, [&](const Ballot&) {
     settle_parameters(topology_, *parameters_);
-    set_step_count(
+    const Position loaded =
         with_context([&] { return load_parameters(executor_, topology_, path, *parameters_); },
-                     [&] { return concat("cannot load ", path); }));
+                     [&] { return concat("cannot load ", path); });
+    set_step_count(loaded.step);
+    position_ = loaded;
     invalidate(Stale::pipeline);
   });
 }

@@ -42,7 +42,7 @@ class Engine {
   void load(const std::string& path);
 
   const Executor& executor() const { return executor_; }
-  std::int64_t step_count() const { return step_count_; }
+  std::int64_t step_count() const { return position_.step; }
 
  private:
   const Comm& comm() const { return topology_.all(); }
@@ -70,7 +70,7 @@ class Engine {
   bool stale_ = true;
   bool marked_ = false;       ///< some gradient is marked ready here
   bool overlapping_ = false;  ///< one has been, on some rank
-  std::int64_t step_count_ = 0;
+  Position position_;
   double sample_weight_ = 1;
 };
 

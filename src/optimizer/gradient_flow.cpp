@@ -97,6 +97,8 @@ void GradientFlow::run(const StepInputs& inputs, double gradient_scale) {
   }
   std::array<double, 2> scales{gradient_scale, gradient_scale};
   if (takes_mean_ && reducers_[0]) scales[0] /= inputs.total_weight;
+  // A local gradient stands in for the whole sum.
+  if (context_.local && reduces_ && !takes_mean_) scales[0] *= inputs.total_weight;
   if (takes_mean_ && reducers_[1]) {
     const double total = context_.topology.ensemble().all_reduced(inputs.weight, Reduce::sum);
     scales[1] = total > 0 ? gradient_scale / total : 0;

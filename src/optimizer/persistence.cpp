@@ -127,6 +127,14 @@ Assignments restorable(const Configuration& stored) {
   return kept;
 }
 
+/// Zero unless the file has one for each of these ranks.
+double stored_period_weight(const Record& root, const Comm& comm) {
+  if (root.attributes.count("period_weights") == 0) return 0;
+  const auto words = split(root.get<std::string>("period_weights"), ' ');
+  if (length(words) != comm.size()) return 0;
+  return Option::real("period_weights", 0, non_negative, "").parse(words[comm.rank()]);
+}
+
 /// Tells the reader where each of the entry's arrays goes. With `local`, each rank goes on from its
 /// own replica, if the file has one for each.
 void direct_arrays(const Topology& topology, Record& record, Entry& entry, bool local) {
@@ -148,12 +156,19 @@ void direct_arrays(const Topology& topology, Record& record, Entry& entry, bool 
 }  // namespace
 
 void save_parameters(const Executor& executor, const Topology& topology, const std::string& path,
-                     ParameterSet& parameters, std::int64_t step) {
+                     ParameterSet& parameters, const Position& position) {
   const Settings& settings = parameters.settings();
-  const bool by_rank = steps_locally(settings, topology.all(), step - 1);
+  const bool by_rank = steps_locally(settings, topology.all(), position.step - 1);
+  std::vector<double> weights(by_rank ? topology.all().size() : 0);
+  if (by_rank) weights[topology.all().rank()] = position.period_weight;
+  topology.all().all_reduce(weights, Reduce::sum);
   Contents contents;
   collectively(topology.all(), [&] {
-    contents.root.attributes = {{"step", step}, {"options", settings.assignments().text()}};
+    contents.root.attributes = {{"step", position.step},
+                                {"options", settings.assignments().text()}};
+    std::string words;
+    for (const double weight : weights) words += concat(weight, " ");
+    if (by_rank) contents.root.attributes["period_weights"] = words;
     for (const Entry* entry : parameters.entries()) {
       contents.parameters[entry->name] = record_of(executor, topology, *entry, by_rank);
     }
@@ -161,8 +176,8 @@ void save_parameters(const Executor& executor, const Topology& topology, const s
   write_checkpoint(executor, topology.all(), path, std::move(contents));
 }
 
-std::int64_t load_parameters(const Executor& executor, const Topology& topology,
-                             const std::string& path, ParameterSet& parameters) {
+Position load_parameters(const Executor& executor, const Topology& topology,
+                         const std::string& path, ParameterSet& parameters) {
   const Comm& comm = topology.all();
   CheckpointReader reader(executor, comm, path);
   Contents& contents = reader.contents();
@@ -179,6 +194,7 @@ std::int64_t load_parameters(const Executor& executor, const Topology& topology,
   Configuration next;
   std::vector<Entry> restored;
   std::vector<Entry*> pointers;
+  double period_weight = 0;
   Agreement agreement(comm);
   agreement.locally([&] {
     next = configure_optimizer(restorable(stored), parameters.configuration().given);
@@ -189,6 +205,7 @@ std::int64_t load_parameters(const Executor& executor, const Topology& topology,
     }
     allocate_state(executor, comm, pointers, next.recipe->settings);
     const bool local = steps_locally(next.recipe->settings, comm, step);
+    if (local) period_weight = stored_period_weight(contents.root, comm);
     for (Entry& entry : restored)
       direct_arrays(topology, contents.parameters.at(entry.name), entry, local);
   });
@@ -207,7 +224,7 @@ std::int64_t load_parameters(const Executor& executor, const Topology& topology,
     entries[i]->apart = restored[i].apart;
     entries[i]->replicas_compared = entries[i]->placement.replicated() || !entries[i]->bounds;
   }
-  return step;
+  return {step, period_weight};
 }
 
 }  // namespace talweg::detail

@@ -5,16 +5,17 @@
 #include <cstdint>
 #include <string>
 
+#include "optimizer/context.hpp"
 #include "optimizer/parameter_set.hpp"
 
 namespace talweg::detail {
 
 /// The parameters need their state.
 void save_parameters(const Executor& executor, const Topology& topology, const std::string& path,
-                     ParameterSet& parameters, std::int64_t step);
+                     ParameterSet& parameters, const Position& position);
 
-/// Returns the stored step count. A refusal comes before the first change.
-std::int64_t load_parameters(const Executor& executor, const Topology& topology,
-                             const std::string& path, ParameterSet& parameters);
+/// A refusal comes before the first change.
+Position load_parameters(const Executor& executor, const Topology& topology,
+                         const std::string& path, ParameterSet& parameters);
 
 }  // namespace talweg::detail

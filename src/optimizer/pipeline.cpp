@@ -82,7 +82,8 @@ void Pipeline::project(const Wanted& wanted) {
   double_bounds_.run(wanted_at);
 }
 
-void Pipeline::run(const Settings& settings, const StepInputs& inputs, StepReport& report) {
+void Pipeline::run(const Settings& settings, const StepInputs& inputs, double& period_weight,
+                   StepReport& report) {
   const std::vector<Entry*>& entries = context_.entries;
   flow_.run(inputs, settings.real("gradient_scale"));
   if (inputs.any_absent) {
@@ -96,7 +97,7 @@ void Pipeline::run(const Settings& settings, const StepInputs& inputs, StepRepor
     for (const auto& updater : updaters_) updater->apply(step);
     project([](const Entry& entry) { return entry.turn.active; });
     if (publisher_) publisher_->run();
-    if (averager_) end_local_step(settings, inputs);
+    if (averager_) end_local_step(settings, inputs, period_weight);
     report.updated = length(entries) - report.absent;
   }
   report.replicas_equal =
@@ -104,12 +105,15 @@ void Pipeline::run(const Settings& settings, const StepInputs& inputs, StepRepor
       std::none_of(entries.begin(), entries.end(), [](const Entry* entry) { return entry->apart; });
 }
 
-void Pipeline::end_local_step(const Settings& settings, const StepInputs& inputs) {
+void Pipeline::end_local_step(const Settings& settings, const StepInputs& inputs,
+                              double& period_weight) {
+  period_weight += inputs.weight;
   for (Entry* entry : context_.entries)
     entry->apart |= entry->turn.active && entry->placement.replicated();
   if ((inputs.completed + 1 - settings.integer("local_after")) % settings.integer("period") != 0)
     return;
-  averager_->run(inputs.weight / inputs.total_weight);
+  averager_->run(period_weight / context_.comm().all_reduced(period_weight, Reduce::sum));
+  period_weight = 0;
   project([](const Entry& entry) { return entry.apart; });
   for (Entry* entry : context_.entries) entry->apart = false;
 }

@@ -23,7 +23,8 @@ class Pipeline {
   Pipeline(Context context, const Settings& settings);
 
   /// Fills in what `report` says of gradients. Throws, before any write, to refuse the step.
-  void run(const Settings& settings, const StepInputs& inputs, StepReport& report);
+  void run(const Settings& settings, const StepInputs& inputs, double& period_weight,
+           StepReport& report);
 
   GradientFlow& flow() { return flow_; }
 
@@ -32,7 +33,7 @@ class Pipeline {
   Role role_of(const Entry& entry) const;
   bool guard(const Settings& settings, const StepInputs& inputs, StepReport& report);
   [[noreturn]] void refuse_nonfinite(const StepInputs& inputs) const;
-  void end_local_step(const Settings& settings, const StepInputs& inputs);
+  void end_local_step(const Settings& settings, const StepInputs& inputs, double& period_weight);
 
   template <class Wanted>
   void project(const Wanted& wanted);

@@ -23,9 +23,14 @@ struct Draw {
   KOKKOS_FUNCTION void operator()(std::int64_t task) const {
     T values[Sampler::size] = {};
     std::uint64_t group = ~std::uint64_t{0};
+    std::uint64_t lap = 0;
     for (std::int64_t i = task * run; i < (task + 1) * run && i < count; ++i) {
       const std::uint64_t index = index_of(i);
-      if (index / Sampler::size != group) sampler(group = index / Sampler::size, values);
+      if (index / Sampler::size != group || index_of.lap(i) != lap) {
+        Sampler own = sampler;
+        own.stream = sampler.stream.on_lap(lap = index_of.lap(i));
+        own(group = index / Sampler::size, values);
+      }
       elements[layout.offset(i)] = values[index % Sampler::size];
     }
   }
@@ -80,7 +85,8 @@ struct DrawClasses {
     const double mass = softmax.mass(row, largest);
     for (std::int64_t k = 0; k < layout.row_size; ++k) {
       const std::uint64_t index = index_of(row * layout.row_size + k);
-      double rest = mass * unit<double>(stream.at(index / 2), static_cast<int>(index % 2));
+      const Block block = stream.on_lap(index_of.lap(row * layout.row_size + k)).at(index / 2);
+      double rest = mass * unit<double>(block, static_cast<int>(index % 2));
       std::int64_t chosen = 0;
       for (std::int64_t c = 0; c < softmax.layout.row_size && rest >= 0; ++c) {
         const double weight = std::exp(softmax.logit(row, c) - largest);

@@ -26,11 +26,11 @@ void require_fit(const FillRequest& request, std::string_view key, double value)
     using Limits = std::numeric_limits<decltype(zero)>;
     return value >= static_cast<double>(Limits::lowest()) &&
            value <= static_cast<double>(Limits::max()) &&
-           (!Limits::is_integer || (value == std::floor(value) && value < 0x1p63));
+           (!Limits::is_integer || (value == std::floor(value) && std::abs(value) < 0x1p53));
   });
   if (!fits)
     fail(ErrorCode::invalid_option, "option ", quote(key), " gives ", value,
-         ", which does not fit ", request.tensor.type);
+         ", which is too large or not whole for ", request.tensor.type);
 }
 
 void require_interval(const Settings& settings) {

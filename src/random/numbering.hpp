@@ -22,6 +22,14 @@ class Numbering {
       return static_cast<std::uint64_t>(ids[local / layout.row_size]) * layout.row_size +
              local % layout.row_size;
     }
+
+    /// How often that index has gone round 2⁶⁴, as it does for ids with a tag in their top bits.
+    KOKKOS_FORCEINLINE_FUNCTION std::uint64_t lap(std::int64_t local) const {
+      if (!indexed) return 0;
+      const auto id = static_cast<std::uint64_t>(ids[local / layout.row_size]);
+      const std::uint64_t low = (id & 0xffffffffU) * layout.row_size + local % layout.row_size;
+      return ((id >> 32U) * layout.row_size + (low >> 32U)) >> 32U;
+    }
   };
 
   /// Throws unless `tensor` can be filled, and `part` fits it.

@@ -39,6 +39,13 @@ class Stream {
         mixed_.word[0], mixed_.word[1]);
   }
 
+  /// The stream for indices that have gone round 2⁶⁴ this often.
+  KOKKOS_FUNCTION Stream on_lap(std::uint64_t lap) const {
+    Stream later = *this;
+    later.mixed_.word[3] += static_cast<std::uint32_t>(lap);
+    return later;
+  }
+
  private:
   KOKKOS_FUNCTION static Block counter(std::uint64_t low, std::uint64_t high) {
     return {{static_cast<std::uint32_t>(low), static_cast<std::uint32_t>(low >> 32U),

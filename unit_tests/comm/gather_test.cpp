@@ -148,6 +148,14 @@ TEST_F(RanksGather, AnAccumulatorPadsStepsAndLosesNothingToAnError) {
   EXPECT_TRUE(accumulator.finish().empty());
 }
 
+TEST_F(RanksGather, ARefusedBatchCannotShiftTheOthers) {
+  Accumulator accumulator(Space(), world(), SampleOrder::round_robin);
+  accumulator.add({{"x", Field({1, 2})}});
+  EXPECT_FAILS(accumulator.add({{"x", Field({1, last_ ? 3 : 2})}});
+               accumulator.finish(), invalid_argument, "1x3", "earlier batch");
+  EXPECT_EQ(accumulator.finish().empty(), ranks() > 1);  // alone, the caller was told at once
+}
+
 #ifdef TALWEG_ENABLE_MPI
 TEST_F(RanksGather, FromC) {
   const int comm = MPI_Comm_c2f(MPI_COMM_WORLD);

@@ -60,6 +60,19 @@ TEST_F(RanksEnsemble, ShotsAreAveragedAndEachEntryCountsOnce) {
   }
 }
 
+TEST_F(RanksEnsemble, EarlyMessagesAreDroppedThoughSubdomainsHaveUnequallyMany) {
+  const Field x({part_ == 0 ? 4 : 0});
+  Optimizer optimizer(Space(), world(), ensemble_, "method=sgd lr=1 bucket_bytes=8");
+  talweg::Parameter parameter =
+      optimizer.add("k", x, Field({x.size()}).fill(1), talweg::Box{{4}, {0}});
+  for (const double weight : {1, 1, 2}) {
+    parameter.gradient_ready();
+    optimizer.sample_weight(weight);
+    optimizer.step();
+  }
+  EXPECT_THAT(x.get(), near(Values(x.size(), -3), 1e-15));
+}
+
 TEST_F(RanksEnsemble, PartnersMustBeAlike) {
   if (ranks() == 1) GTEST_SKIP() << "one rank cannot disagree";
   const auto step_with = [&](double id, double value) {

@@ -52,7 +52,7 @@ TEST_F(RanksTraffic, FollowsTheFormulasWhateverTheNumberOfTensors) {
     Model local("bucket_bytes=2400 period=3 nonfinite=ignore", world(), shapes);
     EXPECT_EQ(steady_step(local.optimizer).calls, (Counts{{"Allreduce", 1}}));
     EXPECT_EQ(mpi_calls([&] { local.optimizer.step(); }).bytes,
-              (Counts{{"Allreduce", opening + bytes}}));
+              (Counts{{"Allreduce", opening + 8 + bytes}}));
 
     for (const std::int64_t per_sum : {8, 568}) {
       Scenario boxes({per_sum == 8 ? "method=lamb" : "method=lamb reproducible=true",
@@ -126,6 +126,21 @@ TEST_F(RanksTraffic, ReadyGradientsLeaveBeforeTheStep) {
     }
     EXPECT_EQ(model.flat(), plain.run(5, rank()).flat());
   }
+}
+
+TEST_F(RanksTraffic, AGradientThatStopsBeingAbsentIsWaitedFor) {
+  Model model("method=sgd lr=1", world(), {{1}, {1}, {1}});
+  Optimizer& optimizer = model.optimizer;
+  optimizer.parameter("p0").gradient_present(false).gradient_ready();
+  optimizer.step();
+  model.values[0].fill(0);
+  model.gradients[0].fill(777);
+  optimizer.parameter("p2").gradient_ready();
+  optimizer.parameter("p0").gradient_present(true);
+  optimizer.parameter("p1").gradient_ready();
+  model.gradients[0].fill(1);
+  optimizer.step();
+  EXPECT_EQ(model.values[0].get()[0], -1);
 }
 
 TEST_F(RanksTraffic, EarlyMessagesSurviveErrorsAndSecondThoughts) {

@@ -57,17 +57,43 @@ TEST(RanksLocalSteps, KeepBoundsFrozenParametersAndTheGuard) {
   EXPECT_FAILS(Model("local_after=2"), invalid_option, "period");
 }
 
+TEST(RanksLocalSteps, WeighTheWholePeriodAndKeepTheScaleOfASum) {
+  Model mean("method=sgd lr=1 period=2", world(), {{}});
+  Model sum("method=sgd lr=1 period=2 local_after=1 gradient_reduction=sum", world(), {{}});
+  for (Model* model : {&mean, &sum}) model->values[0].fill(0);
+  // All ranks but the first sit out the second step.
+  mean.gradients[0].fill(rank() == 0 ? 0 : 6);
+  mean.optimizer.step();
+  mean.optimizer.sample_weight(rank() == 0 ? 1 : 0);
+  mean.optimizer.step();
+  EXPECT_NEAR(mean.flat()[0], -6.0 * (ranks() - 1) / (ranks() + 1), 1e-15);
+
+  sum.gradients[0].fill(1);
+  for (int step = 0; step < 3; ++step) sum.optimizer.step();
+  EXPECT_DOUBLE_EQ(sum.flat()[0], -3 * ranks());
+}
+
 #ifdef TALWEG_ENABLE_HDF5
 TEST(RanksLocalSteps, ResumeBitForBitBetweenAveragings) {
   const Folder folder;
   const std::string options = "lr=0.1 local_after=1 period=3";
-  const Values expected = Model(options, world()).run(8, rank()).flat();
+  const auto run_to = [](Model& model, int last) {
+    while (model.optimizer.step_count() < last) {
+      model.optimizer.sample_weight(0.1 +
+                                    static_cast<double>(rank() * model.optimizer.step_count()));
+      model.run(1, rank());
+    }
+    return model.flat();
+  };
+  Model straight(options, world());
+  const Values expected = run_to(straight, 8);
   for (int step = 0; step < 6; ++step) {
     Model saved(options, world());
-    saved.run(step, rank()).optimizer.save(folder / "state");
+    run_to(saved, step);
+    saved.optimizer.save(folder / "state");
     Model resumed(options, world());
     resumed.optimizer.load(folder / "state");
-    EXPECT_EQ(resumed.run(8 - step, rank()).flat(), expected) << step;
+    EXPECT_EQ(run_to(resumed, 8), expected) << step;
 
     Model alone(options);
     alone.optimizer.load(folder / "state");

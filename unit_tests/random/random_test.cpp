@@ -72,6 +72,12 @@ TEST(Random, IndicesBeyondThirtyTwoBitsAreTheirOwn) {
   EXPECT_EQ(boxed, filled("", {1, 4}, ScalarType::float32,
                           talweg::Indexed{Field({1}, ScalarType::int64).fill(far)}));
   EXPECT_NE(boxed, filled("", {1, 4}, ScalarType::float32));
+
+  const Values tagged = filled("", {2, 4}, ScalarType::float32,
+                               talweg::Indexed{Field({2}, ScalarType::int64).set({0, 0x1p62})});
+  EXPECT_EQ(std::set<double>(tagged.begin(), tagged.end()).size(), 8U);
+  EXPECT_FAILS(filled("distribution=constant value=9007199254740993", {1}, ScalarType::int64),
+               invalid_option, "too large");
 }
 
 TEST(Random, InitializersScaleTheStreamByTheirFans) {
