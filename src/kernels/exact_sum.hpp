@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/kokkos_versions.hpp"
+#include "kernels/arithmetic.hpp"
 #include "kernels/exact_digits.hpp"
 
 namespace talweg::detail {
@@ -78,22 +79,18 @@ struct Grid {
   }
 };
 
-/// Adds at most 4,096 terms, in vector registers.
+/// Adds term(i) for i < count ≤ 4,096, in vector registers. None is larger in size than `bound`,
+/// which is NaN if one is.
 ///
 /// Rounding a term onto a grid splits it without error into a head and a rest (Rump, Ogita and
 /// Oishi 2008, "Accurate floating-point summation"). Two grids hold 100 bits below the largest
 /// term. Only a term that reaches further down needs its rest added on its own.
-template <class Digits>
-KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const double* terms, int count) {
-  std::int32_t largest = 0;  // high word, which holds the exponent
-  for (int i = 0; i < count; ++i) {
-    const auto word =
-        static_cast<std::int32_t>(reinterpret_bits<std::uint64_t>(terms[i]) >> 32U) & 0x7fffffff;
-    largest = word > largest ? word : largest;
-  }
-  const int exponent = largest >> 20;
+template <class Digits, class Term>
+KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const Term& term, int count,
+                                        double bound) {
+  const auto exponent = static_cast<int>(reinterpret_bits<std::int64_t>(bound) >> 52 & 0x7ff);
   if (exponent > 0x7f0) {  // near overflow, or not finite
-    for (int i = 0; i < count; ++i) add_exactly(sum, terms[i]);
+    for (int i = 0; i < count; ++i) add_exactly(sum, term(i));
     return;
   }
   // Every term is below 2^(exponent + 52 − 1074).
@@ -105,8 +102,8 @@ KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const double* terms, 
   std::uint64_t fine_bits = 0;
   std::uint64_t misfit = 0;
   for (int i = 0; i < count; ++i) {
-    const double on_coarse = first + terms[i];
-    const double rest = terms[i] - (on_coarse - first);
+    const double on_coarse = first + term(i);
+    const double rest = term(i) - (on_coarse - first);
     const double on_fine = second + rest;
     coarse_bits += reinterpret_bits<std::uint64_t>(on_coarse);
     fine_bits += reinterpret_bits<std::uint64_t>(on_fine);
@@ -116,10 +113,22 @@ KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const double* terms, 
   coarse.add_to(sum, coarse_bits, count);
   fine.add_to(sum, fine_bits, count);
   for (int i = 0; misfit << 1U != 0 && i < count; ++i) {
-    const double rest = terms[i] - ((first + terms[i]) - first);
+    const double rest = term(i) - ((first + term(i)) - first);
     const double lost = rest - ((second + rest) - second);
     if (lost != 0) add_exactly(sum, lost);
   }
+}
+
+template <class Digits, class T>
+KOKKOS_INLINE_FUNCTION void add_squares_exactly(const Digits& sum, const T* roots, int count) {
+  // As integers, sizes have the same order, with NaN on top.
+  using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+  Bits largest = 0;
+  for (int i = 0; i < count; ++i)
+    largest = at_least(reinterpret_bits<Bits>(T(fabs(roots[i]))), largest);
+  add_exactly(
+      sum, [roots](int i) { return square(roots[i]); }, count,
+      square(reinterpret_bits<T>(largest)));
 }
 
 }  // namespace talweg::detail

@@ -1,9 +1,9 @@
 #pragma once
 
-// One launch that takes sums over the elements of every owner in a Sweep.
+// One launch that takes sums of squares over the elements of every owner in a Sweep.
 //
 // The operation is as for kernels/for_each.hpp, but writes nothing. It has a number of `sums`, and
-// returns that many Terms.
+// returns that many Roots.
 
 #include <array>
 #include <optional>
@@ -14,27 +14,31 @@
 
 namespace talweg::detail {
 
-/// Terms wait in a buffer this long, which stays in the first-level cache.
-inline constexpr std::int64_t term_batch = 512;
+/// Roots wait in a buffer this long, which stays in the first-level cache.
+inline constexpr std::int64_t root_batch = 512;
 
-void add_batch_exactly(ExactSum& sum, const double* terms, std::int64_t count);
+template <class T>
+void add_batch_exactly(ExactSum& sum, const T* roots, std::int64_t count);
 
 /// Adds in a fixed number of lanes, which vectorises and gives the same bits at any vector width.
-inline double sum_in_lanes(const double* terms, std::int64_t count) {
+template <class T>
+double sum_of_squares(const T* roots, std::int64_t count) {
   constexpr int lanes = 16;
   double lane[lanes] = {};
   std::int64_t i = 0;
   for (; i + lanes <= count; i += lanes) {
-    for (int j = 0; j < lanes; ++j) lane[j] += terms[i + j];
+    for (int j = 0; j < lanes; ++j) lane[j] += square(roots[i + j]);
   }
   double sum = 0;
-  for (; i < count; ++i) sum += terms[i];
+  for (; i < count; ++i) sum += square(roots[i]);
   for (int j = 0; j < lanes / 4; ++j) sum += (lane[j] + lane[j + 8]) + (lane[j + 4] + lane[j + 12]);
   return sum;
 }
 
 template <class Op>
 struct SumEachOnHost {
+  using T = typename Op::Scalar;
+
   SweepView sweep;
   OperationsView<Op> operations;
   SumsView sums;
@@ -54,15 +58,15 @@ struct SumEachOnHost {
     double partial[Op::sums] = {};
     std::optional<std::array<ExactSum, Op::sums>> exact;
     if (sums.exact) exact.emplace();
-    alignas(64) double terms[Op::sums][term_batch];
-    for (std::int64_t from = share.from; op != nullptr && from < share.to; from += term_batch) {
-      const std::int64_t count = std::min(term_batch, share.to - from);
-      compute(*op, share.segment, from, count, terms);
+    alignas(64) T roots[Op::sums][root_batch];
+    for (std::int64_t from = share.from; op != nullptr && from < share.to; from += root_batch) {
+      const std::int64_t count = std::min(root_batch, share.to - from);
+      compute(*op, share.segment, from, count, roots);
       for (int k = 0; k < Op::sums; ++k) {
         if (exact) {
-          add_batch_exactly((*exact)[k], terms[k], count);
+          add_batch_exactly((*exact)[k], roots[k], count);
         } else {
-          partial[k] += sum_in_lanes(terms[k], count);
+          partial[k] += sum_of_squares(roots[k], count);
         }
       }
     }
@@ -78,13 +82,12 @@ struct SumEachOnHost {
   }
 
   void compute(const Op& op, std::int64_t segment, std::int64_t from, std::int64_t count,
-               double (&terms)[Op::sums][term_batch]) const {
+               T (&roots)[Op::sums][root_batch]) const {
     for (std::int64_t filled = 0; filled < count;) {
-      const auto run =
-          sweep.run_at<typename Op::Scalar, Op::operands>(segment, from + filled, from + count);
-      const auto body = [op, &terms, filled](std::int64_t i, auto... elements) {
-        const Terms<Op::sums> term = op(elements...);
-        for (int k = 0; k < Op::sums; ++k) terms[k][filled + i] = term.value[k];
+      const auto run = sweep.run_at<T, Op::operands>(segment, from + filled, from + count);
+      const auto body = [op, &roots, filled](std::int64_t i, auto... elements) {
+        const Roots<T, Op::sums> own = op(elements...);
+        for (int k = 0; k < Op::sums; ++k) roots[k][filled + i] = own.value[k];
       };
       loop_over(run, body, EachOperand<Op>());
       filled += run.size();
@@ -94,6 +97,8 @@ struct SumEachOnHost {
 
 template <class Op>
 struct SumEachOnDevice {
+  using T = typename Op::Scalar;
+
   SweepView sweep;
   OperationsView<Op> operations;
   SumsView sums;
@@ -110,7 +115,7 @@ struct SumEachOnDevice {
     }
   }
 
-  KOKKOS_FUNCTION double term(const Op* op, const SweepView::Share& share, int i, int k) const {
+  KOKKOS_FUNCTION T root(const Op* op, const SweepView::Share& share, int i, int k) const {
     return apply_at(*op, sweep, share.segment, share.from + i, EachOperand<Op>()).value[k];
   }
 
@@ -119,7 +124,7 @@ struct SumEachOnDevice {
     double total = 0;
     Kokkos::parallel_reduce(
         Kokkos::TeamThreadRange(team, count),
-        [&](int i, double& running) { running += term(op, share, i, k); }, total);
+        [&](int i, double& running) { running += square(root(op, share, i, k)); }, total);
     if (team.team_rank() == 0)
       sums.partials[(team.league_rank() + share.segment) * Op::sums + k] = total;
   }
@@ -130,11 +135,11 @@ struct SumEachOnDevice {
     const SharedDigits total{
         sums.totals[sweep.segments[share.segment].owner * Op::sums + k].digits};
     for (int i = team.team_rank(); i < count;) {
-      double terms[batch];
+      T roots[batch];
       int filled = 0;
       for (; filled < batch && i < count; i += team.team_size())
-        terms[filled++] = term(op, share, i, k);
-      add_exactly(total, terms, filled);
+        roots[filled++] = root(op, share, i, k);
+      add_squares_exactly(total, roots, filled);
     }
   }
 };

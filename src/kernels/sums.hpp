@@ -8,10 +8,10 @@
 
 namespace talweg::detail {
 
-/// One element's terms in `Width` sums.
-template <int Width>
-struct Terms {
-  double value[Width];
+/// The numbers whose squares one element adds to `Width` sums.
+template <class T, int Width>
+struct Roots {
+  T value[Width];
 };
 
 enum class Summation {
@@ -29,7 +29,8 @@ struct SumsView {
   DevicePointer<ExactSum> totals;  ///< those of an owner start at owner·width
 };
 
-/// A few sums over the elements of each owner in a Sweep, as kernels/sum_each.hpp computes them.
+/// A few sums of squares over the elements of each owner in a Sweep, as kernels/sum_each.hpp
+/// computes them.
 class Sums {
  public:
   Sums() = default;

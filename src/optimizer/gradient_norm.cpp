@@ -27,11 +27,11 @@ struct SquareGradient {
   static constexpr int sums = 1;
 
   GradientFilter<T> filter;
-  double factor;
+  T factor;
 
-  KOKKOS_FORCEINLINE_FUNCTION Terms<1> operator()(T stored) const {
+  KOKKOS_FORCEINLINE_FUNCTION Roots<T, 1> operator()(T stored) const {
     // 0·Inf is NaN, so clipping by value does not hide an Inf.
-    return {{square(factor * (filter(stored) + 0 * filter.scaled(stored)))}};
+    return {{factor * (filter(stored) + 0 * filter.scaled(stored))}};
   }
 };
 
@@ -57,7 +57,7 @@ class MeterOf final : public GradientNorm::Meter {
         } else if (last != nullptr && same_coefficients(*turn, *last)) {
           writer.repeat();
         } else {
-          writer.add({{*turn, 1}, factor});
+          writer.add({{*turn, 1}, static_cast<T>(factor)});
           last = turn;
         }
       }
@@ -106,7 +106,7 @@ double GradientNorm::sum_of_squares(const Comm& comm, double factor) {
 double GradientNorm::measure(const Comm& comm) {
   const double total = sum_of_squares(comm, 1);
   if (!std::isinf(total)) return std::sqrt(total);
-  // Every entry is finite, but their squares overflow.
+  // Every entry is finite, but their squares overflow. Beside those, no float matters.
   constexpr double shrink = 0x1p-600;
   return std::sqrt(sum_of_squares(comm, shrink)) / shrink;
 }

@@ -14,8 +14,13 @@ double exact_sum(Values terms) {
   for (const double term : terms) add_exactly(PrivateDigits{singly.digits}, term);
   ExactSum batched;
   terms.resize((terms.size() + 511) / 512 * 512);
-  for (std::size_t i = 0; i < terms.size(); i += 512)
-    add_exactly(SharedDigits{batched.digits}, &terms[i], 512);
+  for (std::size_t i = 0; i < terms.size(); i += 512) {
+    double bound = 0;
+    for (int k = 0; k < 512; ++k)
+      bound = std::isnan(terms[i + k]) ? nan : std::max(bound, std::abs(terms[i + k]));
+    add_exactly(
+        SharedDigits{batched.digits}, [&](int k) { return terms[i + k]; }, 512, bound);
+  }
   singly.carry();
   batched.carry();
   EXPECT_THAT(batched.digits, testing::ElementsAreArray(singly.digits));

@@ -135,8 +135,9 @@ TEST_P(Contract, RefusesAnEpsilonThatRoundsToZero) {
 }
 
 TEST_P(Contract, ANonFiniteGradientOnAnyRankChangesNothing) {
-  const Values expected = Model(options(), world()).run(4).flat();
-  Model model(options(), world());
+  const auto varied = options().set("reproducible", GetParam().size() % 2 == 0);
+  const Values expected = Model(varied, world()).run(4).flat();
+  Model model(varied, world());
   model.run(2);
   for (int culprit = 0; culprit < ranks(); ++culprit) {
     model.fill_gradients();

@@ -34,8 +34,10 @@ TEST(Step, ScalesThenClipsByValueThenByNorm) {
 
 TEST(Step, ClipsAGradientWhoseSquareOverflows) {
   talweg::StepReport report;
-  EXPECT_THAT(seen_gradient("clip_norm=1", {3e200, 4e200}, &report), near({0.6, 0.8}, 1e-15));
-  EXPECT_DOUBLE_EQ(report.gradient_norm, 5e200);
+  for (const char* options : {"clip_norm=1", "clip_norm=1 reproducible=true"}) {
+    EXPECT_THAT(seen_gradient(options, {3e200, 4e200}, &report), near({0.6, 0.8}, 1e-15));
+    EXPECT_DOUBLE_EQ(report.gradient_norm, 5e200);
+  }
 }
 
 TEST(Step, GuardsAgainstWhatClippingOrScalingWouldHide) {

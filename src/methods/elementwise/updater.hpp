@@ -49,7 +49,7 @@ struct FusedUpdate {
   }
 };
 
-/// The terms of ‖x‖² and ‖u‖², where u is the update that the rule would make.
+/// For ‖x‖ and ‖u‖, where u is the update that the rule would make.
 template <class T, class Rule>
 struct FusedNorms {
   using Scalar = T;
@@ -59,8 +59,8 @@ struct FusedNorms {
   FusedUpdate<T, Rule> update;
 
   template <class... State>
-  KOKKOS_FORCEINLINE_FUNCTION Terms<2> operator()(T x, T g, State... state) const {
-    return {{square(x), square(update.rule.direction(x, update.filter(g), state...))}};
+  KOKKOS_FORCEINLINE_FUNCTION Roots<T, 2> operator()(T x, T g, State... state) const {
+    return {{x, update.rule.direction(x, update.filter(g), state...)}};
   }
 };
 
