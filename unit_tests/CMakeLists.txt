@@ -64,6 +64,7 @@ talweg_add_test(one_rank_device_path RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWE
                 COMMAND ${program})
 talweg_add_test(one_rank_baseline_vectors RANKS 1
                 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_VECTOR_WIDTH=baseline COMMAND ${program})
+talweg_add_test(same_bits RANKS 1 COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/comm/same_bits.sh ${program})
 if(TALWEG_ENABLE_MPI)
   foreach(ranks 2 3 4)
     talweg_add_test(ranks_${ranks} RANKS ${ranks} COMMAND ${program} --gtest_filter=Ranks*)

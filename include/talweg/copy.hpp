@@ -18,8 +18,8 @@ View to_view(const Execution& execution, const Tensor& tensor) {
     layout.dimension[axis] =
         axis < tensor.rank() ? static_cast<std::size_t>(tensor.shape[axis]) : 1;
   }
-  const View view(Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string("talweg::to_view")),
-                  layout);
+  View view(Kokkos::view_alloc(Kokkos::WithoutInitializing, std::string("talweg::to_view")),
+            layout);
   copy(execution, view, tensor);
   return view;
 }

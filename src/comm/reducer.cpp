@@ -1,5 +1,7 @@
 #include "comm/reducer.hpp"
 
+#include <new>
+
 namespace talweg::detail {
 
 Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
@@ -39,9 +41,8 @@ Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
 }
 
 Reducer::~Reducer() {
-  // MPI may still write to these, and a destructor must not wait for other ranks.
-  static auto* const orphans = new std::vector<std::vector<Bucket>>;
-  if (started_ > 0) orphans->push_back(std::move(buckets_));
+  // MPI may still write to the buffers, and a destructor must not wait for other ranks: leak them.
+  if (started_ > 0) static_cast<void>(new (std::nothrow) std::vector<Bucket>(std::move(buckets_)));
 }
 
 std::vector<Reducer::Result> Reducer::results() const {

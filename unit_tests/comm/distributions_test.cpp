@@ -3,6 +3,7 @@
 
 #include "comm/messages.hpp"
 #include "comm/planner.hpp"
+#include "core/hash.hpp"
 #include "support/model.hpp"
 #include "support/scenario.hpp"
 #include "support/spy.hpp"
@@ -75,6 +76,7 @@ INSTANTIATE_TEST_SUITE_P(Ranks, Distributions, testing::ValuesIn(talweg::method_
 
 TEST(RanksReproducible, BoxesAndIdsGiveTheOneRankBits) {
   const std::vector<Kind> kinds{Kind::box, Kind::indexed, Kind::owned, Kind::box};
+  talweg::detail::Hash bits;
   for (const char* method : {"method=adamw", "method=lars", "method=lamb"}) {
     for (std::uint64_t seed = 1; seed <= 3; ++seed) {
       const std::string options = std::string(method) + " reproducible=true clip_norm=0.3";
@@ -82,8 +84,10 @@ TEST(RanksReproducible, BoxesAndIdsGiveTheOneRankBits) {
       Scenario alone({options, kinds, seed, seed, true, true, true});
       EXPECT_EQ(together.run(3).own(), together.own_in(alone.run(3))) << method;
       EXPECT_EQ(together.optimizer.step().gradient_norm, alone.optimizer.step().gradient_norm);
+      for (const double value : alone.own()) bits.real(value);
     }
   }
+  if (rank() == 0) std::cout << "bits=" << bits.value() << "\n";  // for same_bits.sh
 }
 
 TEST(RanksBoxes, ShardsAreClippedTogether) {

@@ -20,8 +20,7 @@ TEST(Options, ReadAlikeHoweverTheyAreTyped) {
            "\tmethod = adamw\r\nlr\t=\t1.953125d-3\r\namsgrad= .TRUE.\r\n",
            "# tuned\nmethod=adamw # lr=5\nlr =+.001953125#amsgrad=no\ramsgrad=T",
            "method='adamw', lr=1953125D-9,amsgrad=yes;",
-           "\xef\xbb\xbfmethod=\"adamw\"\xc2\xa0lr=1.953125e\xe2\x88\x92"
-           "3 amsgrad=1 amsgrad=1",
+           "\xef\xbb\xbfmethod=\"adamw\"\xc2\xa0lr=1.953125e\u22123 amsgrad=1 amsgrad=1",
        }) {
     EXPECT_EQ(resolve(typed), plain) << typed;
   }
