@@ -3,6 +3,7 @@ project(Talweg VERSION 0.1.0 DESCRIPTION "Optimizers for MPI + Kokkos simulation
 
 option(TALWEG_ENABLE_MPI "Keep MPI ranks in agreement" ON)
 option(TALWEG_ENABLE_HDF5 "Save and load checkpoints" ON)
+option(TALWEG_ENABLE_LAPACK "Use BLAS and LAPACK on the host, not the slow portable routines" ON)
 option(TALWEG_ENABLE_TESTS "Build the unit tests (needs GoogleTest and nlohmann_json)" OFF)
 option(TALWEG_ENABLE_EXAMPLES "Build the examples (needs Kokkos Kernels and zlib)" OFF)
 option(TALWEG_ENABLE_BENCHMARKS "Build the benchmarks (needs Google Benchmark)" OFF)

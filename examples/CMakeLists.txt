@@ -2,7 +2,7 @@ if(NOT TALWEG_ENABLE_MPI)
   message(FATAL_ERROR "The examples are MPI programs: switch TALWEG_ENABLE_MPI on.")
 endif()
 if(NOT TARGET Kokkos::kokkoskernels)
-  find_package(KokkosKernels REQUIRED HINTS ${Kokkos_DIR}/../../..)
+  message(FATAL_ERROR "The examples need Kokkos Kernels: name its prefix in KokkosKernels_ROOT.")
 endif()
 find_package(ZLIB REQUIRED)
 

@@ -21,11 +21,26 @@ const char* const shared_options =
     "schedule=exponential decay_steps=469 decay_rate=0.8 min_lr_factor=0.02";
 
 const std::map<std::string, std::string> tuned_options{
-    {"adam", "lr=2e-3"},        {"adamw", "lr=2e-3"}, {"adamax", "lr=5e-3"},
-    {"nadam", "lr=2e-3"},       {"radam", "lr=5e-3"}, {"sgd", "lr=0.05 momentum=0.9"},
-    {"adagrad", "lr=0.02"},     {"adadelta", "lr=2"}, {"rmsprop", "lr=3e-4 momentum=0.9"},
-    {"rprop", "step_max=1e-3"}, {"lars", "lr=3"},     {"lamb", "lr=5e-3"},
+    {"adam", "lr=2e-3"},
+    {"adamw", "lr=2e-3"},
+    {"adamax", "lr=5e-3"},
+    {"nadam", "lr=2e-3"},
+    {"radam", "lr=5e-3"},
+    {"sgd", "lr=0.05 momentum=0.9"},
+    {"adagrad", "lr=0.02"},
+    {"adadelta", "lr=2"},
+    {"rmsprop", "lr=3e-4 momentum=0.9"},
+    {"rprop", "step_max=1e-3"},
+    {"lars", "lr=3"},
+    {"lamb", "lr=5e-3"},
     {"lion", "lr=3e-4"},
+    {"shampoo", "lr=2e-3 block_size=256 precondition_frequency=20"},
+    {"kl_shampoo", "lr=2e-3 block_size=256 precondition_frequency=20"},
+    {"soap", "lr=2e-3 block_size=256 precondition_frequency=20 basis=qr"},
+    {"lingvo_shampoo",
+     "lr=0.03 momentum=0.9 start_preconditioning_steps=50 statistics_computation_frequency=20 "
+     "block_size=256 block_partition_threshold_size=256"},
+    {"muon", "lr=5e-3"},
 };
 
 template <class T>

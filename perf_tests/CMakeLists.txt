@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 
 set(names elementwise)
 if(TALWEG_ENABLE_MPI)
-  list(APPEND names distributed)
+  list(APPEND names distributed matrix)
 endif()
 foreach(name IN LISTS names)
   add_executable(${name}_benchmark ${name}.cpp)

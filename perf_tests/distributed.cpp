@@ -1,9 +1,7 @@
 // Times the distributions beside what each is held against. distributed.py runs this beside
 // PyTorch.
 
-#include <mpi.h>
-
-#include "timing.hpp"
+#include "ranks.hpp"
 
 namespace perf {
 namespace {
@@ -74,32 +72,19 @@ void reproducible(benchmark::State& state, const std::string& method, std::int64
   race(state, size / count, {stepping("exact", exact), stepping("plain", plain)});
 }
 
-/// For the ranks that do not print.
-struct Silent : benchmark::BenchmarkReporter {
-  bool ReportContext(const Context&) override { return true; }
-  void ReportRuns(const std::vector<Run>&) override {}
-};
-
 }  // namespace
 }  // namespace perf
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
-  benchmark::Initialize(&argc, argv);
-  Kokkos::initialize(argc, argv);
-  perf::enter("data_parallel/adamw", perf::data_parallel);
-  for (const std::int64_t edge : {256, 64})
-    perf::enter("ghosts/" + std::to_string(edge), perf::ghosts, edge);
-  for (const std::string method : {"adamw", "lars", "lamb"}) {
-    for (const int power : {24, 18}) {
-      perf::enter("reproducible/" + method + "_" + std::to_string(power), perf::reproducible,
-                  method, std::int64_t{1} << power);
+  return perf::run_on_ranks(argc, argv, [] {
+    perf::enter("data_parallel/adamw", perf::data_parallel);
+    for (const std::int64_t edge : {256, 64})
+      perf::enter("ghosts/" + std::to_string(edge), perf::ghosts, edge);
+    for (const std::string method : {"adamw", "lars", "lamb"}) {
+      for (const int power : {24, 18}) {
+        perf::enter("reproducible/" + method + "_" + std::to_string(power), perf::reproducible,
+                    method, std::int64_t{1} << power);
+      }
     }
-  }
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  perf::Silent silent;
-  benchmark::RunSpecifiedBenchmarks(rank == 0 ? nullptr : &silent);
-  Kokkos::finalize();
-  MPI_Finalize();
+  });
 }

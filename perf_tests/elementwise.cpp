@@ -68,6 +68,9 @@ int main(int argc, char** argv) {
   const Kokkos::ScopeGuard kokkos(argc, argv);
   for (const auto& [workload, sizes] : perf::workloads()) {
     for (const std::string& method : talweg::method_names()) {
+      const talweg::Optimizer probe(perf::Space(), "method=" + method);
+      if (probe.resolved_options().find("max_factor_dim") != std::string::npos)
+        continue;  // it has blocks
       perf::enter(workload + "/" + method, perf::compare, method, sizes);
     }
   }

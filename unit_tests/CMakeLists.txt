@@ -19,12 +19,16 @@ endif()
 add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(unit_tests PRIVATE TALWEG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(unit_tests PRIVATE Talweg::talweg GTest::gmock nlohmann_json::nlohmann_json)
+target_link_libraries(unit_tests PRIVATE Talweg::talweg GTest::gmock nlohmann_json::nlohmann_json
+                      ${CMAKE_DL_LIBS})
 # The tests spend their time in the library, and compile twice as fast like this.
 target_compile_options(unit_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 talweg_set_warnings(unit_tests)
 if(TALWEG_ENABLE_EXAMPLES)
   target_link_libraries(unit_tests PRIVATE example_support ZLIB::ZLIB)
+endif()
+if(TALWEG_ENABLE_KOKKOS_KERNELS)
+  target_link_libraries(unit_tests PRIVATE Kokkos::kokkoskernels)
 endif()
 if(TALWEG_ENABLE_HDF5)
   target_link_libraries(unit_tests PRIVATE HDF5::HDF5)
@@ -64,6 +68,8 @@ talweg_add_test(one_rank_device_path RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWE
                 COMMAND ${program})
 talweg_add_test(one_rank_baseline_vectors RANKS 1
                 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_VECTOR_WIDTH=baseline COMMAND ${program})
+talweg_add_test(one_rank_portable_algebra RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_DENSE=portable
+                COMMAND ${program})
 talweg_add_test(same_bits RANKS 1 COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/comm/same_bits.sh ${program})
 if(TALWEG_ENABLE_MPI)
   foreach(ranks 2 3 4)

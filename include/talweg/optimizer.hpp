@@ -151,6 +151,10 @@ class Optimizer {
   /// The bytes of method state on this rank. The first collective after `add` allocates them.
   std::int64_t state_bytes() const;
 
+  /// What the next step will need on this rank, without allocating it. Collective. It throws what
+  /// that step would of a block that is too large.
+  MemoryEstimate estimate_memory();
+
  private:
   std::unique_ptr<detail::Engine> engine_;
 };

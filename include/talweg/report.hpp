@@ -13,17 +13,26 @@ struct StepReport {
   static constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 
   Status status = Status::running;
-  std::int64_t step = 0;           ///< steps completed, this one included unless it was skipped
-  bool skipped = false;            ///< a gradient was not finite, under `nonfinite=skip`
-  double objective = unknown;      ///< reduced over ranks; NaN if none was given
-  double gradient_norm = unknown;  ///< before `clip_norm`; NaN if nothing needed it measured
-  double clip_factor = 1;          ///< what `clip_norm` multiplied the gradients by
-  double lr = unknown;             ///< the optimizer's own learning rate, after its schedule
-  std::int64_t updated = 0;        ///< parameters that were updated
-  std::int64_t absent = 0;         ///< parameters that had no gradient on any rank
-  bool replicas_equal = true;      ///< false between the averagings of post-local SGD
+  std::int64_t step = 0;            ///< steps completed, this one included unless it was skipped
+  bool skipped = false;             ///< a gradient was not finite, under `nonfinite=skip`
+  double objective = unknown;       ///< reduced over ranks; NaN if none was given
+  double gradient_norm = unknown;   ///< before `clip_norm`; NaN if nothing needed it measured
+  double clip_factor = 1;           ///< what `clip_norm` multiplied the gradients by
+  double lr = unknown;              ///< the optimizer's own learning rate, after its schedule
+  std::int64_t updated = 0;         ///< parameters that were updated
+  std::int64_t absent = 0;          ///< parameters that had no gradient on any rank
+  bool replicas_equal = true;       ///< false between the averagings of post-local SGD
+  std::int64_t roots_computed = 0;  ///< roots or bases of a matrix method that took effect
+  std::int64_t roots_skipped = 0;   ///< those whose old basis was within `refresh_tolerance`
+  std::int64_t roots_failed = 0;    ///< those that failed, so that the previous ones stay
 
   bool running() const { return status == Status::running; }
+};
+
+/// What an optimizer allocates on one rank, in bytes.
+struct MemoryEstimate {
+  std::int64_t state_bytes = 0;    ///< exactly what Optimizer::state_bytes will say
+  std::int64_t scratch_bytes = 0;  ///< about what the matrix methods need beside it
 };
 
 }  // namespace talweg

@@ -41,7 +41,8 @@ enum {
   TALWEG_OUT_OF_MEMORY = 8,
   TALWEG_UNAVAILABLE = 9,
   TALWEG_COMMUNICATION = 10,
-  TALWEG_INTERNAL = 11
+  TALWEG_INTERNAL = 11,
+  TALWEG_FACTORIZATION_FAILED = 12
 };
 
 /* An array of any layout. Strides count elements; NULL means dense and row-major. */
@@ -145,12 +146,17 @@ int talweg_set_sample_weight(talweg_optimizer* optimizer, double weight);
 int talweg_step(talweg_optimizer* optimizer, const double* objective, int* status);
 
 /* A field of the last step's report: "status", "step", "skipped", "objective", "gradient_norm",
- * "clip_factor", "lr", "updated", "absent" or "replicas_equal". An unknown field is an error at
- * once. */
+ * "clip_factor", "lr", "updated", "absent", "replicas_equal", "roots_computed", "roots_skipped" or
+ * "roots_failed". An unknown field is an error at once. */
 int talweg_report(talweg_optimizer* optimizer, const char* field, double* value);
 
 /* The updates that a parameter has had, or the optimizer's steps if name is NULL. */
 int talweg_step_count(talweg_optimizer* optimizer, const char* name, int64_t* count);
+
+/* The bytes that the next step will need on this rank, without allocating them. Collective. Either
+ * pointer may be NULL. */
+int talweg_estimate_memory(talweg_optimizer* optimizer, int64_t* state_bytes,
+                           int64_t* scratch_bytes);
 
 /* Parameters, state and options, in one HDF5 file. */
 int talweg_save(talweg_optimizer* optimizer, const char* path);

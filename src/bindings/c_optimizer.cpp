@@ -157,7 +157,10 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
                                                {"lr", report.lr},
                                                {"updated", report.updated},
                                                {"absent", report.absent},
-                                               {"replicas_equal", report.replicas_equal}};
+                                               {"replicas_equal", report.replicas_equal},
+                                               {"roots_computed", report.roots_computed},
+                                               {"roots_skipped", report.roots_skipped},
+                                               {"roots_failed", report.roots_failed}};
     const auto found = fields.find(c::text(field));
     if (found == fields.end()) {
       std::vector<std::string_view> names;
@@ -172,6 +175,15 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
 int talweg_step_count(talweg_optimizer* optimizer, const char* name, int64_t* count) {
   return with_either(optimizer, name, [&](auto&& target) {
     c::required(count, "the place for the count") = target.step_count();
+  });
+}
+
+int talweg_estimate_memory(talweg_optimizer* optimizer, int64_t* state_bytes,
+                           int64_t* scratch_bytes) {
+  return with_optimizer(optimizer, [&](Optimizer& opt) {
+    const talweg::MemoryEstimate estimate = opt.estimate_memory();
+    if (state_bytes != nullptr) *state_bytes = estimate.state_bytes;
+    if (scratch_bytes != nullptr) *scratch_bytes = estimate.scratch_bytes;
   });
 }
 

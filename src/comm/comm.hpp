@@ -74,8 +74,8 @@ class Comm {
   virtual void all_gather(void* data, const Offsets& offsets, ScalarType type) const = 0;
 
   /// Sends part r of `from` to rank r, and receives part r of `to` from it.
-  virtual void all_to_all(const std::int64_t* from, const Offsets& sent, std::int64_t* to,
-                          const Offsets& received) const = 0;
+  virtual void all_to_all(const void* from, const Offsets& sent, void* to, const Offsets& received,
+                          ScalarType type) const = 0;
 
   virtual void sum(const SumOverRanks& job) const = 0;
 

@@ -48,7 +48,7 @@ Offsets incoming(const Comm& comm, const Offsets& sent) {
   Ids counts(sent.size());
   std::adjacent_difference(sent.begin(), sent.end(), counts.begin());
   Offsets received(sent.size());
-  comm.all_to_all(counts.data() + 1, one_each, received.data() + 1, one_each);
+  comm.all_to_all(counts.data() + 1, one_each, received.data() + 1, one_each, ScalarType::int64);
   std::partial_sum(received.begin(), received.end(), received.begin());
   return received;
 }
@@ -64,7 +64,7 @@ std::int64_t locate_ids(const Topology& topology, const Ids& ids, Ids& positions
   const Offsets sent = cut_evenly(comm, ids, total, before);
   const Offsets received = incoming(comm, sent);
   Ids range(received.back());
-  comm.all_to_all(ids.data(), sent, range.data(), received);
+  comm.all_to_all(ids.data(), sent, range.data(), received, ScalarType::int64);
 
   Ids order(range.size());
   std::iota(order.begin(), order.end(), 0);
@@ -83,7 +83,7 @@ std::int64_t locate_ids(const Topology& topology, const Ids& ids, Ids& positions
 
   for (std::int64_t k = 0; k < length(order); ++k) range[order[k]] = before + k;
   positions.resize(ids.size());
-  comm.all_to_all(range.data(), received, positions.data(), sent);
+  comm.all_to_all(range.data(), received, positions.data(), sent, ScalarType::int64);
   return total;
 }
 

@@ -144,15 +144,17 @@ class MpiComm final : public Comm {
     });
   }
 
-  void all_to_all(const std::int64_t* from, const Offsets& sent, std::int64_t* to,
-                  const Offsets& received) const override {
+  void all_to_all(const void* from, const Offsets& sent, void* to, const Offsets& received,
+                  ScalarType type) const override {
     for (int r = 0; r < size_; ++r) {
       in_messages(received[r + 1] - received[r], 1, [&](std::int64_t offset, int part) {
-        check(MPI_Irecv(to + received[r] + offset, part, MPI_INT64_T, r, 0, comm_, new_request()),
+        check(MPI_Irecv(shifted(to, (received[r] + offset) * size_of(type)), part, to_mpi(type), r,
+                        0, comm_, new_request()),
               "MPI_Irecv");
       });
       in_messages(sent[r + 1] - sent[r], 1, [&](std::int64_t offset, int part) {
-        check(MPI_Isend(from + sent[r] + offset, part, MPI_INT64_T, r, 0, comm_, new_request()),
+        check(MPI_Isend(shifted(from, (sent[r] + offset) * size_of(type)), part, to_mpi(type), r, 0,
+                        comm_, new_request()),
               "MPI_Isend");
       });
     }

@@ -14,14 +14,15 @@ Offsets Allotment::offsets(int ranks) const {
   return result;
 }
 
-std::vector<Allotment> share_out(const std::vector<Work>& work, int ranks) {
+std::vector<Allotment> share_out(const std::vector<Work>& work, int ranks,
+                                 const std::vector<double>& earlier) {
   std::vector<std::size_t> order(work.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
     return work[a].unit_cost > work[b].unit_cost;
   });
   std::set<std::pair<double, int>> loads;  // beyond the even shares, and whose they are
-  for (int rank = 0; rank < ranks; ++rank) loads.emplace(0, rank);
+  for (int rank = 0; rank < ranks; ++rank) loads.emplace(earlier.empty() ? 0 : earlier[rank], rank);
 
   std::vector<Allotment> plan(work.size());
   for (const std::size_t i : order) {

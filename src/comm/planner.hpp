@@ -24,7 +24,8 @@ struct Allotment {
 
 /// Spreads each Work evenly, and gives what is left over to the ranks with the least cost so far,
 /// dearest units first. Ranks then differ by at most the cost of one unit. The plan depends on
-/// nothing but the arguments.
-std::vector<Allotment> share_out(const std::vector<Work>& work, int ranks);
+/// nothing but the arguments. `earlier` is the cost that each rank bears already.
+std::vector<Allotment> share_out(const std::vector<Work>& work, int ranks,
+                                 const std::vector<double>& earlier = {});
 
 }  // namespace talweg::detail

@@ -2,6 +2,19 @@
 
 namespace talweg::detail {
 
+void gather_shares(const Executor& executor, const Comm& comm, void* data, const Offsets& shares,
+                   ScalarType type, std::vector<std::byte>& staging) {
+  if (staging.empty()) {
+    executor.fence();
+    return comm.all_gather(data, shares, type);
+  }
+  const std::int64_t first = shares[comm.rank()];
+  executor.download(advance(staging.data(), type, first), advance(data, type, first),
+                    (shares[comm.rank() + 1] - first) * size_of(type));
+  comm.all_gather(staging.data(), shares, type);
+  executor.upload(data, staging.data(), shares.back() * size_of(type));
+}
+
 Publisher::Publisher(const Executor& executor, const Comm& comm, const std::vector<Tensor>& tensors,
                      const std::vector<Message>& sharded, bool gpu_aware)
     : executor_(executor), comm_(comm) {
@@ -25,18 +38,7 @@ void Publisher::run() {
   for (const Edition& edition : editions_) {
     const bool packed = edition.data == scratch_.get();
     if (packed) edition.pack.run();
-    if (staging_.empty()) {
-      executor_.fence();
-      comm_.all_gather(edition.data, edition.shares, edition.type);
-    } else {
-      const std::int64_t first = edition.shares[comm_.rank()];
-      executor_.download(advance(staging_.data(), edition.type, first),
-                         advance(edition.data, edition.type, first),
-                         (edition.shares[comm_.rank() + 1] - first) * size_of(edition.type));
-      comm_.all_gather(staging_.data(), edition.shares, edition.type);
-      executor_.upload(edition.data, staging_.data(),
-                       edition.shares.back() * size_of(edition.type));
-    }
+    gather_shares(executor_, comm_, edition.data, edition.shares, edition.type, staging_);
     if (packed) edition.unpack.run();
   }
 }

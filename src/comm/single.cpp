@@ -22,9 +22,9 @@ class SingleComm final : public Comm {
   void merge_on_root(void*, std::int64_t) const override {}
   void all_gather(void*, const Offsets&, ScalarType) const override {}
 
-  void all_to_all(const std::int64_t* from, const Offsets& sent, std::int64_t* to,
-                  const Offsets&) const override {
-    std::copy_n(from, sent.back(), to);
+  void all_to_all(const void* from, const Offsets& sent, void* to, const Offsets&,
+                  ScalarType type) const override {
+    move_bytes(from, to, sent.back() * size_of(type));
   }
 
   void sum(const SumOverRanks& job) const override {

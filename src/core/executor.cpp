@@ -1,6 +1,7 @@
 #include "core/executor.hpp"
 
 #include <cstdlib>
+#include <cstring>
 
 #include <talweg/kokkos.hpp>
 
@@ -77,7 +78,16 @@ Tensor Executor::allocate(const std::string& label, ScalarType type, const Shape
   return tensor;
 }
 
+// Kokkos's own copy builds strings, and so allocates.
+bool Executor::copies_directly(void* to, const void* from, std::int64_t bytes) const {
+  if (is_device_) return false;
+  fence();
+  if (bytes > 0) std::memcpy(to, from, static_cast<std::size_t>(bytes));
+  return true;
+}
+
 void Executor::upload(void* to, const void* from, std::int64_t bytes) const {
+  if (copies_directly(to, from, bytes)) return;
   with_space(*this, [&](const auto& space) {
     using Own = typename std::decay_t<decltype(space)>::memory_space;
     copy_bytes<Own, Kokkos::HostSpace>(space, to, from, bytes);
@@ -85,6 +95,7 @@ void Executor::upload(void* to, const void* from, std::int64_t bytes) const {
 }
 
 void Executor::download(void* to, const void* from, std::int64_t bytes) const {
+  if (copies_directly(to, from, bytes)) return;
   with_space(*this, [&](const auto& space) {
     using Own = typename std::decay_t<decltype(space)>::memory_space;
     copy_bytes<Kokkos::HostSpace, Own>(space, to, from, bytes);

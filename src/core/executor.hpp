@@ -62,6 +62,8 @@ class Executor {
   void fence() const;
 
  private:
+  bool copies_directly(void* to, const void* from, std::int64_t bytes) const;
+
   Execution execution_;
   Memory memory_ = Memory::host;
   bool is_device_ = false;

@@ -10,9 +10,11 @@ namespace talweg::detail {
 
 #if KOKKOS_VERSION >= 30700
 using Kokkos::fabs;
+using Kokkos::pow;
 using Kokkos::sqrt;
 #else
 using Kokkos::Experimental::fabs;
+using Kokkos::Experimental::pow;
 using Kokkos::Experimental::sqrt;
 #endif
 

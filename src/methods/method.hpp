@@ -8,10 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include <talweg/report.hpp>
+
 #include "comm/comm.hpp"
+#include "core/errors.hpp"
 #include "core/executor.hpp"
 #include "core/settings.hpp"
 #include "kernels/sums.hpp"
+#include "methods/blocks.hpp"
 
 namespace talweg::detail {
 
@@ -19,8 +23,9 @@ struct Recipe;
 
 /// A parameter's state that is not an array.
 struct Progress {
-  std::int64_t step = 0;  ///< updates so far
-  double scalar = 1;      ///< see Variant::scalar_name
+  std::int64_t step = 0;      ///< updates so far
+  double scalar = 1;          ///< see Variant::scalar_name
+  std::int64_t failures = 0;  ///< the latest refreshes in a row in which a root failed
 };
 
 /// One parameter's part in the current step.
@@ -47,6 +52,7 @@ struct Piece {
   Tensor values;
   Tensor gradient;
   std::vector<Tensor> state;
+  Shape offset{};  ///< in the global array
 };
 
 /// What this rank's pieces of a parameter are to its norm.
@@ -56,6 +62,13 @@ enum class Role {
   local,     ///< all of it, in a step that each rank takes alone
 };
 
+/// What a variant with blocks knows of a parameter.
+struct BlockedParameter {
+  std::string name;
+  std::shared_ptr<const Blocks> blocks;
+  std::vector<Holder> holders;  ///< none if every rank updates all of it
+};
+
 /// The parameters that share a method's variant and a type, and so share their launches.
 struct Batch {
   ScalarType type = ScalarType::none;
@@ -63,13 +76,25 @@ struct Batch {
   std::vector<Role> roles;  ///< one for each turn
   Summation summation = Summation::plain;
   std::vector<Piece> pieces;
+  std::vector<BlockedParameter> blocked;  ///< one for each turn, if the variant has blocks
+  const Comm* comm = nullptr;
+  bool gpu_aware = false;
+  bool portable = false;  ///< dense algebra forgoes the vendor's library
 };
+
+/// "talweg::METHOD::PHASE".
+std::string kernel_label(const Batch& batch, std::string_view phase);
 
 struct StepContext {
   const Comm& comm;
   std::int64_t step;   ///< completed by the optimizer; it drives the schedules
   double clip_factor;  ///< from `clip_norm`
+  StepReport& report;
 };
+
+[[noreturn]] inline void refuse_step(ErrorCode code, std::int64_t completed, std::string_view why) {
+  fail(code, "step ", completed + 1, " refused: ", why, ". Nothing was changed.");
+}
 
 /// Runs one Batch through its method, without allocating.
 class Updater {
@@ -81,6 +106,9 @@ class Updater {
 
   /// Updates values, state and progress.
   virtual void apply(const StepContext& context) = 0;
+
+  /// Waits for work in the background, so that the state is complete.
+  virtual void settle() {}
 };
 
 /// One form of a method, such as Adam with `amsgrad`. Its state starts as zeros.
@@ -88,6 +116,7 @@ struct Variant {
   std::vector<std::string_view> state_names;
   std::string_view scalar_name;  ///< empty unless it keeps Progress::scalar
   std::unique_ptr<Updater> (*make_updater)(const Executor&, const Batch&);
+  const Blocking* blocking = nullptr;  ///< if it also keeps state by block
 };
 
 struct Method {
@@ -100,9 +129,16 @@ struct Method {
 
   /// Checkpoints record it. Raise it when the meaning of the state changes.
   int state_version = 1;
+
+  /// For a method that suits only some global shapes: which, and the recipe of the others.
+  bool (*suits)(const Settings&, const Shape&) = nullptr;
+  Recipe (*companion)(const Recipe&) = nullptr;
 };
 
 /// Every method, the default first.
 const std::vector<Method>& methods();
+
+/// The first of those.
+const std::vector<Method>& elementwise_methods();
 
 }  // namespace talweg::detail

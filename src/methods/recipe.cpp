@@ -7,6 +7,23 @@
 #include "methods/schedule.hpp"
 
 namespace talweg::detail {
+namespace {
+
+void hash_blocks(Recipe& recipe) {
+  Hash layout;
+  Hash direction;
+  layout.text(recipe.method->name).text(recipe.variant->blocking->conditions(recipe.settings));
+  direction.text(recipe.method->name);
+  for (const Option& option : recipe.method->options) {
+    const double value = recipe.settings.real(option.name);
+    if (option.lifetime == Lifetime::structural) layout.real(value);
+    if (option.name != "lr" && option.name != "weight_decay") direction.real(value);
+  }
+  recipe.layout_hash = layout.value();
+  recipe.direction_hash = direction.value();
+}
+
+}  // namespace
 
 const OptionTable& common_options() {
   static const OptionTable table = [] {
@@ -33,7 +50,15 @@ Recipe make_recipe(const Assignments& given, const OptionTable* more) {
   const Variant& variant = method.select(settings);
   Hash hash;
   for (const Settings::Entry& entry : settings) hash.real(entry.value);
-  return {&method, &variant, std::move(settings), hash.value()};
+  Recipe recipe{&method, &variant, std::move(settings), hash.value()};
+  if (method.companion != nullptr)
+    recipe.companion = std::make_shared<Recipe>(method.companion(recipe));
+  if (variant.blocking != nullptr) hash_blocks(recipe);
+  return recipe;
+}
+
+std::string kernel_label(const Batch& batch, std::string_view phase) {
+  return concat("talweg::", batch.turns.front()->recipe->method->name, "::", phase);
 }
 
 void check_precision(const Recipe& recipe, ScalarType type) {

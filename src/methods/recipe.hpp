@@ -10,6 +10,21 @@ struct Recipe {
   const Variant* variant;
   Settings settings;
   std::uint64_t hash;  ///< of the settings
+
+  /// With blocks: a hash of what their state is laid out by, and one of what a BlockRule reads.
+  std::uint64_t layout_hash = 0, direction_hash = 0;
+
+  std::shared_ptr<const Recipe> companion{};  ///< see Method::suits
+
+  /// This, or the companion.
+  const Recipe& for_shape(const Shape& shape) const {
+    return companion && !method->suits(settings, shape) ? *companion : *this;
+  }
+
+  /// Whether the state of one serves the other.
+  bool same_state(const Recipe& other) const {
+    return variant == other.variant && layout_hash == other.layout_hash;
+  }
 };
 
 /// The options that every method takes: `method` itself, the schedule, and gradient filters.

@@ -11,6 +11,7 @@ void settle_parameters(const Topology& topology, ParameterSet& parameters) {
     if (entry->settled) continue;
     settle(topology, entry->placement, entry->values.shape,
            concat("parameter ", quote(entry->name)));
+    entry->install(entry->configuration);
     entry->settled = true;
   }
 }

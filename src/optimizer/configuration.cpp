@@ -42,6 +42,10 @@ const OptionTable& optimizer_options() {
           .setup(),
       Option::flag("gpu_aware_mpi", false, "Hand MPI device memory, without a copy on the host")
           .setup(),
+      Option::choice(
+          "dense_library", {"vendor", "portable"},
+          "Dense algebra by BLAS, LAPACK, cuBLAS and cuSOLVER if built in, or in Kokkos alone")
+          .setup(),
       Option::choice("memory", {"host", "device"},
                      "In the C API, where the arrays are; in C++ the execution space says so")
           .setup(),
@@ -122,6 +126,11 @@ void check_state_survives(const Recipe& before, const Recipe& after) {
     fail(ErrorCode::invalid_option, "the state holds ", describe_state(before),
          ", but these options need ", describe_state(after),
          "; \"momentum\" cannot change to or from 0 after the first update");
+  }
+  if (!before.same_state(after)) {
+    const auto conditions = before.variant->blocking->conditions;
+    fail(ErrorCode::invalid_option, "the state was made for ", conditions(before.settings),
+         ", and cannot serve ", conditions(after.settings), " after the first update");
   }
 }
 

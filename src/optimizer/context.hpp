@@ -18,6 +18,9 @@ struct Context {
   /// With `overlapping`, each entry's Entry::sequence on rank 0.
   std::vector<std::int64_t> sequences;
 
+  /// See find_holders.
+  std::vector<std::vector<Holder>> holders;
+
   const Comm& comm() const { return topology.all(); }
 
   /// Every entry's values or gradient, as comm/packing.hpp takes them.
@@ -47,9 +50,5 @@ struct StepInputs {
   bool any_absent;         ///< some rank lacks some gradient
   bool any_ready;          ///< some rank has marked some gradient ready
 };
-
-[[noreturn]] inline void refuse_step(ErrorCode code, std::int64_t completed, std::string_view why) {
-  fail(code, "step ", completed + 1, " refused: ", why, ". Nothing was changed.");
-}
 
 }  // namespace talweg::detail

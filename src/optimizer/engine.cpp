@@ -5,6 +5,7 @@
 #include "core/hash.hpp"
 #include "methods/schedule.hpp"
 #include "optimizer/admission.hpp"
+#include "optimizer/block_state.hpp"
 #include "optimizer/description.hpp"
 #include "optimizer/persistence.hpp"
 
@@ -112,6 +113,7 @@ void Engine::prepare(const Ballot& merged) {
       has(merged, has_ready_gradient) && !overlapping_ && comm().size() > 1;
   if (!has(merged, needs_pipeline) && !starts_overlapping) return;
   if (pipeline_) pipeline_->flow().abandon();
+  if (pipeline_) pipeline_->settle();
   executor_.fence();  // queued kernels still read the pipeline's tables
   pipeline_.reset();
   stale_ = true;
@@ -122,16 +124,15 @@ void Engine::prepare(const Ballot& merged) {
   settle_parameters(topology_, *parameters_);
   compare_replicas(executor_, topology_, entries);
   Context context{executor_,    topology_, entries, steps_locally(settings, comm(), position_.step),
-                  overlapping_, {}};
+                  overlapping_, {},        {}};
   if (overlapping_) {
     for (const Entry* entry : entries) context.sequences.push_back(entry->sequence);
     comm().broadcast(context.sequences, 0);
   }
   std::unique_ptr<Pipeline> built;
-  collectively(comm(), [&] {
-    allocate_state(executor_, comm(), entries, settings);
-    built = std::make_unique<Pipeline>(std::move(context), settings);
-  });
+  collectively(comm(), [&] { allocate_state(executor_, comm(), entries, settings); });
+  context.holders = find_holders(topology_, entries);
+  collectively(comm(), [&] { built = std::make_unique<Pipeline>(std::move(context), settings); });
   pipeline_ = std::move(built);
   stale_ = false;
 }
@@ -197,6 +198,7 @@ StepReport Engine::step(std::optional<double> objective) {
 void Engine::save(const std::string& path) {
   collective("save", path, {}, [&](const Ballot& merged) {
     prepare(merged);
+    pipeline_->settle();
     with_context([&] { save_parameters(executor_, topology_, path, *parameters_, position_); },
                  [&] { return concat("cannot save ", path); });
   });
@@ -204,6 +206,7 @@ void Engine::save(const std::string& path) {
 
 void Engine::load(const std::string& path) {
   collective("load", path, {}, [&](const Ballot&) {
+    if (pipeline_) pipeline_->settle();
     settle_parameters(topology_, *parameters_);
     const Position loaded =
         with_context([&] { return load_parameters(executor_, topology_, path, *parameters_); },
@@ -212,6 +215,18 @@ void Engine::load(const std::string& path) {
     position_ = loaded;
     invalidate(Stale::pipeline);
   });
+}
+
+MemoryEstimate Engine::estimate_memory() {
+  MemoryEstimate estimate;
+  collective("estimate_memory", "", {}, [&](const Ballot&) {
+    settle_parameters(topology_, *parameters_);
+    collectively(comm(), [&] {
+      estimate = detail::estimate_memory(executor_, comm(), parameters_->entries(),
+                                         parameters_->settings());
+    });
+  });
+  return estimate;
 }
 
 }  // namespace talweg::detail

@@ -40,12 +40,13 @@ class Engine {
   StepReport step(std::optional<double> objective);
   void save(const std::string& path);
   void load(const std::string& path);
+  MemoryEstimate estimate_memory();
 
+  const Comm& comm() const { return topology_.all(); }
   const Executor& executor() const { return executor_; }
   std::int64_t step_count() const { return position_.step; }
 
  private:
-  const Comm& comm() const { return topology_.all(); }
   double gradient_weight() const;
   void invalidate(Stale stale);
   void set_step_count(std::int64_t count);

@@ -23,6 +23,8 @@ struct StateArrays {
   Shape strides;                     ///< unless they are sharded
   /// With `shard_state`, the intervals that this rank keeps, which lie end to end in each array.
   std::optional<std::vector<Interval>> shard;
+  std::shared_ptr<Blocks> blocks{};  ///< if the variant has them
+  std::uint64_t layout_hash = 0;     ///< of the recipe that they were cut by
 };
 
 /// Everything that an optimizer knows of one parameter. What each step reads comes first.
@@ -44,13 +46,29 @@ struct Entry {
   std::unique_ptr<BoundArrays> bounds;
   StateArrays state;
 
+  /// Call it again once the global shape is known, which decides on a method's companion.
   void install(Configuration next) {
     configuration = std::move(next);
-    turn.recipe = configuration.recipe.get();
+    turn.recipe = &configuration.recipe->for_shape(placement.global_shape);
   }
 
   bool owns_nothing() const { return !placement.replicated() && values.size() == 0; }
-  const Recipe& recipe() const { return *turn.recipe; }
+
+  /// What the caller asked for. Turn::recipe is what runs.
+  const Recipe& recipe() const { return *configuration.recipe; }
+  const Variant& variant() const { return *turn.recipe->variant; }
+
+  bool has_current_state() const {
+    return state.variant == &variant() && state.layout_hash == turn.recipe->layout_hash;
+  }
+
+  /// Where a region of this rank's array starts in the global one.
+  Shape global_offset(const Region& region) const {
+    Shape offset = region.offset;
+    if (placement.kind != Placement::Kind::box || values.size() == 0) return offset;
+    for (int axis = 0; axis < offset.rank(); ++axis) offset[axis] += placement.offset[axis];
+    return offset;
+  }
 };
 
 }  // namespace talweg::detail

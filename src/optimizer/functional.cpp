@@ -60,6 +60,15 @@ void check_apart(const std::map<ScalarType, Batch>& batches) {
   for_pieces([&](const Piece& piece) { check(piece.gradient); });
 }
 
+Recipe elementwise_recipe(const Options& options) {
+  Recipe recipe = make_recipe(Assignments(options));
+  if (recipe.variant->blocking != nullptr) {
+    fail(ErrorCode::invalid_option, recipe.method->name,
+         " is not element-wise, so it has no functional form; use an Optimizer");
+  }
+  return recipe;
+}
+
 Options with_method(const Options& options, std::string_view method) {
   const Assignments given(options);
   const std::string* named = given.find("method");
@@ -73,7 +82,7 @@ Options with_method(const Options& options, std::string_view method) {
 }  // namespace
 
 std::vector<std::string> state_names(const Options& options) {
-  const auto& names = make_recipe(Assignments(options)).variant->state_names;
+  const auto& names = elementwise_recipe(options).variant->state_names;
   return {names.begin(), names.end()};
 }
 
@@ -85,7 +94,7 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
          gradients.size(), " gradients and ", states.size(), " states");
   }
   const Executor executor(execution);
-  const Recipe recipe = make_recipe(Assignments(options));
+  const Recipe recipe = elementwise_recipe(options);
   std::vector<Turn> turns(values.size());
   std::map<ScalarType, Batch> batches;
   std::int64_t completed = 0;
@@ -106,7 +115,8 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
   check_apart(batches);
 
   const std::unique_ptr<Comm> alone = make_single_comm();
-  const StepContext context{*alone, completed, 1};
+  StepReport report;
+  const StepContext context{*alone, completed, 1, report};
   std::vector<std::unique_ptr<Updater>> updaters;
   for (const auto& [type, batch] : batches) {
     check_precision(recipe, type);

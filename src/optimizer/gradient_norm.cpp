@@ -49,18 +49,8 @@ class MeterOf final : public GradientNorm::Meter {
   }
 
   void run(double factor) override {
-    operations_.fill([&](auto& writer) {
-      const Turn* last = nullptr;
-      for (const Turn* turn : turns) {
-        if (!turn->active) {
-          writer.skip();
-        } else if (last != nullptr && same_coefficients(*turn, *last)) {
-          writer.repeat();
-        } else {
-          writer.add({{*turn, 1}, static_cast<T>(factor)});
-          last = turn;
-        }
-      }
+    fill_by_turn(operations_, turns, [&](const Turn& turn) {
+      return SquareGradient<T>{{turn, 1}, static_cast<T>(factor)};
     });
     sum_each(executor_, label_, sweep_, operations_, sums);
   }

@@ -167,11 +167,13 @@ std::vector<std::string> Optimizer::names() const {
 }
 
 std::int64_t Optimizer::state_bytes() const {
-  return engine_->query(std::int64_t{0}, [](ParameterSet& set) {
+  return engine_->query(std::int64_t{0}, [rank = engine_->comm().rank()](ParameterSet& set) {
     std::int64_t bytes = 0;
-    for (const Entry* entry : set.entries()) bytes += detail::state_bytes(*entry);
+    for (const Entry* entry : set.entries()) bytes += detail::state_bytes(*entry, rank);
     return bytes;
   });
 }
+
+MemoryEstimate Optimizer::estimate_memory() { return engine_->estimate_memory(); }
 
 }  // namespace talweg

@@ -145,7 +145,7 @@ Configuration ParameterSet::reconfigure(const Entry& entry, const Configuration&
   if (entry.turn.progress.step > 0) {
     for_parameter(entry, [&] { check_state_survives(entry.recipe(), *next.recipe); });
   }
-  if (next.recipe->variant != entry.recipe().variant) check_shards_stay(entry);
+  if (!next.recipe->same_state(entry.recipe())) check_shards_stay(entry);
   return next;
 }
 
@@ -160,7 +160,7 @@ bool ParameterSet::set_options(const Options& options) {
   std::vector<Configuration> resolved;
   const Entry* last = nullptr;
   for (const Entry* entry : entries()) {
-    const bool alike = last != nullptr && last->turn.recipe == entry->turn.recipe &&
+    const bool alike = last != nullptr && &last->recipe() == &entry->recipe() &&
                        last->values.type == entry->values.type &&
                        last->turn.progress.step == entry->turn.progress.step &&
                        last->placement.kind == entry->placement.kind;
@@ -170,7 +170,7 @@ bool ParameterSet::set_options(const Options& options) {
   }
   bool variants_changed = false;
   for (std::size_t i = 0; i < resolved.size(); ++i) {
-    variants_changed |= entries_[i]->recipe().variant != resolved[i].recipe->variant;
+    variants_changed |= !entries_[i]->recipe().same_state(*resolved[i].recipe);
     entries_[i]->install(std::move(resolved[i]));
   }
   configuration_ = std::move(next);
@@ -179,9 +179,9 @@ bool ParameterSet::set_options(const Options& options) {
 
 bool ParameterSet::set_options(Entry& entry, const Options& options) {
   const Assignments added = for_parameter(entry, [&] { return Assignments(options); });
-  const Variant* before = entry.recipe().variant;
+  const std::shared_ptr<const Recipe> before = entry.configuration.recipe;
   entry.install(reconfigure(entry, configuration_, entry.configuration.given.with(added)));
-  return entry.recipe().variant != before;
+  return !entry.recipe().same_state(*before);
 }
 
 Entry& ParameterSet::at(const std::string& name) {

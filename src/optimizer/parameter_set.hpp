@@ -30,7 +30,7 @@ class ParameterSet {
   /// From now on, refuses what would move a shard of state to another rank.
   void fix_shards(bool fixed) { shards_fixed_ = fixed && settings().flag("shard_state"); }
 
-  /// Each returns whether some parameter now needs another variant.
+  /// Each returns whether some parameter now needs other state.
   bool set_options(const Options& options);
   bool set_options(Entry& entry, const Options& options);
 

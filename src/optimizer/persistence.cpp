@@ -13,7 +13,7 @@ namespace {
 
 Record record_of(const Executor& executor, const Topology& topology, const Entry& entry,
                  bool by_rank) {
-  const Recipe& recipe = entry.recipe();
+  const Recipe& recipe = *entry.turn.recipe;
   Record record{{{"method", std::string(recipe.method->name)},
                  {"state_version", std::int64_t{recipe.method->state_version}},
                  {"options", own_options(entry.configuration).text()},
@@ -22,6 +22,7 @@ Record record_of(const Executor& executor, const Topology& topology, const Entry
   if (!recipe.variant->scalar_name.empty()) {
     record.attributes[std::string(recipe.variant->scalar_name)] = entry.turn.progress.scalar;
   }
+  if (entry.state.blocks) record.attributes["failed_refreshes"] = entry.turn.progress.failures;
   if (entry.placement.index) record.arrays["ids"] = stored_ids(executor, topology, entry);
   if (by_rank && entry.placement.replicated()) {
     record.arrays.merge(stored_arrays_by_rank(topology, entry));
@@ -91,7 +92,7 @@ Entry restored_entry(const Entry& entry, const Record& record,
   Configuration stored =
       configure_parameter(stored_optimizer, {}, Assignments(record.get<std::string>("options")));
   check_same_structure(*stored.recipe, entry.recipe(), where);
-  const Method& method = *stored.recipe->method;
+  const Method& method = *stored.recipe->for_shape(entry.placement.global_shape).method;
   if (record.get<std::int64_t>("state_version") != method.state_version) {
     mismatch("the state", where, " is version ", record.get<std::int64_t>("state_version"), " of ",
              method.name, ", and this Talweg has version ", method.state_version);
@@ -107,10 +108,17 @@ Entry restored_entry(const Entry& entry, const Record& record,
   next.state = entry.state;
   next.install(
       configure_entry(entry, next_optimizer, own_options(stored), entry.configuration.given));
-  const Variant& variant = *next.recipe().variant;
-  if (&variant != stored.recipe->variant) {
+  if (next.recipe().variant != stored.recipe->variant) {
     mismatch("option \"momentum\"", where, " is 0 on one side only, so the state differs");
   }
+  if (!next.recipe().same_state(*stored.recipe)) {
+    const auto conditions = stored.recipe->variant->blocking->conditions;
+    mismatch("the state", where, " was made for ", conditions(stored.recipe->settings),
+             ", and here it must serve ", conditions(next.recipe().settings));
+  }
+  const Variant& variant = next.variant();
+  if (variant.blocking != nullptr)
+    next.turn.progress.failures = record.get<std::int64_t>("failed_refreshes");
   next.turn.progress.step = record.get<std::int64_t>("step");
   if (!variant.scalar_name.empty()) {
     next.turn.progress.scalar = record.get<double>(std::string(variant.scalar_name));

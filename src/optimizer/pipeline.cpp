@@ -32,8 +32,7 @@ Pipeline::Pipeline(Context context, const Settings& settings)
       float_bounds_(make_projection<float>(context_.executor, context_.entries)),
       double_bounds_(make_projection<double>(context_.executor, context_.entries)) {
   const Executor& executor = context_.executor;
-  const std::vector<Batch> batches =
-      make_batches(settings.flag("reproducible") ? Summation::exact : Summation::plain);
+  const std::vector<Batch> batches = make_batches(settings);
   norm_.emplace(executor, batches);
   for (const Batch& batch : batches) {
     updaters_.push_back(batch.turns.front()->recipe->variant->make_updater(executor, batch));
@@ -54,21 +53,28 @@ Role Pipeline::role_of(const Entry& entry) const {
   return twins.rank() == 0 ? Role::counted : Role::repeated;
 }
 
-std::vector<Batch> Pipeline::make_batches(Summation summation) const {
+std::vector<Batch> Pipeline::make_batches(const Settings& settings) const {
   const std::vector<std::vector<Patch>> gradients = flow_.patches();
   std::vector<Batch> batches;
   std::map<std::pair<const Variant*, ScalarType>, std::size_t> batch_of;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     Entry& entry = *context_.entries[i];
     const auto [place, is_new] =
-        batch_of.try_emplace({entry.recipe().variant, entry.values.type}, batches.size());
+        batch_of.try_emplace({&entry.variant(), entry.values.type}, batches.size());
     Batch& batch = is_new ? batches.emplace_back() : batches[place->second];
     for (const auto& [region, gradient] : gradients[i]) {
       batch.pieces.push_back({length(batch.turns), slice(entry.values, region), gradient,
-                              state_arrays(entry, region)});
+                              state_arrays(entry, region), entry.global_offset(region)});
     }
-    batch.type = entry.values.type;
-    batch.summation = summation;
+    if (is_new) {
+      batch.type = entry.values.type;
+      batch.summation = settings.flag("reproducible") ? Summation::exact : Summation::plain;
+      batch.comm = &context_.comm();
+      batch.gpu_aware = settings.flag("gpu_aware_mpi");
+      batch.portable = settings.choice("dense_library") == "portable";
+    }
+    if (entry.state.blocks)
+      batch.blocked.push_back({entry.name, entry.state.blocks, context_.holders[i]});
     batch.turns.push_back(&entry.turn);
     batch.roles.push_back(role_of(entry));
   }
@@ -92,7 +98,7 @@ void Pipeline::run(const Settings& settings, const StepInputs& inputs, double& p
   }
   report.skipped = !guard(settings, inputs, report);
   if (!report.skipped) {
-    const StepContext step{context_.comm(), inputs.completed, report.clip_factor};
+    const StepContext step{context_.comm(), inputs.completed, report.clip_factor, report};
     for (const auto& updater : updaters_) updater->prepare(step);
     for (const auto& updater : updaters_) updater->apply(step);
     project([](const Entry& entry) { return entry.turn.active; });
@@ -103,6 +109,10 @@ void Pipeline::run(const Settings& settings, const StepInputs& inputs, double& p
   report.replicas_equal =
       !averager_ ||
       std::none_of(entries.begin(), entries.end(), [](const Entry* entry) { return entry->apart; });
+}
+
+void Pipeline::settle() {
+  for (const auto& updater : updaters_) updater->settle();
 }
 
 void Pipeline::end_local_step(const Settings& settings, const StepInputs& inputs,

@@ -26,10 +26,13 @@ class Pipeline {
   void run(const Settings& settings, const StepInputs& inputs, double& period_weight,
            StepReport& report);
 
+  /// Waits for the methods' background work.
+  void settle();
+
   GradientFlow& flow() { return flow_; }
 
  private:
-  std::vector<Batch> make_batches(Summation summation) const;
+  std::vector<Batch> make_batches(const Settings& settings) const;
   Role role_of(const Entry& entry) const;
   bool guard(const Settings& settings, const StepInputs& inputs, StepReport& report);
   [[noreturn]] void refuse_nonfinite(const StepInputs& inputs) const;

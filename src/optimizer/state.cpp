@@ -3,6 +3,8 @@
 #include <map>
 
 #include "kernels/copy.hpp"
+#include "methods/matrix/block_stage.hpp"
+#include "optimizer/block_state.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -16,13 +18,19 @@ std::int64_t kept_size(const Entry& entry, const Shard& shard) {
   return size;
 }
 
+struct Member {
+  Entry* entry;
+  Shard shard;
+  std::shared_ptr<Blocks> blocks;
+};
+
 /// One plane for each state array, holding that array of every parameter in turn. A sweep then
 /// reads each plane as one stream.
 void allocate_together(const Executor& executor, const Variant& variant, ScalarType type,
-                       const std::vector<std::pair<Entry*, Shard>>& members) {
+                       const std::vector<Member>& members) {
   const std::int64_t per_vector = 32 / size_of(type);
   std::vector<std::int64_t> offsets{0};
-  for (const auto& [entry, shard] : members) {
+  for (const auto& [entry, shard, blocks] : members) {
     offsets.push_back(offsets.back() +
                       divide_up(kept_size(*entry, shard), per_vector) * per_vector);
   }
@@ -42,9 +50,14 @@ void allocate_together(const Executor& executor, const Variant& variant, ScalarT
          0);
   }
   for (std::size_t i = 0; i < members.size(); ++i) {
-    const auto& [entry, shard] = members[i];
-    entry->state = {&variant, Buffer(arena, advance(arena.get(), type, arena ? offsets[i] : 0)),
-                    pitch, dense_strides(entry->values.shape, axis_order(entry->values)), shard};
+    const auto& [entry, shard, blocks] = members[i];
+    entry->state = {&variant,
+                    Buffer(arena, advance(arena.get(), type, arena ? offsets[i] : 0)),
+                    pitch,
+                    dense_strides(entry->values.shape, axis_order(entry->values)),
+                    shard,
+                    blocks,
+                    entry->turn.recipe->layout_hash};
   }
 }
 
@@ -60,7 +73,7 @@ std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool repli
   std::vector<MessageItem> items;
   for (const Entry* entry : entries) {
     const Tensor& values = entry->values;
-    const std::int64_t cost = length(entry->recipe().variant->state_names) * size_of(values.type);
+    const std::int64_t cost = length(entry->variant().state_names) * size_of(values.type);
     items.push_back({values.type, entry->placement.replicated() == replicated ? values.size() : 0,
                      sharded ? cost : 0});
   }
@@ -68,27 +81,65 @@ std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool repli
   return sharded ? plan_shards(items, bucket_bytes, ranks) : plan_messages(items, bucket_bytes);
 }
 
+namespace {
+
+std::vector<Shard> shards_of(const Comm& comm, const std::vector<Entry*>& entries,
+                             const Settings& settings) {
+  std::vector<Shard> shards(entries.size());
+  if (!is_sharded(settings, comm.size())) return shards;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i]->placement.replicated()) shards[i].emplace();
+  }
+  for (const Message& message : messages_for(entries, true, settings, comm.size())) {
+    for (const Part& part : message.parts_of(comm.rank()))
+      shards[part.item]->push_back(part.interval());
+  }
+  return shards;
+}
+
+}  // namespace
+
 void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
                     const Settings& settings) {
-  std::vector<Shard> shards(entries.size());
-  if (is_sharded(settings, comm.size())) {
-    for (std::size_t i = 0; i < entries.size(); ++i) {
-      if (entries[i]->placement.replicated()) shards[i].emplace();
-    }
-    for (const Message& message : messages_for(entries, true, settings, comm.size())) {
-      for (const Part& part : message.parts_of(comm.rank()))
-        shards[part.item]->push_back(part.interval());
-    }
-  }
-  std::map<std::pair<const Variant*, ScalarType>, std::vector<std::pair<Entry*, Shard>>> groups;
+  std::vector<Shard> shards = shards_of(comm, entries, settings);
+  const BlockPlan plan = plan_blocks(entries, settings, comm.size());
+  allocate_blocks(executor, comm.rank(), plan);
+  std::map<std::pair<const Variant*, ScalarType>, std::vector<Member>> groups;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     Entry* entry = entries[i];
-    const Variant* variant = entry->recipe().variant;
-    if (entry->state.variant == variant && entry->state.shard == shards[i]) continue;
-    groups[{variant, entry->values.type}].emplace_back(entry, std::move(shards[i]));
+    if (entry->has_current_state() && entry->state.shard == shards[i]) continue;
+    groups[{&entry->variant(), entry->values.type}].push_back(
+        {entry, std::move(shards[i]), plan[i]});
   }
   for (const auto& [key, members] : groups)
     allocate_together(executor, *key.first, key.second, members);
+}
+
+MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
+                               const std::vector<Entry*>& entries, const Settings& settings) {
+  const std::vector<Shard> shards = shards_of(comm, entries, settings);
+  const BlockPlan plan = plan_blocks(entries, settings, comm.size());
+  MemoryEstimate estimate;
+  std::map<std::pair<const Variant*, ScalarType>, std::vector<const Block*>> own;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const Entry& entry = *entries[i];
+    const std::int64_t element = size_of(entry.values.type);
+    const std::int64_t kept = kept_size(entry, shards[i]) * element;
+    estimate.state_bytes += length(entry.variant().state_names) * kept;
+    if (!plan[i]) continue;
+    estimate.state_bytes += block_state_bytes(*plan[i], comm.rank());
+    // The directions of all that it updates; and of a spread array, messages each way too.
+    const bool is_spread = comm.size() > 1 && (shards[i] || !entry.placement.replicated());
+    estimate.scratch_bytes += is_spread ? 2 * kept : kept;
+    for (const Block& block : *plan[i]) {
+      if (!block.belongs_to(comm.rank())) continue;
+      own[{&entry.variant(), entry.values.type}].push_back(&block);
+      if (is_spread) estimate.scratch_bytes += 3 * block.region.extents.count() * element;
+    }
+  }
+  for (const auto& [key, blocks] : own)
+    estimate.scratch_bytes += BlockStage::scratch_bytes(executor, blocks);
+  return estimate;
 }
 
 std::vector<Region> owned_regions(const Entry& entry) {
@@ -123,10 +174,11 @@ std::vector<Tensor> state_arrays(const Entry& entry, const Region& region) {
   return arrays;
 }
 
-std::int64_t state_bytes(const Entry& entry) {
+std::int64_t state_bytes(const Entry& entry, int rank) {
   if (entry.state.variant == nullptr) return 0;
   return length(entry.state.variant->state_names) * kept_size(entry, entry.state.shard) *
-         size_of(entry.values.type);
+             size_of(entry.values.type) +
+         (entry.state.blocks ? block_state_bytes(*entry.state.blocks, rank) : 0);
 }
 
 }  // namespace talweg::detail

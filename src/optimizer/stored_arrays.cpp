@@ -13,6 +13,27 @@ Shape prepend(std::int64_t first, const Shape& rest) {
   return all;
 }
 
+/// An array that is shaped like its blocks is stored whole. Of any other, the blocks' matrices lie
+/// end to end.
+void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& entry, int rank) {
+  for (const Block& block : *entry.state.blocks) {
+    const ScalarType type = block.form->type;
+    for (const BlockArray& part : block.form->arrays) {
+      const bool by_element = part.kind == BlockArray::Kind::elements;
+      const StoredArray fresh{type, by_element ? entry.placement.global_shape : Shape{0}, 0,
+                              Holdings{{}, nullptr, block.owner == every_rank}};
+      StoredArray& array = arrays.try_emplace(part.name, fresh).first->second;
+      const Region region =
+          by_element ? block.region : Region{array.shape, {part.rows * part.columns}};
+      if (!by_element) array.shape[0] += region.extents[0];
+      if (!block.belongs_to(rank)) continue;
+      array.holdings->patches.push_back(
+          {region, dense_tensor(advance(block.state.get(), type, part.offset), type, region.extents,
+                                entry.values.memory)});
+    }
+  }
+}
+
 }  // namespace
 
 std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry) {
@@ -22,9 +43,8 @@ std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const
     return StoredArray{entry.values.type, placement.global_shape, 0,
                        Holdings{{}, placement.index, placement.replicated() && !sharded, saves}};
   };
-  const auto hold = [&](StoredArray& array, Region region, const Tensor& data) {
-    if (placement.kind == Placement::Kind::box) region.offset = placement.offset;
-    array.holdings->patches.push_back({region, data});
+  const auto hold = [&](StoredArray& array, const Region& region, const Tensor& data) {
+    array.holdings->patches.push_back({{entry.global_offset(region), region.extents}, data});
   };
   std::map<std::string, StoredArray> arrays{{"values", empty_array(false)}};
   hold(arrays["values"], whole(entry.values.shape), entry.values);
@@ -36,6 +56,7 @@ std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const
     for (std::size_t k = 0; k < names.size(); ++k)
       hold(arrays[std::string(names[k])], region, state[k]);
   }
+  if (entry.state.blocks) add_block_arrays(arrays, entry, topology.all().rank());
   return arrays;
 }
 

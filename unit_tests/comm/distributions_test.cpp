@@ -4,6 +4,7 @@
 #include "comm/messages.hpp"
 #include "comm/planner.hpp"
 #include "core/hash.hpp"
+#include "support/methods.hpp"
 #include "support/model.hpp"
 #include "support/scenario.hpp"
 #include "support/spy.hpp"
@@ -30,7 +31,7 @@ class Distributions : public testing::TestWithParam<std::string> {};
 TEST_P(Distributions, RandomScenariosGiveTheOneRankResult) {
   const std::uint64_t first = std::accumulate(GetParam().begin(), GetParam().end(), 0U);
   for (std::uint64_t seed = first; seed < first + 6; ++seed) {
-    const std::string options = "method=" + GetParam() + " lr=0.05 clip_norm=4" +
+    const std::string options = exercising(GetParam()) + "lr=0.05 clip_norm=4" +
                                 (seed % 2 == 0 ? " shard_state=true" : "") +
                                 (seed % 3 == 0 ? "" : " bucket_bytes=56");
     Scenario together({options, mixed, seed, seed});
@@ -55,7 +56,7 @@ TEST_P(Distributions, RandomScenariosGiveTheOneRankResult) {
 TEST_P(Distributions, ResumeWithAnyDecomposition) {
   const Folder folder;
   const std::uint64_t seed = GetParam().size();
-  const std::string options = "method=" + GetParam() + " lr=0.05 bucket_bytes=56 reproducible=true";
+  const std::string options = exercising(GetParam()) + "lr=0.05 bucket_bytes=56 reproducible=true";
   const std::string sharded = options + " shard_state=true";
   Scenario saved({sharded, mixed, seed, 1});
   saved.run(2).optimizer.save(folder / "ranks");

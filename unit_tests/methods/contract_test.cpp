@@ -1,6 +1,7 @@
 #include <cmath>
 #include <map>
 
+#include "support/methods.hpp"
 #include "support/model.hpp"
 #include "support/spy.hpp"
 
@@ -14,16 +15,19 @@ using testing::StartsWith;
 class Contract : public testing::TestWithParam<std::string> {
  protected:
   static talweg::Options options(const std::string& more = "") {
-    return talweg::Options(more).set("method", GetParam());
+    return exercising(GetParam()) + more;
   }
 };
 
 TEST_P(Contract, Converges) {
   const std::map<std::string, double> rates{
-      {"adadelta", 10}, {"lars", 5}, {"adagrad", 1}, {"sgd", 0.2}};
-  const double lr = rates.count(GetParam()) > 0 ? rates.at(GetParam()) : 0.1;
+      {"adadelta", 10}, {"lars", 5}, {"adagrad", 1}, {"sgd", 0.2}, {"lingvo_shampoo", 1}};
+  talweg::Options defaults("schedule=cosine decay_steps=500");
+  defaults.set("method", GetParam())
+      .set("lr", rates.count(GetParam()) > 0 ? rates.at(GetParam()) : 0.1);
+  if (GetParam() == "lingvo_shampoo") defaults.set("start_preconditioning_steps", 10);
   for (const ScalarType type : real_types) {
-    Model model(options("schedule=cosine decay_steps=500").set("lr", lr), world(), {{4, 3}}, type);
+    Model model(defaults, world(), {{4, 3}}, type);
     const Values target = random_values(12, 77);
     for (int step = 0; step < 500; ++step) {
       Values gradient = model.flat();
@@ -90,11 +94,12 @@ TEST_P(Contract, ASteadyStepAllocatesNothingAndLabelsItsKernels) {
 
 TEST_P(Contract, LaunchesDoNotGrowWithTheTensors) {
   const auto launches = [&](std::size_t count) {
-    Model model(options(), world(), std::vector<Shape>(count, {3}));
+    Model model(options(), world(), std::vector<Shape>(count, {3, 2}));
     for (std::size_t i = 0; i < count; ++i) {
       model.optimizer.parameter("p" + std::to_string(i)).set("lr", 1e-3 * static_cast<double>(i));
+      model.gradients[i].set(random_values(6, 1));
     }
-    model.run(1);
+    model.optimizer.step();
     const auto kernels = kokkos_calls([&] { model.optimizer.step(); }).kernels;
     return std::count_if(kernels.begin(), kernels.end(),
                          [](const std::string& label) { return label.rfind("talweg", 0) == 0; });

@@ -16,9 +16,9 @@ struct Case {
 
 void PrintTo(const Case& one, std::ostream* out) { *out << one.options; }
 
-std::vector<Case> cases() {
+std::vector<Case> cases(const std::vector<std::string>& files) {
   std::vector<Case> all;
-  for (const std::string file : {"first_order", "torch_options", "optax"}) {
+  for (const std::string& file : files) {
     const json data =
         json::parse(read_file(TALWEG_SOURCE_DIR "/unit_tests/reference/" + file + ".json"));
     for (const json& one : data["cases"])
@@ -49,9 +49,9 @@ class Reference : public testing::TestWithParam<Case> {
     }
   }
 
-  void check_optimizer(ScalarType type, double tolerance) {
+  void check_optimizer(ScalarType type, double tolerance, const std::string& more = "") {
     make(type, Layout::right);
-    Optimizer optimizer(Space(), GetParam().options);
+    Optimizer optimizer(Space(), GetParam().options + more);
     for (std::size_t i = 0; i < values_.size(); ++i) {
       optimizer.add(GetParam().parameters[i]["name"], values_[i], gradients_[i]);
     }
@@ -81,7 +81,25 @@ TEST_P(Reference, AsAFunction) {
          GetParam().tolerance);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cases, Reference, testing::ValuesIn(cases()),
+INSTANTIATE_TEST_SUITE_P(Cases, Reference,
+                         testing::ValuesIn(cases({"first_order", "torch_options", "optax"})),
+                         [](const auto& one) { return one.param.name; });
+
+class MatrixReference : public Reference {};
+
+TEST_P(MatrixReference, InDouble) { check_optimizer(ScalarType::float64, GetParam().tolerance); }
+
+// Float factors are too coarse for the references' small eps, but Lingvo's are float already.
+TEST_P(MatrixReference, InFloat) {
+  const bool is_metas = GetParam().options.find(" eps=") != std::string::npos &&
+                        GetParam().name.rfind("muon", 0) != 0;
+  check_optimizer(ScalarType::float32, std::max(GetParam().tolerance, 1e-5),
+                  is_metas ? " factor_precision=double" : "");
+}
+
+INSTANTIATE_TEST_SUITE_P(Cases, MatrixReference,
+                         testing::ValuesIn(cases({"shampoo", "shampoo_options", "lingvo_shampoo",
+                                                  "muon"})),
                          [](const auto& one) { return one.param.name; });
 
 }  // namespace

@@ -1,16 +1,15 @@
 """Writes optax.json and torch_options.json, by running Optax and PyTorch in double."""
 
-import json
 import random
-from pathlib import Path
 
 import jax
 import numpy as np
 import optax
 import torch
 
+from cases import case, write
+
 SHAPES = [(), (2, 3)]
-STEPS = 9
 BOOL = [False, True]
 DECAY = {"weight_decay": [0, 0.125]}
 ADAM = {"beta1": [0, 0.5, 0.875], "beta2": [0.75, 0.96875], "eps": [1e-8, 0.01]} | DECAY
@@ -46,37 +45,6 @@ OPTAX = {
     ],
     "lion": [{}, {"b1": 0.5, "b2": 0.75, "weight_decay": 0.25}],
 }
-rng = np.random.default_rng(0)
-
-
-def draw(shape):
-    return np.round(rng.normal(size=shape) * 64) / 64
-
-
-def case(name, options, run):
-    """One case. `run` maps an initial value and its gradients to the final value."""
-    parameters = []
-    for index, shape in enumerate(SHAPES):
-        initial, gradients = draw(shape), [draw(shape) for _ in range(STEPS)]
-        if name.endswith("_1"):  # zero norms and zero signs
-            initial, gradients[0], gradients[4] = initial * 0, initial * 0, initial * 0
-        parameters.append(
-            {
-                "name": f"p{index}",
-                "shape": shape,
-                "initial": np.ravel(initial).tolist(),
-                "gradients": [np.ravel(gradient).tolist() for gradient in gradients],
-                "final": np.ravel(run(initial, gradients)).tolist(),
-            }
-        )
-    words = " ".join(f"{key}={value}".lower() for key, value in options.items())
-    return {
-        "name": name,
-        "options": words,
-        "dtype": "float64",
-        "atol": 1e-11,
-        "parameters": parameters,
-    }
 
 
 def torch_case(method, index, choose):
@@ -97,7 +65,8 @@ def torch_case(method, index, choose):
             optimizer.step()
         return x.numpy()
 
-    return case(f"{method.lower()}_{index}", {"method": method} | options, run)
+    name = f"{method.lower()}_{index}"
+    return case(name, {"method": method} | options, SHAPES, run, zeros=index == 1)
 
 
 def optax_case(method, index, options):
@@ -112,13 +81,8 @@ def optax_case(method, index, options):
             x = optax.apply_updates(x, update)
         return np.asarray(x)
 
-    return case(f"{method}_{index}", {"method": method, "lr": 0.0625} | options, run)
-
-
-def write(name, source, cases):
-    lines = ",\n".join(json.dumps(one, separators=(",", ":")) for one in cases)
-    text = f'{{"source": {json.dumps(source)},\n "cases": [\n{lines}\n]}}\n'
-    (Path(__file__).parent / name).write_text(text)
+    given = {"method": method, "lr": 0.0625} | options
+    return case(f"{method}_{index}", given, SHAPES, run, zeros=index == 1)
 
 
 if __name__ == "__main__":

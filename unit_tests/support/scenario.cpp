@@ -92,6 +92,9 @@ Scenario::Scenario(Setup setup)
     gradients.emplace_back(piece.shape, type, layouts[local() % 5]);
     talweg::Parameter added = optimizer.add("p" + std::to_string(pieces.size() - 1), values.back(),
                                             gradients.back(), piece.distribution);
+    const bool has_blocks =
+        optimizer.resolved_options().find("max_factor_dim") != std::string::npos;
+    if (kind == Kind::indexed && has_blocks) added.options("method=adam lr=0.05");
     if (random() % 3 == 0)
       added.bounds(Field(piece.shape, type).set(piece.of(random_values(shape.count(), 9))), {});
   }

@@ -15,6 +15,7 @@ void on_kernel(const char* label, std::uint32_t, std::uint64_t*) {
   seen.kernels.emplace_back(label);
 }
 void on_fence(const char* label, std::uint32_t, std::uint64_t*) { seen.fences.emplace_back(label); }
+void on_region(const char* label) { seen.regions.emplace_back(label); }
 
 void on_allocation(Kokkos_Profiling_SpaceHandle, const char* label, const void*,
                    std::uint64_t bytes) {
@@ -27,6 +28,7 @@ void listen(bool on) {
   tools::set_begin_parallel_for_callback(on ? on_kernel : nullptr);
   tools::set_begin_parallel_reduce_callback(on ? on_kernel : nullptr);
   tools::set_begin_fence_callback(on ? on_fence : nullptr);
+  tools::set_push_region_callback(on ? on_region : nullptr);
   tools::set_allocate_data_callback(on ? on_allocation : nullptr);
 }
 

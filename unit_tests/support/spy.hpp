@@ -10,7 +10,7 @@ namespace test {
 
 /// What some work asked of Kokkos, as its Tools interface reports.
 struct KokkosCalls {
-  std::vector<std::string> kernels, allocations, fences;
+  std::vector<std::string> kernels, allocations, fences, regions;
   std::map<std::string, std::int64_t> bytes;  ///< allocated, by label
 };
 

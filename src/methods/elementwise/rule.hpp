@@ -15,6 +15,7 @@
 
 #include "core/errors.hpp"
 #include "methods/elementwise/updater.hpp"
+#include "methods/shared_options.hpp"
 
 namespace talweg::detail {
 
@@ -51,40 +52,4 @@ T scaled(T step_size, double ratio) {
   return static_cast<T>(std::min<double>(step_size * ratio, std::numeric_limits<T>::max()));
 }
 
-/// Rows that many tables share.
-namespace option {
-
-inline Option lr(double fallback) {
-  return Option::real("lr", fallback, non_negative, "Learning rate");
-}
-
-inline Option beta1(double fallback = 0.9) {
-  return Option::real("beta1", fallback, below_one, "Decay of the gradient's average");
-}
-
-inline Option beta2(double fallback = 0.999) {
-  return Option::real("beta2", fallback, below_one, "Decay of the second moment");
-}
-
-inline Option eps(double fallback) {
-  return Option::real("eps", fallback, positive, "Keeps the denominator from zero");
-}
-
-inline Option weight_decay(double fallback = 0) {
-  return Option::real("weight_decay", fallback, non_negative, "Weight decay");
-}
-
-inline Option decoupled_weight_decay() {
-  return Option::flag("decoupled_weight_decay", false,
-                      "Shrink the parameter, instead of adding the decay to the gradient");
-}
-
-inline Option momentum() {
-  return Option::real("momentum", 0, non_negative,
-                      "Momentum; after the first update it cannot change to or from 0");
-}
-
-inline Option nesterov() { return Option::flag("nesterov", false, "Use Nesterov's momentum"); }
-
-}  // namespace option
 }  // namespace talweg::detail

@@ -1,7 +1,5 @@
 #include "methods/elementwise/updater.hpp"
 
-#include "core/text.hpp"
-
 namespace talweg::detail {
 
 Sweep elementwise_sweep(const Executor& executor, const Batch& batch) {
@@ -12,10 +10,6 @@ Sweep elementwise_sweep(const Executor& executor, const Batch& batch) {
     segments.add(piece.owner, operands);
   }
   return {executor, std::move(segments)};
-}
-
-std::string kernel_label(const Batch& batch, std::string_view phase) {
-  return concat("talweg::", batch.turns.front()->recipe->method->name, "::", phase);
 }
 
 }  // namespace talweg::detail

@@ -67,9 +67,6 @@ struct FusedNorms {
 /// The sweep over {values, gradient, state...} of every piece.
 Sweep elementwise_sweep(const Executor& executor, const Batch& batch);
 
-/// "talweg::METHOD::PHASE".
-std::string kernel_label(const Batch& batch, std::string_view phase);
-
 template <class T, class Rule>
 class ElementwiseUpdater final : public Updater {
   using Update = FusedUpdate<T, Rule>;

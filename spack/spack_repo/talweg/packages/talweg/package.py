@@ -20,6 +20,8 @@ class Talweg(CMakePackage):  # type: ignore[misc]
     depends_on("cxx", type="build")
     depends_on("cmake@3.20:", type="build")
     depends_on("kokkos@3.4:")
+    depends_on("kokkos-kernels +blas")
+    depends_on("lapack")
     depends_on("mpi", when="+mpi")
     depends_on("hdf5@1.10.2: +mpi", when="+hdf5 +mpi")
     depends_on("hdf5@1.10.2: ~mpi", when="+hdf5 ~mpi")

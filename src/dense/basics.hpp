@@ -1,0 +1,38 @@
+#pragma once
+
+// Small steps that the dense algorithms share.
+
+#include "dense/worker.hpp"
+
+namespace talweg::detail {
+
+/// to ← from, element by element. They may be the same.
+template <class To, class From>
+void assign(Worker& worker, Matrices<To> to, Matrices<From> from);
+
+/// to ← α·from + β·I. They may be the same.
+template <class T>
+void scale_and_shift(Worker& worker, Matrices<T> to, Matrices<T> from, double alpha, double beta);
+
+template <class T>
+void set_identity(Worker& worker, Matrices<T> a);
+
+/// totals ← ‖A − shift·I‖², in the Frobenius norm.
+template <class T>
+void squared_distance(Worker& worker, Numbers totals, Matrices<T> a, double shift);
+
+/// C ← A·Aᵀ, in both triangles.
+template <class T>
+void full_gram(Worker& worker, Matrices<T> c, Matrices<T> a);
+
+/// Puts `keys` in rising order, and the rows of `to` in that order of those of `from`. Ties keep
+/// their order.
+template <class T>
+void sort_rows(Worker& worker, Matrices<T> to, Matrices<T> from, Matrices<T> keys);
+
+/// Scratch for the sums and sorts of one matrix with so many rows and elements, and a few Numbers.
+constexpr std::int64_t small_needs(std::int64_t rows, std::int64_t size) {
+  return 12 * Needs::of(rows) + Needs::of(size / 4096) + 1024;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,196 @@
+// The dense routines from cuBLAS and cuSOLVER. Those are column-major, so each sees our transposes.
+
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+
+#include <limits>
+
+#include "core/errors.hpp"
+#include "dense/loops.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// Both libraries call success 0.
+template <class Status>
+void check(Status status, std::string_view call) {
+  if (status != 0)
+    fail(ErrorCode::internal, call, " failed with status ", static_cast<int>(status));
+}
+
+template <class Handle, class Status>
+std::shared_ptr<std::remove_pointer_t<Handle>> create(Status (*make)(Handle*),
+                                                      Status (*destroy)(Handle),
+                                                      std::string_view call) {
+  Handle handle = nullptr;
+  check(make(&handle), call);
+  return {handle, destroy};
+}
+
+template <class T>
+struct Calls;
+
+#define TALWEG_CALLS(T, X)                                                     \
+  template <>                                                                  \
+  struct Calls<T> {                                                            \
+    static constexpr auto gemm = cublas##X##gemmStridedBatched;                \
+    static constexpr auto syrk = cublas##X##syrk_v2;                           \
+    static constexpr auto syevd = cusolverDn##X##syevd;                        \
+    static constexpr auto syevd_work = cusolverDn##X##syevd_bufferSize;        \
+    static constexpr auto syevj = cusolverDn##X##syevjBatched;                 \
+    static constexpr auto syevj_work = cusolverDn##X##syevjBatched_bufferSize; \
+    static constexpr auto geqrf = cusolverDn##X##geqrf;                        \
+    static constexpr auto geqrf_work = cusolverDn##X##geqrf_bufferSize;        \
+    static constexpr auto orgqr = cusolverDn##X##orgqr;                        \
+    static constexpr auto orgqr_work = cusolverDn##X##orgqr_bufferSize;        \
+    static constexpr auto potrf = cusolverDn##X##potrf;                        \
+    static constexpr auto potrf_work = cusolverDn##X##potrf_bufferSize;        \
+  };
+TALWEG_CALLS(float, S)
+TALWEG_CALLS(double, D)
+
+/// Turns each reported failure into a NaN at `where`, without a trip to the host.
+template <class T>
+void mark_failures(Worker& worker, Matrices<int> info, Matrices<T> result, Index where) {
+  const T nan = std::numeric_limits<T>::quiet_NaN();
+  each(
+      worker, info, KOKKOS_LAMBDA(Index b, Index, Index) {
+        if (info(b) != 0) result(b, where) = nan;
+      });
+}
+
+template <class T>
+class Cuda final : public Routines<T> {
+  using M = Matrices<T>;
+  using Call = Calls<T>;
+
+ public:
+  explicit Cuda(cudaStream_t stream)
+      : blas_(create(cublasCreate, cublasDestroy, "cublasCreate")),
+        solver_(create(cusolverDnCreate, cusolverDnDestroy, "cusolverDnCreate")),
+        jacobi_(create(cusolverDnCreateSyevjInfo, cusolverDnDestroySyevjInfo, "syevjInfo")),
+        portable_(portable_routines<T>()) {
+    check(cublasSetStream(blas_.get(), stream), "cublasSetStream");
+    check(cusolverDnSetStream(solver_.get(), stream), "cusolverDnSetStream");
+  }
+
+  void product(Worker&, M c, M a, M b, T alpha, T beta) override {
+    check(Call::gemm(blas_.get(), operation(b.transposed), operation(a.transposed), c.columns,
+                     c.rows, a.depth(), &alpha, b.data, b.columns, b.stride, a.data, a.columns,
+                     a.stride, &beta, c.data, c.columns, c.stride, c.count),
+          "cuBLAS gemm");
+  }
+
+  // cuBLAS has no batched syrk.
+  void gram(Worker& worker, M c, M a, T alpha, T beta) override {
+    if (c.count > 1) return product(worker, c, a, a.t(!a.transposed), alpha, beta);
+    check(Call::syrk(blas_.get(), upper, operation(!a.transposed), c.rows, a.depth(), &alpha,
+                     a.data, a.columns, &beta, c.data, c.rows),
+          "cuBLAS syrk");
+  }
+
+  void eigen(Worker& worker, M a, M values) override {
+    const Worker::Frame frame(worker);
+    const int n = a.rows;
+    const int size = eigen_work(a.count, n);
+    T* work = worker.take<T>({1, 1, size}).data;
+    const auto info = worker.take<int>(once_each(a));
+    if (is_batched(a.count, n)) {
+      check(Call::syevj(solver_.get(), vectors, upper, n, a.data, n, values.data, work, size,
+                        info.data, jacobi_.get(), a.count),
+            "cuSOLVER syevjBatched");
+    }
+    for (Index i = 0; i < a.count && !is_batched(a.count, n); ++i) {
+      check(Call::syevd(solver_.get(), vectors, upper, n, a.at(i), n, values.at(i), work, size,
+                        info.at(i)),
+            "cuSOLVER syevd");
+    }
+    mark_failures(worker, info, values, 0);
+  }
+
+  // cuSOLVER cannot form a batch of Q, and the portable launches each cover the batch.
+  void orthonormalize(Worker& worker, M a) override {
+    const int n = a.rows;
+    if (is_batched(a.count, n)) return portable_->orthonormalize(worker, a);
+    const Worker::Frame frame(worker);
+    const int size = factor_work(n);
+    T* work = worker.take<T>({1, 1, size}).data;
+    T* scales = worker.take<T>({1, 1, n}).data;
+    int* info = worker.take<int>({1, 1, 1}).data;
+    for (Index i = 0; i < a.count; ++i) {
+      check(Call::geqrf(solver_.get(), n, n, a.at(i), n, scales, work, size, info),
+            "cuSOLVER geqrf");
+      check(Call::orgqr(solver_.get(), n, n, n, a.at(i), n, scales, work, size, info),
+            "cuSOLVER orgqr");
+    }
+  }
+
+  void cholesky(Worker& worker, M a) override {
+    const int n = a.rows;
+    if (is_batched(a.count, n)) return portable_->cholesky(worker, a);
+    const Worker::Frame frame(worker);
+    const int size = factor_work(n);
+    T* work = worker.take<T>({1, 1, size}).data;
+    const auto info = worker.take<int>(once_each(a));
+    for (Index i = 0; i < a.count; ++i) {
+      check(Call::potrf(solver_.get(), upper, n, a.at(i), n, work, size, info.at(i)),
+            "cuSOLVER potrf");
+    }
+    mark_failures(worker, info, a, a.size() - 1);
+  }
+
+  std::int64_t workspace(std::int64_t count, std::int64_t side) override {
+    const int n = side;
+    const int small = std::min(n, batched_side);
+    const int size = std::max({eigen_work(count, small), eigen_work(1, n), factor_work(n)});
+    return std::max(Needs::of(size, sizeof(T)) + Needs::of(n) + Needs::of(count),
+                    portable_->workspace(count, small));
+  }
+
+ private:
+  static constexpr auto upper = CUBLAS_FILL_MODE_UPPER;
+  static constexpr auto vectors = CUSOLVER_EIG_MODE_VECTOR;
+  /// Above this, one matrix keeps a GPU busy.
+  static constexpr int batched_side = 128;
+
+  static bool is_batched(Index count, int n) { return count > 1 && n <= batched_side; }
+  static cublasOperation_t operation(bool transposed) {
+    return transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+  }
+
+  int eigen_work(Index count, int n) {
+    int size = 0;
+    check(is_batched(count, n)
+              ? Call::syevj_work(solver_.get(), vectors, upper, n, nullptr, n, nullptr, &size,
+                                 jacobi_.get(), count)
+              : Call::syevd_work(solver_.get(), vectors, upper, n, nullptr, n, nullptr, &size),
+          "a cuSOLVER workspace query");
+    return size;
+  }
+
+  int factor_work(int n) {
+    int sizes[3] = {};
+    constexpr std::string_view call = "a cuSOLVER workspace query";
+    check(Call::geqrf_work(solver_.get(), n, n, nullptr, n, &sizes[0]), call);
+    check(Call::orgqr_work(solver_.get(), n, n, n, nullptr, n, nullptr, &sizes[1]), call);
+    check(Call::potrf_work(solver_.get(), upper, n, nullptr, n, &sizes[2]), call);
+    return *std::max_element(sizes, sizes + 3);
+  }
+
+  std::shared_ptr<cublasContext> blas_;
+  std::shared_ptr<cusolverDnContext> solver_;
+  std::shared_ptr<syevjInfo> jacobi_;
+  std::unique_ptr<Routines<T>> portable_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Routines<T>> cuda_routines(const Executor& executor) {
+  return std::make_unique<Cuda<T>>(executor.execution().as<Kokkos::Cuda>().cuda_stream());
+}
+
+template std::unique_ptr<Routines<float>> cuda_routines(const Executor&);
+template std::unique_ptr<Routines<double>> cuda_routines(const Executor&);
+
+}  // namespace talweg::detail

@@ -1,0 +1,129 @@
+#pragma once
+
+// Loops and sums over the elements of a batch, wherever its Worker runs.
+
+#include <algorithm>
+
+#include "core/launch.hpp"
+#include "dense/worker.hpp"
+#include "kernels/arithmetic.hpp"
+#include "kernels/vector_width.hpp"
+
+namespace talweg::detail {
+
+using Index = std::int64_t;
+
+/// Each matrix is cut into parts this long: a host thread's or a GPU team's unit of work.
+inline constexpr Index part_size = 16384;
+
+/// Calls `visit(b, r, first column, end column)` along the rows of one part.
+template <class Visit>
+inline void walk_part(const Extent& extent, Index part, const Visit& visit) {
+  const Index parts = divide_up(extent.size(), part_size);
+  const Index begin = part % parts * part_size;
+  const Index end = std::min(begin + part_size, extent.size());
+  for (Index r = begin / extent.columns; r * extent.columns < end; ++r) {
+    const Index start = r * extent.columns;
+    visit(part / parts, r, std::max<Index>(begin - start, 0),
+          std::min(end - start, extent.columns));
+  }
+}
+
+template <class Op>
+struct EachOnDevice {
+  Extent extent;
+  Op op;
+
+  KOKKOS_FUNCTION void operator()(Index i) const {
+    const Index within = i % extent.size();
+    op(i / extent.size(), within / extent.columns, within % extent.columns);
+  }
+};
+
+template <class Op>
+struct SumOnDevice {
+  Extent extent;
+  Op op;
+  Numbers partials;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Index b = team.league_rank() / partials.columns;
+    const Index part = team.league_rank() % partials.columns;
+    const Index begin = part * part_size;
+    const Index rest = extent.size() - begin;
+    double total = 0;
+    Kokkos::parallel_reduce(
+        Kokkos::TeamThreadRange(team, static_cast<int>(rest < part_size ? rest : part_size)),
+        [&](int i, double& sum) {
+          sum += op(b, (begin + i) / extent.columns, (begin + i) % extent.columns);
+        },
+        total);
+    if (team.team_rank() == 0) partials(b, part) = total;
+  }
+};
+
+/// Calls `op(b, r, c)` once for each index, in any order.
+template <class Op>
+void each(Worker& worker, const Extent extent, const Op& op) {
+  if (worker.on_device()) {
+    return launch(*worker.launcher(), worker.label(), extent.count * extent.size(),
+                  EachOnDevice<Op>{extent, op});
+  }
+  const auto body = [&](Index first, Index last) {
+    run_vectorized([&] {
+      for (Index part = first; part < last; ++part) {
+        walk_part(extent, part, [own = op](Index b, Index r, Index begin, Index end) {
+          TALWEG_INDEPENDENT
+          for (Index c = begin; c < end; ++c) own(b, r, c);
+        });
+      }
+    });
+  };
+  worker.spread(extent.count * divide_up(extent.size(), part_size), std::cref(body));
+}
+
+/// Adds the parts of each matrix in order.
+void add_partials(Worker& worker, const Numbers& totals, const Numbers& partials);
+
+/// totals(b) ← the sum of `op(b, r, c)`, which is called once for each index and may write. The
+/// result depends on neither the threads nor the vector width.
+template <class Op>
+void sum(Worker& worker, const Numbers& totals, const Extent extent, const Op& op) {
+  const Worker::Frame frame(worker);
+  const Index parts = divide_up(extent.size(), part_size);
+  const Numbers partials = parts == 1 ? totals : worker.take<double>({extent.count, 1, parts});
+  const auto body = [&](Index first, Index last) {
+    run_vectorized([&] {
+      constexpr Index width = 64;
+      for (Index part = first; part < last; ++part) {
+        double lanes[width] = {};
+        walk_part(extent, part, [&lanes, own = op](Index b, Index r, Index begin, Index end) {
+          for (Index c = begin; c < end; c += width) {
+            const Index count = end - c < width ? end - c : width;
+            TALWEG_INDEPENDENT
+            for (Index k = 0; k < count; ++k) lanes[k] += own(b, r, c + k);
+          }
+        });
+        for (Index half = width / 2; half > 0; half /= 2) {
+          for (Index k = 0; k < half; ++k) lanes[k] += lanes[k + half];
+        }
+        partials(part / parts, part % parts) = lanes[0];
+      }
+    });
+  };
+  if (worker.on_device()) {
+    launch_teams(*worker.launcher(), worker.label(), extent.count * parts,
+                 SumOnDevice<Op>{extent, op, partials});
+  } else {
+    worker.spread(extent.count * parts, std::cref(body));
+  }
+  if (parts > 1) add_partials(worker, totals, partials);
+}
+
+/// Each matrix as one long row, for a loop that indexes its elements as (b, i).
+inline Extent flat(const Extent& extent) { return {extent.count, 1, extent.size()}; }
+
+/// The row and the column are unused.
+inline Extent once_each(const Extent& extent) { return {extent.count, 1, 1}; }
+
+}  // namespace talweg::detail

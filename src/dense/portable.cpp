@@ -1,0 +1,118 @@
+// The dense routines in Kokkos alone. Every launch covers the whole batch.
+
+#include <limits>
+
+#include "dense/basics.hpp"
+#include "dense/jacobi.hpp"
+#include "dense/loops.hpp"
+
+namespace talweg::detail {
+namespace {
+
+template <class T>
+void multiply_entries(Worker& worker, Matrices<T> c, Matrices<T> left, Matrices<T> right, T alpha,
+                      T beta, bool lower_only) {
+  each(
+      worker, c, KOKKOS_LAMBDA(Index b, Index i, Index j) {
+        if (lower_only && j > i) return;
+        T dot = 0;
+        for (Index k = 0; k < left.depth(); ++k)
+          dot += left.operand(b, i, k) * right.operand(b, k, j);
+        c(b, i, j) = alpha * dot + (beta == 0 ? T(0) : beta * c(b, i, j));
+      });
+}
+
+/// Rows `first` and later of `a` lose twice their part along the unit vector in row k of `mirrors`,
+/// which starts at column k.
+template <class T>
+void reflect(Worker& worker, Matrices<T> a, Index first, Matrices<T> mirrors, Index k) {
+  each(
+      worker, {a.count, 1, a.rows - first}, KOKKOS_LAMBDA(Index b, Index, Index later) {
+        const Index r = first + later;
+        T dot = 0;
+        for (Index c = k; c < a.columns; ++c) dot += a(b, r, c) * mirrors(b, k, c);
+        for (Index c = k; c < a.columns; ++c) a(b, r, c) -= 2 * dot * mirrors(b, k, c);
+      });
+}
+
+/// Householder's method. Row k becomes the normal of the mirror that clears it beyond the diagonal.
+template <class T>
+void orthonormalize_by_mirrors(Worker& worker, Matrices<T> a) {
+  const Worker::Frame frame(worker);
+  const auto mirrors = worker.take<T>(a);
+  const Index n = a.rows;
+  assign(worker, mirrors, a);
+  for (Index k = 0; k < n; ++k) {
+    each(
+        worker, once_each(a), KOKKOS_LAMBDA(Index b, Index, Index) {
+          double largest = 0;
+          for (Index c = k; c < n; ++c) largest = at_least<double>(fabs(mirrors(b, k, c)), largest);
+          if (largest == 0) return;
+          double tail = 0;
+          for (Index c = k + 1; c < n; ++c) tail += square(mirrors(b, k, c) / largest);
+          double head = mirrors(b, k, k) / largest;
+          head += (head < 0 ? -1 : 1) * sqrt(square(head) + tail);
+          const double norm = sqrt(square(head) + tail);
+          for (Index c = k; c < n; ++c)
+            mirrors(b, k, c) = static_cast<T>((c == k ? head : mirrors(b, k, c) / largest) / norm);
+        });
+    reflect(worker, mirrors, k + 1, mirrors, k);
+  }
+  set_identity(worker, a);
+  for (Index k = n - 1; k >= 0; --k) reflect(worker, a, k, mirrors, k);
+}
+
+/// Column by column. A pivot that is not positive gives a NaN, which every later one inherits.
+template <class T>
+void cholesky_by_columns(Worker& worker, Matrices<T> a) {
+  const T nan = std::numeric_limits<T>::quiet_NaN();
+  for (Index k = 0; k < a.rows; ++k) {
+    each(
+        worker, once_each(a), KOKKOS_LAMBDA(Index b, Index, Index) {
+          T pivot = a(b, k, k);
+          for (Index c = 0; c < k; ++c) pivot -= a(b, k, c) * a(b, k, c);
+          a(b, k, k) = pivot > 0 ? sqrt(pivot) : nan;
+        });
+    each(
+        worker, {a.count, 1, a.rows - k - 1}, KOKKOS_LAMBDA(Index b, Index, Index later) {
+          const Index r = k + 1 + later;
+          T entry = a(b, r, k);
+          for (Index c = 0; c < k; ++c) entry -= a(b, r, c) * a(b, k, c);
+          a(b, r, k) = entry / a(b, k, k);
+        });
+  }
+}
+
+template <class T>
+class Portable final : public Routines<T> {
+  using M = Matrices<T>;
+
+ public:
+  void product(Worker& worker, M c, M a, M b, T alpha, T beta) override {
+    multiply_entries(worker, c, a, b, alpha, beta, false);
+  }
+
+  void gram(Worker& worker, M c, M a, T alpha, T beta) override {
+    multiply_entries(worker, c, a, a.t(!a.transposed), alpha, beta, true);
+  }
+
+  void eigen(Worker& worker, M a, M values) override { jacobi_eigen(worker, a, values); }
+  void orthonormalize(Worker& worker, M a) override { orthonormalize_by_mirrors(worker, a); }
+  void cholesky(Worker& worker, M a) override { cholesky_by_columns(worker, a); }
+
+  std::int64_t workspace(std::int64_t count, std::int64_t side) override {
+    return count * (Needs::of(side * side, sizeof(T)) + small_needs(side, side * side));
+  }
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Routines<T>> portable_routines() {
+  return std::make_unique<Portable<T>>();
+}
+
+template std::unique_ptr<Routines<float>> portable_routines();
+template std::unique_ptr<Routines<double>> portable_routines();
+
+}  // namespace talweg::detail

@@ -1,0 +1,253 @@
+#include "dense/roots.hpp"
+
+#include <limits>
+
+#include "dense/basics.hpp"
+#include "dense/loops.hpp"
+#include "dense/newton.hpp"
+
+namespace talweg::detail {
+namespace {
+
+constexpr double largest = std::numeric_limits<double>::max();
+
+bool iterates(RootMethod method) {
+  return method == RootMethod::coupled_newton || method == RootMethod::denman_beavers;
+}
+
+/// Calls `visit(first, count)` for each run of consecutive outcomes that are `wanted`.
+template <class Visit>
+void for_runs(const Outcome* outcomes, Index count, Outcome wanted, const Visit& visit) {
+  for (Index first = 0; first < count; ++first) {
+    Index end = first;
+    while (end < count && outcomes[end] == wanted) ++end;
+    if (end > first) visit(first, end - first);
+    first = end;
+  }
+}
+
+/// One attempt at a batch, in precision C. An error is a squared residual over its limit, so it
+/// passes if it is at most 1. A NaN does not.
+template <class C>
+struct Attempt {
+  Matrices<C> a;  ///< A/‖A‖
+  Numbers norms, errors;
+  Matrices<C> basis, values;
+
+  Attempt part(Index first, Index count) const {
+    return {a.part(first, count), norms.part(first, count), errors.part(first, count),
+            basis.part(first, count), values.part(first, count)};
+  }
+};
+
+/// Where A is not finite, I takes its place, so that no library sees a NaN.
+template <class T, class C>
+void load(Worker& worker, Attempt<C> to, Matrices<T> s, const RootRequest& request) {
+  const double scale = request.scale;
+  const double eps = request.eps;
+  // Rounding leaves S slightly indefinite, and an iteration would diverge on that.
+  const double least_ridge = !iterates(request.method) ? 0 : sizeof(T) == 4 ? 2e-6 : 1e-10;
+  sum(
+      worker, to.norms, s, KOKKOS_LAMBDA(Index b, Index r, Index c) {
+        const double entry = square(scale * s(b, r, c) + (r == c ? eps : 0));
+        return c > r ? 0 : c < r ? 2 * entry : entry;
+      });
+  each(
+      worker, to.norms, KOKKOS_LAMBDA(Index b, Index, Index) {
+        to.errors(b) = to.norms(b) <= largest ? 0 : 2;
+        to.norms(b) = at_least(sqrt(to.norms(b)), eps);
+      });
+  each(
+      worker, s, KOKKOS_LAMBDA(Index b, Index r, Index c) {
+        const double shrink = 1 / to.norms(b);
+        const double ridge = r == c ? at_least(eps * shrink, least_ridge) : 0;
+        const double entry = scale * shrink * (c > r ? s(b, c, r) : s(b, r, c)) + ridge;
+        to.a(b, r, c) = static_cast<C>(to.errors(b) == 0 ? entry : r == c ? 1 : 0);
+      });
+}
+
+/// errors += weight·(squares − target)², or weight·squares if there is no target.
+void add_errors(Worker& worker, Numbers errors, Numbers squares, double weight, double target = 0) {
+  each(
+      worker, errors, KOKKOS_LAMBDA(Index b, Index, Index) {
+        errors(b) += weight * (target == 0 ? squares(b) : square(squares(b) - target));
+      });
+}
+
+/// Tests U·Uᵀ = I, and for eigenvectors U·A = Λ·U, on the sum of the rows: n² work, not n³.
+template <class C>
+void check_basis(Worker& worker, Attempt<C> attempt, bool is_exact) {
+  const Worker::Frame frame(worker);
+  const Index count = attempt.a.count;
+  const auto n = static_cast<double>(attempt.a.rows);
+  const double weight = 1 / (n * std::numeric_limits<C>::epsilon());
+  const auto probes = worker.take<C>({count, 2, attempt.a.rows});
+  const auto images = worker.take<C>(probes);
+  const Numbers squares = worker.numbers(count);
+  each(
+      worker, probes, KOKKOS_LAMBDA(Index b, Index r, Index c) {
+        probes(b, r, c) = r == 0 ? 1 : attempt.values(b, c);
+      });
+  multiply(worker, images, probes, attempt.basis);
+  squared_distance(worker, squares, images.row(0), 0);
+  add_errors(worker, attempt.errors, squares, weight / n, n);
+  if (!is_exact) return;
+  multiply(worker, images.row(1), images.row(0), attempt.a, 1, -1);
+  squared_distance(worker, squares, images.row(1), 0);
+  add_errors(worker, attempt.errors, squares, weight);
+}
+
+/// The rows of U·A, made orthonormal and sorted by their Rayleigh quotients.
+template <class C>
+void take_qr_step(Worker& worker, Attempt<C> attempt) {
+  const Worker::Frame frame(worker);
+  const Index n = attempt.a.rows;
+  const auto q = worker.take<C>(attempt.a);
+  const auto images = attempt.basis;
+  multiply(worker, q, attempt.basis, attempt.a);
+  worker.routines<C>().orthonormalize(worker, q);
+  multiply(worker, images, q, attempt.a);
+  const Numbers quotients = worker.numbers(q.count * n);
+  sum(
+      worker, quotients, {q.count * n, 1, n}, KOKKOS_LAMBDA(Index row, Index, Index c) {
+        return double{q(row / n, row % n, c)} * images(row / n, row % n, c);
+      });
+  assign(worker, attempt.values, Numbers{attempt.values, quotients.data, n});
+  sort_rows(worker, attempt.basis, q, attempt.values);
+}
+
+/// Marks the factors that the old basis still diagonalises, and takes their values from it.
+template <class C>
+void find_skips(Worker& worker, Attempt<C> attempt, double tolerance, Outcome* outcomes) {
+  const Worker::Frame frame(worker);
+  const auto half = worker.take<C>(attempt.a);
+  const auto rotated = worker.take<C>(attempt.a);
+  const Numbers off_diagonal = worker.numbers(half.count);
+  multiply(worker, half, attempt.basis, attempt.a);
+  multiply(worker, rotated, half, attempt.basis.t());
+  sum(
+      worker, off_diagonal, rotated,
+      KOKKOS_LAMBDA(Index b, Index r, Index c) { return r == c ? 0 : square(rotated(b, r, c)); });
+  each(
+      worker, attempt.values,
+      KOKKOS_LAMBDA(Index b, Index, Index i) { attempt.values(b, i) = rotated(b, i, i); });
+  const double* squares = worker.read(off_diagonal);
+  for (Index b = 0; b < half.count; ++b) {
+    if (squares[b] <= tolerance * tolerance) outcomes[b] = Outcome::skipped;
+  }
+}
+
+/// root ← Uᵀ·Λ^(−exponent)·U. An eigenvalue counts as at least eps, and as at least the rounding
+/// error of the stored factor.
+template <class C>
+void form_root(Worker& worker, Matrices<C> root, Attempt<C> attempt, const RootRequest& request,
+               double rounding) {
+  const double eps = request.eps;
+  const double power = -request.exponent / 2;
+  const auto values = attempt.values;
+  each(
+      worker, values, KOKKOS_LAMBDA(Index b, Index, Index i) {
+        const double value = at_least<double>(values(b, i), rounding) * attempt.norms(b);
+        values(b, i) = static_cast<C>(pow(at_least(value, eps), power));
+      });
+  const auto weighted = attempt.a;
+  each(
+      worker, weighted, KOKKOS_LAMBDA(Index b, Index r, Index c) {
+        weighted(b, r, c) = values(b, r) * attempt.basis(b, r, c);
+      });
+  full_gram(worker, root, weighted.t());
+}
+
+template <class C>
+void take_iterations(Worker& worker, Matrices<C> root, Attempt<C> attempt,
+                     const RootRequest& request) {
+  const Worker::Frame frame(worker);
+  const Numbers numbers = worker.numbers(root.count);
+  const double exponent = request.exponent;
+  iterate_root(worker, root, attempt.a, as_fraction(exponent, longest_root).value(),
+               request.method == RootMethod::denman_beavers, numbers);
+  constexpr double limit = 1e-2;
+  add_errors(worker, attempt.errors, numbers, 1 / (limit * limit));
+  each(
+      worker, numbers,
+      KOKKOS_LAMBDA(Index b, Index, Index) { numbers(b) = pow(attempt.norms(b), -exponent); });
+  each(
+      worker, flat(root), KOKKOS_LAMBDA(Index b, Index, Index i) {
+        root(b, i) = static_cast<C>(numbers(b) * root(b, i));
+      });
+}
+
+template <class T, class C>
+void commit(Worker& worker, Matrices<T> to, Matrices<C> from, Numbers errors) {
+  each(
+      worker, flat(to), KOKKOS_LAMBDA(Index b, Index, Index i) {
+        const auto renewed = static_cast<T>(from(b, i));
+        to(b, i) = errors(b) <= 1 ? renewed : to(b, i);
+      });
+}
+
+template <class T, class C>
+void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& request,
+                Outcome* outcomes) {
+  const Worker::Frame frame(worker);
+  const Extent extent = factors.statistics;
+  const Index count = extent.count;
+  Attempt<C> attempt{worker.take<C>(extent), worker.numbers(count), worker.numbers(count), {}, {}};
+  const auto root = factors.roots ? worker.take<C>(extent) : Matrices<C>();
+  load(worker, attempt, factors.statistics, request);
+  std::fill_n(outcomes, count, Outcome::computed);
+
+  if (iterates(request.method)) {
+    take_iterations(worker, root, attempt, request);
+  } else {
+    attempt.basis = worker.take<C>(extent);
+    attempt.values = worker.take<C>({count, 1, extent.rows});
+    const bool by_qr = request.method == RootMethod::qr;
+    if (by_qr || request.tolerance > 0) assign(worker, attempt.basis, factors.bases);
+    if (request.tolerance > 0) find_skips(worker, attempt, request.tolerance, outcomes);
+    for_runs(outcomes, count, Outcome::computed, [&](Index first, Index run) {
+      const Attempt<C> part = attempt.part(first, run);
+      if (by_qr) {
+        take_qr_step(worker, part);
+      } else {
+        assign(worker, part.basis, part.a);
+        worker.routines<C>().eigen(worker, part.basis, part.values);
+      }
+      check_basis(worker, part, !by_qr);
+    });
+    if (root) form_root(worker, root, attempt, request, std::numeric_limits<T>::epsilon());
+  }
+
+  if (root) {  // it must fit its type
+    const Numbers squares = worker.numbers(count);
+    squared_distance(worker, squares, root, 0);
+    add_errors(worker, attempt.errors, squares, 1 / square(std::numeric_limits<T>::max()));
+    commit(worker, factors.roots, root, attempt.errors);
+  }
+  if (factors.bases) commit(worker, factors.bases, attempt.basis, attempt.errors);
+  const double* errors = worker.read(attempt.errors);
+  for (Index b = 0; b < count; ++b) outcomes[b] = errors[b] <= 1 ? outcomes[b] : Outcome::failed;
+}
+
+}  // namespace
+
+template <class T>
+void refresh(Worker& worker, const Factors<T>& factors, const RootRequest& request,
+             Outcome* outcomes) {
+  if (request.in_double || std::is_same_v<T, double>)
+    return attempt_in<T, double>(worker, factors, request, outcomes);
+  attempt_in<T, T>(worker, factors, request, outcomes);
+  for_runs(outcomes, factors.statistics.count, Outcome::failed, [&](Index first, Index count) {
+    attempt_in<T, double>(worker, factors.part(first, count), request, outcomes + first);
+  });
+}
+
+std::int64_t refresh_bytes(RootMethod method, std::int64_t side) {
+  const int matrices = iterates(method) ? 2 + newton_temporaries : 5;
+  return matrices * Needs::of(side * side) + small_needs(side, side * side);
+}
+
+template void refresh(Worker&, const Factors<float>&, const RootRequest&, Outcome*);
+template void refresh(Worker&, const Factors<double>&, const RootRequest&, Outcome*);
+
+}  // namespace talweg::detail

@@ -1,0 +1,94 @@
+#pragma once
+
+// State that is kept by block. Blocks depend only on a parameter's global shape and options.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "comm/block_exchange.hpp"
+#include "core/settings.hpp"
+#include "dense/crew.hpp"
+
+namespace talweg::detail {
+
+/// One of a block's state arrays.
+struct BlockArray {
+  enum class Kind {
+    elements,  ///< shaped like the block, and zero at first
+    zeros,     ///< a square matrix
+    identity,  ///< a square matrix that starts as I
+  };
+
+  std::string name;
+  Kind kind;
+  std::int64_t rows, columns;
+  std::int64_t offset;  ///< in elements, from the start of the block's state
+};
+
+/// The state and the cost of a block. Blocks of one form lie at equal distances, to be batched.
+struct BlockForm {
+  static constexpr int none = -1;
+
+  /// Indexes of `arrays`.
+  struct Result {
+    int root = none, basis = none;
+    int outcome = none;  ///< of one that is not in effect yet
+  };
+
+  /// The statistics of one axis, and what is made from them.
+  struct Factor {
+    int axis;
+    int statistics;
+    Result current;
+    std::vector<Result> pending;
+  };
+
+  Shape axes;       ///< the block's elements, as the method sees them
+  ScalarType type;  ///< of the state, and of the arithmetic
+  std::vector<BlockArray> arrays{};
+  std::vector<Factor> factors{};
+  std::int64_t pitch = 0;  ///< elements of state, with padding
+  Crew::Job job{};
+
+  /// Appends an array, and returns its index. Only a square one needs its side.
+  int add(std::string name, BlockArray::Kind kind, std::int64_t side = 0);
+
+  /// The index of an array, or `none`.
+  int find(std::string_view name) const;
+
+  std::int64_t state_bytes() const;
+
+  /// Equal for equal forms.
+  std::string signature() const;
+};
+
+struct Block {
+  Region region;
+  std::shared_ptr<const BlockForm> form;
+  int owner = every_rank;
+  Buffer state{};  ///< on its owner
+
+  bool belongs_to(int rank) const { return owner == rank || owner == every_rank; }
+};
+
+/// A parameter's blocks, in row-major order of their corners.
+using Blocks = std::vector<Block>;
+
+/// How a method cuts a parameter.
+struct Blocking {
+  /// The distance between cuts, along each axis.
+  Shape (*edges)(const Settings&, const Shape& shape);
+
+  /// Throws if the block is too large.
+  BlockForm (*form)(const Settings&, const Shape& shape, const Shape& extents, ScalarType type);
+
+  /// What else than structural options the forms depend on, in words.
+  std::string (*conditions)(const Settings&);
+};
+
+/// The blocks of a parameter, without owners or state.
+Blocks cut_into_blocks(const Blocking& blocking, const Settings& settings, const Shape& shape,
+                       ScalarType type);
+
+}  // namespace talweg::detail

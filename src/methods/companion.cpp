@@ -1,0 +1,32 @@
+#include "methods/companion.hpp"
+
+#include "core/text.hpp"
+
+namespace talweg::detail {
+
+Option option::companion(std::string_view fallback, std::string_view meaning) {
+  std::vector<std::string_view> names;
+  for (const Method& method : elementwise_methods()) names.push_back(method.name);
+  Option made = Option::choice("companion", names, meaning).structural();
+  made.fallback = made.parse(fallback);
+  return made;
+}
+
+Option option::companion_lr_factor() {
+  return Option::real("companion_lr_factor", 1, non_negative, "Its learning rate, over `lr`");
+}
+
+Recipe named_companion(const Recipe& recipe) {
+  const Settings& settings = recipe.settings;
+  const Method& method = elementwise_methods()[settings.integer("companion")];
+  Assignments given;
+  for (const Option& option : common_options()) given.set(settings.find(option.name)->assignment());
+  given.set({"method", std::string(method.name)});
+  given.set({"lr", to_text(settings.real("lr") * settings.real("companion_lr_factor"))});
+  const Settings::Entry* decay = settings.find("weight_decay");
+  if (decay != nullptr && find_option(method.options, "weight_decay") != nullptr)
+    given.set(decay->assignment());
+  return make_recipe(given);
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,94 @@
+#pragma once
+
+// What a matrix method's file is written with.
+
+#include <optional>
+
+#include "dense/roots.hpp"
+#include "methods/blocks.hpp"
+
+namespace talweg::detail {
+
+/// How many roots had each Outcome.
+struct Tally {
+  std::int64_t counts[3] = {};
+
+  std::int64_t& operator[](Outcome outcome) { return counts[static_cast<int>(outcome)]; }
+};
+
+/// Blocks of one form, at the same step with the same options.
+template <class T>
+struct BlockBatch {
+  const BlockForm& form;
+  Matrices<T> work;  ///< each as one row: the gradient, which a rule replaces by the direction
+  T* state;
+  Outcome* outcomes;  ///< scratch on the host, one for each block
+  Tally* tallies;     ///< likewise
+
+  /// Empty for BlockForm::none.
+  Matrices<T> array(int index) const {
+    if (index == BlockForm::none) return {};
+    const BlockArray& found = form.arrays[index];
+    return {{work.count, found.rows, found.columns}, state + found.offset, form.pitch};
+  }
+
+  Matrices<T> array(std::string_view name) const { return array(form.find(name)); }
+};
+
+/// What one step does to the roots or bases.
+struct Renewal {
+  static constexpr int no_slot = -1;
+
+  bool at_once = false;
+  int starting = no_slot;  ///< the slot of those that start in the background
+  int arriving = no_slot;  ///< the slot of those that take effect
+  RootRequest request;
+  bool by_order = true;  ///< the exponent is still to be divided by twice the number of factors
+
+  bool takes_effect() const { return at_once || arriving != no_slot; }
+
+  RootRequest request_for(const BlockForm& form) const {
+    RootRequest own = request;
+    if (by_order) own.exponent /= 2 * static_cast<double>(form.factors.size());
+    return own;
+  }
+};
+
+/// A method's work on blocks, with the coefficients of one step.
+class BlockRule {
+ public:
+  virtual ~BlockRule() = default;
+
+  /// For update `t`, which is 1 at the first. It must not depend on `lr` or `weight_decay`.
+  virtual void configure(const Settings& settings, std::int64_t t) = 0;
+
+  virtual const Renewal& renewal() const = 0;
+  virtual void run(Worker& worker, const BlockBatch<float>& blocks) const = 0;
+  virtual void run(Worker& worker, const BlockBatch<double>& blocks) const = 0;
+};
+
+/// A BlockRule from a class with a constructor from (Settings, t), a `renewal`, and a function
+/// `find_direction(worker, blocks, rule)` beside it.
+template <class Rule>
+class BlockRuleOf final : public BlockRule {
+ public:
+  static std::unique_ptr<BlockRule> make() { return std::make_unique<BlockRuleOf>(); }
+
+  void configure(const Settings& settings, std::int64_t t) override { rule_.emplace(settings, t); }
+  const Renewal& renewal() const override { return rule_->renewal; }
+
+  void run(Worker& worker, const BlockBatch<float>& blocks) const override {
+    find_direction(worker, blocks, *rule_);
+  }
+
+  void run(Worker& worker, const BlockBatch<double>& blocks) const override {
+    find_direction(worker, blocks, *rule_);
+  }
+
+ private:
+  std::optional<Rule> rule_;
+};
+
+using MakeBlockRule = std::unique_ptr<BlockRule> (*)();
+
+}  // namespace talweg::detail

@@ -1,0 +1,225 @@
+#include "methods/matrix/block_stage.hpp"
+
+#include <map>
+
+#include "dense/basics.hpp"
+#include "methods/recipe.hpp"
+
+namespace talweg::detail {
+namespace {
+
+std::vector<Crew::Job> jobs_of(const std::vector<const Block*>& blocks) {
+  std::vector<Crew::Job> jobs;
+  for (const Block* block : blocks) jobs.push_back(block->form->job);
+  return jobs;
+}
+
+/// Runs the rule in the form's precision, on work of type T.
+template <class T, class P>
+void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrices<T> work,
+              Outcome* outcomes, Tally* tallies) {
+  const Worker::Frame frame(worker);
+  Matrices<P> own;
+  if constexpr (std::is_same_v<T, P>) {
+    own = work;
+  } else {
+    own = worker.take<P>(work);
+  }
+  assign(worker, own, work);
+  rule.run(worker,
+           BlockBatch<P>{*first.form, own, static_cast<P*>(first.state.get()), outcomes, tallies});
+  assign(worker, work, own);
+}
+
+}  // namespace
+
+/// All blocks of a Batch, with equal forms together. Every rank finds the same order.
+struct BlockStage::Layout {
+  std::vector<Own> all;
+  std::vector<BlockExchange::Block> travellers;
+  std::vector<std::vector<Holder>> holders;
+  std::vector<const Block*> own;
+
+  explicit Layout(const Batch& batch) {
+    std::map<std::string, std::int64_t> kinds;
+    std::map<const BlockForm*, std::int64_t> known;
+    for (std::int64_t turn = 0; turn < length(batch.blocked); ++turn) {
+      holders.push_back(batch.blocked[turn].holders);
+      for (const Block& block : *batch.blocked[turn].blocks) {
+        const auto [kind, is_new] = known.try_emplace(block.form.get());
+        if (is_new)
+          kind->second = kinds.try_emplace(block.form->signature(), length(kinds)).first->second;
+        all.push_back({turn, &block, kind->second, nullptr});
+      }
+    }
+    std::stable_sort(all.begin(), all.end(),
+                     [](const Own& a, const Own& b) { return a.kind < b.kind; });
+    for (const Own& one : all) {
+      travellers.push_back({one.turn, one.block->region, one.block->owner});
+      if (one.block->belongs_to(batch.comm->rank())) own.push_back(one.block);
+    }
+  }
+};
+
+std::vector<BlockStage::Own> BlockStage::find_own(const Layout& layout,
+                                                  const BlockExchange& exchange, int rank) {
+  std::vector<Own> own;
+  for (std::int64_t i = 0; i < length(layout.all); ++i) {
+    if (!layout.all[i].block->belongs_to(rank)) continue;
+    own.push_back(layout.all[i]);
+    own.back().place = exchange.place(i);
+  }
+  return own;
+}
+
+BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRule make_rule)
+    : BlockStage(executor, batch, make_rule, Layout(batch)) {}
+
+BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRule make_rule,
+                       const Layout& layout)
+    : executor_(executor),
+      type_(batch.type),
+      turns_(batch.turns),
+      parameters_(batch.blocked),
+      rule_of_(turns_.size()),
+      exchange_(executor, *batch.comm, type_, layout.travellers, layout.holders, batch.gpu_aware),
+      own_(find_own(layout, exchange_, batch.comm->rank())),
+      intake_(make_intake(executor, batch, exchange_)),
+      crew_(executor, batch.portable, kernel_label(batch, "blocks"), jobs_of(layout.own)),
+      background_(executor, batch.portable, layout.own),
+      outcomes_(own_.size()),
+      tallies_(own_.size()),
+      totals_(turns_.size()) {
+  for (BlockedParameter& parameter : parameters_) {
+    parameter.holders = {};
+    rules_.push_back(make_rule());
+  }
+}
+
+std::int64_t BlockStage::scratch_bytes(const Executor& executor,
+                                       const std::vector<const Block*>& blocks) {
+  std::int64_t copies = 0;
+  std::int64_t background = 0;
+  for (const Block* block : blocks) {
+    const std::int64_t bytes = Background::copy_bytes(*block->form);
+    copies += bytes;
+    if (bytes > 0) background = std::max(background, block->form->job.needs.bytes);
+  }
+  return Crew::scratch_bytes(executor, jobs_of(blocks)) + copies + background;
+}
+
+Sweep BlockStage::direction_sweep(const Batch& batch, bool with_gradient) const {
+  return sweep_with_patches(
+      executor_, batch, [&](std::int64_t item) -> auto& { return exchange_.outputs(item); },
+      [&](std::vector<Tensor>& operands) {
+        if (!with_gradient) operands.erase(operands.begin() + 2);
+      });
+}
+
+void BlockStage::check(const StepContext& context) const {
+  for (std::size_t i = 0; i < turns_.size(); ++i) {
+    const std::int64_t failures = turns_[i]->progress.failures;
+    if (failures == 0 || !turns_[i]->active) continue;
+    if (failures <= turns_[i]->recipe->settings.integer("max_root_failures")) continue;
+    refuse_step(ErrorCode::factorization_failed, context.step,
+                concat("a root of ", quote(parameters_[i].name), " has failed in each of the last ",
+                       failures,
+                       " refreshes, in double too; its factor has probably overflowed. Resume from "
+                       "a checkpoint with clipped gradients or a larger epsilon, or raise "
+                       "max_root_failures to go on with the old roots"));
+  }
+}
+
+void BlockStage::choose_rules() {
+  const Turn* last = nullptr;
+  BlockRule* rule = nullptr;
+  for (std::size_t i = 0; i < turns_.size(); ++i) {
+    const Turn& turn = *turns_[i];
+    rule_of_[i] = nullptr;
+    if (!turn.active) continue;
+    if (last == nullptr || last->progress.step != turn.progress.step ||
+        last->recipe->direction_hash != turn.recipe->direction_hash) {
+      rule = rules_[i].get();
+      rule->configure(turn.recipe->settings, turn.progress.step + 1);
+      last = &turn;
+    }
+    rule_of_[i] = rule;
+  }
+}
+
+const Renewal* BlockStage::renewal_of(const Own& own) const {
+  const BlockRule* rule = rule_of_[own.turn];
+  return rule == nullptr || own.block->form->factors.empty() ? nullptr : &rule->renewal();
+}
+
+bool BlockStage::joins(std::int64_t index) const {
+  const Own& own = own_[index];
+  const Own& before = own_[index - 1];
+  const BlockForm& form = *own.block->form;
+  return own.kind == before.kind && rule_of_[own.turn] == rule_of_[before.turn] &&
+         own.place == advance(before.place, type_, BlockExchange::pitch(form.axes)) &&
+         own.block->state.get() == advance(before.block->state.get(), form.type, form.pitch);
+}
+
+void BlockStage::work(Worker& worker, std::int64_t first, std::int64_t count) {
+  const Own& own = own_[first];
+  const BlockRule* rule = rule_of_[own.turn];
+  if (rule == nullptr) return;
+  const BlockForm& form = *own.block->form;
+  with_real_type(type_, [&](auto zero) {
+    using T = decltype(zero);
+    const Matrices<T> gradients{
+        {count, 1, form.axes.count()}, static_cast<T*>(own.place), BlockExchange::pitch(form.axes)};
+    const auto run = form.type == type_ ? run_rule<T, T> : run_rule<T, double>;
+    run(worker, *rule, *own.block, gradients, &outcomes_[first], &tallies_[first]);
+  });
+}
+
+void BlockStage::run(const StepContext& context) {
+  choose_rules();
+  intake_(context);
+  exchange_.collect();
+  bool heavy = false;
+  for (std::int64_t i = 0; i < length(own_); ++i) {
+    const Renewal* renewal = renewal_of(own_[i]);
+    if (renewal == nullptr) continue;
+    heavy = heavy || renewal->at_once;
+    if (renewal->arriving != Renewal::no_slot) background_.deliver(i, renewal->arriving);
+  }
+  crew_.run(
+      heavy, [this](std::int64_t index) { return joins(index); },
+      [this](Worker& worker, std::int64_t first, std::int64_t count) {
+        work(worker, first, count);
+      });
+  for (std::int64_t i = 0; i < length(own_); ++i) {
+    const Renewal* renewal = renewal_of(own_[i]);
+    if (renewal != nullptr && renewal->starting != Renewal::no_slot)
+      background_.start(i, renewal->starting, renewal->request_for(*own_[i].block->form));
+  }
+  exchange_.spread();
+  count_outcomes(context);
+}
+
+void BlockStage::count_outcomes(const StepContext& context) {
+  const auto renews = [](const BlockRule* rule) {
+    return rule != nullptr && rule->renewal().takes_effect();
+  };
+  if (std::none_of(rule_of_.begin(), rule_of_.end(), renews)) return;
+  std::fill(totals_.begin(), totals_.end(), Tally());
+  for (std::size_t i = 0; i < own_.size(); ++i) {
+    const Tally tally = std::exchange(tallies_[i], {});
+    for (int k = 0; k < 3; ++k) totals_[own_[i].turn].counts[k] += tally.counts[k];
+  }
+  context.comm.all_reduce(totals_.data(), totals_.data(), 3 * length(totals_), ScalarType::int64,
+                          Reduce::sum);
+  for (std::size_t i = 0; i < turns_.size(); ++i) {
+    if (!renews(rule_of_[i])) continue;
+    std::int64_t& failures = turns_[i]->progress.failures;
+    failures = totals_[i][Outcome::failed] > 0 ? failures + 1 : 0;
+    context.report.roots_computed += totals_[i][Outcome::computed];
+    context.report.roots_skipped += totals_[i][Outcome::skipped];
+    context.report.roots_failed += totals_[i][Outcome::failed];
+  }
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "methods/matrix/background.hpp"
+#include "methods/matrix/intake.hpp"
+
+namespace talweg::detail {
+
+/// The middle of a matrix method's step. It takes each block of the gradients to its owner, lets a
+/// BlockRule turn it into a direction there, and brings that to every rank that updates a part.
+class BlockStage {
+ public:
+  BlockStage(const Executor& executor, const Batch& batch, MakeBlockRule make_rule);
+
+  /// Refuses the step if some parameter's roots keep failing.
+  void check(const StepContext& context) const;
+
+  /// Collective. It leaves the count of updates to the caller.
+  void run(const StepContext& context);
+
+  /// Brings the state up to date with the background.
+  void settle() { background_.deliver_all(); }
+
+  /// {values, direction, state...} of every piece, or {values, direction, gradient, state...}.
+  Sweep direction_sweep(const Batch& batch, bool with_gradient) const;
+
+  /// About what the stages of a rank's `blocks` allocate beside their state.
+  static std::int64_t scratch_bytes(const Executor& executor,
+                                    const std::vector<const Block*>& blocks);
+
+ private:
+  /// A block of this rank's.
+  struct Own {
+    std::int64_t turn;
+    const Block* block;
+    std::int64_t kind;  ///< equal for equal forms
+    void* place;
+  };
+
+  struct Layout;
+
+  static std::vector<Own> find_own(const Layout& layout, const BlockExchange& exchange, int rank);
+
+  BlockStage(const Executor& executor, const Batch& batch, MakeBlockRule make_rule,
+             const Layout& layout);
+
+  void choose_rules();
+  bool joins(std::int64_t index) const;
+  void work(Worker& worker, std::int64_t first, std::int64_t count);
+  void count_outcomes(const StepContext& context);
+
+  /// The Renewal of a block in this step, or null if it has no roots or no gradient.
+  const Renewal* renewal_of(const Own& own) const;
+
+  const Executor& executor_;
+  ScalarType type_;
+  std::vector<Turn*> turns_;
+  std::vector<BlockedParameter> parameters_;
+  std::vector<std::unique_ptr<BlockRule>> rules_;
+  std::vector<const BlockRule*> rule_of_;  ///< by turn; neighbours share one, and null sits out
+  BlockExchange exchange_;
+  std::vector<Own> own_;
+  Intake intake_;
+  Crew crew_;
+  Background background_;
+  std::vector<Outcome> outcomes_;
+  std::vector<Tally> tallies_;
+  std::vector<Tally> totals_;  ///< by turn
+};
+
+}  // namespace talweg::detail

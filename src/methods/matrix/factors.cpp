@@ -1,0 +1,199 @@
+#include "methods/matrix/factors.hpp"
+
+#include <climits>
+
+#include "core/errors.hpp"
+#include "dense/axes.hpp"
+#include "dense/basics.hpp"
+#include "dense/loops.hpp"
+#include "dense/newton.hpp"
+
+namespace talweg::detail {
+namespace {
+
+template <class T>
+void take_effect(Worker& worker, Matrices<T> current, Matrices<T> pending, Matrices<T> outcomes) {
+  if (!current) return;
+  const auto failed = static_cast<T>(static_cast<int>(Outcome::failed));
+  each(
+      worker, flat(current), KOKKOS_LAMBDA(Index b, Index, Index i) {
+        const T arrived = pending(b, i);
+        current(b, i) = outcomes(b) == failed ? current(b, i) : arrived;
+      });
+}
+
+template <class T>
+void receive(Worker& worker, const BlockBatch<T>& blocks, const BlockForm::Result& current,
+             const BlockForm::Result& pending) {
+  const Worker::Frame frame(worker);
+  const auto outcomes = blocks.array(pending.outcome);
+  take_effect(worker, blocks.array(current.root), blocks.array(pending.root), outcomes);
+  take_effect(worker, blocks.array(current.basis), blocks.array(pending.basis), outcomes);
+  const Numbers numbers = worker.numbers(outcomes.count);
+  assign(worker, numbers, outcomes);
+  const double* codes = worker.read(numbers);
+  for (Index b = 0; b < outcomes.count; ++b)
+    blocks.outcomes[b] = codes[b] == 0   ? Outcome::computed
+                         : codes[b] == 1 ? Outcome::skipped
+                                         : Outcome::failed;
+}
+
+}  // namespace
+
+int Timetable::slots() const {
+  return delay == 0 ? 0
+                    : static_cast<int>(divide_up(delay, period) + (first % period != 0 ? 1 : 0));
+}
+
+Renewal Timetable::renewal_at(std::int64_t t) const {
+  const auto slot_of = [&](std::int64_t start) {
+    return starts_at(start) ? static_cast<int>((start / period - first / period) % slots())
+                            : Renewal::no_slot;
+  };
+  Renewal renewal;
+  renewal.at_once = delay == 0 && starts_at(t);
+  if (delay > 0) renewal.starting = slot_of(t);
+  if (delay > 0) renewal.arriving = slot_of(t - delay);
+  return renewal;
+}
+
+Option option::root_method() {
+  return Option::choice("root_method", {"eigen", "coupled_newton", "denman_beavers"},
+                        "How roots are taken; the last two use only matrix products");
+}
+
+Option option::precondition_delay() {
+  return Option::integer("precondition_delay", 0, {0, 1000},
+                         "Compute roots in the background, and use them this many steps later")
+      .structural();
+}
+
+Option option::max_root_failures() {
+  return Option::integer("max_root_failures", 3, non_negative,
+                         "Refreshes in a row with a failed root, beyond which steps are refused");
+}
+
+// LAPACK counts the 2n² elements of its workspace in an int.
+Option option::max_factor_dim() {
+  return Option::integer("max_factor_dim", 8192, {1, 32000},
+                         "Refuse a block that needs a square matrix with a longer side");
+}
+
+RootMethod root_method_of(const Settings& settings) {
+  return static_cast<RootMethod>(settings.integer("root_method"));
+}
+
+void check_exponent(const Settings& settings, std::string_view name, double exponent) {
+  // Twice the number of factors, at most 14, may yet multiply the denominator.
+  constexpr int limit = longest_root / 16;
+  if (root_method_of(settings) == RootMethod::eigen || as_fraction(exponent, limit)) return;
+  fail(ErrorCode::invalid_option, "option ", quote(name), " is ", exponent,
+       ", but root_method=", settings.choice("root_method"),
+       " needs a fraction with a denominator up to ", limit,
+       "; round it, or use root_method=eigen");
+}
+
+void check_size(const Settings& settings, const BlockForm& form, std::int64_t side,
+                std::string_view remedy) {
+  if (form.axes.count() > INT_MAX) {
+    fail(ErrorCode::invalid_option, "a block of ", form.axes,
+         " has more elements than BLAS can count; ", remedy);
+  }
+  const std::int64_t limit = settings.integer("max_factor_dim");
+  if (side <= limit) return;
+  const double gigabytes =
+      std::ceil(square(static_cast<double>(side)) * size_of(form.type) / 1e7) / 100;
+  fail(ErrorCode::invalid_option, "a block of ", form.axes, " needs matrices of ", side, "x", side,
+       ", at ", gigabytes, " GB each, but option \"max_factor_dim\" is ", limit, "; ", remedy);
+}
+
+void add_factors(BlockForm& form, const Settings& settings, const std::vector<int>& axes,
+                 FactorState state, int products) {
+  using Kind = BlockArray::Kind;
+  const std::int64_t size = form.axes.count();
+  Crew::Job& job = form.job;
+  job.light_cost = job.heavy_cost = 5e4 + 50 * static_cast<double>(size);
+  for (const int axis : axes) {
+    const std::int64_t side = form.axes[axis];
+    check_size(settings, form, side, "choose a smaller block_size");
+    const auto add_result = [&](const std::string& prefix) {
+      BlockForm::Result result;
+      if (state.root) result.root = form.add(concat(prefix, "root", axis), Kind::identity, side);
+      if (state.basis) result.basis = form.add(concat(prefix, "basis", axis), Kind::identity, side);
+      if (!prefix.empty())
+        result.outcome = form.add(concat(prefix, "outcome", axis), Kind::zeros, 1);
+      return result;
+    };
+    BlockForm::Factor factor{
+        axis, form.add(concat("factor", axis), Kind::zeros, side), add_result(""), {}};
+    for (int slot = 0; slot < state.slots; ++slot)
+      factor.pending.push_back(add_result(concat("pending", slot, "_")));
+    form.factors.push_back(std::move(factor));
+
+    // Costs count time in a product's operations. A factorisation is slower by about 30.
+    const auto n = static_cast<double>(side);
+    const double step = (1 + 2 * products) * n * (static_cast<double>(size) + 8 * n);
+    job.light_cost += step;
+    job.heavy_cost += step + 30 * n * n * (n + 100);
+    job.needs.side = std::max(job.needs.side, side);
+  }
+  // The method may change, so there is room for the one that takes the most.
+  const std::int64_t refreshing =
+      refresh_bytes(state.root ? RootMethod::coupled_newton : RootMethod::qr, job.needs.side);
+  job.needs.bytes = std::max(refreshing, (2 + axis_temporaries(form.axes)) * Needs::of(size)) +
+                    Needs::of(size) + small_needs(1, size);
+}
+
+template <class T>
+Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> tensor, Along along,
+                      const Spares<T>& spares, int except) {
+  for (const BlockForm::Factor& factor : blocks.form.factors) {
+    if (factor.axis == except) continue;
+    const bool by_root = along == Along::roots;
+    const auto matrix = blocks.array(by_root ? factor.current.root : factor.current.basis);
+    const auto product = tensor.data == spares.first.data ? spares.second : spares.first;
+    multiply_along(worker, product, tensor, blocks.form.axes, factor.axis,
+                   matrix.t(along == Along::out_of_bases), by_root);
+    tensor = product;
+  }
+  return tensor;
+}
+
+template <class T>
+void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta, bool whitened) {
+  const Worker::Frame frame(worker);
+  const Spares<T> spares(worker, blocks);
+  for (const BlockForm::Factor& factor : blocks.form.factors) {
+    const auto g = whitened
+                       ? transform(worker, blocks, blocks.work, Along::roots, spares, factor.axis)
+                       : blocks.work;
+    gram_along(worker, blocks.array(factor.statistics), g, blocks.form.axes, factor.axis,
+               beta == 1 ? 1 : 1 - beta, beta);
+  }
+}
+
+template <class T>
+void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& renewal) {
+  if (!renewal.takes_effect()) return;
+  for (const auto& [axis, statistics, current, pending] : blocks.form.factors) {
+    if (renewal.at_once) {
+      refresh<T>(
+          worker,
+          {blocks.array(statistics), blocks.array(current.root), blocks.array(current.basis)},
+          renewal.request_for(blocks.form), blocks.outcomes);
+    } else {
+      receive(worker, blocks, current, pending[renewal.arriving]);
+    }
+    for (Index b = 0; b < blocks.work.count; ++b) ++blocks.tallies[b][blocks.outcomes[b]];
+  }
+}
+
+#define TALWEG_INSTANTIATE(T)                                                       \
+  template Matrices<T> transform(Worker&, const BlockBatch<T>&, Matrices<T>, Along, \
+                                 const Spares<T>&, int);                            \
+  template void accumulate_factors(Worker&, const BlockBatch<T>&, double, bool);    \
+  template void renew_factors(Worker&, const BlockBatch<T>&, const Renewal&);
+TALWEG_INSTANTIATE(float)
+TALWEG_INSTANTIATE(double)
+
+}  // namespace talweg::detail

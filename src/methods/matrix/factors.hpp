@@ -1,0 +1,76 @@
+#pragma once
+
+// The Kronecker factors of a block: their state, their schedule, and products with their roots.
+
+#include "methods/matrix/block_rule.hpp"
+
+namespace talweg::detail {
+
+/// Roots start at step `first` and at later multiples of `period`, and take effect `delay` later.
+struct Timetable {
+  std::int64_t first, period, delay;
+
+  bool starts_at(std::int64_t t) const { return t == first || (t > first && t % period == 0); }
+
+  /// The most that are on their way at once.
+  int slots() const;
+
+  /// With the request left to fill in.
+  Renewal renewal_at(std::int64_t t) const;
+};
+
+/// The rows `root_method`, `precondition_delay`, `max_root_failures` and `max_factor_dim`.
+namespace option {
+Option root_method();
+Option precondition_delay();
+Option max_root_failures();
+Option max_factor_dim();
+}  // namespace option
+
+RootMethod root_method_of(const Settings& settings);
+
+/// Throws unless the option `root_method` can take every power that `exponent` may lead to.
+void check_exponent(const Settings& settings, std::string_view name, double exponent);
+
+/// Throws if a block of this form needs a matrix of that side, and it is too large.
+void check_size(const Settings& settings, const BlockForm& form, std::int64_t side,
+                std::string_view remedy);
+
+/// What is kept of each factor.
+struct FactorState {
+  bool root, basis;
+  int slots;
+};
+
+/// Gives the form a factor for each of `axes`, and sets its costs, for a step that multiplies the
+/// block by each root or basis `products` times.
+void add_factors(BlockForm& form, const Settings& settings, const std::vector<int>& axes,
+                 FactorState state, int products);
+
+/// Two tensors like a batch's blocks, which products go back and forth between.
+template <class T>
+struct Spares {
+  Matrices<T> first, second;
+
+  Spares(Worker& worker, const BlockBatch<T>& blocks)
+      : first(worker.take<T>(blocks.work)), second(worker.take<T>(blocks.work)) {}
+};
+
+enum class Along { roots, into_bases, out_of_bases };
+
+/// Multiplies `tensor` along every axis that has a factor, but `except`. The result is one of the
+/// spares, or `tensor` itself if there was nothing to do.
+template <class T>
+Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> tensor, Along along,
+                      const Spares<T>& spares, int except = -1);
+
+/// S ← β·S + (1−β)·Gᵢ·Gᵢᵀ, or the plain sum if β is 1. With `whitened`, the other axes' roots are
+/// applied to G first.
+template <class T>
+void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta, bool whitened);
+
+/// Computes the roots or bases that are due, or lets delayed ones take effect.
+template <class T>
+void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& renewal);
+
+}  // namespace talweg::detail

@@ -1,0 +1,102 @@
+#include "methods/matrix/grafting.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "dense/basics.hpp"
+#include "dense/loops.hpp"
+
+namespace talweg::detail {
+namespace {
+
+double unbiasing(double beta, std::int64_t t) {
+  return 1 / (1 - std::pow(beta, static_cast<double>(t)));
+}
+
+}  // namespace
+
+SecondMoment::SecondMoment(double beta, std::int64_t t, bool corrects)
+    : keep(beta),
+      take(beta == 1 ? 1 : 1 - beta),
+      correction(corrects && beta < 1 ? unbiasing(beta, t) : 1) {}
+
+Grafting::Grafting(const Settings& s, std::int64_t t, std::int64_t start)
+    : beta1(s.real("beta1")),
+      correction(s.flag("bias_correction") ? unbiasing(beta1, t) : 1),
+      second(s.choice("graft") == "adagrad" ? 1 : s.real("graft_beta2"), t,
+             s.choice("graft") == "adam"),
+      eps(s.real("graft_eps")),
+      rescales(s.choice("graft") != "none"),
+      leads(rescales && t < start) {}
+
+void add_moments(BlockForm& form, const Settings& settings) {
+  form.add("exp_avg", BlockArray::Kind::elements);
+  const std::string_view kind = settings.choice("graft");
+  if (kind != "none" && kind != "sgd") form.add("graft_sq", BlockArray::Kind::elements);
+}
+
+template <class T>
+Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafting& grafting) {
+  const Numbers norms = worker.numbers(blocks.work.count);
+  const auto work = blocks.work;
+  const auto m = blocks.array("exp_avg");
+  const auto v = blocks.array("graft_sq");
+  const Average<T> average(grafting.beta1);
+  const auto m_correction = static_cast<T>(grafting.correction);
+  if (!v) {
+    sum(
+        worker, norms, work, KOKKOS_LAMBDA(Index b, Index, Index i) {
+          const T mean = average(m(b, i), work(b, i));
+          m(b, i) = mean;
+          work(b, i) = m_correction * mean;
+          return square(m_correction * mean);
+        });
+    return norms;
+  }
+  const auto keep = static_cast<T>(grafting.second.keep);
+  const auto take = static_cast<T>(grafting.second.take);
+  const auto v_correction = static_cast<T>(std::sqrt(grafting.second.correction));
+  const auto eps = static_cast<T>(grafting.eps);
+  const bool leads = grafting.leads;
+  sum(
+      worker, norms, work, KOKKOS_LAMBDA(Index b, Index, Index i) {
+        const T g = work(b, i);
+        const T mean = average(m(b, i), g);
+        const T second = keep * v(b, i) + take * g * g;
+        const T f = m_correction * mean;
+        const T direction = f / (v_correction * sqrt(second) + eps);
+        m(b, i) = mean;
+        v(b, i) = second;
+        work(b, i) = leads ? direction : f;
+        return square(direction);
+      });
+  return norms;
+}
+
+template <class T>
+void graft(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> direction,
+           const Grafting& grafting, Numbers squared_norms) {
+  const auto work = blocks.work;
+  if (!grafting.rescales) return assign(worker, work, direction);
+  const Worker::Frame frame(worker);
+  const Numbers own = worker.numbers(work.count);
+  const auto ratios = worker.take<T>(own);
+  const double largest = std::numeric_limits<T>::max();
+  squared_distance(worker, own, direction, 0);
+  each(
+      worker, own, KOKKOS_LAMBDA(Index b, Index, Index) {
+        ratios(b) =
+            static_cast<T>(at_most(sqrt(squared_norms(b)) / (sqrt(own(b)) + 1e-16), largest));
+      });
+  each(
+      worker, work,
+      KOKKOS_LAMBDA(Index b, Index, Index i) { work(b, i) = ratios(b) * direction(b, i); });
+}
+
+#define TALWEG_INSTANTIATE(T)                                                      \
+  template Numbers update_moments(Worker&, const BlockBatch<T>&, const Grafting&); \
+  template void graft(Worker&, const BlockBatch<T>&, Matrices<T>, const Grafting&, Numbers);
+TALWEG_INSTANTIATE(float)
+TALWEG_INSTANTIATE(double)
+
+}  // namespace talweg::detail

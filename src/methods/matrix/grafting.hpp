@@ -1,0 +1,41 @@
+#pragma once
+
+// Grafting (Agarwal et al. 2020, arXiv:2002.11803): a block's step takes its direction from one
+// method and its length from a diagonal one.
+
+#include "methods/matrix/block_rule.hpp"
+
+namespace talweg::detail {
+
+/// The weights of a second moment, v ← keep·v + take·g², which is a plain sum if β is 1.
+struct SecondMoment {
+  double keep, take;
+  double correction;  ///< what makes it unbiased, if that is wanted
+
+  SecondMoment(double beta, std::int64_t t, bool corrects);
+};
+
+struct Grafting {
+  double beta1, correction;  ///< F = correction·M
+  SecondMoment second;
+  double eps;
+  bool rescales;  ///< there is a graft
+  bool leads;     ///< it gives the direction too, because preconditioning has not started
+
+  Grafting(const Settings& settings, std::int64_t t, std::int64_t start);
+};
+
+/// Adds the arrays `exp_avg` and, if the graft has one, `graft_sq`.
+void add_moments(BlockForm& form, const Settings& settings);
+
+/// Updates the moments from the gradient in `blocks.work`, and leaves F there, or the graft's
+/// direction if that leads. Returns the squared norms of that direction, taken from the worker.
+template <class T>
+Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafting& grafting);
+
+/// Puts `direction` into `blocks.work`, with the graft's length if there is one.
+template <class T>
+void graft(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> direction,
+           const Grafting& grafting, Numbers squared_norms);
+
+}  // namespace talweg::detail

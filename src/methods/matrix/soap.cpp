@@ -1,0 +1,91 @@
+#include <cmath>
+
+#include "dense/basics.hpp"
+#include "dense/loops.hpp"
+#include "methods/matrix/family.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// SOAP (Vyas et al. 2024, arXiv:2409.11321): Adam in the eigenbases of Shampoo's factors. With a
+/// prime for a tensor rotated into those bases:
+///   D ← β₂D + (1−β₂)·G′²,   d = M̂′/(√D̂ + ε), rotated back.
+/// M′ is an average of G′ for as long as the bases stay, which saves a third of the products.
+struct SoapRule : FamilyRule {
+  double exponent;
+
+  SoapRule(const Settings& s, std::int64_t t) : FamilyRule(s, t), exponent(s.real("exponent")) {
+    renewal.request.method = s.choice("basis") == "qr" ? RootMethod::qr : RootMethod::eigen;
+  }
+};
+
+template <class T, bool TakesRoot>
+void adam_in_bases(Worker& worker, Matrices<T> rotated, Matrices<T> m, Matrices<T> d,
+                   const SoapRule& rule) {
+  const Average<T> average(rule.grafting.beta1);
+  const auto keep = static_cast<T>(rule.statistics.keep);
+  const auto take = static_cast<T>(rule.statistics.take);
+  const auto m_correction = static_cast<T>(rule.grafting.correction);
+  const auto d_correction = static_cast<T>(std::pow(rule.statistics.correction, rule.exponent));
+  const auto eps = static_cast<T>(rule.renewal.request.eps);
+  const auto exponent = static_cast<T>(rule.exponent);
+  each(
+      worker, rotated, KOKKOS_LAMBDA(Index b, Index, Index i) {
+        const T g = rotated(b, i);
+        const T mean = average(m(b, i), g);
+        const T second = keep * d(b, i) + take * g * g;
+        m(b, i) = mean;
+        d(b, i) = second;
+        const T size = TakesRoot ? sqrt(second) : pow(second, exponent);
+        rotated(b, i) = m_correction * mean / (d_correction * size + eps);
+      });
+}
+
+template <class T>
+void find_direction(Worker& worker, const BlockBatch<T>& blocks, const SoapRule& rule) {
+  accumulate_factors(worker, blocks, rule.statistics.keep, false);
+  renew_factors(worker, blocks, rule.renewal);
+  const Spares<T> spares(worker, blocks);
+  const auto rotate = [&](Matrices<T> tensor, Along along) {
+    return transform(worker, blocks, tensor, along, spares);
+  };
+  const auto m = blocks.array("rotated_exp_avg");
+  if (rule.renewal.takes_effect())
+    assign(worker, m, rotate(blocks.array("exp_avg"), Along::into_bases));
+
+  auto rotated = rotate(blocks.work, Along::into_bases);
+  if (blocks.form.factors.empty()) assign(worker, rotated = spares.first, blocks.work);
+  const auto adam = rule.exponent == 0.5 ? adam_in_bases<T, true> : adam_in_bases<T, false>;
+  adam(worker, rotated, m, blocks.array("rotated_sq"), rule);
+  const Numbers norms = update_moments(worker, blocks, rule.grafting);
+  if (rule.grafting.leads) return;
+  graft(worker, blocks, rotate(rotated, Along::out_of_bases), rule.grafting, norms);
+}
+
+BlockForm form(const Settings& s, const Shape& shape, const Shape& extents, ScalarType type) {
+  BlockForm made = family_form(s, shape, extents, type, {false, true, 0}, 2);
+  made.add("rotated_exp_avg", BlockArray::Kind::elements);
+  made.add("rotated_sq", BlockArray::Kind::elements);
+  return made;
+}
+
+const Variant& select(const Settings& s) {
+  static constexpr Blocking blocking{family_edges, form, family_conditions};
+  return family_variant<SoapRule>(s, blocking);
+}
+
+}  // namespace
+
+Method soap() {
+  OptionTable options = family_options({0.99, 1e-8, "none"});
+  options.push_back(Option::choice(
+      "basis", {"eigen", "qr"}, "A refresh takes the eigenvectors, or one QR step towards them"));
+  options.push_back(Option::real("exponent", 0.5, {0, 4, false},
+                                 "The power of the second moment that divides the step"));
+  return {"soap",
+          "Adam in the eigenbases of Shampoo's factors; `beta2` and `eps` serve both. As "
+          "eigenvalue-corrected Shampoo in `facebookresearch/optimizers`.",
+          options, select};
+}
+
+}  // namespace talweg::detail
