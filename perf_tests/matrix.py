@@ -41,6 +41,7 @@ def peers(method: str, tensors: list[torch.nn.Parameter]) -> list[torch.optim.Op
             epsilon=1e-8 if method == "soap" else 1e-12,
             max_preconditioner_dim=tensors[0].shape[0],
             precondition_frequency=PERIOD,
+            start_preconditioning_step=PERIOD,
             **(soap if method == "soap" else shampoo),
         )
     ]

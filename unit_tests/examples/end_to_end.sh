@@ -38,6 +38,12 @@ case $check in
     holds "$error <= 1e-2"
     grep -q '^10000,' pinn_poisson_history.csv
     ;;
+  pinn_soap)
+    flags=(pinn_poisson --hidden "32,32" --steps 5000)
+    soap=$(result rms_error 2 "${flags[@]}" --method soap)
+    adam=$(result rms_error 2 "${flags[@]}" --method adam)
+    holds "$soap <= 3e-3 && 3 * $soap <= $adam"
+    ;;
   pinn_resume)
     flags=(pinn_poisson --hidden "8,8" --seed 3)
     straight=$(result rms_error 2 "${flags[@]}" --steps 600)

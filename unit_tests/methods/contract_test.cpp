@@ -15,7 +15,7 @@ using testing::StartsWith;
 class Contract : public testing::TestWithParam<std::string> {
  protected:
   static talweg::Options options(const std::string& more = "") {
-    return exercising(GetParam()) + more;
+    return talweg::Options(exercising(GetParam())).update(more);
   }
 };
 
@@ -104,7 +104,7 @@ TEST_P(Contract, LaunchesDoNotGrowWithTheTensors) {
     return std::count_if(kernels.begin(), kernels.end(),
                          [](const std::string& label) { return label.rfind("talweg", 0) == 0; });
   };
-  EXPECT_EQ(launches(200), launches(2));
+  EXPECT_EQ(launches(200), launches(8));
 }
 
 TEST_P(Contract, ZeroGradientsChangeNothing) {

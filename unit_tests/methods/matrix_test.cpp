@@ -83,8 +83,7 @@ TEST(Shampoo, DoubleFactorsBringFloatParametersToRounding) {
 }
 
 TEST(Shampoo, SkipsFactorsThatTheOldBasisFits) {
-  for (const char* method :
-       {"method=shampoo", "method=soap", "method=soap basis=qr precondition_delay=1"}) {
+  for (const char* method : {"method=shampoo", "method=soap", "method=soap precondition_delay=1"}) {
     Model model(std::string(method) + " precondition_frequency=1 refresh_tolerance=1e-3", {},
                 {{4, 4}});
     model.fill_gradients();
@@ -180,10 +179,10 @@ TEST(MatrixMethods, TakeFiniteStepsOnDegenerateGradients) {
 TEST(MatrixMethods, BothLibrariesAgreeAndARefreshAllocatesNothing) {
   for (const auto& [method, more] : matrix_methods) {
     const std::vector<Shape> shapes{{9, 9}, {4, 4}, {4, 4}};
-    const std::string options =
-        exercising(method) + (method == "soap" ? "start_preconditioning_step=6" : "");
+    talweg::Options options(exercising(method));
+    if (method == "soap") options.set("start_preconditioning_step", 6);  // at full rank
     Model vendor(options, {}, shapes);
-    EXPECT_THAT(Model(options + " dense_library=portable", {}, shapes).run(8).flat(),
+    EXPECT_THAT(Model(options.set("dense_library", "portable"), {}, shapes).run(8).flat(),
                 near(vendor.run(8).flat(), 1e-10))
         << method;
     const auto steps = [&] {

@@ -89,6 +89,8 @@ def preconditioner(o):
 def shampoo_case(method, index, choose):
     o = {"method": method, "lr": 0.0625} | {key: choose(among) for key, among in CHOICES.items()}
     o |= {"graft_beta2": 0.75, "graft_eps": 1e-3, "nesterov": o["nesterov"] and o["momentum"] > 0}
+    if o["graft"] == "sgd":  # otherwise Meta scales its own average in place, before the start step
+        o["bias_correction"] = True
     # A basis is unique only once the longest vector's factor has full rank.
     o["start_preconditioning_step"] = 7 if method == "soap" else 4
     if method == "soap":
