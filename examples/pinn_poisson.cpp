@@ -32,11 +32,11 @@ const std::map<std::string, std::string> tuned_options{
     {"lars", "lr=1"},
     {"lamb", "lr=1e-2"},
     {"lion", "lr=3e-3"},
-    {"shampoo", "lr=1e-2 beta1=0.99 precondition_frequency=2"},
+    {"shampoo", "lr=1e-2 beta1=0.99 precondition_frequency=2 exponent_multiplier=2"},
     {"kl_shampoo", "lr=1e-2 beta1=0.99 precondition_frequency=2"},
     {"soap", "lr=2e-2 beta1=0.99 beta2=0.999 precondition_frequency=2"},
     {"lingvo_shampoo", "lr=0.1 momentum=0.9 start_preconditioning_steps=10"},
-    {"muon", "lr=1e-2 weight_decay=0"},
+    {"muon", "lr=3e-3 momentum=0.99 weight_decay=0"},
 };
 
 KOKKOS_INLINE_FUNCTION double exact_solution(double x, double y) {

@@ -187,7 +187,9 @@ class Cuda final : public Routines<T> {
 
 template <class T>
 std::unique_ptr<Routines<T>> cuda_routines(const Executor& executor) {
-  return std::make_unique<Cuda<T>>(executor.execution().as<Kokkos::Cuda>().cuda_stream());
+  const auto& space = executor.execution().as<Kokkos::Cuda>();
+  check(cudaSetDevice(space.cuda_device()), "cudaSetDevice");  // a handle belongs to a device
+  return std::make_unique<Cuda<T>>(space.cuda_stream());
 }
 
 template std::unique_ptr<Routines<float>> cuda_routines(const Executor&);

@@ -3,6 +3,7 @@
 // Loops and sums over the elements of a batch, wherever its Worker runs.
 
 #include <algorithm>
+#include <array>
 
 #include "core/launch.hpp"
 #include "dense/worker.hpp"
@@ -82,6 +83,24 @@ void each(Worker& worker, const Extent extent, const Op& op) {
   worker.spread(extent.count * divide_up(extent.size(), part_size), std::cref(body));
 }
 
+/// In a fixed number of lanes, which vectorises.
+template <class Op>
+inline double sum_part(const Extent& extent, Index part, const Op op) {
+  constexpr Index width = 64;
+  std::array<double, width> lanes{};
+  walk_part(extent, part, [&](Index b, Index r, Index begin, Index end) {
+    for (Index c = begin; c < end; c += width) {
+      const Index count = end - c < width ? end - c : width;
+      TALWEG_INDEPENDENT
+      for (Index k = 0; k < count; ++k) lanes[k] += op(b, r, c + k);
+    }
+  });
+  for (Index half = width / 2; half > 0; half /= 2) {
+    for (Index k = 0; k < half; ++k) lanes[k] += lanes[k + half];
+  }
+  return lanes[0];
+}
+
 /// Adds the parts of each matrix in order.
 void add_partials(Worker& worker, const Numbers& totals, const Numbers& partials);
 
@@ -94,21 +113,8 @@ void sum(Worker& worker, const Numbers& totals, const Extent extent, const Op& o
   const Numbers partials = parts == 1 ? totals : worker.take<double>({extent.count, 1, parts});
   const auto body = [&](Index first, Index last) {
     run_vectorized([&] {
-      constexpr Index width = 64;
-      for (Index part = first; part < last; ++part) {
-        double lanes[width] = {};
-        walk_part(extent, part, [&lanes, own = op](Index b, Index r, Index begin, Index end) {
-          for (Index c = begin; c < end; c += width) {
-            const Index count = end - c < width ? end - c : width;
-            TALWEG_INDEPENDENT
-            for (Index k = 0; k < count; ++k) lanes[k] += own(b, r, c + k);
-          }
-        });
-        for (Index half = width / 2; half > 0; half /= 2) {
-          for (Index k = 0; k < half; ++k) lanes[k] += lanes[k + half];
-        }
-        partials(part / parts, part % parts) = lanes[0];
-      }
+      for (Index part = first; part < last; ++part)
+        partials(part / parts, part % parts) = sum_part(extent, part, op);
     });
   };
   if (worker.on_device()) {

@@ -40,13 +40,13 @@ struct Attempt {
   }
 };
 
-/// Where A is not finite, I takes its place, so that no library sees a NaN.
+/// `least_ridge` is a share of the norm that eps is raised to. Where A is not finite, I takes its
+/// place, so that no library sees a NaN.
 template <class T, class C>
-void load(Worker& worker, Attempt<C> to, Matrices<T> s, const RootRequest& request) {
+void load(Worker& worker, Attempt<C> to, Matrices<T> s, const RootRequest& request,
+          double least_ridge) {
   const double scale = request.scale;
   const double eps = request.eps;
-  // Rounding leaves S slightly indefinite, and an iteration would diverge on that.
-  const double least_ridge = !iterates(request.method) ? 0 : sizeof(T) == 4 ? 2e-6 : 1e-10;
   sum(
       worker, to.norms, s, KOKKOS_LAMBDA(Index b, Index r, Index c) {
         const double entry = square(scale * s(b, r, c) + (r == c ? eps : 0));
@@ -137,18 +137,26 @@ void find_skips(Worker& worker, Attempt<C> attempt, double tolerance, Outcome* o
   }
 }
 
-/// root ← Uᵀ·Λ^(−exponent)·U. An eigenvalue counts as at least eps, and as at least the rounding
-/// error of the stored factor.
+/// root ← Uᵀ·Λ^(−exponent)·U, with each eigenvalue at least eps.
 template <class C>
-void form_root(Worker& worker, Matrices<C> root, Attempt<C> attempt, const RootRequest& request,
-               double rounding) {
+void form_root(Worker& worker, Matrices<C> root, Attempt<C> attempt, const RootRequest& request) {
+  const Worker::Frame frame(worker);
   const double eps = request.eps;
   const double power = -request.exponent / 2;
+  const bool heeds_noise = request.heeds_noise;
   const auto values = attempt.values;
+  const Numbers floors = worker.numbers(values.count);
+  each(
+      worker, floors, KOKKOS_LAMBDA(Index b, Index, Index) {
+        double noise = 0;
+        for (Index i = 0; i < values.columns && heeds_noise; ++i)
+          noise = at_least<double>(-values(b, i), noise);
+        floors(b) = at_least(noise * attempt.norms(b), eps);
+      });
   each(
       worker, values, KOKKOS_LAMBDA(Index b, Index, Index i) {
-        const double value = at_least<double>(values(b, i), rounding) * attempt.norms(b);
-        values(b, i) = static_cast<C>(pow(at_least(value, eps), power));
+        values(b, i) =
+            static_cast<C>(pow(at_least(values(b, i) * attempt.norms(b), floors(b)), power));
       });
   const auto weighted = attempt.a;
   each(
@@ -188,13 +196,13 @@ void commit(Worker& worker, Matrices<T> to, Matrices<C> from, Numbers errors) {
 
 template <class T, class C>
 void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& request,
-                Outcome* outcomes) {
+                double least_ridge, Outcome* outcomes) {
   const Worker::Frame frame(worker);
   const Extent extent = factors.statistics;
   const Index count = extent.count;
   Attempt<C> attempt{worker.take<C>(extent), worker.numbers(count), worker.numbers(count), {}, {}};
   const auto root = factors.roots ? worker.take<C>(extent) : Matrices<C>();
-  load(worker, attempt, factors.statistics, request);
+  load(worker, attempt, factors.statistics, request, least_ridge);
   std::fill_n(outcomes, count, Outcome::computed);
 
   if (iterates(request.method)) {
@@ -215,7 +223,7 @@ void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& re
       }
       check_basis(worker, part, !by_qr);
     });
-    if (root) form_root(worker, root, attempt, request, std::numeric_limits<T>::epsilon());
+    if (root) form_root(worker, root, attempt, request);
   }
 
   if (root) {  // it must fit its type
@@ -234,12 +242,22 @@ void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& re
 template <class T>
 void refresh(Worker& worker, const Factors<T>& factors, const RootRequest& request,
              Outcome* outcomes) {
-  if (request.in_double || std::is_same_v<T, double>)
-    return attempt_in<T, double>(worker, factors, request, outcomes);
-  attempt_in<T, T>(worker, factors, request, outcomes);
-  for_runs(outcomes, factors.statistics.count, Outcome::failed, [&](Index first, Index count) {
-    attempt_in<T, double>(worker, factors.part(first, count), request, outcomes + first);
-  });
+  const auto retry = [&](double ridge) {
+    for_runs(outcomes, factors.statistics.count, Outcome::failed, [&](Index first, Index count) {
+      attempt_in<T, double>(worker, factors.part(first, count), request, ridge, outcomes + first);
+    });
+  };
+  const bool in_double = request.in_double || std::is_same_v<T, double>;
+  (in_double ? attempt_in<T, double> : attempt_in<T, T>)(worker, factors, request, 0, outcomes);
+  if (!iterates(request.method)) {
+    if (!in_double) retry(0);
+    return;
+  }
+  // Rounding leaves a singular S slightly indefinite, and an iteration diverges on that.
+  const double rounding = 16 * std::numeric_limits<T>::epsilon();
+  for (const double growth : {1e0, 1e2, 1e4, 1e6, 1e8}) {
+    if (growth * rounding < 0.1) retry(growth * rounding);
+  }
 }
 
 std::int64_t refresh_bytes(RootMethod method, std::int64_t side) {

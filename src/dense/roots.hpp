@@ -21,6 +21,8 @@ struct RootRequest {
   double exponent = 0;     ///< the root is A^(−exponent); the iterations need a fraction
   double tolerance = 0;    ///< keep a basis in which at most this share of A is off the diagonal
   bool in_double = false;  ///< from the first attempt
+  /// A negative eigenvalue shows how large rounding errors are, so none counts as smaller.
+  bool heeds_noise = true;
 };
 
 /// The largest denominator of an exponent that the iterations take.

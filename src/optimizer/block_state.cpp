@@ -43,8 +43,12 @@ void allocate_together(const Executor& executor, const std::vector<Block*>& bloc
     diagonals.strides = {form.pitch, array.rows + 1};
     fill(executor, diagonals, 1);
   }
-  for (std::int64_t i = 0; i < length(blocks); ++i)
-    blocks[i]->state = Buffer(arena.owner, advance(arena.data, form.type, i * form.pitch));
+  for (std::int64_t i = 0; i < length(blocks); ++i) {
+    const Tensor slot = slice(arena, {{i * form.pitch}, {form.pitch}});
+    Buffer& state = blocks[i]->state;
+    if (state) copy(executor, slot, dense_tensor(state.get(), form.type, slot.shape, slot.memory));
+    state = Buffer(arena.owner, slot.data);
+  }
 }
 
 }  // namespace
@@ -82,11 +86,16 @@ void allocate_blocks(const Executor& executor, int rank, const BlockPlan& plan) 
   for (const auto& blocks : plan) {
     if (!blocks) continue;
     for (Block& block : *blocks) {
-      if (block.belongs_to(rank) && !block.state)
+      // A GPU's batches show in its rounding, so old blocks move in with the new ones.
+      if (block.belongs_to(rank) && (!block.state || executor.is_device()))
         by_form[block.form->signature()].push_back(&block);
     }
   }
-  for (const auto& [signature, blocks] : by_form) allocate_together(executor, blocks);
+  for (const auto& [signature, blocks] : by_form) {
+    if (!std::all_of(blocks.begin(), blocks.end(),
+                     [](const Block* block) { return block->state != nullptr; }))
+      allocate_together(executor, blocks);
+  }
 }
 
 std::int64_t block_state_bytes(const Blocks& blocks, int rank) {

@@ -22,9 +22,7 @@ TEST(Roots, InversePthRootsOfASmallMatrix) {
         Matrix product = a;
         for (int k = 0; k < p; ++k) product = bench.get(factors.roots) * product;
         EXPECT_EQ(outcome, Outcome::computed);
-        // The iterations add a ridge of 2e-6 or 1e-10 times the norm, which is 3.2.
-        const double ridge = method == RootMethod::eigen ? 0 : sizeof zero == 4 ? 6.4e-6 : 3.2e-10;
-        EXPECT_THAT(product.values, near({1, 0, 0, 1}, 40 * bench.epsilon + ridge)) << p;
+        EXPECT_THAT(product.values, near({1, 0, 0, 1}, 40 * bench.epsilon)) << p;
       }
     }
   });

@@ -176,6 +176,35 @@ TEST(MatrixMethods, TakeFiniteStepsOnDegenerateGradients) {
   }
 }
 
+TEST(Shampoo, IterationsOutlastTheDriftOfASingularFloatFactor) {
+  Model model("method=shampoo root_method=coupled_newton precondition_frequency=50", {}, {{24}},
+              ScalarType::float32);
+  model.fill_gradients();
+  for (int step = 0; step < 1500; ++step) ASSERT_EQ(model.optimizer.step().roots_failed, 0) << step;
+}
+
+TEST(Shampoo, ResolvesAxesOfVeryDifferentScale) {
+  for (const char* options :
+       {"method=lingvo_shampoo start_preconditioning_steps=0 matrix_epsilon=1e-12",
+        "method=shampoo precondition_frequency=1",
+        "method=shampoo precondition_frequency=1 root_method=coupled_newton"}) {
+    for (const ScalarType type : real_types)
+      EXPECT_THAT(direction(options, Matrix::diagonal({1e4, 1e-2}), type), near({1, 0, 0, 1}, 1e-5))
+          << options;
+  }
+}
+
+TEST(Shampoo, ADirectionThatOverflowsIsNotTaken) {
+  for (const std::string graft : {"adam", "none"}) {
+    Model model("method=shampoo exponent=1 graft=" + graft, {}, {{4, 3, 3, 3}},
+                ScalarType::float32);
+    for (int step = 0; step < 13; ++step) model.optimizer.step();  // roots of 1e12, from eps alone
+    const Values start = model.flat();
+    EXPECT_EQ(model.run(2).flat(), start);
+    EXPECT_NE(model.run(6).flat(), start);
+  }
+}
+
 TEST(MatrixMethods, BothLibrariesAgreeAndARefreshAllocatesNothing) {
   for (const auto& [method, more] : matrix_methods) {
     const std::vector<Shape> shapes{{9, 9}, {4, 4}, {4, 4}};

@@ -207,7 +207,9 @@ void BlockStage::count_outcomes(const StepContext& context) {
   if (std::none_of(rule_of_.begin(), rule_of_.end(), renews)) return;
   std::fill(totals_.begin(), totals_.end(), Tally());
   for (std::size_t i = 0; i < own_.size(); ++i) {
-    const Tally tally = std::exchange(tallies_[i], {});
+    Tally tally = std::exchange(tallies_[i], {});
+    if (own_[i].block->owner == every_rank && context.comm.rank() > 0)
+      tally = {{0, 0, tally[Outcome::failed]}};
     for (int k = 0; k < 3; ++k) totals_[own_[i].turn].counts[k] += tally.counts[k];
   }
   context.comm.all_reduce(totals_.data(), totals_.data(), 3 * length(totals_), ScalarType::int64,

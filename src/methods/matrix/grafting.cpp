@@ -51,7 +51,7 @@ Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafti
           work(b, i) = m_correction * mean;
           return square(m_correction * mean);
         });
-    return norms;
+    return grafting.rescales ? norms : Numbers();
   }
   const auto keep = static_cast<T>(grafting.second.keep);
   const auto take = static_cast<T>(grafting.second.take);
@@ -74,28 +74,31 @@ Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafti
 }
 
 template <class T>
-void graft(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> direction,
-           const Grafting& grafting, Numbers squared_norms) {
-  const auto work = blocks.work;
-  if (!grafting.rescales) return assign(worker, work, direction);
+void set_direction(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> direction,
+                   Numbers squared_norms) {
   const Worker::Frame frame(worker);
+  const auto work = blocks.work;
   const Numbers own = worker.numbers(work.count);
   const auto ratios = worker.take<T>(own);
   const double largest = std::numeric_limits<T>::max();
+  const bool rescales = static_cast<bool>(squared_norms);
   squared_distance(worker, own, direction, 0);
   each(
       worker, own, KOKKOS_LAMBDA(Index b, Index, Index) {
-        ratios(b) =
-            static_cast<T>(at_most(sqrt(squared_norms(b)) / (sqrt(own(b)) + 1e-16), largest));
+        const double norm = sqrt(own(b));
+        const double ratio = rescales ? sqrt(squared_norms(b)) / (norm + 1e-16) : 1;
+        ratios(b) = static_cast<T>(norm <= largest && ratio <= largest ? ratio : 0);
       });
   each(
-      worker, work,
-      KOKKOS_LAMBDA(Index b, Index, Index i) { work(b, i) = ratios(b) * direction(b, i); });
+      worker, work, KOKKOS_LAMBDA(Index b, Index, Index i) {
+        const T entry = direction(b, i);
+        work(b, i) = ratios(b) * (ratios(b) == 0 ? T(0) : entry);
+      });
 }
 
 #define TALWEG_INSTANTIATE(T)                                                      \
   template Numbers update_moments(Worker&, const BlockBatch<T>&, const Grafting&); \
-  template void graft(Worker&, const BlockBatch<T>&, Matrices<T>, const Grafting&, Numbers);
+  template void set_direction(Worker&, const BlockBatch<T>&, Matrices<T>, Numbers);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
 

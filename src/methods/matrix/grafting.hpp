@@ -29,13 +29,15 @@ struct Grafting {
 void add_moments(BlockForm& form, const Settings& settings);
 
 /// Updates the moments from the gradient in `blocks.work`, and leaves F there, or the graft's
-/// direction if that leads. Returns the squared norms of that direction, taken from the worker.
+/// direction if that leads. Returns the squared norms of that direction, taken from the worker, or
+/// none without a graft.
 template <class T>
 Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafting& grafting);
 
-/// Puts `direction` into `blocks.work`, with the graft's length if there is one.
+/// Puts `direction` into `blocks.work`, at those lengths if there are any. A block whose direction
+/// has overflowed gets none.
 template <class T>
-void graft(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> direction,
-           const Grafting& grafting, Numbers squared_norms);
+void set_direction(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> direction,
+                   Numbers squared_norms);
 
 }  // namespace talweg::detail

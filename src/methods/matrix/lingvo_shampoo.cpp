@@ -1,7 +1,7 @@
-#include "dense/basics.hpp"
 #include "methods/elementwise/rule.hpp"
 #include "methods/matrix/block_stage.hpp"
 #include "methods/matrix/factors.hpp"
+#include "methods/matrix/grafting.hpp"
 
 // Shampoo as Anil et al. ran it in Lingvo (arXiv:2002.09018). At step t = 0, 1, …:
 //   a ← a + g²,   m ← μm + (1−μ)·g/√a,   s ← μs + (1−μ)·(g times each block's roots),
@@ -99,8 +99,11 @@ struct LingvoRule {
       : renewal(timetable_of(s).renewal_at(t - 1)),
         accumulates(timetable_of(s).starts_at(t - 1)),
         beta(s.real("second_moment_averaging")) {
-    renewal.request = {
-        root_method_of(s), 1, s.real("matrix_epsilon"), s.real("exponent_multiplier"), 0, true};
+    renewal.request.method = root_method_of(s);
+    renewal.request.eps = s.real("matrix_epsilon");
+    renewal.request.exponent = s.real("exponent_multiplier");
+    renewal.request.in_double = true;
+    renewal.request.heeds_noise = false;
   }
 };
 
@@ -109,7 +112,7 @@ void find_direction(Worker& worker, const BlockBatch<T>& blocks, const LingvoRul
   if (rule.accumulates) accumulate_factors(worker, blocks, rule.beta, false);
   renew_factors(worker, blocks, rule.renewal);
   const Spares<T> spares(worker, blocks);
-  assign(worker, blocks.work, transform(worker, blocks, blocks.work, Along::roots, spares));
+  set_direction(worker, blocks, transform(worker, blocks, blocks.work, Along::roots, spares), {});
 }
 
 template <class T>

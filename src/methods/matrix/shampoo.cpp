@@ -32,8 +32,8 @@ void find_direction(Worker& worker, const BlockBatch<T>& blocks, const ShampooRu
   const Numbers norms = update_moments(worker, blocks, rule.grafting);
   if (rule.grafting.leads) return;
   const Spares<T> spares(worker, blocks);
-  graft(worker, blocks, transform(worker, blocks, blocks.work, Along::roots, spares), rule.grafting,
-        norms);
+  set_direction(worker, blocks, transform(worker, blocks, blocks.work, Along::roots, spares),
+                norms);
 }
 
 bool keeps_bases(const Settings& s) { return s.real("refresh_tolerance") > 0; }

@@ -59,7 +59,7 @@ void find_direction(Worker& worker, const BlockBatch<T>& blocks, const SoapRule&
   adam(worker, rotated, m, blocks.array("rotated_sq"), rule);
   const Numbers norms = update_moments(worker, blocks, rule.grafting);
   if (rule.grafting.leads) return;
-  graft(worker, blocks, rotate(rotated, Along::out_of_bases), rule.grafting, norms);
+  set_direction(worker, blocks, rotate(rotated, Along::out_of_bases), norms);
 }
 
 BlockForm form(const Settings& s, const Shape& shape, const Shape& extents, ScalarType type) {
