@@ -152,28 +152,37 @@ void train(const World& world, const CommandLine& flags) {
 
   Network<float> network({pixel_count, 256, 128, 100, class_count}, Activation::relu, seed);
   network.add_to(optimizer);
-  Journal journal(world, flags, optimizer, "epoch,loss,test_accuracy");
 
-  // Checkpoints fall between epochs. Rounding up allows for steps that were skipped.
+  // A run may be stopped in mid epoch, so the checkpoint holds where it is in the data.
+  std::int64_t batches_done = 0;
+  double loss = 0;
+  optimizer.add_extra("batches_done", {&batches_done, {}});
+  optimizer.add_extra("epoch_loss", {&loss, {}});
   const std::int64_t batches = (training.size() + batch_size - 1) / batch_size;
-  std::int64_t epoch = (optimizer.step_count() + batches - 1) / batches;
-  while (epoch < epochs) {
-    shuffle(training, seed, ++epoch);
-    double loss = 0;
-    for (std::int64_t start = 0; start < training.size(); start += batch_size) {
-      const auto [first, count] = world.share(std::min(batch_size, training.size() - start));
-      optimizer.sample_weight(static_cast<double>(count));
-      const double own = loss_and_gradients(network, training, start + first, count, inputs);
-      loss += optimizer.step(own).objective / static_cast<double>(batches);
+  Journal journal(world, flags, optimizer, "epoch,loss,test_accuracy", batches);
+
+  shuffle(training, seed, batches_done / batches + 1);
+  while (batches_done < epochs * batches) {
+    const std::int64_t start = batches_done % batches * batch_size;
+    const auto [first, count] = world.share(std::min(batch_size, training.size() - start));
+    optimizer.sample_weight(static_cast<double>(count));
+    const double own = loss_and_gradients(network, training, start + first, count, inputs);
+    loss += optimizer.step(own).objective / static_cast<double>(batches);
+    if (++batches_done % batches == 0) {
+      const std::int64_t epoch = batches_done / batches;
+      const double score = accuracy(world, network, test, inputs);
+      journal.record({static_cast<double>(epoch), loss, score});
+      world.print("epoch %3lld   loss %.4f   accuracy %.4f\n", static_cast<long long>(epoch), loss,
+                  score);
+      shuffle(training, seed, epoch + 1);
+      loss = 0;
     }
-    const double score = accuracy(world, network, test, inputs);
-    journal.record({static_cast<double>(epoch), loss, score});
-    world.print("epoch %3lld   loss %.4f   accuracy %.4f\n", static_cast<long long>(epoch), loss,
-                score);
+    if (!journal.go_on(batches_done == epochs * batches)) break;
   }
-  world.print("method=%s ranks=%d epochs=%lld seconds=%.2f test_accuracy=%.4f\n",
-              flags.text("method").c_str(), world.size, static_cast<long long>(epoch),
-              journal.seconds(), accuracy(world, network, test, inputs));
+  world.print("method=%s status=%s ranks=%d epochs=%lld seconds=%.2f test_accuracy=%.4f\n",
+              flags.text("method").c_str(), journal.status(), world.size,
+              static_cast<long long>(batches_done / batches), journal.seconds(),
+              accuracy(world, network, test, inputs));
 }
 
 }  // namespace example

@@ -131,7 +131,7 @@ void solve(const World& world, const CommandLine& flags) {
   talweg::Optimizer optimizer(Space(), MPI_COMM_WORLD,
                               chosen_options(flags, shared_options, tuned_options));
   network.add_to(optimizer);
-  Journal journal(world, flags, optimizer, "loss,rms_error");
+  Journal journal(world, flags, optimizer, "loss,rms_error", 250);
 
   while (optimizer.step_count() < steps) {
     const talweg::StepReport report = optimizer.step(loss_and_gradients(network, collocation));
@@ -145,11 +145,11 @@ void solve(const World& world, const CommandLine& flags) {
                     report.objective, error);
       }
     }
-    if (last) break;
+    if (!journal.go_on(last)) break;
   }
   const double loss = World::sum(loss_and_gradients(network, collocation));
-  world.print("method=%s ranks=%d steps=%lld seconds=%.2f loss=%.10e rms_error=%.10e\n",
-              flags.text("method").c_str(), world.size,
+  world.print("method=%s status=%s ranks=%d steps=%lld seconds=%.2f loss=%.10e rms_error=%.10e\n",
+              flags.text("method").c_str(), journal.status(), world.size,
               static_cast<long long>(optimizer.step_count()), journal.seconds(), loss,
               rms_error(network, test));
 }

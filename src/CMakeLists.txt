@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/command/")
 if(TALWEG_ENABLE_MPI)
   list(FILTER sources EXCLUDE REGEX "/comm/no_mpi.cpp$")
 else()
@@ -53,3 +54,15 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitiz
 endif()
 talweg_set_warnings(talweg)
 talweg_set_kernel_flags(talweg)
+
+file(GLOB command_sources CONFIGURE_DEPENDS command/*.cpp)
+add_executable(talweg_command ${command_sources})
+file(RELATIVE_PATH library_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(talweg_command PROPERTIES
+  OUTPUT_NAME talweg
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  INSTALL_RPATH "$ORIGIN/${library_from_command}"
+  INSTALL_RPATH_USE_LINK_PATH ON)
+target_include_directories(talweg_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(talweg_command PRIVATE Talweg::talweg)
+talweg_set_warnings(talweg_command)

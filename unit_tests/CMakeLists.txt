@@ -5,7 +5,7 @@ if(TALWEG_ENABLE_EXAMPLES)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.c)
-list(FILTER sources EXCLUDE REGEX "/unit_tests/package/")
+list(FILTER sources EXCLUDE REGEX "/unit_tests/(package|programs)/")
 if(NOT TALWEG_ENABLE_EXAMPLES)
   list(FILTER sources EXCLUDE REGEX "/unit_tests/examples/")
 endif()
@@ -75,6 +75,11 @@ if(TALWEG_ENABLE_MPI)
   foreach(ranks 2 3 4)
     talweg_add_test(ranks_${ranks} RANKS ${ranks} COMMAND ${program} --gtest_filter=Ranks*)
   endforeach()
+  if(TALWEG_ENABLE_HDF5)
+    # Open MPI has two implementations of MPI-IO, and the runs above take the other one.
+    talweg_add_test(ranks_3_romio RANKS 3 ENVIRONMENT OMPI_MCA_io=^ompio
+                    COMMAND ${program} --gtest_filter=RanksCheckpoint*:RanksPieces*)
+  endif()
   talweg_add_test(ranks_7 RANKS 7 COMMAND ${program} --gtest_filter=RanksReproducible*)
   talweg_add_test(ranks_2_two_threads RANKS 2 ENVIRONMENT OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
                   COMMAND ${program} --gtest_filter=RanksReproducible*)
@@ -90,9 +95,25 @@ if(TALWEG_ENABLE_EXAMPLES AND TALWEG_ENABLE_HDF5)
               ${PROJECT_BINARY_DIR}/examples ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
     set_tests_properties(example_${check} PROPERTIES SKIP_RETURN_CODE 77)
   endforeach()
+  talweg_add_test(slurm_requeue RANKS 1 COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/slurm.sh
+                  ${PROJECT_SOURCE_DIR}/examples/slurm/pinn_poisson.sbatch ${PROJECT_BINARY_DIR})
+  set_tests_properties(slurm_requeue PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+if(TALWEG_ENABLE_HDF5)
+  talweg_add_test(command RANKS 1 COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/command/check.sh
+                  $<TARGET_FILE:talweg_command> ${CMAKE_CURRENT_SOURCE_DIR}/reference/checkpoints)
 endif()
 
 if(TALWEG_ENABLE_MPI AND TALWEG_ENABLE_HDF5)
+  add_executable(doomed_run programs/doomed_run.cpp)
+  target_link_libraries(doomed_run PRIVATE Talweg::talweg)
+  talweg_set_warnings(doomed_run)
+  foreach(check at_every_call at_random)
+    talweg_add_test(killed_${check} RANKS 1
+      COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/kill.sh ${check} $<TARGET_FILE:doomed_run>
+              ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
+  endforeach()
   talweg_add_test(installed_package RANKS 1
     COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
             -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")

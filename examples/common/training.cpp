@@ -13,14 +13,16 @@ std::vector<Flag> with_training_flags(std::vector<Flag> own) {
   std::string methods;
   for (const std::string& name : talweg::method_names())
     methods += (methods.empty() ? "" : ", ") + name;
-  own.insert(own.end(),
-             {{"method", "NAME", "adam", "with settings tuned for it: " + methods},
-              {"options", "TEXT", "", "key=value words that override the tuned settings"},
-              {"seed", "N", "0", "for the weights and the data"},
-              {"checkpoint", "DIR", "", "save there, and resume from there if it has a checkpoint"},
-              {"history", "FILE", "",
-               "the CSV history; else history.csv in the checkpoint's "
-               "folder, or PROGRAM_history.csv here"}});
+  own.insert(
+      own.end(),
+      {{"method", "NAME", "adam", "with settings tuned for it: " + methods},
+       {"options", "TEXT", "", "key=value words that override the tuned settings"},
+       {"seed", "N", "0", "for the weights and the data"},
+       {"checkpoint", "DIR", "", "save there, also on SIGUSR1 or SIGTERM, and resume from there"},
+       {"checkpoint-options", "TEXT", "", "such as keep=5 or deadline_seconds=3500"},
+       {"history", "FILE", "",
+        "the CSV history; else history.csv in the checkpoint's "
+        "folder, or PROGRAM_history.csv here"}});
   return own;
 }
 
@@ -41,24 +43,30 @@ std::int32_t chosen_seed(const CommandLine& flags) {
 }
 
 Journal::Journal(const World& world, const CommandLine& flags, talweg::Optimizer& optimizer,
-                 const std::string& columns)
-    : world_(world), optimizer_(optimizer) {
+                 const std::string& columns, std::int64_t save_every)
+    : world_(world), optimizer_(optimizer), seed_(chosen_seed(flags)) {
   const fs::path folder = flags.text("checkpoint");
   fs::path history = flags.text("history");
   if (history.empty()) {
     history = folder.empty() ? fs::path(flags.program() + "_history.csv") : folder / "history.csv";
   }
-  bool found = false;
-  if (!folder.empty()) checkpoint_ = folder / "checkpoint.h5";
-  world.together([&] {
-    if (folder.empty() || world.rank != 0) return;
-    fs::create_directories(folder);
-    found = fs::exists(checkpoint_);
-  });
-  if (World::sum(found ? 1 : 0) > 0) {
-    optimizer.load(checkpoint_.string());
-    world.print("resumed from %s at step %lld\n", checkpoint_.c_str(),
-                static_cast<long long>(optimizer.step_count()));
+  if (!folder.empty()) {
+    checkpoints_.emplace(folder.string(), talweg::Options("signals=both")
+                                              .set("every", save_every)
+                                              .update(flags.text("checkpoint-options")));
+    optimizer.add_extra("seed", {&seed_, {}});
+    const talweg::ResumeReport resumed = checkpoints_->resume(optimizer);
+    for (const auto& [path, reason] : resumed.passed_over)
+      world.print("passed over: %s\n", reason.c_str());
+    if (seed_ != chosen_seed(flags))
+      throw std::invalid_argument(resumed.path + " is of a run with --seed " +
+                                  std::to_string(seed_));
+    if (resumed) {
+      world.print("resumed from %s at step %lld\n", resumed.path.c_str(),
+                  static_cast<long long>(optimizer.step_count()));
+    }
+  } else if (!flags.text("checkpoint-options").empty()) {
+    throw std::invalid_argument("--checkpoint-options needs --checkpoint");
   }
   world.together([&] {
     if (world.rank == 0) open_history(history, columns);
@@ -91,7 +99,14 @@ void Journal::record(const std::vector<double>& values) {
     for (const double value : values) history_ << ',' << value;
     if (!(history_ << std::endl)) throw std::runtime_error("cannot write the history");
   });
-  if (!checkpoint_.empty()) optimizer_.save(checkpoint_.string());
+}
+
+bool Journal::go_on(bool is_last) {
+  if (!checkpoints_) return !is_last;
+  const talweg::CheckpointReport report = checkpoints_->update(optimizer_);
+  if (is_last && !report.saved) checkpoints_->save(optimizer_);
+  interrupted_ = report.should_stop() && !is_last;
+  return !is_last && !interrupted_;
 }
 
 double Journal::seconds() const {

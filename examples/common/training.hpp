@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,10 +30,17 @@ class Journal {
  public:
   /// Loads the checkpoint if there is one. `columns` follow step and seconds in the history.
   Journal(const World& world, const CommandLine& flags, talweg::Optimizer& optimizer,
-          const std::string& columns);
+          const std::string& columns, std::int64_t save_every);
 
-  /// Adds a row to the history, and saves if --checkpoint was given.
+  /// Adds a row to the history.
   void record(const std::vector<double>& values);
+
+  /// Saves if --checkpoint was given, and that is due or this step is the last. False if the run
+  /// should end.
+  bool go_on(bool is_last);
+
+  /// For the line of results.
+  const char* status() const { return interrupted_ ? "interrupted" : "finished"; }
 
   /// Since this process began training.
   double seconds() const;
@@ -42,7 +50,9 @@ class Journal {
 
   const World& world_;
   talweg::Optimizer& optimizer_;
-  std::filesystem::path checkpoint_;
+  std::int32_t seed_;
+  std::optional<talweg::Checkpoints> checkpoints_;
+  bool interrupted_ = false;
   std::ofstream history_;
   double earlier_seconds_ = 0;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

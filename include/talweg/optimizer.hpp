@@ -19,6 +19,11 @@ namespace detail {
 class Engine;
 }
 
+/// An open HDF5 group or file of the caller's: its `hid_t`.
+struct Hdf5Group {
+  std::int64_t id;
+};
+
 /// A handle on one named parameter, valid while its optimizer lives. No call is collective, but
 /// options and bounds must be the same on every rank by the next one that is.
 class Parameter {
@@ -136,6 +141,29 @@ class Optimizer {
   /// Restores what `save` wrote. Changeable options that the caller gave beat the stored ones.
   void load(const std::string& path);
 
+  /// The same in an empty group of your own file, without the atomic replacement. If the file is
+  /// open through MPI-IO, on the optimizer's ranks, each passes the group. Otherwise only rank 0's
+  /// counts.
+  void save(Hdf5Group group);
+  void load(Hdf5Group group);
+
+  /// A warm start: restores only the values of the parameters named, or of all. The file may be of
+  /// another method, and have other parameters too. State, options and counters stay. Collective.
+  void load_parameters(const std::string& path, const std::vector<std::string>& names = {});
+
+  /// Makes `save` store an array of yours, such as a seed or a data cursor, and `load` restore it.
+  /// It is dense and row-major, of any type, on the host or where the parameters are. Rank 0's is
+  /// saved, and every rank gets that. Adding a name again replaces its array.
+  void add_extra(const std::string& name, const Tensor& array);
+
+#ifdef TALWEG_ENABLE_MPI
+  /// Hints for MPI-IO in later saves, such as a striping. They are copied.
+  void io_hints(MPI_Info info) { io_hints_from_fortran(MPI_Info_c2f(info)); }
+#endif
+
+  /// The same, from a Fortran handle.
+  void io_hints_from_fortran(int info);
+
   /// Steps completed, counting those before a `load`.
   std::int64_t step_count() const;
 
@@ -156,6 +184,7 @@ class Optimizer {
   MemoryEstimate estimate_memory();
 
  private:
+  friend class Checkpoints;
   std::unique_ptr<detail::Engine> engine_;
 };
 

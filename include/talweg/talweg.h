@@ -18,6 +18,7 @@ extern "C" {
 #endif
 
 typedef struct talweg_optimizer talweg_optimizer;
+typedef struct talweg_checkpoints talweg_checkpoints;
 typedef struct talweg_gatherer talweg_gatherer;
 typedef struct talweg_accumulator talweg_accumulator;
 typedef struct talweg_gathered talweg_gathered;
@@ -27,6 +28,9 @@ enum { TALWEG_FLOAT32 = 1, TALWEG_FLOAT64 = 2, TALWEG_INT32 = 3, TALWEG_INT64 = 
 
 /* A step's status. TALWEG_STOPPED is without converging. */
 enum { TALWEG_RUNNING = 0, TALWEG_CONVERGED = 1, TALWEG_STOPPED = 2 };
+
+/* Why a run should end now, as talweg::StopReason. */
+enum { TALWEG_STOP_NONE = 0, TALWEG_STOP_SIGNAL = 1, TALWEG_STOP_DEADLINE = 2 };
 
 /* Error codes, as talweg::ErrorCode. The list only grows. */
 enum {
@@ -161,6 +165,33 @@ int talweg_estimate_memory(talweg_optimizer* optimizer, int64_t* state_bytes,
 /* Parameters, state and options, in one HDF5 file. */
 int talweg_save(talweg_optimizer* optimizer, const char* path);
 int talweg_load(talweg_optimizer* optimizer, const char* path);
+
+/* The same in an empty group, given by its hid_t, of your own open HDF5 file. */
+int talweg_save_group(talweg_optimizer* optimizer, int64_t group);
+int talweg_load_group(talweg_optimizer* optimizer, int64_t group);
+
+/* Restores only the values of count named parameters, or of all if count is 0. Collective. */
+int talweg_load_parameters(talweg_optimizer* optimizer, const char* path, int count,
+                           const char* const* names);
+
+/* A dense, row-major array on the host, which saves store and loads restore. It must stay alive. */
+int talweg_add_extra(talweg_optimizer* optimizer, const char* name, const talweg_array* array);
+
+/* Hints for MPI-IO in later saves, passed as MPI_Info_c2f(info), and copied. */
+int talweg_set_io_hints(talweg_optimizer* optimizer, int fortran_info);
+
+/* A folder of recent checkpoints, as talweg::Checkpoints. Resume, update and save are collective,
+ * and their results may be NULL. stop is one of TALWEG_STOP_*. */
+int talweg_checkpoints_create(const char* folder, const char* options, talweg_checkpoints** out);
+int talweg_checkpoints_resume(talweg_checkpoints* checkpoints, talweg_optimizer* optimizer,
+                              int* resumed);
+int talweg_checkpoints_update(talweg_checkpoints* checkpoints, talweg_optimizer* optimizer,
+                              int* saved, int* stop);
+int talweg_checkpoints_save(talweg_checkpoints* checkpoints, talweg_optimizer* optimizer);
+void talweg_checkpoints_destroy(talweg_checkpoints* checkpoints);
+
+/* Which damaged checkpoint the last resume passed over and why, for index 0, 1, ...; then NULL. */
+const char* talweg_checkpoints_passed_over(const talweg_checkpoints* checkpoints, int index);
 
 /* The functional form of the method that options names: one update, with the caller's state.
  * The state arrays are named as in docs/methods.md, and start as zeros. The step count

@@ -2,6 +2,7 @@
 
 // The whole C++ API.
 
+#include <talweg/checkpoints.hpp>
 #include <talweg/functional.hpp>
 #include <talweg/gather.hpp>
 #include <talweg/optimizer.hpp>

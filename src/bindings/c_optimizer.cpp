@@ -4,20 +4,9 @@
 
 using namespace talweg;
 
-struct talweg_optimizer : c::Handle<Optimizer> {
-  StepReport report;
-};
+using c::with_optimizer;
 
 namespace {
-
-/// Runs `work(optimizer)`, and waits for its kernels.
-template <class Work>
-int with_optimizer(talweg_optimizer* handle, const Work& work) noexcept {
-  return c::guarded([&] {
-    work(c::object_of(handle));
-    handle->place.fence();
-  });
-}
 
 template <class Work>
 int with_parameter(talweg_optimizer* handle, const char* name, const Work& work) noexcept {
@@ -185,14 +174,6 @@ int talweg_estimate_memory(talweg_optimizer* optimizer, int64_t* state_bytes,
     if (state_bytes != nullptr) *state_bytes = estimate.state_bytes;
     if (scratch_bytes != nullptr) *scratch_bytes = estimate.scratch_bytes;
   });
-}
-
-int talweg_save(talweg_optimizer* optimizer, const char* path) {
-  return with_optimizer(optimizer, [&](Optimizer& opt) { opt.save(c::text(path)); });
-}
-
-int talweg_load(talweg_optimizer* optimizer, const char* path) {
-  return with_optimizer(optimizer, [&](Optimizer& opt) { opt.load(c::text(path)); });
 }
 
 int talweg_update(const char* options, const talweg_array* values, const talweg_array* gradient,

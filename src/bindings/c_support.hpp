@@ -100,3 +100,20 @@ int create(CHandle** out, const Fill& fill) noexcept {
 }
 
 }  // namespace talweg::c
+
+struct talweg_optimizer : talweg::c::Handle<talweg::Optimizer> {
+  talweg::StepReport report;
+};
+
+namespace talweg::c {
+
+/// Runs `work(optimizer)`, and waits for its kernels.
+template <class Work>
+int with_optimizer(talweg_optimizer* handle, const Work& work) noexcept {
+  return guarded([&] {
+    work(object_of(handle));
+    handle->place.fence();
+  });
+}
+
+}  // namespace talweg::c

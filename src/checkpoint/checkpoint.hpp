@@ -1,44 +1,56 @@
 #pragma once
 
-// Saving and loading named arrays. Rank 0 does the file's I/O, a bounded slab at a time.
-// Everything here is collective, and throws on every rank or on none.
+// Saving and loading named arrays. Everything here is collective, and throws on every rank or on
+// none.
 
 #include <memory>
 #include <string>
 
 #include "checkpoint/file.hpp"
-#include "comm/comm.hpp"
 #include "core/executor.hpp"
 
 namespace talweg::detail {
 
-/// The most bytes of an array that are in flight at once.
-inline constexpr std::int64_t default_slab_bytes = std::int64_t{16} << 20;
+/// A checkpoint's file, or its group in a file of the caller's.
+struct Location {
+  std::string path;  ///< for a group, what to call it
+  std::optional<std::int64_t> group{};
+  Hints hints{};
+  bool through_root = false;  ///< only rank 0 opens it
+  bool verified = false;      ///< a save reads the file back before it takes its name
+};
 
-/// Writes a temporary file, syncs it, and renames it to `path`.
-void write_checkpoint(const Executor& executor, const Comm& comm, const std::string& path,
-                      Contents contents, std::int64_t slab_bytes = default_slab_bytes);
+/// To a path, it writes a temporary file, syncs it, and renames it.
+void write_checkpoint(const Executor& executor, const Comm& comm, const Location& location,
+                      Contents contents);
 
 class CheckpointReader {
  public:
-  CheckpointReader(const Executor& executor, const Comm& comm, const std::string& path,
-                   std::int64_t slab_bytes = default_slab_bytes);
+  /// Checks the metadata. The executor is needed only to `read`.
+  CheckpointReader(const Executor* executor, const Comm& comm, const Location& location);
 
-  /// The same on every rank. Set each array's `holdings` before `read`.
+  /// The same on every rank.
   Contents& contents() { return contents_; }
 
-  /// Checks every array against its checksum, and writes nothing.
-  void verify();
+  /// Checks the arrays against their checksums, and writes nothing. With `only_held`, it passes
+  /// over those without Holdings.
+  void verify(bool only_held = false);
 
-  /// Fills every array's `holdings`.
+  /// Fills every array's Holdings.
   void read();
 
+  /// Null on a rank that has not opened it.
+  File* file() { return file_.get(); }
+
  private:
-  const Executor& executor_;
+  const Executor* executor_;
   const Comm& comm_;
-  std::int64_t slab_bytes_;
-  std::unique_ptr<File> file_;  ///< on rank 0
+  std::unique_ptr<File> file_;
+  int openers_ = 1;
   Contents contents_;
 };
+
+/// Rank 0's group decides: if its file is open through MPI-IO, every rank opens its own.
+std::unique_ptr<File> open_callers_group(const Comm& comm, std::int64_t group, int& openers);
 
 }  // namespace talweg::detail

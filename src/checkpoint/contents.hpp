@@ -23,8 +23,8 @@ struct Holdings {
   std::vector<Patch> patches;
   /// If set, the one patch has the rows that this lists, and its region means nothing.
   std::shared_ptr<const RowIndex> index;
-  bool whole_on_root = false;  ///< rank 0 needs nothing from the others to save it
-  bool saves = true;           ///< false if another rank saves the same elements
+  bool is_whole = false;  ///< every rank has all of it, in one patch; rank 0's is saved
+  bool saves = true;      ///< false if another rank saves the same elements
 };
 
 struct StoredArray {
@@ -51,7 +51,7 @@ struct Record {
 };
 
 struct Contents {
-  Record root;
+  Record root;  ///< its arrays are the caller's extras
   std::map<std::string, Record> parameters;
 };
 
@@ -59,11 +59,22 @@ struct Contents {
 std::string serialize(const Contents& contents);
 Contents deserialize(std::string_view text);
 
-/// Calls `visit(parameter name, array name, array)` for each array of each parameter.
+/// Where an array is in a file. An extra belongs to no parameter.
+struct ArrayName {
+  std::string_view parameter, array;
+
+  std::string text() const {
+    return parameter.empty() ? concat("extra ", quote(array))
+                             : concat("array ", quote(array), " of ", quote(parameter));
+  }
+};
+
+/// Calls `visit(name, array)` for each array, in the same order for equal contents.
 template <class AnyContents, class Visit>
 void for_arrays(AnyContents& contents, const Visit& visit) {
+  for (auto& [name, array] : contents.root.arrays) visit(ArrayName{"", name}, array);
   for (auto& [parameter, record] : contents.parameters) {
-    for (auto& [name, array] : record.arrays) visit(parameter, name, array);
+    for (auto& [name, array] : record.arrays) visit(ArrayName{parameter, name}, array);
   }
 }
 

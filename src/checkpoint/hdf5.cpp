@@ -21,6 +21,8 @@ herr_t keep_first_description(unsigned depth, const H5E_error2_t* error, void* t
   return collect_name<void>(0, error->desc, nullptr, text);
 }
 
+}  // namespace
+
 Attribute read_attribute(hid_t object, const std::string& name) {
   const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
   const Handle type(H5Aget_type(attribute));
@@ -35,12 +37,13 @@ Attribute read_attribute(hid_t object, const std::string& name) {
     fail(ErrorCode::checkpoint_damaged, "attribute ", quote(name),
          " is not one that Talweg writes");
   }
+  constexpr std::size_t longest_text = 1 << 24;
+  if (H5Tget_size(type) > longest_text)
+    fail(ErrorCode::checkpoint_damaged, "attribute ", quote(name), " is too long");
   std::string text(H5Tget_size(type), '\0');
   check(H5Aread(attribute, type, text.data()));
   return text.substr(0, text.find('\0'));
 }
-
-}  // namespace
 
 Silence::Silence() {
   if (H5Eget_auto2(H5E_DEFAULT, &handler_, &data_) >= 0)
@@ -55,6 +58,10 @@ void fail_with_cause() {
   std::vector<std::string> found;
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first_description, &found);
   std::string cause = found.empty() ? "an unknown error" : found.front();
+  if (cause.find("unable to lock") != std::string::npos ||
+      cause.find("locking disabled") != std::string::npos) {
+    fail(ErrorCode::unavailable, "HDF5 cannot lock the file; set HDF5_USE_FILE_LOCKING=FALSE");
+  }
   // A failed system call comes with a line of HDF5's internals around the part that matters.
   const std::string marker = "error message = '";
   if (const std::size_t at = cause.find(marker); at != std::string::npos) {
@@ -124,6 +131,12 @@ std::map<std::string, Attribute> read_attributes(hid_t object) {
 std::vector<std::string> members(hid_t group) {
   std::vector<std::string> names;
   check(H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
+  for (const std::string& name : names) {
+    H5L_info_t link{};
+    check(H5Lget_info(group, name.c_str(), &link, H5P_DEFAULT));
+    if (link.type != H5L_TYPE_HARD)
+      fail(ErrorCode::checkpoint_damaged, quote(name), " is a link to elsewhere");
+  }
   return names;
 }
 

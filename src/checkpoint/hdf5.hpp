@@ -68,6 +68,7 @@ Handle make_space(const Shape& shape);
 Shape shape_of(hid_t space);
 
 void write_attribute(hid_t object, const std::string& name, const Attribute& value);
+Attribute read_attribute(hid_t object, const std::string& name);
 std::map<std::string, Attribute> read_attributes(hid_t object);
 
 /// The names of a group's members.

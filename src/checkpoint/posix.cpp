@@ -54,11 +54,29 @@ Replacement::~Replacement() {
 }
 
 void Replacement::commit() {
-  if (const int code = sync_path(temporary_)) fail_with(code);
   if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with(errno);
   temporary_.clear();
   // Not every file system can sync a folder, and the checkpoint is in place either way.
   sync_path((fs::path(path_).parent_path() / ".").string());
+}
+
+void reserve_space([[maybe_unused]] const std::string& path) {
+#ifdef __linux__
+  const auto bytes = static_cast<off_t>(fs::file_size(path));
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) fail_with(errno);
+  const int code = ::fallocate(descriptor, 0, 0, bytes) == 0 ? 0 : errno;
+  ::close(descriptor);
+  if (code == ENOSPC || code == EDQUOT || code == EFBIG) fail_with(code);
+#endif
+}
+
+void sync_file(const std::string& path) {
+  if (const int code = sync_path(path)) fail_with(code);
+}
+
+bool can_access(const std::string& path, bool to_write) {
+  return ::access(path.c_str(), to_write ? R_OK | W_OK : R_OK) == 0;
 }
 
 void check_readable(const std::string& path) {

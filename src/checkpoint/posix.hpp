@@ -17,13 +17,21 @@ class Replacement {
 
   const std::string& temporary_path() const { return temporary_; }
 
-  /// Syncs the temporary file, renames it, and syncs the folder.
+  /// Renames the temporary file, which has been synced, and syncs the folder.
   void commit();
 
  private:
   std::string path_;
   std::string temporary_;
 };
+
+/// Takes the disk space for the holes in a file now, where the file system can do that.
+void reserve_space(const std::string& path);
+
+/// Flushes what this process's machine has written of a file.
+void sync_file(const std::string& path);
+
+bool can_access(const std::string& path, bool to_write);
 
 /// Throws, with the system's reason, unless `path` is a regular file that can be read.
 void check_readable(const std::string& path);

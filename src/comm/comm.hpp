@@ -67,9 +67,6 @@ class Comm {
 
   virtual void broadcast(void* data, std::int64_t bytes, int root) const = 0;
 
-  /// Combines 32-bit words on rank 0, where all ranks but one have zeros.
-  virtual void merge_on_root(void* words, std::int64_t count) const = 0;
-
   /// Each rank has its own part of `data` in place, and gets the others'.
   virtual void all_gather(void* data, const Offsets& offsets, ScalarType type) const = 0;
 
@@ -107,6 +104,19 @@ class Comm {
   T all_reduced(T value, Reduce how) const {
     all_reduce(&value, &value, 1, scalar_type_of<T>(), how);
     return value;
+  }
+
+  /// Sums modulo 2⁶⁴. They travel in halves, because a signed sum in MPI must not wrap.
+  void add_modulo(std::vector<std::uint64_t>& values) const {
+    std::vector<std::int64_t> halves;
+    for (const std::uint64_t value : values) {
+      halves.push_back(static_cast<std::int64_t>(value >> 32U));
+      halves.push_back(static_cast<std::int64_t>(value & 0xffffffffU));
+    }
+    all_reduce(halves, Reduce::sum);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      values[i] = (static_cast<std::uint64_t>(halves[2 * i]) << 32U) +
+                  static_cast<std::uint64_t>(halves[2 * i + 1]);
   }
 
   /// Resizes a string or vector to the root's, and fills it.

@@ -5,35 +5,12 @@
 #include <cstring>
 #include <numeric>
 
-#include "comm/comm.hpp"
-#include "core/errors.hpp"
+#include "comm/mpi_calls.hpp"
+#include "comm/mpi_io.hpp"
 
 namespace talweg {
 namespace detail {
 namespace {
-
-void check(int code, std::string_view call) {
-  if (code == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING + 1> text{};
-  int text_length = 0;
-  MPI_Error_string(code, text.data(), &text_length);
-  fail(ErrorCode::communication, call, " failed: ", text.data());
-}
-
-bool mpi_is_running() {
-  int started = 0;
-  int ended = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&ended);
-  return started != 0 && ended == 0;
-}
-
-void require_mpi() {
-  if (!mpi_is_running()) {
-    fail(ErrorCode::unavailable,
-         "MPI is not running; call MPI_Init first, or leave the communicator out");
-  }
-}
 
 MPI_Datatype to_mpi(ScalarType type) {
   if (is_real(type)) return type == ScalarType::float32 ? MPI_FLOAT : MPI_DOUBLE;
@@ -117,15 +94,6 @@ class MpiComm final : public Comm {
     });
   }
 
-  void merge_on_root(void* words, std::int64_t count) const override {
-    in_messages(count, 4, [&](std::int64_t offset, int part) {
-      void* own = shifted(words, offset);
-      check(MPI_Reduce(rank_ == 0 ? MPI_IN_PLACE : own, rank_ == 0 ? own : nullptr, part,
-                       MPI_INT32_T, MPI_BOR, 0, comm_),
-            "MPI_Reduce");
-    });
-  }
-
   // A window moves along the array, so that displacements fit an int too.
   void all_gather(void* data, const Offsets& offsets, ScalarType type) const override {
     counts_.resize(size_);
@@ -196,6 +164,8 @@ class MpiComm final : public Comm {
     return std::make_unique<MpiComm>(part);
   }
 
+  MPI_Comm handle() const { return comm_; }
+
  private:
   MPI_Request* new_request() const { return &requests_.emplace_back(MPI_REQUEST_NULL); }
 
@@ -228,6 +198,8 @@ std::unique_ptr<Comm> make_comm(const Communicator& communicator) {
   check(MPI_Comm_dup(communicator.handle(), &duplicate), "MPI_Comm_dup");
   return std::make_unique<MpiComm>(duplicate);
 }
+
+MPI_Comm native_handle(const Comm& comm) { return dynamic_cast<const MpiComm&>(comm).handle(); }
 
 std::vector<int> ranks_within(const Communicator& part, const Communicator& whole) {
   const auto handle_of = [](const Communicator& c) {

@@ -1,4 +1,4 @@
-#include "comm/comm.hpp"
+#include "comm/mpi_io.hpp"
 #include "core/errors.hpp"
 
 namespace talweg {
@@ -6,6 +6,14 @@ namespace talweg {
 std::unique_ptr<detail::Comm> detail::make_comm(const Communicator&) { return make_single_comm(); }
 
 std::vector<int> detail::ranks_within(const Communicator&, const Communicator&) { return {0}; }
+
+detail::Hints detail::hints_of(int) {
+  fail(ErrorCode::unavailable, "hints for MPI-IO need a build with TALWEG_ENABLE_MPI=ON");
+}
+
+void detail::create_with_hints(const std::string&, const Hints&) {}
+
+bool detail::has_peers() { return false; }
 
 Communicator Communicator::from_fortran(int) {
   detail::fail(ErrorCode::unavailable, "communicators need a build with TALWEG_ENABLE_MPI=ON");

@@ -19,7 +19,6 @@ class SingleComm final : public Comm {
   }
 
   void broadcast(void*, std::int64_t, int) const override {}
-  void merge_on_root(void*, std::int64_t) const override {}
   void all_gather(void*, const Offsets&, ScalarType) const override {}
 
   void all_to_all(const void* from, const Offsets& sent, void* to, const Offsets&,

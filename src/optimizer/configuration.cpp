@@ -46,6 +46,9 @@ const OptionTable& optimizer_options() {
           "dense_library", {"vendor", "portable"},
           "Dense algebra by BLAS, LAPACK, cuBLAS and cuSOLVER if built in, or in Kokkos alone")
           .setup(),
+      Option::choice("checkpoint_io", {"parallel", "root"},
+                     "Whether all ranks open a checkpoint where they can, or rank 0 alone")
+          .setup(),
       Option::choice("memory", {"host", "device"},
                      "In the C API, where the arrays are; in C++ the execution space says so")
           .setup(),

@@ -11,6 +11,9 @@ namespace talweg::detail {
 /// The options that belong to a whole optimizer, and not to a parameter.
 const OptionTable& optimizer_options();
 
+/// Those of talweg::Checkpoints.
+const OptionTable& checkpoint_options();
+
 /// Whether ranks take the step after `completed` ones on their own gradients (post-local SGD).
 inline bool steps_locally(const Settings& settings, const Comm& comm, std::int64_t completed) {
   return comm.size() > 1 && settings.integer("period") > 0 &&

@@ -56,4 +56,11 @@ std::string describe(const Recipe& optimizer, const std::vector<Entry*>& entries
   return text;
 }
 
+std::string describe_extras(const std::map<std::string, Tensor>& extras) {
+  std::string text;
+  for (const auto& [name, array] : extras)
+    text += concat("extra \"", name, "\"\t", array.shape, " of ", array.type, "\n");
+  return text;
+}
+
 }  // namespace talweg::detail

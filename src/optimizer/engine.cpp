@@ -1,6 +1,7 @@
 #include "optimizer/engine.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/hash.hpp"
 #include "methods/schedule.hpp"
@@ -19,12 +20,27 @@ enum Flag : std::uint32_t {
   has_ready_gradient = 1U << 2U,
   has_objective = 1U << 3U,
   lacks_objective = 1U << 4U,
+  first_event = 1U << 16U,
 };
 
 /// Ballot::sums.
 enum Sum { total_weight, objective_weight, weighted_objective };
 
 bool has(const Ballot& ballot, Flag flag) { return (ballot.flags & flag) != 0; }
+
+/// A call's path, and after each line break one more of its arguments.
+std::string describe_words(std::string_view words) {
+  std::string text;
+  for (const std::string_view word : split(words, '\n')) {
+    const std::size_t equals = text.empty() ? std::string_view::npos : word.find('=');
+    text += text.empty() ? concat("the path\t", quote(word), "\n")
+            : equals == std::string_view::npos
+                ? concat("the name ", quote(word), "\tgiven\n")
+                : concat("option ", quote(word.substr(0, equals)), " of the call\t",
+                         quote(word.substr(equals + 1)), "\n");
+  }
+  return text;
+}
 
 /// A rank's weight under a reduction. In a sum, every rank that has samples counts once.
 double weight_under(std::string_view reduction, double sample_weight) {
@@ -89,14 +105,19 @@ void Engine::collective(std::string_view call, std::string_view path, Ballot bal
   if (comm().size() == 1) return work(ballot);
 
   const Recipe& recipe = *parameters_->configuration().recipe;
-  if (!hash_) hash_ = configuration_hash(recipe, parameters_->entries());
+  if (!hash_) {
+    hash_ = Hash()
+                .word(configuration_hash(recipe, parameters_->entries()))
+                .text(describe_extras(parameters_->extras()))
+                .value();
+  }
   ballot.hash = Hash().word(*hash_).text(call).text(path).value();
   if (pipeline_) std::copy_n(pipeline_->flow().started().begin(), 2, ballot.maxima);
   const Ballot merged = agreement_.vote(ballot);
   if (pipeline_) pipeline_->flow().expect({merged.maxima[0], merged.maxima[1]});
   const auto explain = [&] {
-    return concat("the call\t", call, "\nthe path\t", quote(path), "\n",
-                  describe(recipe, parameters_->entries()));
+    return concat("the call\t", call, "\n", describe_words(path),
+                  describe(recipe, parameters_->entries()), describe_extras(parameters_->extras()));
   };
   try {
     agreement_.enforce(merged, std::cref(explain));
@@ -195,26 +216,62 @@ StepReport Engine::step(std::optional<double> objective) {
   return report;
 }
 
-void Engine::save(const std::string& path) {
-  collective("save", path, {}, [&](const Ballot& merged) {
+Location Engine::completed(Location location) const {
+  location.hints = hints_;
+  location.through_root = parameters_->settings().choice("checkpoint_io") == "root";
+  return location;
+}
+
+void Engine::set_hints(int fortran_info) {
+  agreement_.locally([&] { hints_ = hints_of(fortran_info); });
+}
+
+void Engine::save(const Location& location) {
+  collective("save", location.path, {}, [&](const Ballot& merged) {
     prepare(merged);
     pipeline_->settle();
-    with_context([&] { save_parameters(executor_, topology_, path, *parameters_, position_); },
-                 [&] { return concat("cannot save ", path); });
+    with_context(
+        [&] {
+          save_parameters(executor_, topology_, completed(location), *parameters_, position_);
+        },
+        [&] { return concat("cannot save ", location.path); });
   });
 }
 
-void Engine::load(const std::string& path) {
-  collective("load", path, {}, [&](const Ballot&) {
+void Engine::load(const Location& location) {
+  collective("load", location.path, {}, [&](const Ballot&) {
     if (pipeline_) pipeline_->settle();
     settle_parameters(topology_, *parameters_);
-    const Position loaded =
-        with_context([&] { return load_parameters(executor_, topology_, path, *parameters_); },
-                     [&] { return concat("cannot load ", path); });
+    const Position loaded = with_context(
+        [&] { return load_parameters(executor_, topology_, completed(location), *parameters_); },
+        [&] { return concat("cannot load ", location.path); });
     set_step_count(loaded.step);
     position_ = loaded;
     invalidate(Stale::pipeline);
   });
+}
+
+void Engine::load_values(const Location& location, const std::vector<std::string>& names) {
+  std::string words = location.path;
+  for (const std::string& name : std::set(names.begin(), names.end())) words += "\n" + name;
+  collective("load_parameters", words, {}, [&](const Ballot&) {
+    settle_parameters(topology_, *parameters_);
+    std::vector<Entry*> chosen = names.empty() ? parameters_->entries() : std::vector<Entry*>();
+    for (const std::string& name : std::set(names.begin(), names.end()))
+      chosen.push_back(&parameters_->at(name));
+    with_context([&] { detail::load_values(executor_, topology_, completed(location), chosen); },
+                 [&] { return concat("cannot load ", location.path); });
+  });
+}
+
+std::uint32_t Engine::agree(std::string_view call, std::string_view identity,
+                            const std::optional<Error>& error, std::uint32_t events) {
+  if (error) agreement_.locally([&] { throw Error(*error); });
+  Ballot ballot;
+  ballot.flags = events * first_event;
+  collective(call, identity, ballot,
+             [&](const Ballot& merged) { events = merged.flags / first_event; });
+  return events;
 }
 
 MemoryEstimate Engine::estimate_memory() {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "checkpoint/checkpoint.hpp"
 #include "comm/agreement.hpp"
 #include "optimizer/parameter_set.hpp"
 #include "optimizer/pipeline.hpp"
@@ -38,8 +39,16 @@ class Engine {
   void start_early();
 
   StepReport step(std::optional<double> objective);
-  void save(const std::string& path);
-  void load(const std::string& path);
+  void save(const Location& location);
+  void load(const Location& location);
+  void load_values(const Location& location, const std::vector<std::string>& names);
+  void set_hints(int fortran_info);
+
+  /// Opens a collective call of another object's, which has `error` to raise or `events` to share.
+  /// Returns the events of all ranks.
+  std::uint32_t agree(std::string_view call, std::string_view identity,
+                      const std::optional<Error>& error, std::uint32_t events);
+
   MemoryEstimate estimate_memory();
 
   const Comm& comm() const { return topology_.all(); }
@@ -59,6 +68,9 @@ class Engine {
   /// Checks new parameters, allocates state and builds the pipeline, if some rank needs that.
   void prepare(const Ballot& merged);
 
+  /// With the optimizer's ways of doing I/O.
+  Location completed(Location location) const;
+
   Ballot step_ballot(std::optional<double> objective);
 
   Topology topology_;
@@ -72,6 +84,7 @@ class Engine {
   bool marked_ = false;       ///< some gradient is marked ready here
   bool overlapping_ = false;  ///< one has been, on some rank
   Position position_;
+  Hints hints_;
   double sample_weight_ = 1;
 };
 

@@ -142,9 +142,26 @@ StepReport Optimizer::step() { return engine_->step(std::nullopt); }
 
 StepReport Optimizer::step(double objective) { return engine_->step(objective); }
 
-void Optimizer::save(const std::string& path) { engine_->save(path); }
+void Optimizer::save(const std::string& path) { engine_->save({path}); }
 
-void Optimizer::load(const std::string& path) { engine_->load(path); }
+void Optimizer::load(const std::string& path) { engine_->load({path}); }
+
+void Optimizer::save(Hdf5Group group) { engine_->save({"the HDF5 group", group.id}); }
+
+void Optimizer::load(Hdf5Group group) { engine_->load({"the HDF5 group", group.id}); }
+
+void Optimizer::load_parameters(const std::string& path, const std::vector<std::string>& names) {
+  engine_->load_values({path}, names);
+}
+
+void Optimizer::add_extra(const std::string& name, const Tensor& array) {
+  engine_->edit([&](ParameterSet& parameters) {
+    parameters.add_extra(name, array);
+    return Stale::hash;
+  });
+}
+
+void Optimizer::io_hints_from_fortran(int info) { engine_->set_hints(info); }
 
 std::int64_t Optimizer::step_count() const { return engine_->step_count(); }
 

@@ -1,29 +1,47 @@
+#include "optimizer/option_reference.hpp"
+
 #include "core/text.hpp"
-#include "optimizer/configuration.hpp"
 
 namespace talweg {
-namespace {
+namespace detail {
 
-using detail::concat;
-using detail::Lifetime;
+OptionSection section_of(const Method& method) {
+  return {method.name, method.summary, &method.options, true};
+}
 
-std::string section(std::string_view title, std::string_view summary,
-                    const detail::OptionTable& table) {
-  std::string text = concat("## ", title, "\n\n", summary,
-                            "\n\n| Option | Default | Takes | Changes | Meaning |\n"
-                            "|---|---|---|---|---|\n");
-  for (const detail::Option& option : table) {
-    const char* lifetime = option.lifetime == Lifetime::changeable   ? "changeable"
-                           : option.lifetime == Lifetime::structural ? "structural"
-                                                                     : "setup";
-    const std::string alias = option.alias.empty() ? "" : concat(" or `", option.alias, "`");
-    text += concat("| `", option.name, "`", alias, " | ", option.format(option.fallback), " | ",
-                   option.allowed(), " | ", lifetime, " | ", option.meaning, " |\n");
+std::vector<OptionSection> option_sections() {
+  std::vector<OptionSection> sections{
+      {"The optimizer", "These cannot be set on one parameter.", &optimizer_options(), false},
+      {"Checkpoints", "For `talweg::Checkpoints`.", &checkpoint_options(), false},
+      {"Every method", "A parameter inherits these even if it names its own method.",
+       &common_options(), false}};
+  for (const Method& method : methods()) sections.push_back(section_of(method));
+  return sections;
+}
+
+std::string_view name_of(Lifetime lifetime) {
+  return lifetime == Lifetime::changeable   ? "changeable"
+         : lifetime == Lifetime::structural ? "structural"
+                                            : "setup";
+}
+
+std::string as_markdown(const std::vector<OptionSection>& sections) {
+  std::string text;
+  for (const auto& [name, summary, table, is_method] : sections) {
+    const std::string_view mark = is_method ? "`" : "";
+    text += concat(text.empty() ? "" : "\n", "## ", mark, name, mark, "\n\n", summary,
+                   "\n\n| Option | Default | Takes | Changes | Meaning |\n|---|---|---|---|---|\n");
+    for (const Option& option : *table) {
+      const std::string alias = option.alias.empty() ? "" : concat(" or `", option.alias, "`");
+      text +=
+          concat("| `", option.name, "`", alias, " | ", option.format(option.fallback), " | ",
+                 option.allowed(), " | ", name_of(option.lifetime), " | ", option.meaning, " |\n");
+    }
   }
   return text;
 }
 
-}  // namespace
+}  // namespace detail
 
 std::vector<std::string> method_names() {
   std::vector<std::string> names;
@@ -31,17 +49,6 @@ std::vector<std::string> method_names() {
   return names;
 }
 
-std::string option_reference() {
-  std::string text =
-      concat(section("The optimizer", "These cannot be set on one parameter.",
-                     detail::optimizer_options()),
-             "\n",
-             section("Every method", "A parameter inherits these even if it names its own method.",
-                     detail::common_options()));
-  for (const detail::Method& method : detail::methods()) {
-    text += concat("\n", section(concat("`", method.name, "`"), method.summary, method.options));
-  }
-  return text;
-}
+std::string option_reference() { return detail::as_markdown(detail::option_sections()); }
 
 }  // namespace talweg

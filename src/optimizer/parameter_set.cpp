@@ -184,6 +184,16 @@ bool ParameterSet::set_options(Entry& entry, const Options& options) {
   return !entry.recipe().same_state(*before);
 }
 
+void ParameterSet::add_extra(const std::string& name, const Tensor& array) {
+  check_name(name);
+  const std::string what = concat("extra ", quote(name));
+  check_tensor(array, what);
+  if (array.memory != Memory::host) executor_.check_reachable(array, what);
+  check_writable(array, what);
+  if (!is_row_major(array)) fail(ErrorCode::invalid_argument, what, " must be dense and row-major");
+  extras_[name] = array;
+}
+
 Entry& ParameterSet::at(const std::string& name) {
   const auto found = by_name_.find(name);
   if (found != by_name_.end()) return found->second;

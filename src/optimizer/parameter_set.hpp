@@ -34,6 +34,9 @@ class ParameterSet {
   bool set_options(const Options& options);
   bool set_options(Entry& entry, const Options& options);
 
+  void add_extra(const std::string& name, const Tensor& array);
+  const std::map<std::string, Tensor>& extras() const { return extras_; }
+
   /// Throws if there is none.
   Entry& at(const std::string& name);
 
@@ -58,6 +61,7 @@ class ParameterSet {
   Configuration configuration_;
   std::map<std::string, Entry, NaturalOrder> by_name_;
   std::vector<Entry*> entries_;  ///< a cache of by_name_
+  std::map<std::string, Tensor> extras_;
   Footprints written_, only_read_;
   bool rebound_ = false;
   bool shards_fixed_ = false;

@@ -1,10 +1,8 @@
 #include "optimizer/persistence.hpp"
 
-#include <set>
-
-#include "checkpoint/checkpoint.hpp"
 #include "comm/agreement.hpp"
 #include "optimizer/description.hpp"
+#include "optimizer/mismatch.hpp"
 #include "optimizer/state.hpp"
 #include "optimizer/stored_arrays.hpp"
 
@@ -29,60 +27,6 @@ Record record_of(const Executor& executor, const Topology& topology, const Entry
     record.attributes["apart"] = std::int64_t{entry.apart ? 1 : 0};
   }
   return record;
-}
-
-template <class... Parts>
-[[noreturn]] void mismatch(const Parts&... parts) {
-  fail(ErrorCode::checkpoint_mismatch, parts...);
-}
-
-void check_same_structure(const Recipe& stored, const Recipe& own, const std::string& where) {
-  if (const auto* change = first_change(stored, own, Lifetime::structural)) {
-    const std::string_view name = change->option->name;
-    mismatch("option ", quote(name), where, " is ", stored.settings.find(name)->assignment().value,
-             " in the file and ", change->assignment().value, " here");
-  }
-}
-
-/// Collective.
-void check_same_elements(const Comm& domain, const Record& record, const Entry& entry) {
-  const std::string name = quote(entry.name);
-  const auto values = record.arrays.find("values");
-  if (values == record.arrays.end()) fail(ErrorCode::checkpoint_damaged, name, " has no values");
-  if (values->second.shape != entry.placement.global_shape) {
-    mismatch(name, " is ", values->second.shape, " in the file and ", entry.placement.global_shape,
-             " here");
-  }
-  if (values->second.type != entry.values.type) {
-    mismatch(name, " is of ", values->second.type, " in the file and ", entry.values.type, " here");
-  }
-  const auto ids = record.arrays.find("ids");
-  if ((ids != record.arrays.end()) != (entry.placement.index != nullptr)) {
-    mismatch(name, " is indexed ",
-             entry.placement.index ? "here, but not in the file" : "in the file, but not here");
-  }
-  if (entry.placement.index &&
-      ids->second.checksum != ids_checksum(domain, *entry.placement.index)) {
-    mismatch(name, " has other ids in the file than here");
-  }
-}
-
-void check_same_arrays(const Comm& domain, const Contents& contents,
-                       const std::vector<Entry*>& entries) {
-  std::set<std::string> surplus;
-  for (const auto& [name, record] : contents.parameters) surplus.insert(name);
-  for (const Entry* entry : entries) surplus.erase(entry->name);
-  const std::string first_surplus =
-      surplus.empty() ? "" : concat(quote(*surplus.begin()), " is in the file but not here");
-  for (const Entry* entry : entries) {
-    const auto found = contents.parameters.find(entry->name);
-    if (found == contents.parameters.end()) {
-      mismatch(quote(entry->name), " is here but not in the file", surplus.empty() ? "" : ", and ",
-               first_surplus);
-    }
-    check_same_elements(domain, found->second, *entry);
-  }
-  if (!surplus.empty()) mismatch(first_surplus);
 }
 
 /// The entry as it will be after the load, with the state that it has now.
@@ -163,7 +107,7 @@ void direct_arrays(const Topology& topology, Record& record, Entry& entry, bool 
 
 }  // namespace
 
-void save_parameters(const Executor& executor, const Topology& topology, const std::string& path,
+void save_parameters(const Executor& executor, const Topology& topology, const Location& location,
                      ParameterSet& parameters, const Position& position) {
   const Settings& settings = parameters.settings();
   const bool by_rank = steps_locally(settings, topology.all(), position.step - 1);
@@ -177,17 +121,19 @@ void save_parameters(const Executor& executor, const Topology& topology, const s
     std::string words;
     for (const double weight : weights) words += concat(weight, " ");
     if (by_rank) contents.root.attributes["period_weights"] = words;
+    for (const auto& [name, array] : parameters.extras())
+      contents.root.arrays[name] = stored_extra(array);
     for (const Entry* entry : parameters.entries()) {
       contents.parameters[entry->name] = record_of(executor, topology, *entry, by_rank);
     }
   });
-  write_checkpoint(executor, topology.all(), path, std::move(contents));
+  write_checkpoint(executor, topology.all(), location, std::move(contents));
 }
 
 Position load_parameters(const Executor& executor, const Topology& topology,
-                         const std::string& path, ParameterSet& parameters) {
+                         const Location& location, ParameterSet& parameters) {
   const Comm& comm = topology.all();
-  CheckpointReader reader(executor, comm, path);
+  CheckpointReader reader(&executor, comm, location);
   Contents& contents = reader.contents();
   const std::vector<Entry*>& entries = parameters.entries();
 
@@ -196,7 +142,10 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   const Configuration stored =
       configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
   check_same_structure(*stored.recipe, *parameters.configuration().recipe, "");
-  check_same_arrays(topology.domain(), contents, entries);
+  check_same_arrays(topology.domain(), contents, entries, true);
+  check_same_extras(contents, parameters.extras());
+  for (const auto& [name, array] : parameters.extras())
+    contents.root.arrays[name].holdings = stored_extra(array).holdings;
 
   // But ranks may differ in which options they spelled out, and those beat the stored ones.
   Configuration next;
@@ -221,9 +170,8 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   if (next.recipe) ballot.hash = configuration_hash(*next.recipe, pointers);
   agreement.enforce(agreement.vote(ballot), [&] { return describe(*next.recipe, pointers); });
   reader.verify();
+  reader.read();
 
-  with_context([&] { reader.read(); },
-               [] { return "it verified, but then failed to read, so arrays are partly loaded"; });
   parameters.configuration() = std::move(next);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     entries[i]->install(std::move(restored[i].configuration));
@@ -233,6 +181,19 @@ Position load_parameters(const Executor& executor, const Topology& topology,
     entries[i]->replicas_compared = entries[i]->placement.replicated() || !entries[i]->bounds;
   }
   return {step, period_weight};
+}
+
+void load_values(const Executor& executor, const Topology& topology, const Location& location,
+                 const std::vector<Entry*>& entries) {
+  CheckpointReader reader(&executor, topology.all(), location);
+  Contents& contents = reader.contents();
+  check_same_arrays(topology.domain(), contents, entries, false);
+  for (const Entry* entry : entries)
+    contents.parameters.at(entry->name).arrays.at("values").holdings =
+        stored_values(topology, *entry).holdings;
+  reader.verify(true);
+  reader.read();
+  for (Entry* entry : entries) entry->apart = false;
 }
 
 }  // namespace talweg::detail

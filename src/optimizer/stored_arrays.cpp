@@ -13,6 +13,17 @@ Shape prepend(std::int64_t first, const Shape& rest) {
   return all;
 }
 
+StoredArray empty_array(const Topology& topology, const Entry& entry, bool sharded) {
+  const Placement& placement = entry.placement;
+  const bool saves = placement.replicated() || topology.ensemble().rank() == 0;
+  return {entry.values.type, placement.global_shape, 0,
+          Holdings{{}, placement.index, placement.replicated() && !sharded, saves}};
+}
+
+void hold(StoredArray& array, const Entry& entry, const Region& region, const Tensor& data) {
+  array.holdings->patches.push_back({{entry.global_offset(region), region.extents}, data});
+}
+
 /// An array that is shaped like its blocks is stored whole. Of any other, the blocks' matrices lie
 /// end to end.
 void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& entry, int rank) {
@@ -21,7 +32,7 @@ void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& e
     for (const BlockArray& part : block.form->arrays) {
       const bool by_element = part.kind == BlockArray::Kind::elements;
       const StoredArray fresh{type, by_element ? entry.placement.global_shape : Shape{0}, 0,
-                              Holdings{{}, nullptr, block.owner == every_rank}};
+                              Holdings{{}, nullptr, false, block.owner != every_rank || rank == 0}};
       StoredArray& array = arrays.try_emplace(part.name, fresh).first->second;
       const Region region =
           by_element ? block.region : Region{array.shape, {part.rows * part.columns}};
@@ -36,25 +47,25 @@ void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& e
 
 }  // namespace
 
+StoredArray stored_values(const Topology& topology, const Entry& entry) {
+  StoredArray array = empty_array(topology, entry, false);
+  hold(array, entry, whole(entry.values.shape), entry.values);
+  return array;
+}
+
+StoredArray stored_extra(const Tensor& array) {
+  return {array.type, array.shape, 0, Holdings{{{whole(array.shape), array}}, nullptr, true}};
+}
+
 std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry) {
-  const Placement& placement = entry.placement;
-  const bool saves = placement.replicated() || topology.ensemble().rank() == 0;
-  const auto empty_array = [&](bool sharded) {
-    return StoredArray{entry.values.type, placement.global_shape, 0,
-                       Holdings{{}, placement.index, placement.replicated() && !sharded, saves}};
-  };
-  const auto hold = [&](StoredArray& array, const Region& region, const Tensor& data) {
-    array.holdings->patches.push_back({{entry.global_offset(region), region.extents}, data});
-  };
-  std::map<std::string, StoredArray> arrays{{"values", empty_array(false)}};
-  hold(arrays["values"], whole(entry.values.shape), entry.values);
+  std::map<std::string, StoredArray> arrays{{"values", stored_values(topology, entry)}};
   const auto& names = entry.state.variant->state_names;
   for (const std::string_view name : names)
-    arrays.emplace(name, empty_array(entry.state.shard.has_value()));
+    arrays.emplace(name, empty_array(topology, entry, entry.state.shard.has_value()));
   for (const Region& region : owned_regions(entry)) {
     const std::vector<Tensor> state = state_arrays(entry, region);
     for (std::size_t k = 0; k < names.size(); ++k)
-      hold(arrays[std::string(names[k])], region, state[k]);
+      hold(arrays[std::string(names[k])], entry, region, state[k]);
   }
   if (entry.state.blocks) add_block_arrays(arrays, entry, topology.all().rank());
   return arrays;
@@ -65,7 +76,8 @@ std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topolog
   std::map<std::string, StoredArray> stacked;
   for (auto [name, array] : stored_arrays(topology, entry)) {
     array.shape = prepend(topology.all().size(), array.shape);
-    array.holdings->whole_on_root = false;
+    array.holdings->is_whole = false;
+    array.holdings->saves = true;
     for (Patch& patch : array.holdings->patches) {
       patch.region = {prepend(topology.all().rank(), patch.region.offset),
                       prepend(1, patch.region.extents)};
@@ -96,11 +108,9 @@ std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index) {
   for (std::size_t k = 0; k < index.ids.size(); ++k) {
     own += checksum_term(static_cast<std::uint64_t>(index.ids[k]), index.positions[k]);
   }
-  // In halves, because a signed sum in MPI must not wrap.
-  std::vector<std::int64_t> halves{static_cast<std::int64_t>(own >> 32U),
-                                   static_cast<std::int64_t>(own & 0xffffffffU)};
-  domain.all_reduce(halves, Reduce::sum);
-  return (static_cast<std::uint64_t>(halves[0]) << 32U) + static_cast<std::uint64_t>(halves[1]);
+  std::vector<std::uint64_t> sums{own};
+  domain.add_modulo(sums);
+  return sums.front();
 }
 
 }  // namespace talweg::detail

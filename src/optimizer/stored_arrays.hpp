@@ -7,6 +7,9 @@
 
 namespace talweg::detail {
 
+StoredArray stored_values(const Topology& topology, const Entry& entry);
+StoredArray stored_extra(const Tensor& array);
+
 /// The values and the state, by name.
 std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry);
 

@@ -2,9 +2,8 @@
 
 #include <random>
 
-#include "checkpoint/checkpoint.hpp"
 #include "checkpoint/hdf5.hpp"
-#include "support/full_disk.hpp"
+#include "support/file_faults.hpp"
 #include "support/model.hpp"
 
 namespace test {
@@ -112,7 +111,7 @@ TEST_F(RanksCheckpoint, OtherFilesAreRefusedClearly) {
 }
 
 TEST_F(RanksCheckpoint, ADamagedFileLoadsExactlyOrNotAtAll) {
-  const auto make = [] { return Model("", world(), {{40}, {6, 20}}); };
+  const auto make = [] { return Model("shard_state=true", world(), {{40}, {6, 20}}); };
   Model saved = make();
   saved.run(3).optimizer.save(path_);
   const std::string bytes = read_file(path_);
@@ -140,7 +139,7 @@ TEST_F(RanksCheckpoint, ADamagedFileLoadsExactlyOrNotAtAll) {
 }
 
 TEST_F(RanksCheckpoint, AFailedSaveKeepsTheOldFileAndLeavesNoOther) {
-  Model model("", world(), {{100000}});
+  Model model("shard_state=true", world(), {{100000}});
   model.optimizer.save(path_);
   const std::string before = read_file(path_);
   model.run(1);
@@ -152,6 +151,10 @@ TEST_F(RanksCheckpoint, AFailedSaveKeepsTheOldFileAndLeavesNoOther) {
                                  before.size() / 2, before.size() - 1}) {
     const FullDisk disk(folder_.path(), room);
     EXPECT_FAILS(model.optimizer.save(path_), io, "No space left");
+  }
+  {
+    const FullDisk disk(folder_.path(), SIZE_MAX, true);
+    EXPECT_FAILS(model.optimizer.save(path_), io, "cannot save");
   }
 
   rlimit limit{};
@@ -181,36 +184,61 @@ TEST_F(RanksCheckpoint, AwkwardNamesDoNotCollide) {
   for (std::size_t i = 0; i < fields.size(); ++i) EXPECT_EQ(fields[i].get()[0], i);
 }
 
-TEST_F(RanksCheckpoint, ArraysLongerThanASlabAreStoredInRowMajorOrder) {
-  using namespace talweg::detail;
-  const Executor executor{Space()};
-  const auto comm = make_comm(world());
-  const Values values = random_values(60, 1);
-  Contents contents;
-  const auto holding = [](const Field& field) {
-    return Holdings{{{whole({3, 4, 5}), field}}, {}, true, true};
+TEST_F(RanksCheckpoint, ExtrasAreRestoredOrMissed) {
+  std::int64_t cursor[2] = {rank() + 7, -(std::int64_t{1} << 60)};
+  const Field losses = Field({3}, ScalarType::float32).set({1, 2, 3});
+  const auto with_extras = [&](const Shape& shape) {
+    Model model = usual();
+    model.optimizer.add_extra("data/cursor", {cursor, shape});
+    return model;
   };
-  contents.parameters["w"].arrays["values"] = {
-      ScalarType::float64,
-      {3, 4, 5},
-      0,
-      holding(Field({3, 4, 5}, ScalarType::float64, Layout::gapped).set(values))};
-  write_checkpoint(executor, *comm, path_, contents, 56);
+  Model saved = with_extras({2});
+  saved.optimizer.add_extra("losses", losses);
+  saved.optimizer.save(path_);
+  cursor[0] = cursor[1] = 0;
+  losses.fill(0);
+  expect_refusal([&] { return with_extras({}); }, ErrorCode::checkpoint_mismatch,
+                 {"extra \"data/cursor\" is 2 of int64"});
+  EXPECT_EQ(cursor[0], 0);
+  with_extras({2}).optimizer.load(path_);
+  EXPECT_THAT(cursor, testing::ElementsAre(7, -(std::int64_t{1} << 60)));
+  saved.optimizer.load(path_);
+  EXPECT_EQ(losses.get(), Values({1, 2, 3}));
+  usual().optimizer.save(path_);
+  EXPECT_FAILS(saved.optimizer.load(path_), checkpoint_mismatch, "here but not in the file");
+  EXPECT_FAILS(saved.optimizer.add_extra("x", Field({2, 2}, ScalarType::int32, Layout::left));
+               saved.run(1), invalid_argument, "row-major");
+  if (ranks() == 1) return;
+  if (rank() == 1) saved.optimizer.add_extra("mine", losses);
+  EXPECT_FAILS(saved.optimizer.save(path_), ranks_disagree, "extra \"mine\" is on rank 1");
+}
 
-  const Field read({3, 4, 5}, ScalarType::float64, Layout::ghosted);
-  {
-    CheckpointReader reader(executor, *comm, path_, 88);
-    reader.contents().parameters["w"].arrays["values"].holdings = holding(read);
-    reader.verify();
-    reader.read();
-  }
-  EXPECT_EQ(read.get(), values);
+TEST_F(RanksCheckpoint, AWarmStartTakesOnlyValues) {
+  Model saved("method=soap lr=0.5", world(), {{3}, {2, 2}, {4}});
+  saved.run(3).optimizer.save(path_);
+  Model warm("lr=0.25", world(), {{3}, {2, 2}});
+  Model twin("lr=0.25", world(), {{3}, {2, 2}});
+  warm.run(1).optimizer.load_parameters(path_, {"p1"});
+  twin.run(1).values[1].set(saved.values[1].get());
+  EXPECT_EQ(warm.run(2).flat(), twin.run(2).flat());
+  warm.optimizer.load_parameters(path_);
+  EXPECT_EQ(warm.values[0].get(), saved.values[0].get());
+  EXPECT_EQ(warm.optimizer.step_count(), 3);
+  EXPECT_FAILS(warm.optimizer.load_parameters(path_, {"p9"}), invalid_argument,
+               "no parameter \"p9\"");
+  Model other("", world(), {{3}, {4}});
+  const Values before = other.flat();
+  EXPECT_FAILS(other.optimizer.load_parameters(path_), checkpoint_mismatch, "\"p1\" is 2x2");
+  EXPECT_EQ(other.flat(), before);
+}
 
-  Values plain(60);
-  const hdf5::Handle file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
-  H5Dread(hdf5::Handle(H5Dopen2(file, "/parameters/w/values", H5P_DEFAULT)), H5T_NATIVE_DOUBLE,
-          H5S_ALL, H5S_ALL, H5P_DEFAULT, plain.data());
-  EXPECT_EQ(plain, values);
+TEST_F(RanksCheckpoint, NeedsNoFileLocks) {
+  const NoFileLocks none;
+  Model saved = usual();
+  saved.run(1).optimizer.save(path_);
+  Model model = usual();
+  model.optimizer.load(path_);
+  EXPECT_EQ(model.flat(), saved.flat());
 }
 
 }  // namespace

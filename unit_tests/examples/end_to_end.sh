@@ -72,7 +72,8 @@ case $check in
     needs_data
     flags=(classify_idx --data "$data" --method adadelta)
     straight=$(result test_accuracy 2 "${flags[@]}" --epochs 2)
-    result test_accuracy 2 "${flags[@]}" --epochs 1 --checkpoint run
+    result epochs 2 "${flags[@]}" --epochs 2 --checkpoint run --checkpoint-options deadline_seconds=0.3
+    grep -q status=interrupted output.txt
     resumed=$(result test_accuracy 2 "${flags[@]}" --epochs 2 --checkpoint run)
     holds "$resumed == $straight && $resumed > 0.8"
     ;;
@@ -82,8 +83,10 @@ case $check in
     fails_with '--hidden' pinn_poisson --hidden 32,x
     fails_with 'no flag --step' pinn_poisson --step 5
     fails_with 'train-images-idx3-ubyte' classify_idx --data "$work"
-    mkdir run && echo damaged >run/checkpoint.h5
-    fails_with 'cannot load run/checkpoint.h5' pinn_poisson --checkpoint run
+    mkdir run && echo damaged >run/step_5.h5
+    fails_with 'cannot load run/step_5.h5' pinn_poisson --checkpoint run
+    result steps 1 pinn_poisson --steps 1 --checkpoint seeded
+    fails_with 'with --seed 0' pinn_poisson --checkpoint seeded --seed 1
     ;;
   *) exit 2 ;;
 esac

@@ -8,6 +8,7 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 
 "$cmake" --install "$build" --prefix "$work/prefix"
+"$work/prefix/bin/talweg" methods soap | grep -F precondition_frequency
 "$cmake" -S "$source" -B user -DCMAKE_PREFIX_PATH="$work/prefix" "${@:3}"
 "$cmake" --build user
 user/simulation | grep 'steps=500 converged=1'

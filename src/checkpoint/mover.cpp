@@ -1,0 +1,204 @@
+#include "checkpoint/mover.hpp"
+
+#include <cstring>
+
+#include "checkpoint/checksum.hpp"
+#include "comm/agreement.hpp"
+
+namespace talweg::detail {
+namespace {
+
+void* room_in(std::vector<std::byte>& buffer, ScalarType type, std::int64_t count) {
+  buffer.resize(std::max(length(buffer), count * size_of(type)));
+  return buffer.data();
+}
+
+std::int64_t longest_run(ScalarType type) {
+  return std::max<std::int64_t>(longest_transfer / size_of(type), 1);
+}
+
+/// Each opener has an equal part of the array, and takes it a stretch at a time.
+struct Dealing {
+  std::int64_t total, part, stretch;
+
+  std::int64_t rounds() const { return divide_up(part, stretch); }
+
+  Interval of(int opener, std::int64_t round) const {
+    const std::int64_t end = std::min(total, (opener + 1) * part);
+    const std::int64_t begin = std::min(end, opener * part + round * stretch);
+    return {begin, std::min(end, begin + stretch)};
+  }
+};
+
+}  // namespace
+
+Mover::Mover(const Executor& executor, const Comm& comm, File* file, int openers)
+    : executor_(executor), comm_(comm), file_(file), openers_(openers), packer_(executor) {
+  executor.fence();
+}
+
+template <class Work>
+void Mover::attempt(const Work& work) {
+  try {
+    if (!error_) work();
+  } catch (...) {
+    error_ = current_error();
+  }
+}
+
+void Mover::finish() { raise_together(comm_, error_); }
+
+// In a shared file this may be collective, so it does not stop at an error.
+void Mover::select(const ArrayName& name, const StoredArray& array) {
+  const std::optional<Error> earlier = std::exchange(error_, std::nullopt);
+  if (file_ != nullptr) attempt([&] { file_->select(name, array); });
+  if (earlier) error_ = earlier;
+}
+
+bool Mover::lies_in_runs(const StoredArray& array, bool takes_part) const {
+  const std::vector<Patch>& patches = array.holdings->patches;
+  const bool own =
+      !takes_part || std::all_of(patches.begin(), patches.end(), [&](const Patch& patch) {
+        const std::optional<Interval> run = run_of(array, patch);
+        return run && (file_ != nullptr || run->size() == 0);
+      });
+  return comm_.all_reduced(own ? 1 : 0, Reduce::min) == 1;
+}
+
+void Mover::for_runs(const StoredArray& array, const Visit& visit) {
+  const std::int64_t longest = longest_run(array.type);
+  for (const Patch& patch : array.holdings->patches) {
+    const Interval run = run_of(array, patch).value();
+    for (std::int64_t begin = run.begin; begin < run.end; begin += longest) {
+      const Share share{array, &patch, &patch + 1, {begin, std::min(run.end, begin + longest)}};
+      void* place = packer_.in_place(share);
+      visit(share, place != nullptr ? place : room_in(stretch_, array.type, share.window.size()));
+    }
+  }
+}
+
+void Mover::for_rounds(const StoredArray& array, bool takes_part,
+                       const std::function<void(Round&)>& visit) {
+  const std::vector<Patch>& patches = array.holdings->patches;
+  const Patch* last = patches.data() + (takes_part ? patches.size() : 0);
+  const std::int64_t longest = longest_run(array.type);
+  Dealing dealing{array.shape.count(), divide_up(array.shape.count(), openers_), 2 * longest};
+  const auto share_for = [&](int opener, std::int64_t round) {
+    return Share{array, patches.data(), last, dealing.of(opener, round)};
+  };
+  // Stretches shrink until no rank has much more than one in a round, whoever it is for.
+  for (std::int64_t most = INT64_MAX; most > 2 * longest && dealing.stretch > 1;) {
+    dealing.stretch /= 2;
+    most = 0;
+    for (std::int64_t round = 0; round < dealing.rounds(); ++round) {
+      std::int64_t count = 0;
+      for (int opener = 0; opener < openers_; ++opener)
+        count += Packer::count(share_for(opener, round));
+      most = std::max(most, count);
+    }
+    most = comm_.all_reduced(most, Reduce::max);
+  }
+
+  const int ranks = comm_.size();
+  Offsets two_each;
+  for (std::int64_t r = 0; r <= ranks; ++r) two_each.push_back(2 * r);
+  for (std::int64_t number = 0; number < dealing.rounds(); ++number) {
+    Round round{dealing.of(comm_.rank(), number), {}, {}, {0}, {0}};
+    std::vector<std::int64_t> runs;
+    std::vector<std::int64_t> sizes;  // for each rank, the words of runs and the elements
+    Offsets own_words{0};
+    for (int r = 0; r < ranks; ++r) {
+      const Share& share = round.shares.emplace_back(share_for(r, number));
+      Packer::describe(share, runs);
+      sizes.insert(sizes.end(), {length(runs) - own_words.back(), Packer::count(share)});
+      own_words.push_back(length(runs));
+      round.own.push_back(round.own.back() + sizes.back());
+    }
+    std::vector<std::int64_t> asked(sizes.size());
+    comm_.all_to_all(sizes.data(), two_each, asked.data(), two_each, ScalarType::int64);
+    Offsets their_words{0};
+    for (std::int64_t r = 0; r < ranks; ++r) {
+      their_words.push_back(their_words.back() + asked[2 * r]);
+      round.theirs.push_back(round.theirs.back() + asked[2 * r + 1]);
+    }
+    round.runs.resize(their_words.back());
+    comm_.all_to_all(runs.data(), own_words, round.runs.data(), their_words, ScalarType::int64);
+    room_in(stretch_, array.type, round.stretch.size());
+    room_in(own_, array.type, round.own.back());
+    room_in(theirs_, array.type, round.theirs.back());
+    visit(round);
+  }
+}
+
+void Mover::copy_runs(const Round& round, ScalarType type, bool into_stretch) {
+  std::byte* packed = theirs_.data();
+  for (std::size_t k = 0; k < round.runs.size(); k += 2) {
+    void* place = advance(stretch_.data(), type, round.runs[k] - round.stretch.begin);
+    const std::int64_t bytes = (round.runs[k + 1] - round.runs[k]) * size_of(type);
+    std::memcpy(into_stretch ? place : packed, into_stretch ? packed : place, bytes);
+    packed += bytes;
+  }
+}
+
+void Mover::write(const ArrayName& name, StoredArray& array) {
+  const Holdings& holdings = *array.holdings;
+  const bool saves = holdings.is_whole ? comm_.rank() == 0 : holdings.saves;
+  const auto put = [&](Interval run, const void* elements) {
+    array.checksum += checksum_of(&executor_, array.type, run, elements);
+    file_->write(run, elements);
+  };
+  select(name, array);
+  if (holdings.is_whole || lies_in_runs(array, saves)) {
+    if (!saves) return;
+    return for_runs(array, [&](const Share& share, void* elements) {
+      attempt([&] {
+        if (elements == stretch_.data()) packer_.pack(share, elements);
+        put(share.window, elements);
+      });
+    });
+  }
+  for_rounds(array, saves, [&](Round& round) {
+    for (int r = 0; r < openers_; ++r)
+      attempt(
+          [&] { packer_.pack(round.shares[r], advance(own_.data(), array.type, round.own[r])); });
+    comm_.all_to_all(own_.data(), round.own, theirs_.data(), round.theirs, array.type);
+    copy_runs(round, array.type, true);
+    if (round.stretch.size() > 0) attempt([&] { put(round.stretch, stretch_.data()); });
+  });
+}
+
+void Mover::read(const ArrayName& name, const StoredArray& array) {
+  const bool everywhere = array.holdings->is_whole;
+  if (!everywhere || comm_.rank() == 0 || (file_ != nullptr && file_->is_shared()))
+    select(name, array);
+  if (everywhere && comm_.size() > 1) {
+    const std::vector<Patch>& patches = array.holdings->patches;
+    const std::int64_t total = array.shape.count();
+    for (std::int64_t begin = 0; begin < total; begin += longest_run(array.type)) {
+      const Interval run{begin, std::min(total, begin + longest_run(array.type))};
+      void* elements = room_in(stretch_, array.type, run.size());
+      if (comm_.rank() == 0) attempt([&] { file_->read(run, elements); });
+      comm_.broadcast(elements, run.size() * size_of(array.type), 0);
+      attempt([&] { packer_.unpack({array, patches.data(), patches.data() + 1, run}, elements); });
+    }
+    return;
+  }
+  if (lies_in_runs(array, true)) {
+    return for_runs(array, [&](const Share& share, void* elements) {
+      attempt([&] {
+        file_->read(share.window, elements);
+        if (elements == stretch_.data()) packer_.unpack(share, elements);
+      });
+    });
+  }
+  for_rounds(array, true, [&](Round& round) {
+    if (round.stretch.size() > 0) attempt([&] { file_->read(round.stretch, stretch_.data()); });
+    copy_runs(round, array.type, false);
+    comm_.all_to_all(theirs_.data(), round.theirs, own_.data(), round.own, array.type);
+    for (int r = 0; r < openers_; ++r)
+      attempt(
+          [&] { packer_.unpack(round.shares[r], advance(own_.data(), array.type, round.own[r])); });
+  });
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,140 @@
+#include "checkpoint/packer.hpp"
+
+#include <cstring>
+#include <numeric>
+
+#include "kernels/copy.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// A rectangle of a patch; or of an indexed one, the same rectangle in each of some rows.
+struct Part {
+  Region region;  ///< in the array; with rows, its first axis counts those
+  Tensor data;
+  const RowIndex* index;
+  std::int64_t first_row;  ///< in the index
+};
+
+template <class Visit>
+void for_parts(const Share& share, const Visit& visit) {
+  const RowIndex* index = share.array.holdings->index.get();
+  for (const Region& region :
+       split_range(share.array.shape, share.window.begin, share.window.end)) {
+    for (const Patch* patch = share.begin; patch != share.end; ++patch) {
+      if (patch->data.size() == 0) continue;
+      if (index == nullptr) {
+        const Region both = intersect(region, patch->region);
+        if (both.extents.count() > 0)
+          visit(
+              Part{both, slice(patch->data, relative_to(both, patch->region.offset)), nullptr, 0});
+        continue;
+      }
+      const auto& positions = index->positions;
+      const auto first = std::lower_bound(positions.begin(), positions.end(), region.offset[0]);
+      const auto last =
+          std::lower_bound(first, positions.end(), region.offset[0] + region.extents[0]);
+      Region rows = region;
+      rows.offset[0] = 0;
+      rows.extents[0] = patch->data.shape[0];
+      const Tensor every_row = slice(patch->data, rows);
+      rows.extents[0] = last - first;
+      if (last > first) visit(Part{rows, every_row, index, first - positions.begin()});
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Interval> run_of(const StoredArray& array, const Patch& patch) {
+  if (patch.data.size() == 0) return Interval{0, 0};
+  if (array.holdings->index) return std::nullopt;
+  const Shape strides = row_major_strides(array.shape);
+  const std::int64_t first = offset_of(patch.region.offset, strides);
+  std::int64_t span = 1;
+  for (int axis = 0; axis < strides.rank(); ++axis)
+    span += (patch.region.extents[axis] - 1) * strides[axis];
+  return span == patch.data.size() ? std::optional(Interval{first, first + span}) : std::nullopt;
+}
+
+std::int64_t Packer::count(const Share& share) {
+  std::int64_t elements = 0;
+  for_parts(share, [&](const Part& part) { elements += part.region.extents.count(); });
+  return elements;
+}
+
+void Packer::describe(const Share& share, std::vector<std::int64_t>& runs) {
+  const Shape strides = row_major_strides(share.array.shape);
+  const std::size_t before = runs.size();
+  for_parts(share, [&](const Part& part) {
+    const auto& [offset, extents] = part.region;
+    const int rank = extents.rank();
+    // The axes from `outer` on make up one run.
+    int outer = rank;
+    std::int64_t run = 1;
+    while (outer > (part.index != nullptr ? 1 : 0) && run == strides[outer - 1])
+      run *= extents[--outer];
+    for (std::int64_t k = 0; k < extents.count() / run; ++k) {
+      std::int64_t start = offset_of(offset, strides);
+      for (std::int64_t rest = k, axis = outer - 1; axis >= 0; rest /= extents[axis--]) {
+        const std::int64_t i = rest % extents[axis];
+        start +=
+            (axis == 0 && part.index != nullptr ? part.index->positions[part.first_row + i] : i) *
+            strides[axis];
+      }
+      if (runs.size() > before && runs.back() == start) {
+        runs.back() += run;
+      } else {
+        runs.insert(runs.end(), {start, start + run});
+      }
+    }
+  });
+}
+
+void* Packer::in_place(const Share& share) const {
+  const Tensor& data = share.begin->data;
+  const bool on_host = data.memory == Memory::host && !executor_.is_device();
+  if (!on_host || !is_row_major(data)) return nullptr;
+  return advance(data.data, data.type,
+                 share.window.begin - run_of(share.array, *share.begin)->begin);
+}
+
+std::int64_t Packer::move(const Share& share, void* host, bool packing) {
+  const ScalarType type = share.array.type;
+  std::int64_t done = 0;
+  for_parts(share, [&](const Part& part) {
+    const Shape& extents = part.region.extents;
+    const std::int64_t bytes = extents.count() * size_of(type);
+    void* place = advance(host, type, std::exchange(done, done + extents.count()));
+    const bool is_dense = part.index == nullptr && is_row_major(part.data);
+    if (is_dense && part.data.memory == Memory::host && executor_.memory() != Memory::host) {
+      std::memcpy(packing ? place : part.data.data, packing ? part.data.data : place,
+                  bytes);  // an extra
+      return;
+    }
+    const bool is_staged = !is_dense && executor_.is_device();
+    if (is_staged && bytes > staging_bytes_) {
+      staging_ = executor_.allocate("talweg::checkpoint::staging", bytes);
+      staging_bytes_ = bytes;
+    }
+    const Tensor dense = is_dense ? part.data
+                                  : dense_tensor(is_staged ? staging_.get() : place, type, extents,
+                                                 executor_.memory());
+    if (!packing && dense.data != place) executor_.upload(dense.data, place, bytes);
+    if (part.index != nullptr) {
+      std::vector<std::int64_t> in_order(extents[0]);
+      std::iota(in_order.begin(), in_order.end(), 0);
+      const auto first = part.index->rows.begin() + part.first_row;
+      std::vector<std::int64_t> own(first, first + extents[0]);
+      packing ? copy_rows(executor_, dense, std::move(in_order), part.data, std::move(own))
+              : copy_rows(executor_, part.data, std::move(own), dense, std::move(in_order));
+    } else if (!is_dense) {
+      copy(executor_, packing ? dense : part.data, packing ? part.data : dense);
+    }
+    if (packing && dense.data != place) executor_.download(place, dense.data, bytes);
+  });
+  executor_.fence();
+  return done;
+}
+
+}  // namespace talweg::detail

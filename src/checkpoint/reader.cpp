@@ -1,0 +1,103 @@
+#include "checkpoint/checkpoint.hpp"
+#include "checkpoint/checksum.hpp"
+#include "checkpoint/mover.hpp"
+#include "checkpoint/posix.hpp"
+#include "comm/agreement.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// Runs `work` on a file that exists and is readable, so that an HDF5 error means damage.
+template <class Work>
+void blaming_file(const Work& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::io) throw;
+    fail(ErrorCode::checkpoint_damaged, "it is damaged, or not a checkpoint (", reason(error), ")");
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<File> open_callers_group(const Comm& comm, std::int64_t group, int& openers) {
+  std::unique_ptr<File> file;
+  collectively(comm, [&] {
+    if (comm.rank() == 0) file = open_group(group);
+  });
+  const bool is_shared = comm.all_reduced(file && file->is_shared() ? 1 : 0, Reduce::max) == 1;
+  openers = is_shared ? comm.size() : 1;
+  collectively(comm, [&] {
+    if (is_shared && !file) file = open_group(group);
+  });
+  return file;
+}
+
+CheckpointReader::CheckpointReader(const Executor* executor, const Comm& comm,
+                                   const Location& location)
+    : executor_(executor), comm_(comm) {
+  if (location.group) file_ = open_callers_group(comm, *location.group, openers_);
+  std::string text;
+  collectively(comm, [&] {
+    const bool opens = comm.rank() == 0 && !location.group;
+    if (opens) check_readable(location.path);
+    blaming_file([&] {
+      if (opens) file_ = open_file(location.path, Access::read);
+      if (file_) text = serialize(file_->read_contents());
+    });
+  });
+  comm.broadcast(text, 0);
+  contents_ = deserialize(text);
+
+  // Readers need no MPI-IO, and without it a damaged file cannot make them wait for each other.
+  if (location.group || location.through_root || comm.size() == 1) return;
+  std::int64_t bytes = 0;
+  for_arrays(contents_, [&](const ArrayName&, const StoredArray& array) {
+    bytes += array.shape.count() * size_of(array.type);
+  });
+  const bool is_worth_it = bytes > longest_transfer && can_access(location.path, false);
+  if (comm.all_reduced(is_worth_it ? 1 : 0, Reduce::min) == 0) return;
+  openers_ = comm.size();
+  collectively(comm, [&] {
+    if (!file_) blaming_file([&] { file_ = open_file(location.path, Access::read); });
+  });
+}
+
+void CheckpointReader::verify(bool only_held) {
+  std::vector<std::uint64_t> sums;
+  std::vector<std::byte> buffer;
+  std::int64_t turn = 0;
+  const auto add_own_terms = [&](const ArrayName& name, const StoredArray& array) {
+    std::uint64_t& sum = sums.emplace_back(0);
+    if (!file_ || (only_held && !array.holdings)) return;
+    bool selected = file_->is_shared();
+    if (selected) file_->select(name, array);
+    const std::int64_t longest = std::max<std::int64_t>(longest_transfer / size_of(array.type), 1);
+    for (std::int64_t begin = 0; begin < array.shape.count(); begin += longest) {
+      if (turn++ % openers_ != comm_.rank()) continue;
+      if (!std::exchange(selected, true)) file_->select(name, array);
+      const Interval run{begin, std::min(array.shape.count(), begin + longest)};
+      buffer.resize(std::max(length(buffer), run.size() * size_of(array.type)));
+      file_->read(run, buffer.data());
+      sum += checksum_of(executor_, array.type, run, buffer.data());
+    }
+  };
+  collectively(comm_, [&] { blaming_file([&] { for_arrays(contents_, add_own_terms); }); });
+  comm_.add_modulo(sums);
+  auto sum = sums.begin();
+  for_arrays(contents_, [&](const ArrayName& name, const StoredArray& array) {
+    if (*sum++ != array.checksum && (!only_held || array.holdings))
+      fail(ErrorCode::checkpoint_damaged, name.text(), " fails its checksum");
+  });
+}
+
+void CheckpointReader::read() {
+  Mover mover(*executor_, comm_, file_.get(), openers_);
+  for_arrays(contents_, [&](const ArrayName& name, const StoredArray& array) {
+    if (array.holdings) mover.read(name, array);
+  });
+  with_context([&] { mover.finish(); },
+               [] { return "it verified, but then failed to read, so arrays are partly loaded"; });
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,53 @@
+#include "comm/mpi_io.hpp"
+
+#include "comm/mpi_calls.hpp"
+
+namespace talweg::detail {
+
+Hints hints_of(int fortran_info) {
+  require_mpi();
+  MPI_Info info = MPI_Info_f2c(static_cast<MPI_Fint>(fortran_info));
+  Hints hints;
+  if (info == MPI_INFO_NULL) return hints;
+  if (info == MPI_Info{}) fail(ErrorCode::invalid_argument, "the hints are not an MPI_Info");
+  int count = 0;
+  check(MPI_Info_get_nkeys(info, &count), "MPI_Info_get_nkeys");
+  for (int i = 0; i < count; ++i) {
+    std::array<char, MPI_MAX_INFO_KEY + 1> key{};
+    std::array<char, MPI_MAX_INFO_VAL + 1> value{};
+    int found = 0;
+    check(MPI_Info_get_nthkey(info, i, key.data()), "MPI_Info_get_nthkey");
+    check(MPI_Info_get(info, key.data(), MPI_MAX_INFO_VAL, value.data(), &found), "MPI_Info_get");
+    hints.emplace_back(key.data(), value.data());
+  }
+  return hints;
+}
+
+std::shared_ptr<MPI_Info> make_info(const Hints& hints) {
+  auto handle = std::make_unique<MPI_Info>();
+  check(MPI_Info_create(handle.get()), "MPI_Info_create");
+  std::shared_ptr<MPI_Info> info(handle.release(), [](MPI_Info* own) {
+    MPI_Info_free(own);
+    delete own;
+  });
+  for (const auto& [key, value] : hints)
+    check(MPI_Info_set(*info, key.c_str(), value.c_str()), "MPI_Info_set");
+  return info;
+}
+
+void create_with_hints(const std::string& path, const Hints& hints) {
+  if (hints.empty()) return;
+  MPI_File file = MPI_FILE_NULL;
+  check(MPI_File_open(MPI_COMM_SELF, path.c_str(), MPI_MODE_CREATE | MPI_MODE_WRONLY,
+                      *make_info(hints), &file),
+        "MPI_File_open", ErrorCode::io);
+  check(MPI_File_close(&file), "MPI_File_close", ErrorCode::io);
+}
+
+bool has_peers() {
+  int size = 1;
+  if (mpi_is_running()) MPI_Comm_size(MPI_COMM_WORLD, &size);
+  return size > 1;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,114 @@
+#include <cstring>
+#include <iostream>
+#include <limits>
+#include <set>
+
+#include "command/commands.hpp"
+#include "command/json.hpp"
+#include "core/assignments.hpp"
+
+namespace talweg::command {
+namespace {
+
+using namespace detail;
+
+using Facts = std::map<std::string, std::string>;
+
+void add_facts(Facts& facts, const Record& record, const std::string& suffix) {
+  for (const auto& [name, value] : record.attributes) {
+    if (name != "options")
+      facts[name + suffix] = std::visit([](const auto& own) { return to_text(own); }, value);
+  }
+  for (const auto& [key, value] : Assignments(record.get<std::string>("options")))
+    facts[concat("option ", key, suffix)] = value;
+}
+
+/// Everything but the elements.
+Facts facts_of(const Contents& contents) {
+  Facts facts;
+  add_facts(facts, contents.root, "");
+  for (const auto& [name, record] : contents.parameters)
+    add_facts(facts, record, concat(" of ", quote(name)));
+  for_arrays(contents, [&](const ArrayName& name, const StoredArray& array) {
+    facts[name.text()] = concat(array.shape, " of ", array.type);
+  });
+  return facts;
+}
+
+struct Gap {
+  std::int64_t count = 0;
+  double largest = 0;
+};
+
+/// Elements with the same bits are equal, even NaNs.
+template <class T>
+Gap compare(File& first, File& second, std::int64_t total, double tolerance) {
+  constexpr std::int64_t longest = 1 << 19;
+  Gap gap;
+  std::vector<T> a(std::min(total, longest));
+  std::vector<T> b(a.size());
+  for (std::int64_t begin = 0; begin < total; begin += longest) {
+    const Interval run{begin, std::min(total, begin + longest)};
+    first.read(run, a.data());
+    second.read(run, b.data());
+    for (std::int64_t i = 0; i < run.size(); ++i) {
+      if (std::memcmp(&a[i], &b[i], sizeof(T)) == 0)
+        continue;  // NOLINT(bugprone-suspicious-memory-comparison)
+      auto distance = static_cast<double>(std::abs(static_cast<long double>(a[i]) - b[i]));
+      if (std::isnan(distance)) distance = std::numeric_limits<double>::infinity();
+      if (tolerance > 0 && distance <= tolerance) continue;
+      gap = {gap.count + 1, std::max(gap.largest, distance)};
+    }
+  }
+  return gap;
+}
+
+}  // namespace
+
+ExitCode diff(const Arguments& arguments) {
+  CheckpointReader readers[2] = {open_checkpoint(arguments.words[0]),
+                                 open_checkpoint(arguments.words[1])};
+  for (int k = 0; k < 2; ++k)
+    with_context([&] { readers[k].verify(); }, [&] { return arguments.words[k]; });
+  const Facts facts[2] = {facts_of(readers[0].contents()), facts_of(readers[1].contents())};
+
+  std::vector<std::string> items;
+  const auto report = [&](const std::string& subject, const std::string& line,
+                          json::Members members) {
+    members.insert(members.begin(), {"subject", json::string(subject)});
+    items.push_back(json::object(members));
+    if (!arguments.json) std::cout << subject << ": " << line << "\n";
+  };
+  std::set<std::string> subjects;
+  for (const Facts& some : facts) {
+    for (const auto& [subject, fact] : some) subjects.insert(subject);
+  }
+  const auto fact = [&](int k, const std::string& subject) {
+    return facts[k].count(subject) > 0 ? facts[k].at(subject) : "absent";
+  };
+  for (const std::string& subject : subjects) {
+    if (fact(0, subject) == fact(1, subject)) continue;
+    report(subject, concat(fact(0, subject), " and ", fact(1, subject)),
+           {{"first", json::string(fact(0, subject))}, {"second", json::string(fact(1, subject))}});
+  }
+  for_arrays(readers[0].contents(), [&](const ArrayName& name, const StoredArray& array) {
+    if (fact(0, name.text()) != fact(1, name.text())) return;
+    for (CheckpointReader& reader : readers) reader.file()->select(name, array);
+    const Gap gap = with_type(array.type, [&](auto zero) {
+      return compare<decltype(zero)>(*readers[0].file(), *readers[1].file(), array.shape.count(),
+                                     arguments.tolerance);
+    });
+    if (gap.count == 0) return;
+    report(
+        name.text(),
+        concat(gap.count, " of ", array.shape.count(), " elements differ, by up to ", gap.largest),
+        {{"count", to_text(gap.count)}, {"largest", json::number(gap.largest)}});
+  });
+  if (arguments.json)
+    std::cout << json::object({{"same", items.empty() ? "true" : "false"},
+                               {"differences", json::array(items)}})
+              << "\n";
+  return items.empty() ? fine : damaged_or_different;
+}
+
+}  // namespace talweg::command

@@ -1,0 +1,42 @@
+#include "support/methods.hpp"
+#include "support/model.hpp"
+
+namespace test {
+namespace {
+
+/// The files in reference/checkpoints stand for what users have stored, so they never change. Each
+/// holds step 3 of this run. One that is missing is written if TALWEG_WRITE_CHECKPOINTS is set.
+Model stored_run(const std::string& options, const talweg::Communicator& communicator,
+                 std::int64_t* cursor) {
+  Model model(options, communicator, {{4, 4}, {2}});
+  model.optimizer.parameter("p1").set("lr", 0.02);
+  model.optimizer.add_extra("cursor", {cursor, {}});
+  return model;
+}
+
+TEST(RanksReleasedCheckpoints, OpenWholeAndGoOn) {
+  const std::map<std::string, std::string> families{
+      {"elementwise", "method=nadam"},
+      {"shampoo",
+       "method=shampoo precondition_frequency=1 precondition_delay=1 eps=1e-3 momentum=0.5"},
+      {"soap", "method=soap precondition_frequency=2"},
+      {"lingvo_shampoo", "method=lingvo_shampoo start_preconditioning_steps=1 momentum=0.5"},
+      {"muon", "method=muon"}};
+  for (const auto& [family, options] : families) {
+    const std::string path =
+        TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v1_" + family + ".h5";
+    std::int64_t cursor = 1234;
+    Model straight = stored_run(options + " lr=0.1", {}, &cursor);
+    straight.run(3);
+    if (std::getenv("TALWEG_WRITE_CHECKPOINTS") != nullptr && !std::filesystem::exists(path))
+      straight.optimizer.save(path);
+    cursor = 0;
+    Model resumed = stored_run(options, world(), &cursor);
+    resumed.optimizer.load(path);
+    EXPECT_EQ(cursor, 1234);
+    EXPECT_THAT(resumed.run(3).flat(), near(straight.run(3).flat(), 1e-9)) << family;
+  }
+}
+
+}  // namespace
+}  // namespace test
