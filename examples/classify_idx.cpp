@@ -41,6 +41,7 @@ const std::map<std::string, std::string> tuned_options{
      "lr=0.03 momentum=0.9 start_preconditioning_steps=50 statistics_computation_frequency=20 "
      "block_size=256 block_partition_threshold_size=256"},
     {"muon", "lr=5e-3"},
+    {"kfac", "lr=0.05 damping=3e-2 norm_constraint=1e-3 curvature_period=5 inverse_period=20"},
 };
 
 template <class T>
@@ -167,6 +168,13 @@ void train(const World& world, const CommandLine& flags) {
     const auto [first, count] = world.share(std::min(batch_size, training.size() - start));
     optimizer.sample_weight(static_cast<double>(count));
     const double own = loss_and_gradients(network, training, start + first, count, inputs);
+    if (optimizer.wants_statistics()) {  // the Fisher matrix, from labels that the network draws
+      talweg::fill_cotangents(Space(), network.output_cotangent(), network.output(),
+                              "loss=categorical",
+                              talweg::derive_seed({seed, batches_done}, "labels"), first);
+      network.propagate();
+      network.record(optimizer, 0, count);
+    }
     loss += optimizer.step(own).objective / static_cast<double>(batches);
     if (++batches_done % batches == 0) {
       const std::int64_t epoch = batches_done / batches;

@@ -37,6 +37,9 @@ const std::map<std::string, std::string> tuned_options{
     {"soap", "lr=2e-2 beta1=0.99 beta2=0.999 precondition_frequency=2"},
     {"lingvo_shampoo", "lr=0.1 momentum=0.9 start_preconditioning_steps=10"},
     {"muon", "lr=3e-3 momentum=0.99 weight_decay=0"},
+    {"kfac",
+     "lr=1 schedule=constant momentum=0.5 line_search=true damping_form=even damping=1e-24 "
+     "curvature_ema=0.5 inverse_period=1 burn_in_steps=0"},
 };
 
 KOKKOS_INLINE_FUNCTION double exact_solution(double x, double y) {
@@ -81,8 +84,8 @@ Collocation make_collocation(const World& world, std::int32_t seed) {
   return {inputs, inside, n};
 }
 
-/// This rank's terms of ½mean(residual²) + ½mean(boundary²). It fills the gradients with theirs.
-double loss_and_gradients(Network<double>& network, const Collocation& points) {
+/// This rank's terms of ½mean(residual²) + ½mean(boundary²). It leaves their cotangents.
+double evaluate_loss(Network<double>& network, const Collocation& points) {
   const Matrix<double> u = network.forward(points.inputs, Streams::laplacian);
   const Matrix<double> du = network.output_cotangent();
   const std::int64_t n = points.count;
@@ -100,8 +103,19 @@ double loss_and_gradients(Network<double>& network, const Collocation& points) {
         sum += residual * du(row, 0) / 2;
       },
       loss);
-  network.backward();
   return loss;
+}
+
+/// A point's loss is half its residual squared, so the cotangent 1 gives the Gauss-Newton matrix.
+void record_curvature(talweg::Optimizer& optimizer, Network<double>& network,
+                      const Collocation& points) {
+  const Matrix<double> du = network.output_cotangent();
+  Kokkos::parallel_for(
+      "unit_cotangents", Range(0, points.count),
+      KOKKOS_LAMBDA(std::int64_t i) { du(i < points.inside ? 3 * points.count + i : i, 0) = 1; });
+  network.propagate();
+  network.record(optimizer, 0, points.inside, Streams::laplacian, 0);
+  network.record(optimizer, points.inside, points.count - points.inside, Streams::values, 1);
 }
 
 double rms_error(Network<double>& network, const Matrix<double>& points) {
@@ -130,11 +144,15 @@ void solve(const World& world, const CommandLine& flags) {
 
   talweg::Optimizer optimizer(Space(), MPI_COMM_WORLD,
                               chosen_options(flags, shared_options, tuned_options));
-  network.add_to(optimizer);
+  network.add_to(optimizer, "terms=2 bias_locations=1");  // derivatives have no bias
+  optimizer.loss_function([&] { return evaluate_loss(network, collocation); });
   Journal journal(world, flags, optimizer, "loss,rms_error", 250);
 
   while (optimizer.step_count() < steps) {
-    const talweg::StepReport report = optimizer.step(loss_and_gradients(network, collocation));
+    const double own = evaluate_loss(network, collocation);
+    network.backward();
+    if (optimizer.wants_statistics()) record_curvature(optimizer, network, collocation);
+    const talweg::StepReport report = optimizer.step(own);
     // After a skipped step the same points would give the same gradient for ever.
     const bool last = report.step == steps || report.skipped || !report.running();
     if (last || report.step % 250 == 0) {
@@ -147,7 +165,7 @@ void solve(const World& world, const CommandLine& flags) {
     }
     if (!journal.go_on(last)) break;
   }
-  const double loss = World::sum(loss_and_gradients(network, collocation));
+  const double loss = World::sum(evaluate_loss(network, collocation));
   world.print("method=%s status=%s ranks=%d steps=%lld seconds=%.2f loss=%.10e rms_error=%.10e\n",
               flags.text("method").c_str(), journal.status(), world.size,
               static_cast<long long>(optimizer.step_count()), journal.seconds(), loss,

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "bare_loop.hpp"
+#include "methods/method.hpp"
 #include "timing.hpp"
 
 namespace perf {
@@ -67,10 +68,8 @@ int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   const Kokkos::ScopeGuard kokkos(argc, argv);
   for (const auto& [workload, sizes] : perf::workloads()) {
-    for (const std::string& method : talweg::method_names()) {
-      const talweg::Optimizer probe(perf::Space(), "method=" + method);
-      if (probe.resolved_options().find("max_factor_dim") != std::string::npos)
-        continue;  // it has blocks
+    for (const talweg::detail::Method& one : talweg::detail::elementwise_methods()) {
+      const std::string method(one.name);
       perf::enter(workload + "/" + method, perf::compare, method, sizes);
     }
   }

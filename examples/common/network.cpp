@@ -147,11 +147,13 @@ Network<T>::Network(const std::vector<std::int64_t>& widths, Activation activati
 }
 
 template <class T>
-void Network<T>::add_to(talweg::Optimizer& optimizer) const {
+void Network<T>::add_to(talweg::Optimizer& optimizer, const std::string& layer_options) const {
+  const bool is_kfac = optimizer.resolved_options().rfind("method=kfac", 0) == 0;
   for (std::size_t k = 0; k < layers_.size(); ++k) {
     const std::string prefix = "layer" + std::to_string(k);
     optimizer.add(prefix + "/weight", layers_[k].weight, layers_[k].weight_gradient);
     optimizer.add(prefix + "/bias", layers_[k].bias, layers_[k].bias_gradient);
+    if (is_kfac) optimizer.add_layer(prefix, prefix + "/weight", prefix + "/bias", layer_options);
   }
 }
 
@@ -171,6 +173,11 @@ Matrix<T> Network<T>::forward(const Matrix<T>& inputs, Streams streams) {
     reserve(layers_[k + 1].input, "network::input", rows_, layer.bias.extent(0));
     activate(activation_, streams, n, layer.output, layers_[k + 1].input);
   }
+  return output();
+}
+
+template <class T>
+Matrix<T> Network<T>::output() const {
   return top(layers_.back().output, rows_);
 }
 
@@ -180,18 +187,38 @@ Matrix<T> Network<T>::output_cotangent() const {
 }
 
 template <class T>
-void Network<T>::backward() {
+void Network<T>::propagate() {
   const std::int64_t n = rows_ / static_cast<int>(streams_);
-  for (std::size_t k = layers_.size(); k-- > 0;) {
+  for (std::size_t k = layers_.size() - 1; k > 0; --k) {
     const Layer& layer = layers_[k];
-    const Matrix<T> cotangent = top(layer.cotangent, rows_);
-    multiply("T", "N", cotangent, top(layer.input, rows_), layer.weight_gradient);
-    sum_rows(cotangent, n, layer.bias_gradient);
-    if (k == 0) break;
     const Layer& below = layers_[k - 1];
-    multiply("N", "N", cotangent, layer.weight, top(below.cotangent, rows_));
+    multiply("N", "N", top(layer.cotangent, rows_), layer.weight, top(below.cotangent, rows_));
     pull_back(activation_, streams_, n, below.output, layer.input, below.cotangent);
   }
+}
+
+template <class T>
+void Network<T>::backward() {
+  propagate();
+  for (const Layer& layer : layers_) {
+    const Matrix<T> cotangent = top(layer.cotangent, rows_);
+    multiply("T", "N", cotangent, top(layer.input, rows_), layer.weight_gradient);
+    sum_rows(cotangent, rows_ / static_cast<int>(streams_), layer.bias_gradient);
+  }
+}
+
+template <class T>
+void Network<T>::record(talweg::Optimizer& optimizer, std::int64_t first, std::int64_t count,
+                        Streams streams, int term) const {
+  const std::int64_t n = rows_ / static_cast<int>(streams_);
+  const auto by_point = [&](const Matrix<T>& rows) {
+    const auto width = static_cast<std::int64_t>(rows.extent(1));
+    return talweg::Tensor(rows.data() + first * width, {count, static_cast<int>(streams), width},
+                          {width, n * width, 1}, talweg::Tensor(rows).memory);
+  };
+  for (std::size_t k = 0; k < layers_.size(); ++k)
+    optimizer.layer("layer" + std::to_string(k))
+        .record(by_point(layers_[k].input), by_point(layers_[k].cotangent), {0, term});
 }
 
 template class Network<float>;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include <talweg/talweg.hpp>
@@ -31,17 +32,27 @@ class Network {
 
   Network(const std::vector<std::int64_t>& widths, Activation activation, std::int32_t seed);
 
-  /// Adds "layerK/weight" and "layerK/bias".
-  void add_to(talweg::Optimizer& optimizer) const;
+  /// Adds "layerK/weight" and "layerK/bias", and for K-FAC "layerK" with those options.
+  void add_to(talweg::Optimizer& optimizer, const std::string& layer_options = "") const;
 
   /// The outputs for `inputs`, which have the rows of each stream in turn.
   Matrix<T> forward(const Matrix<T>& inputs, Streams streams = Streams::values);
 
+  Matrix<T> output() const;
+
   /// Where to put the loss's derivative with respect to those outputs.
   Matrix<T> output_cotangent() const;
 
-  /// Fills every gradient from the output cotangent.
+  /// Fills every layer's cotangent from the output's.
+  void propagate();
+
+  /// The same, and every gradient.
   void backward();
+
+  /// Gives K-FAC the inputs and cotangents of some points, with their first `streams` streams as
+  /// the locations that share a weight.
+  void record(talweg::Optimizer& optimizer, std::int64_t first, std::int64_t count,
+              Streams streams = Streams::values, int term = 0) const;
 
   const std::vector<Layer>& layers() const { return layers_; }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <talweg/communicator.hpp>
+#include <talweg/curvature.hpp>
 #include <talweg/distribution.hpp>
 #include <talweg/error.hpp>
 #include <talweg/kokkos.hpp>
@@ -115,6 +116,22 @@ class Optimizer {
 
   /// The same as `parameter(name).rebind(values, gradient)`.
   Parameter rebind(const std::string& name, const Tensor& values, const Tensor& gradient = {});
+
+  /// For `method=kfac`: makes a layer of a weight, (out, in, …), and maybe a bias, before the first
+  /// step. docs/options.md lists a layer's options.
+  Layer add_layer(const std::string& name, const std::string& weight, const std::string& bias = "",
+                  const Options& options = {});
+
+  /// The layer added under `name`.
+  Layer layer(const std::string& name);
+
+  /// Whether the next step needs Layer::record to have been called for every layer.
+  bool wants_statistics() const;
+
+  /// Gives K-FAC's adaptive rules the functions that they call during `step`, on every rank alike.
+  /// An exception from one refuses the step.
+  void curvature_product(CurvatureProduct function);
+  void loss_function(LossFunction function);
 
   /// Changes options, for every parameter that does not override them.
   void options(const Options& options);

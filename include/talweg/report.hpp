@@ -26,6 +26,12 @@ struct StepReport {
   std::int64_t roots_skipped = 0;   ///< those whose old basis was within `refresh_tolerance`
   std::int64_t roots_failed = 0;    ///< those that failed, so that the previous ones stay
 
+  // From K-FAC, which also sets `lr` to the rate that it used.
+  double momentum = unknown;         ///< as it used it
+  double damping = unknown;          ///< likewise
+  double reduction_ratio = unknown;  ///< the actual change over the model's, where damping adapts
+  bool rejected = false;  ///< the step would have raised the loss, so the layers have not moved
+
   bool running() const { return status == Status::running; }
 };
 

@@ -19,6 +19,7 @@ extern "C" {
 
 typedef struct talweg_optimizer talweg_optimizer;
 typedef struct talweg_checkpoints talweg_checkpoints;
+typedef struct talweg_product talweg_product;
 typedef struct talweg_gatherer talweg_gatherer;
 typedef struct talweg_accumulator talweg_accumulator;
 typedef struct talweg_gathered talweg_gathered;
@@ -149,9 +150,8 @@ int talweg_set_sample_weight(talweg_optimizer* optimizer, double weight);
 /* Takes one step. Either pointer may be NULL. */
 int talweg_step(talweg_optimizer* optimizer, const double* objective, int* status);
 
-/* A field of the last step's report: "status", "step", "skipped", "objective", "gradient_norm",
- * "clip_factor", "lr", "updated", "absent", "replicas_equal", "roots_computed", "roots_skipped" or
- * "roots_failed". An unknown field is an error at once. */
+/* A field of the last step's report, named as in talweg/report.hpp: "step", "objective" and so on.
+ * An unknown field is an error at once. */
 int talweg_report(talweg_optimizer* optimizer, const char* field, double* value);
 
 /* The updates that a parameter has had, or the optimizer's steps if name is NULL. */
@@ -192,6 +192,34 @@ void talweg_checkpoints_destroy(talweg_checkpoints* checkpoints);
 
 /* Which damaged checkpoint the last resume passed over and why, for index 0, 1, ...; then NULL. */
 const char* talweg_checkpoints_passed_over(const talweg_checkpoints* checkpoints, int index);
+
+/* For method=kfac: makes a layer of two parameters. The bias and the options may be NULL. */
+int talweg_add_layer(talweg_optimizer* optimizer, const char* name, const char* weight,
+                     const char* bias, const char* options);
+
+/* Whether the next step needs every layer's statistics. */
+int talweg_wants_statistics(talweg_optimizer* optimizer, int* wants);
+
+/* Adds examples to a layer's statistics. pass and term are usually 0; see talweg::Pass. */
+int talweg_record(talweg_optimizer* optimizer, const char* layer, const talweg_array* inputs,
+                  const talweg_array* cotangents, int pass, int term);
+
+/* Functions that steps call, as talweg::LossFunction and talweg::CurvatureProduct. They return 0,
+ * or else refuse the step. NULL removes one. */
+int talweg_set_loss_function(talweg_optimizer* optimizer,
+                             int (*function)(void* context, double* loss), void* context);
+int talweg_set_curvature_product(talweg_optimizer* optimizer,
+                                 int (*function)(void* context, const talweg_product* product),
+                                 void* context);
+
+/* Within the second: a parameter's dense, row-major direction, and where its product goes. */
+int talweg_product_arrays(const talweg_product* product, const char* name, const void** direction,
+                          void** result);
+
+/* As talweg::fill_cotangents. The seed, the targets and passes may be NULL. */
+int talweg_fill_cotangents(const char* options, const talweg_array* cotangents,
+                           const talweg_array* predictions, const int64_t seed[2],
+                           int64_t first_example, const talweg_array* targets, int* passes);
 
 /* The functional form of the method that options names: one update, with the caller's state.
  * The state arrays are named as in docs/methods.md, and start as zeros. The step count

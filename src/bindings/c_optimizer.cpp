@@ -149,7 +149,11 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
                                                {"replicas_equal", report.replicas_equal},
                                                {"roots_computed", report.roots_computed},
                                                {"roots_skipped", report.roots_skipped},
-                                               {"roots_failed", report.roots_failed}};
+                                               {"roots_failed", report.roots_failed},
+                                               {"momentum", report.momentum},
+                                               {"damping", report.damping},
+                                               {"reduction_ratio", report.reduction_ratio},
+                                               {"rejected", report.rejected}};
     const auto found = fields.find(c::text(field));
     if (found == fields.end()) {
       std::vector<std::string_view> names;

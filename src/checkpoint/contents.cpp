@@ -114,6 +114,7 @@ std::string serialize(const Contents& contents) {
   Writer writer;
   writer.put(contents.root);
   writer.put(contents.parameters);
+  writer.put(contents.shared);
   return writer.text();
 }
 
@@ -122,6 +123,7 @@ Contents deserialize(std::string_view text) {
   Reader reader(text);
   reader.get(contents.root);
   reader.get(contents.parameters);
+  reader.get(contents.shared);
   return contents;
 }
 

@@ -53,29 +53,40 @@ struct Record {
 struct Contents {
   Record root;  ///< its arrays are the caller's extras
   std::map<std::string, Record> parameters;
+  std::map<std::string, Record> shared;  ///< state that belongs to no one parameter
 };
 
 /// Everything but StoredArray::holdings, in the canonical form whose hash the file stores.
 std::string serialize(const Contents& contents);
 Contents deserialize(std::string_view text);
 
-/// Where an array is in a file. An extra belongs to no parameter.
+/// Where an array is in a file.
 struct ArrayName {
-  std::string_view parameter, array;
+  std::string_view group, record, array;  ///< an extra has no record
 
   std::string text() const {
-    return parameter.empty() ? concat("extra ", quote(array))
-                             : concat("array ", quote(array), " of ", quote(parameter));
+    if (record.empty()) return concat("extra ", quote(array));
+    return concat("array ", quote(array), " of ", group == "shared" ? "the state of " : "",
+                  quote(record));
   }
 };
+
+/// Calls `visit(group name, records)` for the parameters, and for the shared state.
+template <class AnyContents, class Visit>
+void for_groups(AnyContents& contents, const Visit& visit) {
+  visit("parameters", contents.parameters);
+  visit("shared", contents.shared);
+}
 
 /// Calls `visit(name, array)` for each array, in the same order for equal contents.
 template <class AnyContents, class Visit>
 void for_arrays(AnyContents& contents, const Visit& visit) {
-  for (auto& [name, array] : contents.root.arrays) visit(ArrayName{"", name}, array);
-  for (auto& [parameter, record] : contents.parameters) {
-    for (auto& [name, array] : record.arrays) visit(ArrayName{parameter, name}, array);
-  }
+  for (auto& [name, array] : contents.root.arrays) visit(ArrayName{"extras", "", name}, array);
+  for_groups(contents, [&](std::string_view group, auto& records) {
+    for (auto& [owner, record] : records) {
+      for (auto& [name, array] : record.arrays) visit(ArrayName{group, owner, name}, array);
+    }
+  });
 }
 
 }  // namespace talweg::detail

@@ -25,7 +25,9 @@ Handle access_properties() {
 
 bool uses_mpi_io([[maybe_unused]] hid_t object) {
 #ifdef H5_HAVE_PARALLEL
-  return H5Pget_driver(Handle(H5Fget_access_plist(Handle(H5Iget_file_id(object))))) == H5FD_MPIO;
+  // Asking for the driver would duplicate the file's communicator, which is collective.
+  hbool_t is_atomic = false;
+  return H5Fget_mpi_atomicity(Handle(H5Iget_file_id(object)), &is_atomic) >= 0;
 #else
   return false;
 #endif

@@ -71,13 +71,15 @@ void create_layout(hid_t root, const Contents& contents) {
   const Handle extras = create_group(root, "extras");
   for (const auto& [name, array] : contents.root.arrays)
     write_attribute(create(extras, name, array), "name", name);
-  const Handle parameters = create_group(root, "parameters");
-  for (const auto& [parameter, record] : contents.parameters) {
-    const Handle group = create_group(parameters, link_name(parameter));
-    write_attribute(group, "name", parameter);
-    for (const auto& [name, value] : record.attributes) write_attribute(group, name, value);
-    for (const auto& [name, array] : record.arrays) create(group, name, array);
-  }
+  for_groups(contents, [&](const char* title, const std::map<std::string, Record>& records) {
+    const Handle parent = create_group(root, title);
+    for (const auto& [owner, record] : records) {
+      const Handle group = create_group(parent, link_name(owner));
+      write_attribute(group, "name", owner);
+      for (const auto& [name, value] : record.attributes) write_attribute(group, name, value);
+      for (const auto& [name, array] : record.arrays) create(group, name, array);
+    }
+  });
 }
 
 void finish_layout(hid_t root, const Contents& contents) {
@@ -108,22 +110,24 @@ Contents read_layout(hid_t root) {
   for (const char* name : {"checksum", "step", "options", "period_weights"}) fetch(name);
   const auto checksum = extract<std::int64_t>(contents.root, "checksum");
   contents.root.arrays = read_arrays(open_group(root, "extras"), true);
-  const Handle parameters = open_group(root, "parameters");
-  for (const std::string& link : members(parameters)) {
-    const Handle group = open_group(parameters, link);
-    Record record{read_attributes(group), read_arrays(group, false)};
-    const auto name = extract<std::string>(record, "name");
-    contents.parameters[name] = std::move(record);
-  }
+  for_groups(contents, [&](const char* title, std::map<std::string, Record>& records) {
+    const Handle parent = open_group(root, title);
+    for (const std::string& link : members(parent)) {
+      const Handle group = open_group(parent, link);
+      Record record{read_attributes(group), read_arrays(group, false)};
+      const auto name = extract<std::string>(record, "name");
+      records[name] = std::move(record);
+    }
+  });
   if (contents_checksum(contents) != checksum)
     fail(ErrorCode::checkpoint_damaged, "its names, options or counters fail their checksum");
   return contents;
 }
 
 Handle open_array(hid_t root, const ArrayName& name) {
-  const std::string group =
-      name.parameter.empty() ? "extras" : "parameters/" + link_name(name.parameter);
-  return Handle(H5Dopen2(root, concat(group, "/", link_name(name.array)).c_str(), H5P_DEFAULT));
+  const std::string path =
+      concat(name.group, "/", link_name(name.record), "/", link_name(name.array));
+  return Handle(H5Dopen2(root, path.c_str(), H5P_DEFAULT));
 }
 
 }  // namespace talweg::detail::hdf5

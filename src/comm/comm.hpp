@@ -65,6 +65,10 @@ class Comm {
   virtual void all_reduce(const void* from, void* to, std::int64_t count, ScalarType type,
                           Reduce how) const = 0;
 
+  /// The sum, on one rank only. `to` is not `from`.
+  virtual void reduce(const void* from, void* to, std::int64_t count, ScalarType type,
+                      int root) const = 0;
+
   virtual void broadcast(void* data, std::int64_t bytes, int root) const = 0;
 
   /// Each rank has its own part of `data` in place, and gets the others'.

@@ -88,6 +88,15 @@ class MpiComm final : public Comm {
     });
   }
 
+  void reduce(const void* from, void* to, std::int64_t count, ScalarType type,
+              int root) const override {
+    in_messages(count, size_of(type), [&](std::int64_t offset, int part) {
+      check(MPI_Reduce(shifted(from, offset), rank_ == root ? shifted(to, offset) : nullptr, part,
+                       to_mpi(type), MPI_SUM, root, comm_),
+            "MPI_Reduce");
+    });
+  }
+
   void broadcast(void* data, std::int64_t bytes, int root) const override {
     in_messages(bytes, 1, [&](std::int64_t offset, int part) {
       check(MPI_Bcast(shifted(data, offset), part, MPI_BYTE, root, comm_), "MPI_Bcast");

@@ -18,6 +18,10 @@ class SingleComm final : public Comm {
     move_bytes(from, to, count * size_of(type));
   }
 
+  void reduce(const void* from, void* to, std::int64_t count, ScalarType type, int) const override {
+    move_bytes(from, to, count * size_of(type));
+  }
+
   void broadcast(void*, std::int64_t, int) const override {}
   void all_gather(void*, const Offsets&, ScalarType) const override {}
 

@@ -16,11 +16,13 @@ using Facts = std::map<std::string, std::string>;
 
 void add_facts(Facts& facts, const Record& record, const std::string& suffix) {
   for (const auto& [name, value] : record.attributes) {
-    if (name != "options")
-      facts[name + suffix] = std::visit([](const auto& own) { return to_text(own); }, value);
+    const std::string text = std::visit([](const auto& own) { return to_text(own); }, value);
+    if (name != "options") {
+      facts[name + suffix] = text;
+      continue;
+    }
+    for (const auto& [key, word] : Assignments(text)) facts[concat("option ", key, suffix)] = word;
   }
-  for (const auto& [key, value] : Assignments(record.get<std::string>("options")))
-    facts[concat("option ", key, suffix)] = value;
 }
 
 /// Everything but the elements.
@@ -29,6 +31,8 @@ Facts facts_of(const Contents& contents) {
   add_facts(facts, contents.root, "");
   for (const auto& [name, record] : contents.parameters)
     add_facts(facts, record, concat(" of ", quote(name)));
+  for (const auto& [name, record] : contents.shared)
+    add_facts(facts, record, concat(" of the state of ", quote(name)));
   for_arrays(contents, [&](const ArrayName& name, const StoredArray& array) {
     facts[name.text()] = concat(array.shape, " of ", array.type);
   });

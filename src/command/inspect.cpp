@@ -85,6 +85,10 @@ ExitCode info(const Arguments& arguments) {
                                    {"arrays", arrays_json(record)}});
     items.push_back(json::object(members));
   }
+  for (const auto& [name, record] : contents.shared) {
+    total += bytes_of(record);
+    rows.push_back({name, "", "", "(state)", "", to_text(bytes_of(record)), ""});
+  }
   for (const auto& [name, array] : root.arrays)
     rows.push_back({name, to_text(array.shape), to_text(array.type), "(extra)", "",
                     to_text(bytes_of(array)), ""});

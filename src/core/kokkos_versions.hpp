@@ -9,10 +9,12 @@
 namespace talweg::detail {
 
 #if KOKKOS_VERSION >= 30700
+using Kokkos::exp;
 using Kokkos::fabs;
 using Kokkos::pow;
 using Kokkos::sqrt;
 #else
+using Kokkos::Experimental::exp;
 using Kokkos::Experimental::fabs;
 using Kokkos::Experimental::pow;
 using Kokkos::Experimental::sqrt;

@@ -3,9 +3,8 @@
 #include "dense/loops.hpp"
 
 namespace talweg::detail {
-namespace {
 
-/// Copies the lower triangle to the upper, in tiles that stay in the cache.
+// In tiles, which stay in the cache.
 template <class T>
 void mirror(Worker& worker, Matrices<T> a) {
   constexpr Index edge = 16;
@@ -18,8 +17,6 @@ void mirror(Worker& worker, Matrices<T> a) {
         if (r < c && c < a.columns) a(b, r, c) = a(b, c, r);
       });
 }
-
-}  // namespace
 
 void add_partials(Worker& worker, const Numbers& totals, const Numbers& partials) {
   each(
@@ -100,6 +97,7 @@ void sort_rows(Worker& worker, Matrices<T> to, Matrices<T> from, Matrices<T> key
   template void assign(Worker&, Matrices<T>, Matrices<float>);                      \
   template void assign(Worker&, Matrices<T>, Matrices<double>);                     \
   template void scale_and_shift(Worker&, Matrices<T>, Matrices<T>, double, double); \
+  template void mirror(Worker&, Matrices<T>);                                       \
   template void set_identity(Worker&, Matrices<T>);                                 \
   template void squared_distance(Worker&, Numbers, Matrices<T>, double);            \
   template void full_gram(Worker&, Matrices<T>, Matrices<T>);                       \

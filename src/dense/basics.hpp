@@ -21,6 +21,10 @@ void set_identity(Worker& worker, Matrices<T> a);
 template <class T>
 void squared_distance(Worker& worker, Numbers totals, Matrices<T> a, double shift);
 
+/// Copies the lower triangle to the upper.
+template <class T>
+void mirror(Worker& worker, Matrices<T> a);
+
 /// C ← A·Aᵀ, in both triangles.
 template <class T>
 void full_gram(Worker& worker, Matrices<T> c, Matrices<T> a);

@@ -45,6 +45,8 @@ struct Calls;
     static constexpr auto orgqr_work = cusolverDn##X##orgqr_bufferSize;        \
     static constexpr auto potrf = cusolverDn##X##potrf;                        \
     static constexpr auto potrf_work = cusolverDn##X##potrf_bufferSize;        \
+    static constexpr auto potri = cusolverDn##X##potri;                        \
+    static constexpr auto potri_work = cusolverDn##X##potri_bufferSize;        \
   };
 TALWEG_CALLS(float, S)
 TALWEG_CALLS(double, D)
@@ -126,17 +128,13 @@ class Cuda final : public Routines<T> {
   }
 
   void cholesky(Worker& worker, M a) override {
-    const int n = a.rows;
-    if (is_batched(a.count, n)) return portable_->cholesky(worker, a);
-    const Worker::Frame frame(worker);
-    const int size = factor_work(n);
-    T* work = worker.take<T>({1, 1, size}).data;
-    const auto info = worker.take<int>(once_each(a));
-    for (Index i = 0; i < a.count; ++i) {
-      check(Call::potrf(solver_.get(), upper, n, a.at(i), n, work, size, info.at(i)),
-            "cuSOLVER potrf");
-    }
-    mark_failures(worker, info, a, a.size() - 1);
+    is_batched(a.count, a.rows) ? portable_->cholesky(worker, a)
+                                : on_triangles(worker, Call::potrf, a);
+  }
+
+  void invert_cholesky(Worker& worker, M l) override {
+    is_batched(l.count, l.rows) ? portable_->invert_cholesky(worker, l)
+                                : on_triangles(worker, Call::potri, l);
   }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
@@ -158,6 +156,19 @@ class Cuda final : public Routines<T> {
     return transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   }
 
+  template <class Routine>
+  void on_triangles(Worker& worker, Routine* routine, M a) {
+    const Worker::Frame frame(worker);
+    const int n = a.rows;
+    const int size = factor_work(n);
+    T* work = worker.take<T>({1, 1, size}).data;
+    const auto info = worker.take<int>(once_each(a));
+    for (Index i = 0; i < a.count; ++i)
+      check(routine(solver_.get(), upper, n, a.at(i), n, work, size, info.at(i)),
+            "cuSOLVER potrf or potri");
+    mark_failures(worker, info, a, a.size() - 1);
+  }
+
   int eigen_work(Index count, int n) {
     int size = 0;
     check(is_batched(count, n)
@@ -169,12 +180,13 @@ class Cuda final : public Routines<T> {
   }
 
   int factor_work(int n) {
-    int sizes[3] = {};
+    int sizes[4] = {};
     constexpr std::string_view call = "a cuSOLVER workspace query";
     check(Call::geqrf_work(solver_.get(), n, n, nullptr, n, &sizes[0]), call);
     check(Call::orgqr_work(solver_.get(), n, n, n, nullptr, n, nullptr, &sizes[1]), call);
     check(Call::potrf_work(solver_.get(), upper, n, nullptr, n, &sizes[2]), call);
-    return *std::max_element(sizes, sizes + 3);
+    check(Call::potri_work(solver_.get(), upper, n, nullptr, n, &sizes[3]), call);
+    return *std::max_element(sizes, sizes + 4);
   }
 
   std::shared_ptr<cublasContext> blas_;

@@ -10,7 +10,7 @@
 #include "dense/worker.hpp"
 
 // Fortran passes the length of each string after the other arguments.
-#define TALWEG_DECLARE(T, gemm, syrk, syevd, geqrf, orgqr, potrf)                                  \
+#define TALWEG_DECLARE(T, gemm, syrk, syevd, geqrf, orgqr, potrf, potri)                           \
   void gemm(const char*, const char*, const int*, const int*, const int*, const T*, const T*,      \
             const int*, const T*, const int*, const T*, T*, const int*, std::size_t, std::size_t); \
   void syrk(const char*, const char*, const int*, const int*, const T*, const T*, const int*,      \
@@ -19,11 +19,12 @@
              const int*, int*, std::size_t, std::size_t);                                          \
   void geqrf(const int*, const int*, T*, const int*, T*, T*, const int*, int*);                    \
   void orgqr(const int*, const int*, const int*, T*, const int*, const T*, T*, const int*, int*);  \
-  void potrf(const char*, const int*, T*, const int*, int*, std::size_t);
+  void potrf(const char*, const int*, T*, const int*, int*, std::size_t);                          \
+  void potri(const char*, const int*, T*, const int*, int*, std::size_t);
 
 extern "C" {
-TALWEG_DECLARE(float, sgemm_, ssyrk_, ssyevd_, sgeqrf_, sorgqr_, spotrf_)
-TALWEG_DECLARE(double, dgemm_, dsyrk_, dsyevd_, dgeqrf_, dorgqr_, dpotrf_)
+TALWEG_DECLARE(float, sgemm_, ssyrk_, ssyevd_, sgeqrf_, sorgqr_, spotrf_, spotri_)
+TALWEG_DECLARE(double, dgemm_, dsyrk_, dsyevd_, dgeqrf_, dorgqr_, dpotrf_, dpotri_)
 }
 
 namespace talweg::detail {
@@ -88,14 +89,8 @@ class Lapack final : public Routines<T> {
     }
   }
 
-  void cholesky(Worker&, M a) override {
-    const int n = a.rows;
-    for (std::int64_t i = 0; i < a.count; ++i) {
-      int info = 0;
-      pick(spotrf_, dpotrf_)("U", &n, a.at(i), &n, &info, 1);
-      if (info != 0) a(i, a.size() - 1) = nan;
-    }
-  }
+  void cholesky(Worker&, M a) override { on_triangles(pick(spotrf_, dpotrf_), a); }
+  void invert_cholesky(Worker&, M l) override { on_triangles(pick(spotri_, dpotri_), l); }
 
   std::int64_t workspace(std::int64_t, std::int64_t side) override {
     return Needs::of(real_work(side), sizeof(T)) + Needs::of(integer_work(side));
@@ -110,6 +105,16 @@ class Lapack final : public Routines<T> {
     return 1 + 6 * n + 2 * n * n + panel * (n + panel + 1);
   }
   static std::int64_t integer_work(std::int64_t n) { return 3 + 5 * n; }
+
+  template <class Call>
+  static void on_triangles(Call* call, M a) {
+    const int n = a.rows;
+    for (std::int64_t i = 0; i < a.count; ++i) {
+      int info = 0;
+      call("U", &n, a.at(i), &n, &info, 1);
+      if (info != 0) a(i, a.size() - 1) = nan;
+    }
+  }
 
   template <class Single, class Double>
   static auto pick([[maybe_unused]] Single* single, [[maybe_unused]] Double* twice) {

@@ -83,6 +83,22 @@ void cholesky_by_columns(Worker& worker, Matrices<T> a) {
   }
 }
 
+/// A thread solves for one column of L⁻¹, and A⁻¹ = L⁻ᵀ·L⁻¹.
+template <class T>
+void invert_by_columns(Worker& worker, Matrices<T> l) {
+  const Worker::Frame frame(worker);
+  const auto inverse = worker.take<T>(l);
+  each(
+      worker, l.row(0), KOKKOS_LAMBDA(Index b, Index, Index c) {
+        for (Index r = 0; r < l.rows; ++r) {
+          T entry = r == c ? 1 : 0;
+          for (Index k = c; k < r; ++k) entry -= l(b, r, k) * inverse(b, k, c);
+          inverse(b, r, c) = entry / l(b, r, r);
+        }
+      });
+  multiply_entries(worker, l, inverse.t(), inverse, T(1), T(0), true);
+}
+
 template <class T>
 class Portable final : public Routines<T> {
   using M = Matrices<T>;
@@ -99,6 +115,7 @@ class Portable final : public Routines<T> {
   void eigen(Worker& worker, M a, M values) override { jacobi_eigen(worker, a, values); }
   void orthonormalize(Worker& worker, M a) override { orthonormalize_by_mirrors(worker, a); }
   void cholesky(Worker& worker, M a) override { cholesky_by_columns(worker, a); }
+  void invert_cholesky(Worker& worker, M l) override { invert_by_columns(worker, l); }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
     return count * (Needs::of(side * side, sizeof(T)) + small_needs(side, side * side));

@@ -166,14 +166,37 @@ void form_root(Worker& worker, Matrices<C> root, Attempt<C> attempt, const RootR
   full_gram(worker, root, weighted.t());
 }
 
+/// residuals ← ‖1ᵀ·X·A − 1ᵀ‖²/n.
 template <class C>
-void take_iterations(Worker& worker, Matrices<C> root, Attempt<C> attempt,
-                     const RootRequest& request) {
+void invert(Worker& worker, Matrices<C> x, Matrices<C> a, Numbers residuals) {
+  const Worker::Frame frame(worker);
+  assign(worker, x, a);
+  worker.routines<C>().cholesky(worker, x);
+  worker.routines<C>().invert_cholesky(worker, x);
+  mirror(worker, x);
+  const auto ones = worker.take<C>(a.row(0));
+  const auto image = worker.take<C>(ones);
+  each(
+      worker, ones, KOKKOS_LAMBDA(Index b, Index, Index i) { ones(b, i) = 1; });
+  const double share = 1 / std::sqrt(static_cast<double>(a.rows));
+  multiply(worker, image, ones, x);
+  multiply(worker, ones, image, a, share, -share);
+  squared_distance(worker, residuals, ones, 0);
+}
+
+/// For the methods that need no basis.
+template <class C>
+void take_root_directly(Worker& worker, Matrices<C> root, Attempt<C> attempt,
+                        const RootRequest& request) {
   const Worker::Frame frame(worker);
   const Numbers numbers = worker.numbers(root.count);
   const double exponent = request.exponent;
-  iterate_root(worker, root, attempt.a, as_fraction(exponent, longest_root).value(),
-               request.method == RootMethod::denman_beavers, numbers);
+  if (request.method == RootMethod::cholesky) {
+    invert(worker, root, attempt.a, numbers);
+  } else {
+    iterate_root(worker, root, attempt.a, as_fraction(exponent, longest_root).value(),
+                 request.method == RootMethod::denman_beavers, numbers);
+  }
   constexpr double limit = 1e-2;
   add_errors(worker, attempt.errors, numbers, 1 / (limit * limit));
   each(
@@ -205,8 +228,8 @@ void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& re
   load(worker, attempt, factors.statistics, request, least_ridge);
   std::fill_n(outcomes, count, Outcome::computed);
 
-  if (iterates(request.method)) {
-    take_iterations(worker, root, attempt, request);
+  if (iterates(request.method) || request.method == RootMethod::cholesky) {
+    take_root_directly(worker, root, attempt, request);
   } else {
     attempt.basis = worker.take<C>(extent);
     attempt.values = worker.take<C>({count, 1, extent.rows});

@@ -10,7 +10,8 @@ enum class RootMethod {
   eigen,
   coupled_newton,
   denman_beavers,
-  qr,  ///< one QR step from the old basis; it gives no root
+  qr,        ///< one QR step from the old basis; it gives no root
+  cholesky,  ///< only for the exponent 1
 };
 
 /// What to take of A = scale·S + eps·I.

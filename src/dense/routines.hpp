@@ -35,6 +35,9 @@ class Routines {
   /// Replaces the lower triangle by the L of A = L·Lᵀ. The last element is NaN on failure.
   virtual void cholesky(Worker& worker, M a) = 0;
 
+  /// Replaces such an L by the lower triangle of A⁻¹.
+  virtual void invert_cholesky(Worker& worker, M l) = 0;
+
   /// The most bytes that a call takes from its worker, for `count` matrices of up to this side.
   virtual std::int64_t workspace(std::int64_t count, std::int64_t side) = 0;
 };

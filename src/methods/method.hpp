@@ -3,6 +3,7 @@
 // What a method declares, and what it is given at each step.
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <string_view>
@@ -19,6 +20,7 @@
 
 namespace talweg::detail {
 
+struct Curvature;
 struct Recipe;
 
 /// A parameter's state that is not an array.
@@ -77,6 +79,8 @@ struct Batch {
   Summation summation = Summation::plain;
   std::vector<Piece> pieces;
   std::vector<BlockedParameter> blocked;  ///< one for each turn, if the variant has blocks
+  std::vector<Shape> shapes;              ///< of this rank's arrays, one for each turn
+  Curvature* curvature = nullptr;
   const Comm* comm = nullptr;
   bool gpu_aware = false;
   bool portable = false;  ///< dense algebra forgoes the vendor's library
@@ -90,6 +94,12 @@ struct StepContext {
   std::int64_t step;   ///< completed by the optimizer; it drives the schedules
   double clip_factor;  ///< from `clip_norm`
   StepReport& report;
+
+  // For a method that works on the optimizer as a whole.
+  const Settings* settings = nullptr;
+  bool has_objective = false;
+  double share = 1;                 ///< this rank's weight in the reduced objective
+  std::function<void()> project{};  ///< onto the arrays of bounds, for this method's parameters
 };
 
 [[noreturn]] inline void refuse_step(ErrorCode code, std::int64_t completed, std::string_view why) {
@@ -101,11 +111,14 @@ class Updater {
  public:
   virtual ~Updater() = default;
 
-  /// May communicate, or refuse the step. Writes only scratch.
+  /// May communicate, or refuse or skip the step. Writes only scratch.
   virtual void prepare(const StepContext& context) = 0;
 
   /// Updates values, state and progress.
   virtual void apply(const StepContext& context) = 0;
+
+  /// After `prepare`: whether the other methods are to leave their parameters alone in this step.
+  virtual bool holds_others() const { return false; }
 
   /// Waits for work in the background, so that the state is complete.
   virtual void settle() {}
@@ -140,5 +153,9 @@ const std::vector<Method>& methods();
 
 /// The first of those.
 const std::vector<Method>& elementwise_methods();
+
+inline bool is_elementwise(const Method& method) {
+  return &method - methods().data() < length(elementwise_methods());
+}
 
 }  // namespace talweg::detail

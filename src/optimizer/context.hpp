@@ -21,6 +21,8 @@ struct Context {
   /// See find_holders.
   std::vector<std::vector<Holder>> holders;
 
+  Curvature& curvature;
+
   const Comm& comm() const { return topology.all(); }
 
   /// Every entry's values or gradient, as comm/packing.hpp takes them.
@@ -49,6 +51,8 @@ struct StepInputs {
   double total_weight;     ///< of all ranks
   bool any_absent;         ///< some rank lacks some gradient
   bool any_ready;          ///< some rank has marked some gradient ready
+  bool has_objective;
+  double objective_share;  ///< this rank's weight in the reduced objective
 };
 
 }  // namespace talweg::detail

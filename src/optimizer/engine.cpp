@@ -8,6 +8,7 @@
 #include "optimizer/admission.hpp"
 #include "optimizer/block_state.hpp"
 #include "optimizer/description.hpp"
+#include "optimizer/layers.hpp"
 #include "optimizer/persistence.hpp"
 
 namespace talweg::detail {
@@ -64,6 +65,7 @@ Engine::Engine(const Execution& execution, const Communicator& communicator,
 
 void Engine::invalidate(Stale stale) {
   if (stale >= Stale::hash) hash_.reset();
+  if (stale >= Stale::hash) layers_checked_ = false;
   const bool resend = stale == Stale::early_messages && pipeline_ &&
                       pipeline_->flow().started() != GradientFlow::Counts{};
   if (stale == Stale::pipeline || resend) stale_ = true;
@@ -98,6 +100,10 @@ void Engine::start_early() {
   if (overlapping_ && !stale_) pipeline_->flow().start_early(gradient_weight());
 }
 
+std::string Engine::describe_others() {
+  return describe_extras(parameters_->extras()) + parameters_->curvature().describe();
+}
+
 template <class Work>
 void Engine::collective(std::string_view call, std::string_view path, Ballot ballot,
                         const Work& work) {
@@ -108,7 +114,7 @@ void Engine::collective(std::string_view call, std::string_view path, Ballot bal
   if (!hash_) {
     hash_ = Hash()
                 .word(configuration_hash(recipe, parameters_->entries()))
-                .text(describe_extras(parameters_->extras()))
+                .text(describe_others())
                 .value();
   }
   ballot.hash = Hash().word(*hash_).text(call).text(path).value();
@@ -117,7 +123,7 @@ void Engine::collective(std::string_view call, std::string_view path, Ballot bal
   if (pipeline_) pipeline_->flow().expect({merged.maxima[0], merged.maxima[1]});
   const auto explain = [&] {
     return concat("the call\t", call, "\n", describe_words(path),
-                  describe(recipe, parameters_->entries()), describe_extras(parameters_->extras()));
+                  describe(recipe, parameters_->entries()), describe_others());
   };
   try {
     agreement_.enforce(merged, std::cref(explain));
@@ -130,6 +136,9 @@ void Engine::collective(std::string_view call, std::string_view path, Ballot bal
 }
 
 void Engine::prepare(const Ballot& merged) {
+  if (!layers_checked_)
+    check_layers(*parameters_);  // ranks that agree on their options throw alike
+  layers_checked_ = true;
   const bool starts_overlapping =
       has(merged, has_ready_gradient) && !overlapping_ && comm().size() > 1;
   if (!has(merged, needs_pipeline) && !starts_overlapping) return;
@@ -145,13 +154,16 @@ void Engine::prepare(const Ballot& merged) {
   settle_parameters(topology_, *parameters_);
   compare_replicas(executor_, topology_, entries);
   Context context{executor_,    topology_, entries, steps_locally(settings, comm(), position_.step),
-                  overlapping_, {},        {}};
+                  overlapping_, {},        {},      parameters_->curvature()};
   if (overlapping_) {
     for (const Entry* entry : entries) context.sequences.push_back(entry->sequence);
     comm().broadcast(context.sequences, 0);
   }
   std::unique_ptr<Pipeline> built;
-  collectively(comm(), [&] { allocate_state(executor_, comm(), entries, settings); });
+  collectively(comm(), [&] {
+    allocate_state(executor_, comm(), entries, settings);
+    parameters_->curvature().allocate(executor_, comm());
+  });
   context.holders = find_holders(topology_, entries);
   collectively(comm(), [&] { built = std::make_unique<Pipeline>(std::move(context), settings); });
   pipeline_ = std::move(built);
@@ -186,7 +198,12 @@ Ballot Engine::step_ballot(std::optional<double> objective) {
 
 StepReport Engine::step(std::optional<double> objective) {
   StepReport report;
-  collective("step", "", step_ballot(objective), [&](const Ballot& merged) {
+  struct Forget {  // statistics count only in the step that they were recorded for
+    Curvature& curvature;
+    ~Forget() { curvature.forget_recorded(); }
+  } const forget{parameters_->curvature()};
+  const Ballot own = step_ballot(objective);
+  collective("step", "", own, [&](const Ballot& merged) {
     if (parameters_->entries().empty()) {
       refuse_step(ErrorCode::invalid_argument, position_.step, "no parameter has been added");
     }
@@ -201,14 +218,13 @@ StepReport Engine::step(std::optional<double> objective) {
 
     const Settings& settings = parameters_->settings();
     report.lr = scheduled_lr(settings, position_.step);
-    if (has(merged, has_objective)) {
-      const bool mean = objective_reduction(settings) == "mean";
-      report.objective =
-          merged.sums[weighted_objective] / (mean ? merged.sums[objective_weight] : 1);
-    }
+    const double divisor =
+        objective_reduction(settings) == "mean" ? merged.sums[objective_weight] : 1;
+    if (has(merged, has_objective)) report.objective = merged.sums[weighted_objective] / divisor;
     pipeline_->run(settings,
                    {position_.step, gradient_weight(), merged.sums[total_weight],
-                    has(merged, lacks_gradient), has(merged, has_ready_gradient)},
+                    has(merged, lacks_gradient), has(merged, has_ready_gradient),
+                    has(merged, has_objective), own.sums[objective_weight] / divisor},
                    position_.period_weight, report);
   });
   if (!report.skipped) set_step_count(position_.step + 1);
@@ -281,6 +297,7 @@ MemoryEstimate Engine::estimate_memory() {
     collectively(comm(), [&] {
       estimate = detail::estimate_memory(executor_, comm(), parameters_->entries(),
                                          parameters_->settings());
+      add_layer_estimate(executor_, comm(), parameters_->curvature(), estimate);
     });
   });
   return estimate;

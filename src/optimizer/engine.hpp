@@ -71,6 +71,9 @@ class Engine {
   /// With the optimizer's ways of doing I/O.
   Location completed(Location location) const;
 
+  /// What the ranks must say alike, beside options and parameters.
+  std::string describe_others();
+
   Ballot step_ballot(std::optional<double> objective);
 
   Topology topology_;
@@ -81,6 +84,7 @@ class Engine {
   /// A stale one is kept until the next collective, to answer messages that others have started.
   std::unique_ptr<Pipeline> pipeline_;
   bool stale_ = true;
+  bool layers_checked_ = false;
   bool marked_ = false;       ///< some gradient is marked ready here
   bool overlapping_ = false;  ///< one has been, on some rank
   Position position_;

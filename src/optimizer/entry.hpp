@@ -36,6 +36,7 @@ struct Entry {
   bool ready = false;  ///< the caller has said that this step's gradient is complete
   bool apart = false;  ///< it has had a local step since the replicas were last averaged
   bool settled = false;
+  bool in_layer = false;
   bool replicas_compared = false;
   Placement placement;
   std::int64_t sequence = 0;  ///< how many were added before it
@@ -49,7 +50,12 @@ struct Entry {
   /// Call it again once the global shape is known, which decides on a method's companion.
   void install(Configuration next) {
     configuration = std::move(next);
-    turn.recipe = &configuration.recipe->for_shape(placement.global_shape);
+    turn.recipe = &part_of(*configuration.recipe);
+  }
+
+  /// The recipe, or its companion.
+  const Recipe& part_of(const Recipe& whole) const {
+    return in_layer ? whole : whole.for_shape(placement.global_shape);
   }
 
   bool owns_nothing() const { return !placement.replicated() && values.size() == 0; }

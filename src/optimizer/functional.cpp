@@ -62,7 +62,7 @@ void check_apart(const std::map<ScalarType, Batch>& batches) {
 
 Recipe elementwise_recipe(const Options& options) {
   Recipe recipe = make_recipe(Assignments(options));
-  if (recipe.variant->blocking != nullptr) {
+  if (!is_elementwise(*recipe.method)) {
     fail(ErrorCode::invalid_option, recipe.method->name,
          " is not element-wise, so it has no functional form; use an Optimizer");
   }

@@ -2,6 +2,7 @@
 
 #include "optimizer/bounds.hpp"
 #include "optimizer/engine.hpp"
+#include "optimizer/layers.hpp"
 #include "optimizer/state.hpp"
 
 namespace talweg {
@@ -130,6 +131,54 @@ Parameter Optimizer::rebind(const std::string& name, const Tensor& values, const
   return Parameter(*engine_, name).rebind(values, gradient);
 }
 
+void Layer::record(const Tensor& inputs, const Tensor& cotangents, Pass pass) const {
+  engine_->edit([&](ParameterSet& parameters) {
+    detail::LayerState& layer = detail::layer_named(parameters, name_);
+    const detail::Settings& settings = parameters.settings();
+    if (!parameters.curvature().wants_statistics(settings)) return Stale::nothing;
+    detail::with_context(
+        [&] {
+          detail::record(engine_->executor(), settings.choice("dense_library") == "portable",
+                         parameters.curvature(), layer, inputs, cotangents, pass);
+        },
+        [&] { return detail::concat("layer ", detail::quote(name_)); });
+    return Stale::nothing;
+  });
+}
+
+Layer Optimizer::add_layer(const std::string& name, const std::string& weight,
+                           const std::string& bias, const Options& options) {
+  engine_->edit([&](ParameterSet& parameters) {
+    detail::add_layer(engine_->executor(), parameters, name, weight, bias, options);
+    return Stale::pipeline;
+  });
+  return {*engine_, name};
+}
+
+Layer Optimizer::layer(const std::string& name) {
+  engine_->query(false, [&](ParameterSet& set) { return detail::layer_named(set, name).has_bias; });
+  return {*engine_, name};
+}
+
+bool Optimizer::wants_statistics() const {
+  return engine_->query(
+      false, [](ParameterSet& set) { return set.curvature().wants_statistics(set.settings()); });
+}
+
+void Optimizer::curvature_product(CurvatureProduct function) {
+  engine_->edit([&](ParameterSet& parameters) {
+    parameters.curvature().product = std::move(function);
+    return Stale::hash;
+  });
+}
+
+void Optimizer::loss_function(LossFunction function) {
+  engine_->edit([&](ParameterSet& parameters) {
+    parameters.curvature().loss = std::move(function);
+    return Stale::hash;
+  });
+}
+
 void Optimizer::options(const Options& options) {
   engine_->edit([&](ParameterSet& parameters) {
     return parameters.set_options(options) ? Stale::pipeline : Stale::hash;
@@ -185,7 +234,7 @@ std::vector<std::string> Optimizer::names() const {
 
 std::int64_t Optimizer::state_bytes() const {
   return engine_->query(std::int64_t{0}, [rank = engine_->comm().rank()](ParameterSet& set) {
-    std::int64_t bytes = 0;
+    std::int64_t bytes = set.curvature().state_bytes();
     for (const Entry* entry : set.entries()) bytes += detail::state_bytes(*entry, rank);
     return bytes;
   });

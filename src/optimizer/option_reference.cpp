@@ -1,6 +1,8 @@
 #include "optimizer/option_reference.hpp"
 
 #include "core/text.hpp"
+#include "methods/kfac/cotangents.hpp"
+#include "methods/kfac/layer.hpp"
 
 namespace talweg {
 namespace detail {
@@ -16,6 +18,8 @@ std::vector<OptionSection> option_sections() {
       {"Every method", "A parameter inherits these even if it names its own method.",
        &common_options(), false}};
   for (const Method& method : methods()) sections.push_back(section_of(method));
+  sections.push_back({"Layers", "For `Optimizer::add_layer`.", &layer_options(), false});
+  sections.push_back({"Cotangents", "For `talweg::fill_cotangents`.", &cotangent_options(), false});
   return sections;
 }
 

@@ -10,15 +10,6 @@ namespace {
 
 constexpr std::size_t longest_name = 1024;
 
-void check_name(const std::string& name) {
-  const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' '; };
-  if (name.empty() || name.size() > longest_name ||
-      std::any_of(name.begin(), name.end(), is_control)) {
-    fail(ErrorCode::invalid_argument, "the name ", quote(name), " must have 1 to ", longest_name,
-         " bytes, and no control characters");
-  }
-}
-
 std::string title(const Entry& entry) { return concat("parameter ", quote(entry.name)); }
 
 template <class Work>
@@ -27,6 +18,15 @@ decltype(auto) for_parameter(const Entry& entry, const Work& work) {
 }
 
 }  // namespace
+
+void check_name(const std::string& name) {
+  const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' '; };
+  if (name.empty() || name.size() > longest_name ||
+      std::any_of(name.begin(), name.end(), is_control)) {
+    fail(ErrorCode::invalid_argument, "the name ", quote(name), " must have 1 to ", longest_name,
+         " bytes, and no control characters");
+  }
+}
 
 Configuration configure_entry(const Entry& entry, const Configuration& optimizer,
                               Assignments restored, Assignments given) {
@@ -142,7 +142,7 @@ Configuration ParameterSet::reconfigure(const Entry& entry, const Configuration&
                                         Assignments given) const {
   Configuration next =
       configure_entry(entry, optimizer, entry.configuration.restored, std::move(given));
-  if (entry.turn.progress.step > 0) {
+  if (entry.turn.progress.step > 0 || (entry.in_layer && curvature_.course.burned_in > 0)) {
     for_parameter(entry, [&] { check_state_survives(entry.recipe(), *next.recipe); });
   }
   if (!next.recipe->same_state(entry.recipe())) check_shards_stay(entry);

@@ -6,6 +6,7 @@
 
 #include "core/footprints.hpp"
 #include "core/text.hpp"
+#include "methods/kfac/curvature.hpp"
 #include "optimizer/entry.hpp"
 
 namespace talweg::detail {
@@ -43,6 +44,7 @@ class ParameterSet {
   /// In the order of their names, which is the same on every rank and in every run.
   const std::vector<Entry*>& entries();
 
+  Curvature& curvature() { return curvature_; }
   Configuration& configuration() { return configuration_; }
   const Settings& settings() const { return configuration_.recipe->settings; }
 
@@ -62,10 +64,14 @@ class ParameterSet {
   std::map<std::string, Entry, NaturalOrder> by_name_;
   std::vector<Entry*> entries_;  ///< a cache of by_name_
   std::map<std::string, Tensor> extras_;
+  Curvature curvature_;
   Footprints written_, only_read_;
   bool rebound_ = false;
   bool shards_fixed_ = false;
 };
+
+/// Throws unless it can name a parameter, a layer or an extra.
+void check_name(const std::string& name);
 
 /// Resolves a parameter's options, and checks them against its type.
 Configuration configure_entry(const Entry& entry, const Configuration& optimizer,

@@ -2,6 +2,7 @@
 
 #include "comm/agreement.hpp"
 #include "optimizer/description.hpp"
+#include "optimizer/layers.hpp"
 #include "optimizer/mismatch.hpp"
 #include "optimizer/state.hpp"
 #include "optimizer/stored_arrays.hpp"
@@ -36,7 +37,7 @@ Entry restored_entry(const Entry& entry, const Record& record,
   Configuration stored =
       configure_parameter(stored_optimizer, {}, Assignments(record.get<std::string>("options")));
   check_same_structure(*stored.recipe, entry.recipe(), where);
-  const Method& method = *stored.recipe->for_shape(entry.placement.global_shape).method;
+  const Method& method = *entry.part_of(*stored.recipe).method;
   if (record.get<std::int64_t>("state_version") != method.state_version) {
     mismatch("the state", where, " is version ", record.get<std::int64_t>("state_version"), " of ",
              method.name, ", and this Talweg has version ", method.state_version);
@@ -50,6 +51,7 @@ Entry restored_entry(const Entry& entry, const Record& record,
   next.values = entry.values;
   next.placement = entry.placement;
   next.state = entry.state;
+  next.in_layer = entry.in_layer;
   next.install(
       configure_entry(entry, next_optimizer, own_options(stored), entry.configuration.given));
   if (next.recipe().variant != stored.recipe->variant) {
@@ -127,6 +129,7 @@ void save_parameters(const Executor& executor, const Topology& topology, const L
       contents.parameters[entry->name] = record_of(executor, topology, *entry, by_rank);
     }
   });
+  store_layers(executor, topology.all(), parameters.curvature(), contents);
   write_checkpoint(executor, topology.all(), location, std::move(contents));
 }
 
@@ -152,8 +155,10 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   std::vector<Entry> restored;
   std::vector<Entry*> pointers;
   double period_weight = 0;
+  std::function<void()> commit_layers;
   Agreement agreement(comm);
   agreement.locally([&] {
+    commit_layers = direct_layers(executor, comm, parameters.curvature(), contents);
     next = configure_optimizer(restorable(stored), parameters.configuration().given);
     restored.reserve(entries.size());
     for (const Entry* entry : entries) {
@@ -172,6 +177,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   reader.verify();
   reader.read();
 
+  commit_layers();
   parameters.configuration() = std::move(next);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     entries[i]->install(std::move(restored[i].configuration));

@@ -69,12 +69,14 @@ std::vector<Batch> Pipeline::make_batches(const Settings& settings) const {
     if (is_new) {
       batch.type = entry.values.type;
       batch.summation = settings.flag("reproducible") ? Summation::exact : Summation::plain;
+      batch.curvature = &context_.curvature;
       batch.comm = &context_.comm();
       batch.gpu_aware = settings.flag("gpu_aware_mpi");
       batch.portable = settings.choice("dense_library") == "portable";
     }
     if (entry.state.blocks)
       batch.blocked.push_back({entry.name, entry.state.blocks, context_.holders[i]});
+    batch.shapes.push_back(entry.values.shape);
     batch.turns.push_back(&entry.turn);
     batch.roles.push_back(role_of(entry));
   }
@@ -97,18 +99,30 @@ void Pipeline::run(const Settings& settings, const StepInputs& inputs, double& p
                                   [](const Entry* entry) { return !entry->turn.active; });
   }
   report.skipped = !guard(settings, inputs, report);
-  if (!report.skipped) {
-    const StepContext step{context_.comm(), inputs.completed, report.clip_factor, report};
-    for (const auto& updater : updaters_) updater->prepare(step);
-    for (const auto& updater : updaters_) updater->apply(step);
-    project([](const Entry& entry) { return entry.turn.active; });
-    if (publisher_) publisher_->run();
-    if (averager_) end_local_step(settings, inputs, period_weight);
-    report.updated = length(entries) - report.absent;
-  }
+  if (!report.skipped) update(settings, inputs, period_weight, report);
   report.replicas_equal =
       !averager_ ||
       std::none_of(entries.begin(), entries.end(), [](const Entry* entry) { return entry->apart; });
+}
+
+void Pipeline::update(const Settings& settings, const StepInputs& inputs, double& period_weight,
+                      StepReport& report) {
+  const auto project_trial = [this] {
+    project([](const Entry& entry) { return entry.in_layer && entry.turn.active; });
+  };
+  const StepContext step{
+      context_.comm(), inputs.completed,     report.clip_factor,     report,
+      &settings,       inputs.has_objective, inputs.objective_share, project_trial};
+  for (const auto& updater : updaters_) updater->prepare(step);
+  if (report.skipped) return;
+  for (const auto& updater : updaters_) {
+    if (updater->holds_others()) return updater->apply(step);
+  }
+  for (const auto& updater : updaters_) updater->apply(step);
+  project([](const Entry& entry) { return entry.turn.active; });
+  if (publisher_) publisher_->run();
+  if (averager_) end_local_step(settings, inputs, period_weight);
+  report.updated = length(context_.entries) - report.absent;
 }
 
 void Pipeline::settle() {

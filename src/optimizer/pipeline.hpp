@@ -36,6 +36,8 @@ class Pipeline {
   Role role_of(const Entry& entry) const;
   bool guard(const Settings& settings, const StepInputs& inputs, StepReport& report);
   [[noreturn]] void refuse_nonfinite(const StepInputs& inputs) const;
+  void update(const Settings& settings, const StepInputs& inputs, double& period_weight,
+              StepReport& report);
   void end_local_step(const Settings& settings, const StepInputs& inputs, double& period_weight);
 
   template <class Wanted>

@@ -21,7 +21,8 @@ TEST(RanksReleasedCheckpoints, OpenWholeAndGoOn) {
        "method=shampoo precondition_frequency=1 precondition_delay=1 eps=1e-3 momentum=0.5"},
       {"soap", "method=soap precondition_frequency=2"},
       {"lingvo_shampoo", "method=lingvo_shampoo start_preconditioning_steps=1 momentum=0.5"},
-      {"muon", "method=muon"}};
+      {"muon", "method=muon"},
+      {"kfac", "method=kfac burn_in_steps=1 inverse_period=3"}};
   for (const auto& [family, options] : families) {
     const std::string path =
         TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v1_" + family + ".h5";

@@ -44,6 +44,10 @@ case $check in
     adam=$(result rms_error 2 "${flags[@]}" --method adam)
     holds "$soap <= 3e-3 && 3 * $soap <= $adam"
     ;;
+  pinn_kfac)
+    error=$(result rms_error 2 pinn_poisson --method kfac --steps 2000)
+    holds "$error <= 1e-4"
+    ;;
   pinn_resume)
     flags=(pinn_poisson --hidden "8,8" --seed 3)
     straight=$(result rms_error 2 "${flags[@]}" --steps 600)

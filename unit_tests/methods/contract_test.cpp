@@ -20,8 +20,9 @@ class Contract : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(Contract, Converges) {
-  const std::map<std::string, double> rates{
-      {"adadelta", 10}, {"lars", 5}, {"adagrad", 1}, {"sgd", 0.2}, {"lingvo_shampoo", 1}};
+  const std::map<std::string, double> rates{{"adadelta", 10},      {"lars", 5},
+                                            {"adagrad", 1},        {"sgd", 0.2},
+                                            {"lingvo_shampoo", 1}, {"kfac", 0.02}};
   talweg::Options defaults("schedule=cosine decay_steps=500");
   defaults.set("method", GetParam())
       .set("lr", rates.count(GetParam()) > 0 ? rates.at(GetParam()) : 0.1);
@@ -33,7 +34,7 @@ TEST_P(Contract, Converges) {
       Values gradient = model.flat();
       for (int i = 0; i < 12; ++i) gradient[i] = (1 + i / 4.0) * (gradient[i] - target[i]);
       model.gradients[0].set(gradient);
-      model.optimizer.step();
+      model.step();
     }
     EXPECT_THAT(model.flat(), near(target, 0.02));
   }
@@ -68,7 +69,7 @@ TEST_P(Contract, LeavesGradientsUntouched) {
   model.run(1).fill_gradients();
   std::vector<Values> before;
   for (const Field& gradient : model.gradients) before.push_back(gradient.get());
-  model.optimizer.step();
+  model.step();
   for (std::size_t i = 0; i < before.size(); ++i) EXPECT_EQ(model.gradients[i].get(), before[i]);
 }
 
@@ -78,7 +79,7 @@ TEST_P(Contract, ASteadyStepAllocatesNothingAndLabelsItsKernels) {
   model.run(2);
   model.optimizer.set("lr", 0.01);
   model.optimizer.parameter("p3").gradient_present(false);
-  const auto step = [&] { model.optimizer.step(1); };
+  const auto step = [&] { model.step(); };
   // Copies between memory spaces make Kokkos itself build strings.
   if (std::is_same_v<Space, Kokkos::DefaultHostExecutionSpace> &&
       std::getenv("TALWEG_TEST_DEVICE") == nullptr) {
@@ -93,14 +94,15 @@ TEST_P(Contract, ASteadyStepAllocatesNothingAndLabelsItsKernels) {
 }
 
 TEST_P(Contract, LaunchesDoNotGrowWithTheTensors) {
+  if (GetParam() == "kfac") GTEST_SKIP() << "each layer has its own statistics";
   const auto launches = [&](std::size_t count) {
     Model model(options(), world(), std::vector<Shape>(count, {3, 2}));
     for (std::size_t i = 0; i < count; ++i) {
       model.optimizer.parameter("p" + std::to_string(i)).set("lr", 1e-3 * static_cast<double>(i));
       model.gradients[i].set(random_values(6, 1));
     }
-    model.optimizer.step();
-    const auto kernels = kokkos_calls([&] { model.optimizer.step(); }).kernels;
+    model.step();
+    const auto kernels = kokkos_calls([&] { model.step(); }).kernels;
     return std::count_if(kernels.begin(), kernels.end(),
                          [](const std::string& label) { return label.rfind("talweg", 0) == 0; });
   };
@@ -115,7 +117,7 @@ TEST_P(Contract, ZeroGradientsChangeNothing) {
   for (const ScalarType type : real_types) {
     Model model(quiet, world(), Model::usual_shapes(), type);
     const Values start = model.flat();
-    for (int step = 0; step < 8; ++step) model.optimizer.step();
+    for (int step = 0; step < 8; ++step) model.step();
     EXPECT_EQ(model.flat(), start);
   }
 }
@@ -124,7 +126,7 @@ TEST_P(Contract, TakesFiniteStepsOnTinyHugeAndSteadyGradients) {
   for (const double size : {1e-42, 1e-25, 0.3, 1e18}) {
     Model model(options(), world(), {{3, 3}}, ScalarType::float32);
     model.gradients[0].fill(size);
-    for (int step = 0; step < 20; ++step) model.optimizer.step();
+    for (int step = 0; step < 20; ++step) model.step();
     for (const double value : model.flat()) EXPECT_TRUE(std::isfinite(value)) << size;
   }
 }
@@ -148,10 +150,10 @@ TEST_P(Contract, ANonFiniteGradientOnAnyRankChangesNothing) {
     model.fill_gradients();
     if (rank() == culprit) model.gradients[3].fill(nan);
     model.optimizer.set("nonfinite", "error");
-    EXPECT_FAILS(model.optimizer.step(), nonfinite_gradient, "step 3 refused", "\"p3\"",
+    EXPECT_FAILS(model.step(), nonfinite_gradient, "step 3 refused", "\"p3\"",
                  "NaN on rank " + std::to_string(culprit));
     model.optimizer.set("nonfinite", "skip");
-    EXPECT_TRUE(model.optimizer.step().skipped);
+    EXPECT_TRUE(model.step().skipped);
   }
   EXPECT_EQ(model.run(2).flat(), expected);
 }
@@ -162,6 +164,7 @@ TEST_P(Contract, StaysWithinBounds) {
   model.optimizer.parameter("p0").bounds(-0.25, 0.5);
   model.optimizer.parameter("p1").bounds(
       Field({5, 8}, ScalarType::float64, Layout::left).set(lower), {});
+  if (GetParam() == "kfac") model.run(1);  // its burn-in moves nothing
   for (int step = 0; step < 4; ++step) {
     model.run(1);
     EXPECT_THAT(model.values[0].get(), Each(testing::AllOf(testing::Ge(-0.25), testing::Le(0.5))));

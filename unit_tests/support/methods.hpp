@@ -19,6 +19,7 @@ inline const std::map<std::string, std::string> matrix_methods{
 
 /// "method=NAME", and those.
 inline std::string exercising(const std::string& method) {
+  if (method == "kfac") return "method=kfac burn_in_steps=1 inverse_period=2 damping=0.1 ";
   const auto found = matrix_methods.find(method);
   return "method=" + method + " " + (found != matrix_methods.end() ? found->second + " " : "");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "support/field.hpp"
@@ -20,6 +21,25 @@ struct Model {
       gradients.emplace_back(shape, type, layout);
       optimizer.add("p" + std::to_string(values.size() - 1), values.back(), gradients.back());
     }
+    for (std::size_t i = 0;
+         i < shapes.size() && optimizer.resolved_options().rfind("method=kfac", 0) == 0; ++i) {
+      const Shape& shape = shapes[i];
+      if (shape.rank() < 1 || shape.rank() > 2 || shape.count() < 2 ||
+          optimizer.get("shard_state") != 0)
+        continue;
+      const std::string name = "p" + std::to_string(i);
+      const auto examples = [&](std::int64_t width) {
+        return Field({9, width}, type).set(random_values(9 * width, width));
+      };
+      layers.push_back(
+          {optimizer.add_layer(name, name), examples(shape[shape.rank() - 1]), examples(shape[0])});
+    }
+  }
+
+  /// For K-FAC, with the same statistics each time.
+  talweg::StepReport step() {
+    for (const auto& [layer, inputs, cotangents] : layers) layer.record(inputs, cotangents);
+    return optimizer.step();
   }
 
   /// The gradient of parameter `index` at the next step. `source` stands for a rank's data.
@@ -33,9 +53,9 @@ struct Model {
   }
 
   Model& run(int steps, int source = 0) {
-    for (int step = 0; step < steps; ++step) {
+    for (; steps > 0; --steps) {
       fill_gradients(source);
-      optimizer.step();
+      step();
     }
     return *this;
   }
@@ -51,6 +71,7 @@ struct Model {
 
   std::vector<Field> values, gradients;
   Optimizer optimizer;
+  std::vector<std::tuple<talweg::Layer, Field, Field>> layers;
 };
 
 }  // namespace test

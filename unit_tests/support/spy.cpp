@@ -53,10 +53,24 @@ KokkosCalls kokkos_calls(const std::function<void()>& work) {
   return seen;
 }
 
+// From Kokkos 4 on, a launch itself makes a default execution-space instance on the heap.
 std::int64_t heap_allocations(const std::function<void()>& work) {
-  const std::int64_t before = new_calls;
-  work();
-  return new_calls - before;
+  using Host = Kokkos::DefaultHostExecutionSpace;
+  static std::int64_t launches = 0;
+  const Kokkos::RangePolicy<Host> policy(0, 1);
+  const std::string label = "calibration";
+  const auto count = [](const auto& what) {
+    launches = 0;
+    const std::int64_t before = new_calls;
+    what();
+    return new_calls - before;
+  };
+  Kokkos::Tools::Experimental::set_begin_parallel_for_callback(
+      [](const char*, std::uint32_t, std::uint64_t*) { ++launches; });
+  const std::int64_t per_launch = count([&] { Kokkos::parallel_for(label, policy, [](int) {}); });
+  const std::int64_t all = count(work);
+  listen(false);
+  return all - per_launch * launches;
 }
 
 }  // namespace test

@@ -16,7 +16,7 @@ struct KokkosCalls {
 
 KokkosCalls kokkos_calls(const std::function<void()>& work);
 
-/// How often some work called operator new.
+/// How often some work called operator new, beyond what Kokkos does in any launch.
 std::int64_t heap_allocations(const std::function<void()>& work);
 
 }  // namespace test

@@ -1,0 +1,85 @@
+#include "bindings/c_support.hpp"
+
+using namespace talweg;
+
+struct talweg_product {
+  const std::map<std::string, ProductArrays>& arrays;
+};
+
+namespace {
+
+void check_callback(int code) {
+  if (code != 0) detail::fail(ErrorCode::invalid_argument, "it returned ", code);
+}
+
+}  // namespace
+
+int talweg_add_layer(talweg_optimizer* optimizer, const char* name, const char* weight,
+                     const char* bias, const char* options) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    opt.add_layer(c::text(name), c::text(weight), c::text(bias), options);
+  });
+}
+
+int talweg_wants_statistics(talweg_optimizer* optimizer, int* wants) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    c::required(wants, "the place for the answer") = opt.wants_statistics() ? 1 : 0;
+  });
+}
+
+int talweg_record(talweg_optimizer* optimizer, const char* layer, const talweg_array* inputs,
+                  const talweg_array* cotangents, int pass, int term) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    opt.layer(c::text(layer))
+        .record(optimizer->place.tensor(inputs), optimizer->place.tensor(cotangents), {pass, term});
+  });
+}
+
+int talweg_set_loss_function(talweg_optimizer* optimizer, int (*function)(void*, double*),
+                             void* context) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    const auto call = [=] {
+      double loss = StepReport::unknown;
+      check_callback(function(context, &loss));
+      return loss;
+    };
+    opt.loss_function(function != nullptr ? LossFunction(call) : nullptr);
+  });
+}
+
+int talweg_set_curvature_product(talweg_optimizer* optimizer,
+                                 int (*function)(void*, const talweg_product*), void* context) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    const auto call = [=](const std::map<std::string, ProductArrays>& arrays) {
+      const talweg_product product{arrays};
+      check_callback(function(context, &product));
+    };
+    opt.curvature_product(function != nullptr ? CurvatureProduct(call) : nullptr);
+  });
+}
+
+int talweg_product_arrays(const talweg_product* product, const char* name, const void** direction,
+                          void** result) {
+  return c::guarded([&] {
+    const auto& arrays = c::required(product, "the product").arrays;
+    const auto found = arrays.find(c::text(name));
+    if (found == arrays.end())
+      detail::fail(ErrorCode::invalid_argument, detail::quote(c::text(name)), " is in no layer");
+    c::required(direction, "the place for the direction") = found->second.direction.data;
+    c::required(result, "the place for the result") = found->second.product.data;
+  });
+}
+
+int talweg_fill_cotangents(const char* options, const talweg_array* cotangents,
+                           const talweg_array* predictions, const int64_t seed[2],
+                           int64_t first_example, const talweg_array* targets, int* passes) {
+  return c::guarded([&] {
+    const c::Place place = c::Place::named_in(options);
+    const int count = fill_cotangents(place.execution(), place.tensor(cotangents),
+                                      place.tensor(predictions), c::without_memory(options),
+                                      seed != nullptr ? Seed{seed[0], seed[1]} : Seed{},
+                                      first_example, place.tensor(targets));
+    place.fence();
+    if (passes != nullptr) *passes = count;
+  });
+}

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include <talweg/curvature.hpp>
+
+#include "methods/kfac/layer.hpp"
+
+namespace talweg::detail {
+
+/// What K-FAC keeps for a whole optimizer.
+struct Curvature {
+  /// The numbers that a checkpoint holds.
+  struct Course {
+    std::int64_t burned_in = 0;  ///< steps that only gathered statistics
+    std::int64_t updates = 0;    ///< steps after those
+    std::int64_t failures = 0;   ///< the latest refreshes in a row in which an inverse failed
+    std::int64_t halvings = 0;   ///< where the line search ended last
+    double damping = 0;          ///< once it has adapted
+  };
+
+  bool is_burning_in(const Settings& settings) const {
+    return course.updates == 0 && course.burned_in < settings.integer("burn_in_steps");
+  }
+
+  bool wants_statistics(const Settings& settings) const {
+    return !layers.empty() && settings.find("curvature_period") != nullptr &&
+           course.updates % settings.integer("curvature_period") == 0;
+  }
+
+  /// Gives each layer an owner, and that its inverses. The plan depends only on the layers.
+  void allocate(const Executor& executor, const Comm& comm);
+
+  void forget_recorded() {
+    for (auto& [name, layer] : layers) layer.recorded = {};
+  }
+
+  std::int64_t state_bytes() const;
+
+  /// Lines of "subject<tab>fact", for the ranks to compare.
+  std::string describe() const;
+
+  std::map<std::string, LayerState, NaturalOrder> layers;
+  Course course;
+  CurvatureProduct product;
+  LossFunction loss;
+  std::optional<Worker> recorder;  ///< it grows with the largest batch
+  std::int64_t recorder_bytes = 0;
+};
+
+/// What preconditioning the layer costs and takes.
+Crew::Job job_of(const LayerState& layer);
+
+/// Each layer's owner.
+std::vector<int> plan_layers(const Curvature& curvature, int ranks);
+
+/// Layer::record. It throws, and changes nothing, if the arrays do not fit the layer.
+void record(const Executor& executor, bool portable, Curvature& curvature, LayerState& layer,
+            const Tensor& inputs, const Tensor& cotangents, Pass pass);
+
+/// Comm::reduce of the executor's memory, through `staging` on a device.
+void add_up_on(int owner, const Executor& executor, const Comm& comm, const Tensor& from, void* to,
+               std::vector<std::byte>& staging);
+
+}  // namespace talweg::detail

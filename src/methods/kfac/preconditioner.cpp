@@ -1,0 +1,204 @@
+#include "methods/kfac/preconditioner.hpp"
+
+#include <cmath>
+
+#include "comm/publisher.hpp"
+#include "dense/basics.hpp"
+#include "dense/loops.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// sums ← old + rate·(share·sums − old), where sums that were never begun are zero. `check` gains a
+/// NaN if an entry is not finite.
+template <class T>
+void average_into(Worker& worker, Matrices<T> sums, Matrices<T> old, bool begun, double share,
+                  double rate, Numbers check) {
+  const Worker::Frame frame(worker);
+  const Numbers own = worker.numbers(1);
+  const auto keep = static_cast<T>(1 - rate);
+  const auto take = static_cast<T>(rate * share);
+  sum(
+      worker, own, flat(sums), KOKKOS_LAMBDA(Index b, Index, Index i) {
+        const T recorded = sums(b, i);
+        const T next = keep * old(b, i) + take * (begun ? recorded : T(0));
+        sums(b, i) = next;
+        return double{0 * next};
+      });
+  each(
+      worker, own, KOKKOS_LAMBDA(Index, Index, Index) { check(0) += own(0); });
+}
+
+template <class T>
+void average_term(Worker& worker, const LayerState& layer, int term, double share, double rate,
+                  Numbers check) {
+  const auto sums = layer.term_in<T>(layer.sums, term);
+  const auto old = layer.term_in<T>(layer.factors, term);
+  average_into(worker, sums[0], old[0], layer.recorded[term].has_inputs, share, rate, check);
+  if (sums[1])
+    average_into(worker, sums[1], old[1], layer.recorded[term].has_cotangents, share, rate, check);
+}
+
+void clear(Worker& worker, Numbers numbers) {
+  each(
+      worker, numbers, KOKKOS_LAMBDA(Index b, Index, Index) { numbers(b) = 0; });
+}
+
+Needs small_work(const Curvature& curvature) {
+  std::int64_t longest = 0;
+  for (const auto& [name, layer] : curvature.layers) longest = std::max(longest, layer.term_size());
+  return {small_needs(1, longest), 0, length(curvature.layers)};
+}
+
+}  // namespace
+
+Preconditioner::Preconditioner(const Executor& executor, const Batch& batch)
+    : executor_(executor),
+      comm_(*batch.comm),
+      type_(batch.type),
+      shares_(comm_.size() + 1),
+      worker_(executor, Worker::Mode::launching, batch.portable, "talweg::kfac::average",
+              {small_work(*batch.curvature)}) {
+  for (auto& [name, layer] : batch.curvature->layers) slots_.push_back({&name, &layer});
+  std::stable_sort(slots_.begin(), slots_.end(),
+                   [](const Slot& a, const Slot& b) { return a.layer->owner < b.layer->owner; });
+  std::vector<Crew::Job> jobs;
+  for (std::int64_t i = 0; i < length(slots_); ++i) {
+    Slot& slot = slots_[i];
+    const LayerState& layer = *slot.layer;
+    slot.offset = shares_.back();
+    std::fill(shares_.begin() + layer.owner + 1, shares_.end(), slot.offset + layer.size());
+    if (layer.owner != comm_.rank()) continue;
+    own_.push_back(i);
+    jobs.push_back(job_of(layer));
+    slot.inverses = executor.allocate("talweg::kfac::scratch", type_, layer.inverses.shape);
+    fill(executor, slot.inverses, 0);
+    if (comm_.size() > 1)
+      slot.total = executor.allocate("talweg::kfac::scratch", type_, layer.factors.shape);
+  }
+  crew_.emplace(executor, batch.portable, "talweg::kfac::precondition", jobs);
+  counts_.resize(6 * slots_.size());
+  failed_.resize(slots_.size());
+  if (executor.is_device() && !batch.gpu_aware) vector_staging_.resize(size() * size_of(type_));
+}
+
+std::int64_t Preconditioner::offset_of(const Turn* turn) const {
+  const auto slot = std::find_if(slots_.begin(), slots_.end(), [&](const Slot& one) {
+    return one.layer->turns[0] == turn || one.layer->turns[1] == turn;
+  });
+  return slot->offset + (slot->layer->turns[0] == turn ? 0 : slot->layer->weight_shape.count());
+}
+
+bool Preconditioner::absorb(const StepContext& context, double decay, bool is_wanted) {
+  auto count = counts_.begin();
+  for (Slot& slot : slots_) {
+    slot.absorbed = slot.refreshing = false;
+    slot.averages = slot.layer->averages;
+    for (const LayerState::Recorded& recorded : slot.layer->recorded) {
+      for (const std::int64_t number : {recorded.calls, recorded.examples, recorded.locations})
+        *count++ = number;
+    }
+  }
+  if (!is_wanted) return true;
+  comm_.all_reduce(counts_, Reduce::sum);
+
+  const Worker::Frame frame(worker_);
+  const Numbers checks = worker_.numbers(length(slots_));
+  clear(worker_, checks);
+  for (std::int64_t i = 0; i < length(slots_); ++i) {
+    Slot& slot = slots_[i];
+    slot.absorbed = slot.is_active();
+    for (int term = 0; term < slot.layer->terms && slot.absorbed; ++term) {
+      const std::int64_t* counts = &counts_[6 * i + 3 * term];
+      if (counts[0] == 0) {
+        refuse_step(ErrorCode::invalid_argument, context.step,
+                    concat("no rank has recorded statistics for ",
+                           slot.layer->terms > 1 ? concat("term ", term, " of ") : "", "layer ",
+                           quote(*slot.name), "; call record whenever wants_statistics() is true"));
+      }
+      const auto examples = static_cast<double>(counts[1]);
+      LayerState::Term& average = slot.averages[term];
+      if (examples > 0) average.weight = decay * average.weight + 1;
+      const double rate = examples > 0 ? 1 / average.weight : 0;
+      if (examples > 0)
+        average.repeats += rate * (static_cast<double>(counts[2]) / examples - average.repeats);
+      const auto run = type_ == ScalarType::float32 ? average_term<float> : average_term<double>;
+      run(worker_, *slot.layer, term, examples > 0 ? 1 / examples : 0, rate, checks.part(i, 1));
+    }
+  }
+  const double* found = worker_.read(checks);
+  const std::int64_t own =
+      std::find_if(found, found + checks.count, [](double x) { return x != 0; }) - found;
+  const std::int64_t first = comm_.all_reduced(own, Reduce::min);
+  if (first == checks.count) return true;
+  if (context.settings->choice("nonfinite") == "skip") return false;
+  refuse_step(
+      ErrorCode::nonfinite_gradient, context.step,
+      concat("the statistics of layer ", quote(*slots_[first].name), " hold NaN or Inf on rank ",
+             comm_.all_reduced(own == first ? comm_.rank() : comm_.size(), Reduce::min)));
+}
+
+template <class T>
+void Preconditioner::work(Worker& worker, std::int64_t index, const Damping& damping, T* g, T* v) {
+  const Slot& slot = slots_[index];
+  const LayerState& layer = *slot.layer;
+  if (!slot.is_active()) return;
+  const Tensor& factors = slot.total ? slot.total : slot.own_factors();
+  if (slot.refreshing &&
+      !invert_block<T>(worker, layer, slot.averages, factors, slot.inverses, damping))
+    failed_[index] = 1;
+  const Tensor& block = layer.form == LayerState::Form::diagonal ? factors
+                        : slot.refreshing && failed_[index] == 0 ? slot.inverses
+                                                                 : layer.inverses;
+  precondition(worker, layer, block, damping, g + slot.offset, v + slot.offset);
+}
+
+std::array<std::int64_t, 2> Preconditioner::apply(const StepContext& context,
+                                                  const Damping& damping, bool refreshes, void* g,
+                                                  void* v) {
+  bool any_refreshing = false;
+  for (Slot& slot : slots_) {
+    // A diagonal has no inverse to keep, so it is always current.
+    const bool is_diagonal = slot.layer->form == LayerState::Form::diagonal;
+    slot.refreshing = slot.is_active() && !is_diagonal && (refreshes || !slot.layer->has_inverses);
+    any_refreshing = any_refreshing || slot.refreshing;
+    if (comm_.size() > 1 && (slot.refreshing || (is_diagonal && slot.is_active())))
+      add_up_on(slot.layer->owner, executor_, comm_, slot.own_factors(), slot.total.data,
+                factor_staging_);
+  }
+  std::fill(failed_.begin(), failed_.end(), 0);
+  const auto job = [&](Worker& worker, std::int64_t first, std::int64_t) {
+    with_real_type(type_, [&](auto zero) {
+      using T = decltype(zero);
+      this->work(worker, own_[first], damping, static_cast<T*>(g), static_cast<T*>(v));
+    });
+  };
+  crew_->run(
+      any_refreshing, [](std::int64_t) { return false; }, std::cref(job));
+  if (comm_.size() > 1) gather_shares(executor_, comm_, v, shares_, type_, vector_staging_);
+  if (any_refreshing) comm_.all_reduce(failed_, Reduce::max);
+
+  std::array<std::int64_t, 2> outcomes{};
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    outcomes[failed_[i]] += slots_[i].refreshing ? 1 : 0;
+    if (failed_[i] == 0) continue;
+    slots_[i].refreshing = false;
+    if (slots_[i].layer->has_inverses) continue;
+    refuse_step(ErrorCode::factorization_failed, context.step,
+                concat("the curvature of layer ", quote(*slots_[i].name),
+                       " cannot be inverted; raise \"damping\""));
+  }
+  return outcomes;
+}
+
+void Preconditioner::commit() {
+  for (Slot& slot : slots_) {
+    LayerState& layer = *slot.layer;
+    if (slot.absorbed) std::swap(layer.factors, layer.sums);
+    if (slot.refreshing && layer.inverses) std::swap(layer.inverses, slot.inverses);
+    layer.has_inverses = layer.has_inverses || slot.refreshing;
+    layer.averages = slot.averages;
+  }
+}
+
+}  // namespace talweg::detail
