@@ -6,14 +6,20 @@ if(NOT TARGET Kokkos::kokkoskernels)
 endif()
 find_package(ZLIB REQUIRED)
 
-add_library(example_support STATIC common/command_line.cpp common/idx.cpp common/network.cpp
-            common/training.cpp common/world.cpp)
+add_library(example_support STATIC common/command_line.cpp common/grid.cpp common/heat.cpp
+            common/idx.cpp common/network.cpp common/training.cpp common/world.cpp)
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(example_support PUBLIC Talweg::talweg PRIVATE Kokkos::kokkoskernels ZLIB::ZLIB)
 talweg_set_warnings(example_support)
 talweg_set_kernel_flags(example_support)
 
-foreach(name quick_start pinn_poisson classify_idx)
+set(names quick_start pinn_poisson classify_idx torsion)
+if(TALWEG_ENABLE_HDF5)
+  list(APPEND names inverse_conductivity)
+  target_sources(example_support PRIVATE common/field_file.cpp)
+  target_link_libraries(example_support PRIVATE HDF5::HDF5)
+endif()
+foreach(name IN LISTS names)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE example_support)
   talweg_set_warnings(${name})

@@ -11,7 +11,6 @@
 
 namespace example {
 
-constexpr std::int64_t batch_size = 128;
 constexpr std::int64_t pixel_count = LabelledImages::pixels_per_image;
 constexpr std::int64_t class_count = LabelledImages::classes;
 
@@ -42,6 +41,7 @@ const std::map<std::string, std::string> tuned_options{
      "block_size=256 block_partition_threshold_size=256"},
     {"muon", "lr=5e-3"},
     {"kfac", "lr=0.05 damping=3e-2 norm_constraint=1e-3 curvature_period=5 inverse_period=20"},
+    {"lbfgs", "schedule=constant history=20"},
 };
 
 template <class T>
@@ -123,6 +123,7 @@ double loss_and_gradients(Network<float>& network, const DataSet& data, std::int
 
 double accuracy(const World& world, Network<float>& network, const DataSet& data,
                 const Matrix<float>& inputs) {
+  const auto batch_size = static_cast<std::int64_t>(inputs.extent(0));
   const World::Share share = world.share(data.size());
   double correct = 0;
   for (std::int64_t done = 0; done < share.count; done += batch_size) {
@@ -149,7 +150,10 @@ void train(const World& world, const CommandLine& flags) {
                               chosen_options(flags, shared_options, tuned_options));
   DataSet training = load(world, flags.text("data"), "train");
   const DataSet test = load(world, flags.text("data"), "t10k");
-  const Matrix<float> inputs("inputs", batch_size, pixel_count);
+  // A line search needs the same objective each time, so there an epoch is one step.
+  const bool searches = optimizer.resolved_options().rfind("method=lbfgs", 0) == 0;
+  const std::int64_t batch_size = searches ? training.size() : 128;
+  const Matrix<float> inputs("inputs", batch_size / world.size + 1, pixel_count);
 
   Network<float> network({pixel_count, 256, 128, 100, class_count}, Activation::relu, seed);
   network.add_to(optimizer);
@@ -187,6 +191,7 @@ void train(const World& world, const CommandLine& flags) {
     }
     if (!journal.go_on(batches_done == epochs * batches)) break;
   }
+  optimizer.restore_best();
   world.print("method=%s status=%s ranks=%d epochs=%lld seconds=%.2f test_accuracy=%.4f\n",
               flags.text("method").c_str(), journal.status(), world.size,
               static_cast<long long>(batches_done / batches), journal.seconds(),

@@ -40,6 +40,7 @@ const std::map<std::string, std::string> tuned_options{
     {"kfac",
      "lr=1 schedule=constant momentum=0.5 line_search=true damping_form=even damping=1e-24 "
      "curvature_ema=0.5 inverse_period=1 burn_in_steps=0"},
+    {"lbfgs", "schedule=constant history=100 gradient_tolerance=0 objective_tolerance=0"},
 };
 
 KOKKOS_INLINE_FUNCTION double exact_solution(double x, double y) {
@@ -165,6 +166,7 @@ void solve(const World& world, const CommandLine& flags) {
     }
     if (!journal.go_on(last)) break;
   }
+  optimizer.restore_best();  // L-BFGS has left its next trial point in the network
   const double loss = World::sum(evaluate_loss(network, collocation));
   world.print("method=%s status=%s ranks=%d steps=%lld seconds=%.2f loss=%.10e rms_error=%.10e\n",
               flags.text("method").c_str(), journal.status(), world.size,

@@ -4,15 +4,9 @@
 #include <string>
 #include <vector>
 
-#include <talweg/talweg.hpp>
+#include "common/space.hpp"
 
 namespace example {
-
-using Space = Kokkos::DefaultExecutionSpace;
-using Range = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>;
-
-template <class T>
-using Matrix = Kokkos::View<T**, Kokkos::LayoutRight, Space>;
 
 enum class Activation { tanh, relu };
 

@@ -9,14 +9,10 @@ namespace example {
 
 namespace fs = std::filesystem;
 
-std::vector<Flag> with_training_flags(std::vector<Flag> own) {
-  std::string methods;
-  for (const std::string& name : talweg::method_names())
-    methods += (methods.empty() ? "" : ", ") + name;
+std::vector<Flag> with_journal_flags(std::vector<Flag> own) {
   own.insert(
       own.end(),
-      {{"method", "NAME", "adam", "with settings tuned for it: " + methods},
-       {"options", "TEXT", "", "key=value words that override the tuned settings"},
+      {{"options", "TEXT", "", "key=value words that override the tuned settings"},
        {"seed", "N", "0", "for the weights and the data"},
        {"checkpoint", "DIR", "", "save there, also on SIGUSR1 or SIGTERM, and resume from there"},
        {"checkpoint-options", "TEXT", "", "such as keep=5 or deadline_seconds=3500"},
@@ -24,6 +20,14 @@ std::vector<Flag> with_training_flags(std::vector<Flag> own) {
         "the CSV history; else history.csv in the checkpoint's "
         "folder, or PROGRAM_history.csv here"}});
   return own;
+}
+
+std::vector<Flag> with_training_flags(std::vector<Flag> own) {
+  std::string methods;
+  for (const std::string& name : talweg::method_names())
+    methods += (methods.empty() ? "" : ", ") + name;
+  own.push_back({"method", "NAME", "adam", "with settings tuned for it: " + methods});
+  return with_journal_flags(std::move(own));
 }
 
 talweg::Options chosen_options(const CommandLine& flags, const std::string& shared,

@@ -16,7 +16,10 @@
 
 namespace example {
 
-/// `own`, followed by the flags that every training example takes.
+/// `own`, followed by --options and the flags of a Journal.
+std::vector<Flag> with_journal_flags(std::vector<Flag> own);
+
+/// The same, with --method.
 std::vector<Flag> with_training_flags(std::vector<Flag> own);
 
 /// `shared`, then the settings in `tuned` for --method, then --options.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What `method=kfac` needs from the caller. See docs/kfac.md.
+// What K-FAC and L-BFGS take from the caller. See docs/kfac.md and docs/lbfgs.md.
 
 #include <cstdint>
 #include <functional>
@@ -46,7 +46,8 @@ class Layer {
   std::string name_;
 };
 
-/// A parameter's part in a curvature product. Both are dense, row-major, and Talweg's own.
+/// A parameter's part in a product that the caller computes. Both are Talweg's own, and dense:
+/// row-major for K-FAC, and for L-BFGS with the axes in the memory order of the parameter.
 struct ProductArrays {
   Tensor direction;  ///< to read
   Tensor product;    ///< to fill

@@ -13,6 +13,7 @@
 #include <talweg/kokkos.hpp>
 #include <talweg/options.hpp>
 #include <talweg/report.hpp>
+#include <talweg/taylor.hpp>
 
 namespace talweg {
 
@@ -47,6 +48,11 @@ class Parameter {
 
   /// Bounds for each entry, shaped and typed like this rank's array, and copied. `{}` is unbounded.
   Parameter bounds(const Tensor& lower, const Tensor& upper);
+
+  /// For L-BFGS: the positive diagonal of the inner product, such as a lumped mass matrix, shaped
+  /// and typed like this rank's array, and copied. The gradient stays the plain derivative. `{}` is
+  /// none.
+  Parameter weights(const Tensor& weights);
 
   /// Points the parameter at other arrays of the same shape and type. It keeps its state.
   Parameter rebind(const Tensor& values, const Tensor& gradient = {});
@@ -132,6 +138,24 @@ class Optimizer {
   /// An exception from one refuses the step.
   void curvature_product(CurvatureProduct function);
   void loss_function(LossFunction function);
+
+  /// For L-BFGS: a function that multiplies by a fixed, symmetric and positive definite guess at
+  /// the inverse Hessian, in place of the weights. Steps call it on every rank alike.
+  void preconditioner(CurvatureProduct function);
+
+  /// For L-BFGS: puts the last accepted point into the parameters, in place of a trial point. The
+  /// next step starts from there. Collective.
+  void restore_best();
+
+  /// Forgets all state, and goes on from the parameters' values: after the objective has changed,
+  /// or with other options, as in `restart("method=lbfgs")`. Naming a method starts from its
+  /// defaults, and drops the parameters' own options and the layers. The step count and bounds
+  /// stay.
+  void restart(const Options& options = {});
+
+  /// Checks the gradients that the arrays now hold against `objective`, which it calls at nearby
+  /// points within the bounds. The parameters end as they began. Collective.
+  TaylorReport taylor_test(const LossFunction& objective, const Options& options = {});
 
   /// Changes options, for every parameter that does not override them.
   void options(const Options& options);

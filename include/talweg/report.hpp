@@ -8,6 +8,20 @@ namespace talweg {
 /// Whether a method has more to do. Element-wise methods never stop by themselves.
 enum class Status : int { running = 0, converged = 1, stopped = 2 };
 
+/// Why L-BFGS has ended. The first two are convergence.
+enum class Ending : int {
+  none = 0,
+  gradient_tolerance = 1,
+  objective_tolerance = 2,
+  max_evaluations = 3,
+  no_progress =
+      4,  ///< no lower point was found even straight downhill: rounding, or a wrong gradient
+  failed_start = 5,  ///< the starting point, its objective or its gradient is not finite
+};
+
+/// The enumerator's name.
+const char* name_of(Ending ending);
+
 /// What one call of Optimizer::step did. Every rank gets the same report.
 struct StepReport {
   static constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
@@ -31,6 +45,13 @@ struct StepReport {
   double damping = unknown;          ///< likewise
   double reduction_ratio = unknown;  ///< the actual change over the model's, where damping adapts
   bool rejected = false;  ///< the step would have raised the loss, so the layers have not moved
+
+  // From L-BFGS. Once it has ended, `objective` is that of the point it leaves in the parameters.
+  Ending ending = Ending::none;
+  std::int64_t iterations = 0;          ///< points accepted so far, after the first
+  bool accepted = false;                ///< this evaluation's was one
+  double best_objective = unknown;      ///< at the last accepted point
+  double projected_gradient = unknown;  ///< its largest entry there
 
   bool running() const { return status == Status::running; }
 };

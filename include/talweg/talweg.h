@@ -30,6 +30,16 @@ enum { TALWEG_FLOAT32 = 1, TALWEG_FLOAT64 = 2, TALWEG_INT32 = 3, TALWEG_INT64 = 
 /* A step's status. TALWEG_STOPPED is without converging. */
 enum { TALWEG_RUNNING = 0, TALWEG_CONVERGED = 1, TALWEG_STOPPED = 2 };
 
+/* The report's "ending", as talweg::Ending. */
+enum {
+  TALWEG_ENDING_NONE = 0,
+  TALWEG_ENDING_GRADIENT_TOLERANCE = 1,
+  TALWEG_ENDING_OBJECTIVE_TOLERANCE = 2,
+  TALWEG_ENDING_MAX_EVALUATIONS = 3,
+  TALWEG_ENDING_NO_PROGRESS = 4,
+  TALWEG_ENDING_FAILED_START = 5
+};
+
 /* Why a run should end now, as talweg::StopReason. */
 enum { TALWEG_STOP_NONE = 0, TALWEG_STOP_SIGNAL = 1, TALWEG_STOP_DEADLINE = 2 };
 
@@ -212,9 +222,25 @@ int talweg_set_curvature_product(talweg_optimizer* optimizer,
                                  int (*function)(void* context, const talweg_product* product),
                                  void* context);
 
-/* Within the second: a parameter's dense, row-major direction, and where its product goes. */
+/* Within a product: a parameter's direction, and where the result goes; see talweg::ProductArrays.
+ */
 int talweg_product_arrays(const talweg_product* product, const char* name, const void** direction,
                           void** result);
+
+/* For method=lbfgs, as in C++. The weights are dense, row-major and copied; NULL removes them. */
+int talweg_set_weights(talweg_optimizer* optimizer, const char* name, const void* weights);
+int talweg_set_preconditioner(talweg_optimizer* optimizer,
+                              int (*function)(void* context, const talweg_product* product),
+                              void* context);
+int talweg_restore_best(talweg_optimizer* optimizer);
+
+/* Forgets all state, and goes on with these options, which may name another method or be NULL. */
+int talweg_restart(talweg_optimizer* optimizer, const char* options);
+
+/* Checks the gradients against an objective, as Optimizer::taylor_test. The results may be NULL. */
+int talweg_taylor_test(talweg_optimizer* optimizer,
+                       int (*function)(void* context, double* objective), void* context,
+                       const char* options, int* passed, double* order);
 
 /* As talweg::fill_cotangents. The seed, the targets and passes may be NULL. */
 int talweg_fill_cotangents(const char* options, const talweg_array* cotangents,

@@ -12,6 +12,23 @@ void check_callback(int code) {
   if (code != 0) detail::fail(ErrorCode::invalid_argument, "it returned ", code);
 }
 
+LossFunction wrapped(int (*function)(void*, double*), void* context) {
+  if (function == nullptr) return nullptr;
+  return [=] {
+    double loss = StepReport::unknown;
+    check_callback(function(context, &loss));
+    return loss;
+  };
+}
+
+CurvatureProduct wrapped(int (*function)(void*, const talweg_product*), void* context) {
+  if (function == nullptr) return nullptr;
+  return [=](const std::map<std::string, ProductArrays>& arrays) {
+    const talweg_product product{arrays};
+    check_callback(function(context, &product));
+  };
+}
+
 }  // namespace
 
 int talweg_add_layer(talweg_optimizer* optimizer, const char* name, const char* weight,
@@ -37,24 +54,43 @@ int talweg_record(talweg_optimizer* optimizer, const char* layer, const talweg_a
 
 int talweg_set_loss_function(talweg_optimizer* optimizer, int (*function)(void*, double*),
                              void* context) {
-  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
-    const auto call = [=] {
-      double loss = StepReport::unknown;
-      check_callback(function(context, &loss));
-      return loss;
-    };
-    opt.loss_function(function != nullptr ? LossFunction(call) : nullptr);
-  });
+  return c::with_optimizer(optimizer,
+                           [&](Optimizer& opt) { opt.loss_function(wrapped(function, context)); });
 }
 
 int talweg_set_curvature_product(talweg_optimizer* optimizer,
                                  int (*function)(void*, const talweg_product*), void* context) {
+  return c::with_optimizer(
+      optimizer, [&](Optimizer& opt) { opt.curvature_product(wrapped(function, context)); });
+}
+
+int talweg_set_preconditioner(talweg_optimizer* optimizer,
+                              int (*function)(void*, const talweg_product*), void* context) {
+  return c::with_optimizer(optimizer,
+                           [&](Optimizer& opt) { opt.preconditioner(wrapped(function, context)); });
+}
+
+int talweg_set_weights(talweg_optimizer* optimizer, const char* name, const void* weights) {
   return c::with_optimizer(optimizer, [&](Optimizer& opt) {
-    const auto call = [=](const std::map<std::string, ProductArrays>& arrays) {
-      const talweg_product product{arrays};
-      check_callback(function(context, &product));
-    };
-    opt.curvature_product(function != nullptr ? CurvatureProduct(call) : nullptr);
+    Parameter parameter = opt.parameter(c::text(name));
+    parameter.weights(optimizer->place.like(parameter.values(), weights));
+  });
+}
+
+int talweg_restore_best(talweg_optimizer* optimizer) {
+  return c::with_optimizer(optimizer, [](Optimizer& opt) { opt.restore_best(); });
+}
+
+int talweg_restart(talweg_optimizer* optimizer, const char* options) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) { opt.restart(options); });
+}
+
+int talweg_taylor_test(talweg_optimizer* optimizer, int (*function)(void*, double*), void* context,
+                       const char* options, int* passed, double* order) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    const TaylorReport report = opt.taylor_test(wrapped(function, context), options);
+    if (passed != nullptr) *passed = report.passed ? 1 : 0;
+    if (order != nullptr) *order = report.order;
   });
 }
 
@@ -64,7 +100,8 @@ int talweg_product_arrays(const talweg_product* product, const char* name, const
     const auto& arrays = c::required(product, "the product").arrays;
     const auto found = arrays.find(c::text(name));
     if (found == arrays.end())
-      detail::fail(ErrorCode::invalid_argument, detail::quote(c::text(name)), " is in no layer");
+      detail::fail(ErrorCode::invalid_argument, detail::quote(c::text(name)),
+                   " has no part in this product");
     c::required(direction, "the place for the direction") = found->second.direction.data;
     c::required(result, "the place for the result") = found->second.product.data;
   });

@@ -153,7 +153,12 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
                                                {"momentum", report.momentum},
                                                {"damping", report.damping},
                                                {"reduction_ratio", report.reduction_ratio},
-                                               {"rejected", report.rejected}};
+                                               {"rejected", report.rejected},
+                                               {"ending", static_cast<int>(report.ending)},
+                                               {"iterations", report.iterations},
+                                               {"accepted", report.accepted},
+                                               {"best_objective", report.best_objective},
+                                               {"projected_gradient", report.projected_gradient}};
     const auto found = fields.find(c::text(field));
     if (found == fields.end()) {
       std::vector<std::string_view> names;

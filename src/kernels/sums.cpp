@@ -7,13 +7,16 @@ namespace talweg::detail {
 
 Sums::Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width,
            Summation summation)
+    : Sums(executor, sweep.tile_count() + sweep.segment_count(), owners, width, summation) {}
+
+Sums::Sums(const Executor& executor, std::int64_t partials, std::int64_t owners, int width,
+           Summation summation)
     : width_(width), exact_(summation == Summation::exact) {
   if (exact_) {
     exact_totals_ = {executor, "talweg::sums::exact", owners * width};
     return;
   }
-  partials_ = {executor, "talweg::sums::partials",
-               (sweep.tile_count() + sweep.segment_count()) * width};
+  partials_ = {executor, "talweg::sums::partials", partials * width};
   totals_.resize(owners * width);
 }
 
@@ -27,6 +30,15 @@ SumsView Sums::start() {
     exact_totals_.upload(exact_totals_.size());
   }
   return {exact_, partials_.output(), exact_totals_.output()};
+}
+
+void Sums::collect() {
+  if (exact_) return exact_totals_.download();
+  partials_.download();
+  std::fill(totals_.begin(), totals_.end(), 0.0);
+  for (std::int64_t first = 0; first < partials_.size(); first += width_) {
+    for (int k = 0; k < width_; ++k) totals_[k] += partials_[first + k];
+  }
 }
 
 void Sums::collect(const Sweep& sweep) {

@@ -37,6 +37,10 @@ class Sums {
   Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width,
        Summation summation = Summation::plain);
 
+  /// With room for that many sets of partial sums.
+  Sums(const Executor& executor, std::int64_t partials, std::int64_t owners, int width,
+       Summation summation);
+
   /// Sum `k` of an owner.
   double of(std::int64_t owner, int k = 0) const {
     return exact_ ? exactly(owner, k).rounded() : totals_[owner * width_ + k];
@@ -54,6 +58,9 @@ class Sums {
 
   /// Waits for the kernel, and adds up its partial sums.
   void collect(const Sweep& sweep);
+
+  /// The same, where all belong to owner 0.
+  void collect();
 
  private:
   int width_ = 0;

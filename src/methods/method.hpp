@@ -15,7 +15,7 @@
 #include "core/errors.hpp"
 #include "core/executor.hpp"
 #include "core/settings.hpp"
-#include "kernels/sums.hpp"
+#include "kernels/planes.hpp"
 #include "methods/blocks.hpp"
 
 namespace talweg::detail {
@@ -54,7 +54,8 @@ struct Piece {
   Tensor values;
   Tensor gradient;
   std::vector<Tensor> state;
-  Shape offset{};  ///< in the global array
+  Shape offset{};                      ///< in the global array
+  Tensor lower{}, upper{}, weights{};  ///< for L-BFGS, where the parameter has them
 };
 
 /// What this rank's pieces of a parameter are to its norm.
@@ -80,6 +81,8 @@ struct Batch {
   std::vector<Piece> pieces;
   std::vector<BlockedParameter> blocked;  ///< one for each turn, if the variant has blocks
   std::vector<Shape> shapes;              ///< of this rank's arrays, one for each turn
+  std::vector<Span> spans;                ///< for L-BFGS: the state, one for each turn
+  bool has_weights = false;               ///< likewise, on any rank
   Curvature* curvature = nullptr;
   const Comm* comm = nullptr;
   bool gpu_aware = false;

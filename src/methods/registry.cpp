@@ -6,7 +6,7 @@ namespace talweg::detail {
 using Declaration = Method();
 Declaration adadelta, adagrad, adam, adamax, adamw, lamb, lars, lion, nadam, radam, rmsprop, rprop,
     sgd;
-Declaration kfac, kl_shampoo, lingvo_shampoo, muon, shampoo, soap;
+Declaration kfac, lbfgs, kl_shampoo, lingvo_shampoo, muon, shampoo, soap;
 
 const std::vector<Method>& elementwise_methods() {
   static const std::vector<Method> all{adam(), adamw(),   adamax(),   nadam(),   radam(),
@@ -18,7 +18,8 @@ const std::vector<Method>& elementwise_methods() {
 const std::vector<Method>& methods() {
   static const std::vector<Method> all = [] {
     std::vector<Method> list = elementwise_methods();
-    list.insert(list.end(), {shampoo(), kl_shampoo(), soap(), lingvo_shampoo(), muon(), kfac()});
+    list.insert(list.end(),
+                {shampoo(), kl_shampoo(), soap(), lingvo_shampoo(), muon(), kfac(), lbfgs()});
     return list;
   }();
   return all;

@@ -35,7 +35,8 @@ void compare_replicas(const Executor& executor, const Topology& topology,
       if (due[i] == 0 || entry.placement.replicated() != replicated || entry.owns_nothing())
         continue;
       compared.push_back(&entry);
-      own.push_back(checksum(executor, entry.values) + (entry.bounds ? entry.bounds->checksum : 0));
+      own.push_back(checksum(executor, entry.values) + (entry.bounds ? entry.bounds->checksum : 0) +
+                    (entry.weights ? checksum(executor, entry.weights) : 0));
     }
     std::vector<std::uint64_t> first = own;
     twins.broadcast(first, 0);
@@ -43,7 +44,7 @@ void compare_replicas(const Executor& executor, const Topology& topology,
     if (differing == own.end()) continue;
     error = make_error(
         ErrorCode::ranks_disagree, "parameter ", quote(compared[differing - own.begin()]->name),
-        replicated ? " is replicated, but has other values than on rank 0"
+        replicated ? " is replicated, but has other values or weights than on rank 0"
                    : " has other values or bounds than on the first rank of this ensemble",
         "; initialize it alike, or broadcast it. Nothing was changed.");
   }

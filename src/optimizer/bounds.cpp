@@ -10,21 +10,20 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// A copy of `bound` in the parameter's layout. Without one, every entry is `unbounded`.
-Tensor copy_bound(const Executor& executor, const Entry& entry, const Tensor& bound,
-                  double unbounded) {
+/// A copy of `given` in the parameter's layout. Without one, every entry is `fallback`.
+Tensor copy_like(const Executor& executor, const Entry& entry, const Tensor& given, double fallback,
+                 std::string_view role) {
   const Tensor& values = entry.values;
   Tensor own = executor.allocate("talweg::bounds", values.type, values.shape);
   own.strides = dense_strides(values.shape, axis_order(values));
-  if (!bound || entry.owns_nothing()) {
-    fill(executor, own, unbounded);
+  if (!given || entry.owns_nothing()) {
+    fill(executor, own, fallback);
     return own;
   }
-  const std::string what =
-      concat("the ", unbounded < 0 ? "lower" : "upper", " bound of ", quote(entry.name));
-  executor.check_reachable(bound, what);
-  check_alike(bound, what, values, "the parameter");
-  copy(executor, own, bound);
+  const std::string what = concat("the ", role, " of ", quote(entry.name));
+  executor.check_reachable(given, what);
+  check_alike(given, what, values, "the parameter");
+  copy(executor, own, given);
   return own;
 }
 
@@ -48,8 +47,8 @@ void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, con
   std::unique_ptr<BoundArrays> bounds;
   if (lower || upper) {
     bounds = std::make_unique<BoundArrays>();
-    bounds->lower = copy_bound(executor, entry, lower, -infinity);
-    bounds->upper = copy_bound(executor, entry, upper, infinity);
+    bounds->lower = copy_like(executor, entry, lower, -infinity, "lower bound");
+    bounds->upper = copy_like(executor, entry, upper, infinity, "upper bound");
     if (const auto count = count_empty_intervals(executor, bounds->lower, bounds->upper)) {
       fail(ErrorCode::invalid_argument, "the bounds of ", quote(entry.name), " hold no number at ",
            count, " of its entries; each needs lower <= upper, and neither may be NaN");
@@ -61,6 +60,21 @@ void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, con
   }
   set_bounds(entry, -infinity, infinity);
   entry.bounds = std::move(bounds);
+  entry.replicas_compared = false;
+}
+
+void set_weights(const Executor& executor, Entry& entry, const Tensor& weights) {
+  Tensor own;
+  if (weights) {
+    own = copy_like(executor, entry, weights, 1, "array of weights");
+    const Tensor least =
+        copy_like(executor, entry, {}, own.type == ScalarType::float32 ? 1e-37 : 1e-300, "");
+    if (count_empty_intervals(executor, least, own) > 0 ||
+        finiteness(executor, own) != Finiteness::finite)
+      fail(ErrorCode::invalid_argument, "the weights of ", quote(entry.name),
+           " must all be finite and above 0");
+  }
+  entry.weights = own;
   entry.replicas_compared = false;
 }
 

@@ -8,4 +8,7 @@ namespace talweg::detail {
 void set_bounds(Entry& entry, double lower, double upper);
 void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, const Tensor& upper);
 
+/// Copies the weights of the inner product, or removes them.
+void set_weights(const Executor& executor, Entry& entry, const Tensor& weights);
+
 }  // namespace talweg::detail

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/errors.hpp"
-#include "optimizer/entry.hpp"
+#include "optimizer/parameter_set.hpp"
 
 namespace talweg::detail {
 
@@ -21,7 +21,8 @@ struct Context {
   /// See find_holders.
   std::vector<std::vector<Holder>> holders;
 
-  Curvature& curvature;
+  ParameterSet& parameters;
+  bool has_weights;  ///< some parameter has, on some rank
 
   const Comm& comm() const { return topology.all(); }
 

@@ -10,6 +10,8 @@
 #include "optimizer/description.hpp"
 #include "optimizer/layers.hpp"
 #include "optimizer/persistence.hpp"
+#include "optimizer/searching.hpp"
+#include "optimizer/taylor.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -54,6 +56,10 @@ std::string_view objective_reduction(const Settings& settings) {
   return chosen == "auto" ? settings.choice("gradient_reduction") : chosen;
 }
 
+double objective_divisor(const Settings& settings, const Ballot& merged) {
+  return objective_reduction(settings) == "mean" ? merged.sums[objective_weight] : 1;
+}
+
 }  // namespace
 
 Engine::Engine(const Execution& execution, const Communicator& communicator,
@@ -65,7 +71,7 @@ Engine::Engine(const Execution& execution, const Communicator& communicator,
 
 void Engine::invalidate(Stale stale) {
   if (stale >= Stale::hash) hash_.reset();
-  if (stale >= Stale::hash) layers_checked_ = false;
+  if (stale >= Stale::hash) methods_checked_ = false;
   const bool resend = stale == Stale::early_messages && pipeline_ &&
                       pipeline_->flow().started() != GradientFlow::Counts{};
   if (stale == Stale::pipeline || resend) stale_ = true;
@@ -101,7 +107,13 @@ void Engine::start_early() {
 }
 
 std::string Engine::describe_others() {
-  return describe_extras(parameters_->extras()) + parameters_->curvature().describe();
+  std::string text =
+      concat(describe_extras(parameters_->extras()), parameters_->curvature().describe(),
+             "the preconditioner\t", parameters_->preconditioner() ? "set" : "unset", "\n");
+  for (const Entry* entry : parameters_->entries()) {
+    if (entry->weights) text += concat("the array of weights of \"", entry->name, "\"\tset\n");
+  }
+  return text;
 }
 
 template <class Work>
@@ -136,9 +148,11 @@ void Engine::collective(std::string_view call, std::string_view path, Ballot bal
 }
 
 void Engine::prepare(const Ballot& merged) {
-  if (!layers_checked_)
-    check_layers(*parameters_);  // ranks that agree on their options throw alike
-  layers_checked_ = true;
+  if (!methods_checked_) {  // ranks that agree on their options throw alike
+    check_layers(*parameters_);
+    check_search(*parameters_);
+  }
+  methods_checked_ = true;
   const bool starts_overlapping =
       has(merged, has_ready_gradient) && !overlapping_ && comm().size() > 1;
   if (!has(merged, needs_pipeline) && !starts_overlapping) return;
@@ -153,8 +167,17 @@ void Engine::prepare(const Ballot& merged) {
   const std::vector<Entry*>& entries = parameters_->entries();
   settle_parameters(topology_, *parameters_);
   compare_replicas(executor_, topology_, entries);
-  Context context{executor_,    topology_, entries, steps_locally(settings, comm(), position_.step),
-                  overlapping_, {},        {},      parameters_->curvature()};
+  Context context{executor_,
+                  topology_,
+                  entries,
+                  steps_locally(settings, comm(), position_.step),
+                  overlapping_,
+                  {},
+                  {},
+                  *parameters_,
+                  std::any_of(entries.begin(), entries.end(), [](const Entry* entry) {
+                    return static_cast<bool>(entry->weights);
+                  })};
   if (overlapping_) {
     for (const Entry* entry : entries) context.sequences.push_back(entry->sequence);
     comm().broadcast(context.sequences, 0);
@@ -217,9 +240,8 @@ StepReport Engine::step(std::optional<double> objective) {
     prepare(merged);
 
     const Settings& settings = parameters_->settings();
-    report.lr = scheduled_lr(settings, position_.step);
-    const double divisor =
-        objective_reduction(settings) == "mean" ? merged.sums[objective_weight] : 1;
+    if (!is_searching(settings)) report.lr = scheduled_lr(settings, position_.step);
+    const double divisor = objective_divisor(settings, merged);
     if (has(merged, has_objective)) report.objective = merged.sums[weighted_objective] / divisor;
     pipeline_->run(settings,
                    {position_.step, gradient_weight(), merged.sums[total_weight],
@@ -277,7 +299,42 @@ void Engine::load_values(const Location& location, const std::vector<std::string
       chosen.push_back(&parameters_->at(name));
     with_context([&] { detail::load_values(executor_, topology_, completed(location), chosen); },
                  [&] { return concat("cannot load ", location.path); });
+    parameters_->search().is_searching = parameters_->search().has_best = 0;
   });
+}
+
+void Engine::restore_best() {
+  collective("restore_best", "", {}, [&](const Ballot& merged) {
+    prepare(merged);
+    pipeline_->restore_best();
+  });
+}
+
+void Engine::restart(const Options& options) {
+  edit([&](ParameterSet& parameters) {
+    if (pipeline_) pipeline_->settle();
+    parameters.restart(options);
+    return Stale::pipeline;
+  });
+}
+
+TaylorReport Engine::taylor_test(const LossFunction& objective, const Options& options) {
+  TaylorReport report;
+  const Ballot own = step_ballot(0);
+  collective("taylor_test", "", own, [&](const Ballot& merged) {
+    settle_parameters(topology_, *parameters_);
+    const Settings& settings = parameters_->settings();
+    const auto share_among = [&](const Comm& twins) {
+      const std::string_view reduction = settings.choice("gradient_reduction");
+      if (reduction == "none" || twins.size() == 1) return twins.rank() == 0 ? 1.0 : 0.0;
+      return gradient_weight() /
+             (reduction == "mean" ? twins.all_reduced(gradient_weight(), Reduce::sum) : 1);
+    };
+    const Shares shares{own.sums[objective_weight] / objective_divisor(settings, merged),
+                        share_among(comm()), share_among(topology_.ensemble())};
+    report = detail::taylor_test(executor_, comm(), *parameters_, shares, objective, options);
+  });
+  return report;
 }
 
 std::uint32_t Engine::agree(std::string_view call, std::string_view identity,

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include <talweg/taylor.hpp>
+
 #include "checkpoint/checkpoint.hpp"
 #include "comm/agreement.hpp"
 #include "optimizer/parameter_set.hpp"
@@ -50,6 +52,9 @@ class Engine {
                       const std::optional<Error>& error, std::uint32_t events);
 
   MemoryEstimate estimate_memory();
+  void restore_best();
+  void restart(const Options& options);
+  TaylorReport taylor_test(const LossFunction& objective, const Options& options);
 
   const Comm& comm() const { return topology_.all(); }
   const Executor& executor() const { return executor_; }
@@ -84,7 +89,7 @@ class Engine {
   /// A stale one is kept until the next collective, to answer messages that others have started.
   std::unique_ptr<Pipeline> pipeline_;
   bool stale_ = true;
-  bool layers_checked_ = false;
+  bool methods_checked_ = false;
   bool marked_ = false;       ///< some gradient is marked ready here
   bool overlapping_ = false;  ///< one has been, on some rank
   Position position_;

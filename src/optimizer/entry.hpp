@@ -45,6 +45,7 @@ struct Entry {
   Tensor gradient;
   Configuration configuration;
   std::unique_ptr<BoundArrays> bounds;
+  Tensor weights;
   StateArrays state;
 
   /// Call it again once the global shape is known, which decides on a method's companion.

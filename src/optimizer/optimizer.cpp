@@ -48,6 +48,14 @@ Parameter Parameter::bounds(const Tensor& lower, const Tensor& upper) {
   return *this;
 }
 
+Parameter Parameter::weights(const Tensor& weights) {
+  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+    detail::set_weights(engine_->executor(), entry, weights);
+    return Stale::pipeline;
+  });
+  return *this;
+}
+
 Parameter Parameter::rebind(const Tensor& values, const Tensor& gradient) {
   edit(*engine_, name_, [&](ParameterSet& parameters, Entry& entry) {
     parameters.rebind(entry, values, gradient);
@@ -177,6 +185,28 @@ void Optimizer::loss_function(LossFunction function) {
     parameters.curvature().loss = std::move(function);
     return Stale::hash;
   });
+}
+
+void Optimizer::preconditioner(CurvatureProduct function) {
+  engine_->edit([&](ParameterSet& parameters) {
+    parameters.preconditioner() = std::move(function);
+    return Stale::hash;
+  });
+}
+
+void Optimizer::restore_best() { engine_->restore_best(); }
+
+void Optimizer::restart(const Options& options) { engine_->restart(options); }
+
+TaylorReport Optimizer::taylor_test(const LossFunction& objective, const Options& options) {
+  return engine_->taylor_test(objective, options);
+}
+
+const char* name_of(Ending ending) {
+  constexpr const char* names[] = {
+      "none",        "gradient_tolerance", "objective_tolerance", "max_evaluations",
+      "no_progress", "failed_start"};
+  return names[static_cast<int>(ending)];
 }
 
 void Optimizer::options(const Options& options) {

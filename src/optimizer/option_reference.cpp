@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "methods/kfac/cotangents.hpp"
 #include "methods/kfac/layer.hpp"
+#include "optimizer/taylor.hpp"
 
 namespace talweg {
 namespace detail {
@@ -20,6 +21,7 @@ std::vector<OptionSection> option_sections() {
   for (const Method& method : methods()) sections.push_back(section_of(method));
   sections.push_back({"Layers", "For `Optimizer::add_layer`.", &layer_options(), false});
   sections.push_back({"Cotangents", "For `talweg::fill_cotangents`.", &cotangent_options(), false});
+  sections.push_back({"Taylor tests", "For `Optimizer::taylor_test`.", &taylor_options(), false});
   return sections;
 }
 

@@ -62,6 +62,9 @@ void ParameterSet::add(const std::string& name, const Tensor& values, const Tens
   check_arrays(entry, own, own_gradient, false);
   check_apart(entry, own, own_gradient, false);
   check_shards_stay(entry);
+  if (search_.evaluations > 0)
+    fail(ErrorCode::invalid_argument, title(entry),
+         " is new to the history of lbfgs; call restart() first");
   entry.values = own;
   entry.install(configure_entry(entry, configuration_, {}, {}));
   bind(by_name_.emplace(name, std::move(entry)).first->second, own, own_gradient);
@@ -152,10 +155,7 @@ Configuration ParameterSet::reconfigure(const Entry& entry, const Configuration&
 bool ParameterSet::set_options(const Options& options) {
   Configuration next =
       configure_optimizer(configuration_.restored, configuration_.given.with(Assignments(options)));
-  if (const auto* change = first_change(*configuration_.recipe, *next.recipe, Lifetime::setup)) {
-    fail(ErrorCode::invalid_option, "option ", quote(change->option->name),
-         " cannot change; give it when the optimizer is created");
-  }
+  check_setup_stays(*next.recipe);
   // A caller may do this at every step, so parameters that are alike are checked once.
   std::vector<Configuration> resolved;
   const Entry* last = nullptr;
@@ -182,6 +182,42 @@ bool ParameterSet::set_options(Entry& entry, const Options& options) {
   const std::shared_ptr<const Recipe> before = entry.configuration.recipe;
   entry.install(reconfigure(entry, configuration_, entry.configuration.given.with(added)));
   return !entry.recipe().same_state(*before);
+}
+
+void ParameterSet::restart(const Options& options) {
+  const Assignments added(options);
+  const bool names_method = added.find("method") != nullptr;
+  Assignments kept;
+  for (const Assignment& assignment : configuration_.merged()) {
+    const bool is_the_optimizers = find_option(optimizer_options(), assignment.key) != nullptr &&
+                                   assignment.key != "clip_norm";
+    if (!names_method || is_the_optimizers || assignment.key == "maximize") kept.set(assignment);
+  }
+  Configuration next = configure_optimizer({}, kept.with(added));
+  check_setup_stays(*next.recipe);
+  std::vector<Configuration> resolved;
+  for (const Entry* entry : entries())
+    resolved.push_back(configure_entry(
+        *entry, next, {}, names_method ? Assignments() : entry->configuration.merged()));
+
+  configuration_ = std::move(next);
+  search_ = {};
+  curvature_.restart(executor_, names_method);
+  for (std::size_t i = 0; i < resolved.size(); ++i) {
+    Entry& entry = *entries_[i];
+    entry.in_layer = entry.in_layer && !names_method;
+    entry.install(std::move(resolved[i]));
+    entry.state = {};
+    entry.turn.progress = {};
+  }
+  shards_fixed_ = false;
+}
+
+void ParameterSet::check_setup_stays(const Recipe& next) const {
+  if (const auto* change = first_change(*configuration_.recipe, next, Lifetime::setup)) {
+    fail(ErrorCode::invalid_option, "option ", quote(change->option->name),
+         " cannot change; give it when the optimizer is created");
+  }
 }
 
 void ParameterSet::add_extra(const std::string& name, const Tensor& array) {

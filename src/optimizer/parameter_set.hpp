@@ -7,6 +7,7 @@
 #include "core/footprints.hpp"
 #include "core/text.hpp"
 #include "methods/kfac/curvature.hpp"
+#include "methods/lbfgs/search.hpp"
 #include "optimizer/entry.hpp"
 
 namespace talweg::detail {
@@ -35,6 +36,9 @@ class ParameterSet {
   bool set_options(const Options& options);
   bool set_options(Entry& entry, const Options& options);
 
+  /// Optimizer::restart.
+  void restart(const Options& options);
+
   void add_extra(const std::string& name, const Tensor& array);
   const std::map<std::string, Tensor>& extras() const { return extras_; }
 
@@ -45,6 +49,8 @@ class ParameterSet {
   const std::vector<Entry*>& entries();
 
   Curvature& curvature() { return curvature_; }
+  Search& search() { return search_; }
+  CurvatureProduct& preconditioner() { return preconditioner_; }
   Configuration& configuration() { return configuration_; }
   const Settings& settings() const { return configuration_.recipe->settings; }
 
@@ -53,6 +59,7 @@ class ParameterSet {
                     bool donated) const;
   void check_apart(const Entry& entry, const Tensor& values, const Tensor& gradient,
                    bool donated) const;
+  void check_setup_stays(const Recipe& next) const;
   void check_shards_stay(const Entry& entry) const;
   Configuration reconfigure(const Entry& entry, const Configuration& optimizer,
                             Assignments given) const;
@@ -65,6 +72,8 @@ class ParameterSet {
   std::vector<Entry*> entries_;  ///< a cache of by_name_
   std::map<std::string, Tensor> extras_;
   Curvature curvature_;
+  Search search_;
+  CurvatureProduct preconditioner_;
   Footprints written_, only_read_;
   bool rebound_ = false;
   bool shards_fixed_ = false;

@@ -4,6 +4,7 @@
 #include "optimizer/description.hpp"
 #include "optimizer/layers.hpp"
 #include "optimizer/mismatch.hpp"
+#include "optimizer/searching.hpp"
 #include "optimizer/state.hpp"
 #include "optimizer/stored_arrays.hpp"
 
@@ -129,6 +130,7 @@ void save_parameters(const Executor& executor, const Topology& topology, const L
       contents.parameters[entry->name] = record_of(executor, topology, *entry, by_rank);
     }
   });
+  if (is_searching(settings)) store_search(parameters.search(), contents);
   store_layers(executor, topology.all(), parameters.curvature(), contents);
   write_checkpoint(executor, topology.all(), location, std::move(contents));
 }
@@ -155,11 +157,13 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   std::vector<Entry> restored;
   std::vector<Entry*> pointers;
   double period_weight = 0;
+  Search search;
   std::function<void()> commit_layers;
   Agreement agreement(comm);
   agreement.locally([&] {
     commit_layers = direct_layers(executor, comm, parameters.curvature(), contents);
     next = configure_optimizer(restorable(stored), parameters.configuration().given);
+    if (is_searching(next.recipe->settings)) direct_search(search, next.recipe->settings, contents);
     restored.reserve(entries.size());
     for (const Entry* entry : entries) {
       restored.push_back(restored_entry(*entry, contents.parameters.at(entry->name), stored, next));
@@ -178,13 +182,15 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   reader.read();
 
   commit_layers();
+  parameters.search() = std::move(search);
   parameters.configuration() = std::move(next);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     entries[i]->install(std::move(restored[i].configuration));
     entries[i]->state = std::move(restored[i].state);
     entries[i]->turn.progress = restored[i].turn.progress;
     entries[i]->apart = restored[i].apart;
-    entries[i]->replicas_compared = entries[i]->placement.replicated() || !entries[i]->bounds;
+    entries[i]->replicas_compared =
+        !entries[i]->weights && (entries[i]->placement.replicated() || !entries[i]->bounds);
   }
   return {step, period_weight};
 }

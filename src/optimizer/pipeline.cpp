@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "kernels/inspect.hpp"
+#include "optimizer/searching.hpp"
 #include "optimizer/state.hpp"
 
 namespace talweg::detail {
@@ -34,9 +35,16 @@ Pipeline::Pipeline(Context context, const Settings& settings)
   const Executor& executor = context_.executor;
   const std::vector<Batch> batches = make_batches(settings);
   norm_.emplace(executor, batches);
-  for (const Batch& batch : batches) {
-    updaters_.push_back(batch.turns.front()->recipe->variant->make_updater(executor, batch));
+  if (is_searching(settings) && !batches.empty()) {
+    auto made = std::make_unique<LbfgsUpdater>(executor, batches, context_.parameters.search(),
+                                               context_.parameters.preconditioner(),
+                                               preconditioner_arrays(context_.entries));
+    search_ = made.get();
+    updaters_.push_back(std::move(made));
   }
+  for (std::size_t i = 0; i < batches.size() && search_ == nullptr; ++i)
+    updaters_.push_back(
+        batches[i].turns.front()->recipe->variant->make_updater(executor, batches[i]));
   if (context_.local) averager_.emplace(context_, settings);
   const auto is_sharded = [](const Entry* entry) { return entry->state.shard.has_value(); };
   if (std::any_of(context_.entries.begin(), context_.entries.end(), is_sharded)) {
@@ -65,17 +73,24 @@ std::vector<Batch> Pipeline::make_batches(const Settings& settings) const {
     for (const auto& [region, gradient] : gradients[i]) {
       batch.pieces.push_back({length(batch.turns), slice(entry.values, region), gradient,
                               state_arrays(entry, region), entry.global_offset(region)});
+      Piece& piece = batch.pieces.back();
+      if (entry.bounds) piece.lower = slice(entry.bounds->lower, region);
+      if (entry.bounds) piece.upper = slice(entry.bounds->upper, region);
+      if (entry.weights) piece.weights = slice(entry.weights, region);
     }
     if (is_new) {
       batch.type = entry.values.type;
       batch.summation = settings.flag("reproducible") ? Summation::exact : Summation::plain;
-      batch.curvature = &context_.curvature;
+      batch.curvature = &context_.parameters.curvature();
+      batch.has_weights = context_.has_weights;
       batch.comm = &context_.comm();
       batch.gpu_aware = settings.flag("gpu_aware_mpi");
       batch.portable = settings.choice("dense_library") == "portable";
     }
     if (entry.state.blocks)
       batch.blocked.push_back({entry.name, entry.state.blocks, context_.holders[i]});
+    batch.spans.push_back(state_span(entry));
+    batch.spans.back().counted = role_of(entry) == Role::counted;
     batch.shapes.push_back(entry.values.shape);
     batch.turns.push_back(&entry.turn);
     batch.roles.push_back(role_of(entry));
@@ -98,7 +113,12 @@ void Pipeline::run(const Settings& settings, const StepInputs& inputs, double& p
     report.absent = std::count_if(entries.begin(), entries.end(),
                                   [](const Entry* entry) { return !entry->turn.active; });
   }
-  report.skipped = !guard(settings, inputs, report);
+  if (search_ == nullptr) {
+    report.skipped = !guard(settings, inputs, report);
+  } else if (std::isfinite(report.objective) && settings.choice("nonfinite") == "error") {
+    guard(settings, inputs,
+          report);  // otherwise a gradient that is not finite makes the search back off
+  }
   if (!report.skipped) update(settings, inputs, period_weight, report);
   report.replicas_equal =
       !averager_ ||
@@ -119,10 +139,16 @@ void Pipeline::update(const Settings& settings, const StepInputs& inputs, double
     if (updater->holds_others()) return updater->apply(step);
   }
   for (const auto& updater : updaters_) updater->apply(step);
-  project([](const Entry& entry) { return entry.turn.active; });
+  if (search_ == nullptr) project([](const Entry& entry) { return entry.turn.active; });
   if (publisher_) publisher_->run();
   if (averager_) end_local_step(settings, inputs, period_weight);
   report.updated = length(context_.entries) - report.absent;
+}
+
+void Pipeline::restore_best() {
+  if (search_ == nullptr) return;
+  search_->restore_best();
+  if (publisher_) publisher_->run();
 }
 
 void Pipeline::settle() {

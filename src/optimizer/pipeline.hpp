@@ -8,6 +8,7 @@
 
 #include "comm/publisher.hpp"
 #include "kernels/projection.hpp"
+#include "methods/lbfgs/updater.hpp"
 #include "optimizer/averager.hpp"
 #include "optimizer/gradient_flow.hpp"
 #include "optimizer/gradient_norm.hpp"
@@ -29,6 +30,9 @@ class Pipeline {
   /// Waits for the methods' background work.
   void settle();
 
+  /// For L-BFGS. Collective.
+  void restore_best();
+
   GradientFlow& flow() { return flow_; }
 
  private:
@@ -47,6 +51,7 @@ class Pipeline {
   GradientFlow flow_;
   std::optional<GradientNorm> norm_;
   std::vector<std::unique_ptr<Updater>> updaters_;
+  LbfgsUpdater* search_ = nullptr;  ///< the one updater, if it is L-BFGS
   Projection<float> float_bounds_;
   Projection<double> double_bounds_;
   std::optional<Publisher> publisher_;

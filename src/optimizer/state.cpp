@@ -174,6 +174,10 @@ std::vector<Tensor> state_arrays(const Entry& entry, const Region& region) {
   return arrays;
 }
 
+Span state_span(const Entry& entry) {
+  return {entry.state.first.get(), kept_size(entry, entry.state.shard), entry.state.pitch};
+}
+
 std::int64_t state_bytes(const Entry& entry, int rank) {
   if (entry.state.variant == nullptr) return 0;
   return length(entry.state.variant->state_names) * kept_size(entry, entry.state.shard) *

@@ -27,6 +27,9 @@ std::vector<Region> owned_regions(const Entry& entry);
 /// The arrays that the entry's variant names, in that order, over part of an owned region.
 std::vector<Tensor> state_arrays(const Entry& entry, const Region& region);
 
+/// All of this rank's state arrays of the entry.
+Span state_span(const Entry& entry);
+
 std::int64_t state_bytes(const Entry& entry, int rank);
 
 }  // namespace talweg::detail

@@ -92,7 +92,7 @@ TEST_F(RanksPieces, RanksMayOwnNothing) {
 
 #ifdef TALWEG_ENABLE_MPI
 TEST_F(RanksPieces, AnyRankCountLoadsTheSameGlobalState) {
-  for (const std::string& method : talweg::method_names()) {
+  for (const std::string& method : gradient_methods()) {
     const std::string options = exercising(method) + "gradient_reduction=none shard_state=true";
     std::string first;
     for (int count = ranks(); count > 0; --count) {

@@ -1,4 +1,5 @@
 #include "support/methods.hpp"
+#include "support/minimization.hpp"
 #include "support/model.hpp"
 
 namespace test {
@@ -37,6 +38,20 @@ TEST(RanksReleasedCheckpoints, OpenWholeAndGoOn) {
     EXPECT_EQ(cursor, 1234);
     EXPECT_THAT(resumed.run(3).flat(), near(straight.run(3).flat(), 1e-9)) << family;
   }
+}
+
+TEST(RanksReleasedCheckpoints, LbfgsGoesOnInMidSearch) {
+  const std::string path = TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v1_lbfgs.h5";
+  const Problem problem{rosenbrock, {-1.2, 1, -1.2, 1}, {-1.5, 0, -1.5, 0.5}};
+  Minimization straight(problem, {"history=3", {Kind::box}, 1, true});
+  for (straight.run(5); straight.report.accepted;) straight.step();
+  if (std::getenv("TALWEG_WRITE_CHECKPOINTS") != nullptr && !std::filesystem::exists(path))
+    straight.optimizer.save(path);
+  Minimization resumed(problem, {"history=3"});
+  resumed.optimizer.load(path);
+  const std::int64_t last = resumed.optimizer.step_count() + 5;
+  EXPECT_EQ(resumed.run(last).iterations, straight.run(last).iterations);
+  EXPECT_THAT(resumed.point(), near(straight.point(), 1e-9));
 }
 
 }  // namespace

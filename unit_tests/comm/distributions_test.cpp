@@ -72,7 +72,7 @@ TEST_P(Distributions, ResumeWithAnyDecomposition) {
 }
 #endif
 
-INSTANTIATE_TEST_SUITE_P(Ranks, Distributions, testing::ValuesIn(talweg::method_names()),
+INSTANTIATE_TEST_SUITE_P(Ranks, Distributions, testing::ValuesIn(gradient_methods()),
                          [](const auto& method) { return method.param; });
 
 TEST(RanksReproducible, BoxesAndIdsGiveTheOneRankBits) {

@@ -81,6 +81,27 @@ case $check in
     resumed=$(result test_accuracy 2 "${flags[@]}" --epochs 2 --checkpoint run)
     holds "$resumed == $straight && $resumed > 0.8"
     ;;
+  torsion)
+    for ranks in 1 2 3 4; do
+      objective=$(result objective "$ranks" torsion --n 50)
+      holds "($objective + 0.4180876320) ^ 2 < 1e-14"
+    done
+    [ "$(result evaluations 2 torsion --checkpoint run --stop-after 17)" = 17 ]
+    objective=$(result objective 3 torsion --checkpoint run)
+    grep -q 'resumed from' output.txt
+    holds "($objective + 0.4180876320) ^ 2 < 1e-14"
+    ;;
+  conductivity)
+    flags=(inverse_conductivity --n 20 --sources 5)
+    error=$(result rms_error 1 "${flags[@]}")
+    holds "$error < 0.05"
+    grep -q 'gradient agrees' output.txt
+    grep -q 'conductivity.h5:/result' conductivity.xdmf
+    alone=$(result objective 1 "${flags[@]}" --options max_evaluations=8)
+    result objective 3 "${flags[@]}" --groups 3 --checkpoint run --checkpoint-options deadline_seconds=1e-6
+    resumed=$(result objective 4 "${flags[@]}" --options max_evaluations=8 --checkpoint run)
+    holds "($resumed / $alone - 1) ^ 2 < 1e-12"
+    ;;
   bad_input)
     fails_with 'did you mean method=adam?' pinn_poisson --method adma
     fails_with 'lr=0.01' pinn_poisson --options lr=0,01

@@ -80,9 +80,7 @@ TEST_P(Contract, ASteadyStepAllocatesNothingAndLabelsItsKernels) {
   model.optimizer.set("lr", 0.01);
   model.optimizer.parameter("p3").gradient_present(false);
   const auto step = [&] { model.step(); };
-  // Copies between memory spaces make Kokkos itself build strings.
-  if (std::is_same_v<Space, Kokkos::DefaultHostExecutionSpace> &&
-      std::getenv("TALWEG_TEST_DEVICE") == nullptr) {
+  if (copies_allocate_nothing()) {
     EXPECT_EQ(heap_allocations(step), 0);
   }
   const KokkosCalls calls = kokkos_calls(step);
@@ -209,7 +207,7 @@ TEST_P(Contract, ResumesBitForBitFromEveryStep) {
 }
 #endif
 
-INSTANTIATE_TEST_SUITE_P(Ranks, Contract, testing::ValuesIn(talweg::method_names()),
+INSTANTIATE_TEST_SUITE_P(Ranks, Contract, testing::ValuesIn(gradient_methods()),
                          [](const auto& method) { return method.param; });
 
 }  // namespace

@@ -1,9 +1,21 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
+#include <vector>
+
+#include <talweg/options.hpp>
 
 namespace test {
+
+/// Those that step on any gradients. L-BFGS needs an objective to match, and has a suite of its
+/// own.
+inline std::vector<std::string> gradient_methods() {
+  std::vector<std::string> names = talweg::method_names();
+  names.erase(std::find(names.begin(), names.end(), "lbfgs"));
+  return names;
+}
 
 /// For each method with blocks, options under which a few steps on small tensors reach blocks with
 /// remainders, refreshes and delayed roots.

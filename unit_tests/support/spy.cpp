@@ -54,6 +54,11 @@ KokkosCalls kokkos_calls(const std::function<void()>& work) {
 }
 
 // From Kokkos 4 on, a launch itself makes a default execution-space instance on the heap.
+bool copies_allocate_nothing() {
+  return std::is_same_v<Kokkos::DefaultExecutionSpace, Kokkos::DefaultHostExecutionSpace> &&
+         std::getenv("TALWEG_TEST_DEVICE") == nullptr;
+}
+
 std::int64_t heap_allocations(const std::function<void()>& work) {
   using Host = Kokkos::DefaultHostExecutionSpace;
   static std::int64_t launches = 0;

@@ -16,6 +16,9 @@ struct KokkosCalls {
 
 KokkosCalls kokkos_calls(const std::function<void()>& work);
 
+/// False where copies between memory spaces make Kokkos itself build strings.
+bool copies_allocate_nothing();
+
 /// How often some work called operator new, beyond what Kokkos does in any launch.
 std::int64_t heap_allocations(const std::function<void()>& work);
 

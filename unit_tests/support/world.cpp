@@ -41,6 +41,12 @@ bool same_everywhere(const std::vector<double>& values) {
 
 double sum_over_ranks(double own) { return comm().all_reduced(own, Reduce::sum); }
 
+std::vector<double> sum_over_ranks(std::vector<double> own) {
+  comm().all_reduce(own.data(), own.data(), static_cast<std::int64_t>(own.size()),
+                    talweg::ScalarType::float64, Reduce::sum);
+  return own;
+}
+
 Folder::Folder() {
   std::string pattern = (std::filesystem::temp_directory_path() / "talweg-XXXXXX").string();
   if (rank() == 0 && mkdtemp(pattern.data()) == nullptr) std::abort();

@@ -20,6 +20,7 @@ bool same_everywhere(const std::vector<double>& values);
 
 /// Every rank's `own` added up. Collective.
 double sum_over_ranks(double own);
+std::vector<double> sum_over_ranks(std::vector<double> own);
 
 /// A fresh folder that every rank sees. Making and destroying it are collective.
 class Folder {

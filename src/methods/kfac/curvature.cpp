@@ -40,6 +40,18 @@ void Curvature::allocate(const Executor& executor, const Comm& comm) {
   }
 }
 
+void Curvature::restart(const Executor& executor, bool drops_layers) {
+  executor.fence();
+  course = {};
+  if (drops_layers) layers.clear();
+  for (auto& [name, layer] : layers) {
+    fill(executor, layer.factors, 0);
+    layer.averages = {};
+    layer.recorded = {};
+    layer.has_inverses = false;
+  }
+}
+
 std::int64_t Curvature::state_bytes() const {
   std::int64_t bytes = 0;
   for (const auto& [name, layer] : layers)

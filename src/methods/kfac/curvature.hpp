@@ -32,6 +32,9 @@ struct Curvature {
   /// Gives each layer an owner, and that its inverses. The plan depends only on the layers.
   void allocate(const Executor& executor, const Comm& comm);
 
+  /// Goes back to before the first step.
+  void restart(const Executor& executor, bool drops_layers);
+
   void forget_recorded() {
     for (auto& [name, layer] : layers) layer.recorded = {};
   }

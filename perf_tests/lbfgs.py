@@ -1,0 +1,156 @@
+"""Compares L-BFGS with SciPy's L-BFGS-B and PETSc TAO's bqnls, and prints Markdown tables."""
+
+import argparse
+import ctypes
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.optimize import Bounds, minimize
+
+from lbfgs_problems import PROBLEMS, Problem
+from workloads import duration, run_benchmarks
+
+Array = Any
+TOLERANCE = 1e-5
+
+
+def evaluate(x: Array, problem: Problem) -> tuple[float, Array]:
+    """The objective and its gradient."""
+    point = torch.tensor(x, requires_grad=True)
+    value = problem.objective(point)
+    return value.item(), torch.autograd.grad(value, point)[0].numpy()
+
+
+def box(problem: Problem) -> list[Array]:
+    """Both bounds, for each entry."""
+    return [
+        np.zeros(len(problem.start)) + np.asarray(end) for end in (problem.lower, problem.upper)
+    ]
+
+
+def with_scipy(problem: Problem) -> tuple[int, float]:
+    """Evaluations and the objective, once the projected gradient is within the tolerance."""
+    options = {"maxcor": 10, "ftol": 0, "gtol": TOLERANCE}
+    result = minimize(
+        evaluate,
+        problem.start.numpy(),
+        problem,
+        "L-BFGS-B",
+        True,
+        bounds=Bounds(*box(problem)),
+        options=options,
+    )
+    return result.nfev, result.fun
+
+
+def with_talweg(library: ctypes.CDLL, problem: Problem) -> tuple[int, float]:
+    """The same, through the C API."""
+
+    def call(name: str, *arguments: object) -> None:
+        passed = [a.ctypes if isinstance(a, np.ndarray) else a for a in arguments]
+        if getattr(library, f"talweg_{name}")(*passed) != 0:
+            raise RuntimeError(library.talweg_last_error().decode())
+
+    x = problem.start.numpy().copy()
+    gradient, value, status = np.zeros_like(x), np.zeros(1), np.zeros(1, np.intc)
+    handle = ctypes.c_void_p()
+    options = f"method=lbfgs objective_tolerance=0 gradient_tolerance={TOLERANCE}"
+    call("initialize")
+    call("create", options.encode(), ctypes.byref(handle))
+    call("add", handle, b"x", 2, 1, np.array(x.shape, np.int64), x, gradient)
+    call("set_bounds", handle, b"x", *box(problem))
+    evaluations = 0
+    while status[0] == 0:
+        value[0], gradient[:] = evaluate(x, problem)
+        call("step", handle, value, status)
+        evaluations += 1
+    library.talweg_destroy(handle)
+    if status[0] != 1:
+        raise RuntimeError("Talweg has not converged")
+    return evaluations, evaluate(x, problem)[0]
+
+
+def compare_evaluations(build: Path) -> None:
+    """Prints a row for each problem."""
+    library = ctypes.CDLL(str(build / "libtalweg.so"))
+    library.talweg_last_error.restype = ctypes.c_char_p
+    print(
+        "| Problem | Unknowns | Talweg | SciPy | Talweg's objective | SciPy's |\n|---|---|---|---|---|---|"
+    )
+    ratios = []
+    for name, problem in PROBLEMS.items():
+        (ours, our_value), (theirs, value) = with_talweg(library, problem), with_scipy(problem)
+        ratios.append(ours / theirs)
+        print(
+            f"| {name} | {len(problem.start)} | {ours} | {theirs} | {our_value:.7g} | {value:.7g} |"
+        )
+    library.talweg_finalize()
+    print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}.\n")
+
+
+def time_scipy() -> float:
+    """Its own seconds per iteration, on the problem of lbfgs_problem.hpp."""
+    index = np.arange(1 << 20)
+    scales, targets = 1e4 ** (index / len(index)), index * 997 % 4001 / 1000 - 2
+    outside = 0.0
+    marks: list[float] = []
+
+    def objective(x: Array) -> tuple[float, Array]:
+        nonlocal outside
+        start = time.perf_counter()
+        gradient = scales * (x - targets)
+        value = float(gradient @ (x - targets)) / 2
+        outside += time.perf_counter() - start
+        return value, gradient
+
+    minimize(
+        objective,
+        np.zeros(len(index)),
+        (),
+        "L-BFGS-B",
+        True,
+        bounds=Bounds(-1.5, 1.5),
+        callback=lambda _: marks.append(time.perf_counter() - outside),
+        options={"maxcor": 10, "ftol": 0, "gtol": 0, "maxiter": 42},
+    )
+    return (marks[41] - marks[11]) / 30
+
+
+def compare_times(build: Path) -> None:
+    """Prints a row for each way to use two cores or one."""
+    program = str(build / "perf_tests" / "lbfgs_benchmark")
+    scipy = time_scipy()
+    print(f"SciPy takes {duration(scipy)} for an iteration.\n")
+    print(
+        "| Ranks | Threads | Talweg | Against SciPy | TAO | Against TAO | Vectors |\n|---|---|---|---|---|---|---|"
+    )
+    for ranks, threads in [(1, 1), (1, 2), (2, 1)]:
+        launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
+        row = run_benchmarks([*launcher, program], "^lbfgs", threads)["iteration"]
+        ours = row["talweg"]
+        tao = (
+            f"{duration(row['tao'])} | {row['tao'] / ours:.1f}×" if "tao" in row else "not built | "
+        )
+        print(
+            f"| {ranks} | {threads} | {duration(ours)} | {scipy / ours:.0f}× | {tao} | {row['vectors']:.0f} |"
+        )
+
+
+def main() -> None:
+    """Runs everything, or one half."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
+    parser.add_argument("--only", choices=["evaluations", "times"])
+    flags = parser.parse_args()
+    if flags.only != "evaluations":
+        compare_times(flags.build)
+    if flags.only != "times":
+        compare_evaluations(flags.build)
+
+
+if __name__ == "__main__":
+    main()

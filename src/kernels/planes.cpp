@@ -1,0 +1,218 @@
+#include "kernels/planes.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/launch.hpp"
+#include "kernels/exact_sum.hpp"
+#include "kernels/vector_width.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// A few vectors' tiles fit the first-level cache.
+constexpr std::int64_t tile_length = 1024;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T* elements(const Span& tile, std::int64_t vector) {
+  return static_cast<T*>(tile.first) + vector * tile.pitch;
+}
+
+/// As integers, sizes have the same order, with NaN on top.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION double largest_of(const T* x, std::int64_t count) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+  Bits most = 0;
+  for (std::int64_t i = 0; i < count; ++i)
+    most = at_least(reinterpret_bits<Bits>(T(fabs(x[i]))), most);
+  return reinterpret_bits<T>(most);
+}
+
+template <class T>
+struct Dots {
+  DevicePointer<const Span> tiles;
+  DevicePointer<const Planes::Pair> pairs;
+  std::int64_t count, width;
+  SumsView sums;
+
+  void on_host(std::int64_t index) const {
+    const Span tile = tiles[index];
+    const std::int64_t size = tile.counted ? tile.size : 0;
+    for (std::int64_t k = 0; k < count; ++k) {
+      const T* x = elements<T>(tile, pairs[k].first);
+      const T* y = elements<T>(tile, pairs[k].second);
+      if (sums.exact) {
+        double products[tile_length];
+        for (std::int64_t i = 0; i < size; ++i) products[i] = double{x[i]} * y[i];
+        add_exactly(
+            SharedDigits{sums.totals[k].digits}, [&](int i) { return products[i]; },
+            static_cast<int>(size), largest_of(products, size));
+        continue;
+      }
+      constexpr int lanes = 32;
+      double lane[lanes] = {};
+      std::int64_t i = 0;
+      for (; i + lanes <= size; i += lanes) {
+        for (int j = 0; j < lanes; ++j) lane[j] += double{x[i + j]} * y[i + j];
+      }
+      double total = 0;
+      for (; i < size; ++i) total += double{x[i]} * y[i];
+      for (int j = 0; j < lanes / 4; ++j)
+        total += (lane[j] + lane[j + 16]) + (lane[j + 8] + lane[j + 24]);
+      sums.partials[index * width + k] = total;
+    }
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Span tile = tiles[team.league_rank()];
+    const int size = tile.counted ? static_cast<int>(tile.size) : 0;
+    for (std::int64_t k = 0; k < count; ++k) {
+      const T* x = elements<T>(tile, pairs[k].first);
+      const T* y = elements<T>(tile, pairs[k].second);
+      if (sums.exact) {
+        for (int i = team.team_rank(); i < size; i += team.team_size())
+          add_exactly(SharedDigits{sums.totals[k].digits}, double{x[i]} * y[i]);
+        continue;
+      }
+      double total = 0;
+      Kokkos::parallel_reduce(
+          Kokkos::TeamThreadRange(team, size),
+          [&](int i, double& sum) { sum += double{x[i]} * y[i]; }, total);
+      if (team.team_rank() == 0) sums.partials[team.league_rank() * width + k] = total;
+    }
+  }
+};
+
+template <class T>
+struct Largest {
+  DevicePointer<const Span> tiles;
+  std::int64_t vector;
+  DevicePointer<double> maxima;
+
+  void on_host(std::int64_t index) const {
+    maxima[index] = largest_of(elements<T>(tiles[index], vector), tiles[index].size);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const T* x = elements<T>(tiles[team.league_rank()], vector);
+    double most = 0;
+    Kokkos::parallel_reduce(
+        Kokkos::TeamThreadRange(team, static_cast<int>(tiles[team.league_rank()].size)),
+        [&](int i, double& own) {
+          own = at_least(fabs(x[i]) >= 0 ? double{fabs(x[i])} : infinity, own);
+        },
+        Kokkos::Max<double>(most));
+    if (team.team_rank() == 0) maxima[team.league_rank()] = most;
+  }
+};
+
+template <class T>
+struct Combine {
+  DevicePointer<const Span> tiles;
+  DevicePointer<const Planes::Term> terms;
+  std::int64_t count, to;
+
+  void on_host(std::int64_t index) const {
+    const Span tile = tiles[index];
+    alignas(64) double totals[tile_length];
+    std::fill_n(totals, tile.size, 0.0);
+    for (std::int64_t k = 0; k < count; ++k) {
+      const T* x = elements<T>(tile, terms[k].vector);
+      const double coefficient = terms[k].coefficient;
+      for (std::int64_t i = 0; i < tile.size; ++i) totals[i] += coefficient * x[i];
+    }
+    T* result = elements<T>(tile, to);
+    for (std::int64_t i = 0; i < tile.size; ++i) result[i] = static_cast<T>(totals[i]);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Span tile = tiles[team.league_rank()];
+    for (std::int64_t i = team.team_rank(); i < tile.size; i += team.team_size()) {
+      double total = 0;
+      for (std::int64_t k = 0; k < count; ++k)
+        total += terms[k].coefficient * elements<T>(tile, terms[k].vector)[i];
+      elements<T>(tile, to)[i] = static_cast<T>(total);
+    }
+  }
+};
+
+template <class Kernel>
+struct OnHost {
+  Kernel kernel;
+
+  void operator()(std::int64_t tile) const {
+    run_vectorized([&] { kernel.on_host(tile); });
+  }
+};
+
+template <class Kernel>
+void for_tiles(const Executor& executor, const std::string& label, std::int64_t tiles,
+               const Kernel& kernel) {
+  executor.is_device() ? launch_teams(executor, label, tiles, kernel)
+                       : launch_tasks(executor, label, tiles, OnHost<Kernel>{kernel});
+}
+
+std::vector<Span> cut_into_tiles(const std::vector<Span>& spans, ScalarType type) {
+  std::vector<Span> tiles;
+  for (const auto& [first, size, pitch, counted] : spans) {
+    for (std::int64_t begin = 0; begin < size; begin += tile_length)
+      tiles.push_back(
+          {advance(first, type, begin), std::min(tile_length, size - begin), pitch, counted});
+  }
+  return tiles;
+}
+
+template <class T>
+void hand_over(Table<T>& table, const std::vector<T>& rows) {
+  std::copy(rows.begin(), rows.end(), table.edit());
+  table.upload(length(rows));
+}
+
+}  // namespace
+
+Planes::Planes(const Executor& executor, ScalarType type, const std::vector<Span>& spans,
+               std::int64_t most, Summation summation)
+    : executor_(executor),
+      type_(type),
+      tiles_(executor, "talweg::planes::tiles", cut_into_tiles(spans, type)),
+      pairs_(executor, "talweg::planes::pairs", most),
+      terms_(executor, "talweg::planes::terms", most),
+      maxima_(executor, "talweg::planes::maxima", tiles_.size()),
+      sums_(executor, tiles_.size(), 1, static_cast<int>(most), summation) {}
+
+const Sums& Planes::dots(const std::vector<Pair>& pairs) {
+  static const std::string label = "talweg::planes::dots";
+  hand_over(pairs_, pairs);
+  with_real_type(type_, [&](auto zero) {
+    for_tiles(executor_, label, tiles_.size(),
+              Dots<decltype(zero)>{tiles_.input(), pairs_.input(), length(pairs), pairs_.size(),
+                                   sums_.start()});
+  });
+  sums_.collect();
+  return sums_;
+}
+
+double Planes::largest(std::int64_t vector) {
+  static const std::string label = "talweg::planes::largest";
+  with_real_type(type_, [&](auto zero) {
+    for_tiles(executor_, label, tiles_.size(),
+              Largest<decltype(zero)>{tiles_.input(), vector, maxima_.output()});
+  });
+  maxima_.download();
+  double most = 0;
+  for (std::int64_t i = 0; i < maxima_.size(); ++i)
+    most = std::max(most, maxima_[i] >= 0 ? maxima_[i] : infinity);
+  return most;
+}
+
+void Planes::combine(std::int64_t to, const std::vector<Term>& terms) {
+  static const std::string label = "talweg::planes::combine";
+  hand_over(terms_, terms);
+  with_real_type(type_, [&](auto zero) {
+    for_tiles(executor_, label, tiles_.size(),
+              Combine<decltype(zero)>{tiles_.input(), terms_.input(), length(terms), to});
+  });
+}
+
+}  // namespace talweg::detail

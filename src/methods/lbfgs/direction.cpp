@@ -1,0 +1,85 @@
+#include "methods/lbfgs/direction.hpp"
+
+#include <cmath>
+
+namespace talweg::detail {
+
+using V = Vector;
+using Pass = SearchVectors::Pass;
+
+TwoLoop::TwoLoop(SearchVectors& vectors, std::int64_t history)
+    : vectors_(vectors), history_(history), alphas_(history) {
+  pairs_.reserve(history + 4);
+  terms_.reserve(history + 4);
+}
+
+void TwoLoop::remember(Search& search, const Precondition& precondition) {
+  const auto fresh = static_cast<std::int64_t>(search.next_slot);
+  const auto count = static_cast<std::int64_t>(search.pairs);
+  const bool is_plain = !precondition && !vectors_.has_weights();
+  if (precondition) {
+    terms_.assign({{V::y(fresh), 1}});
+    vectors_.combine(V::work, terms_);
+    precondition();
+  } else if (!is_plain) {
+    vectors_.run(Pass::weigh_y, fresh);
+  }
+  pairs_.assign({{V::s(fresh), V::y(fresh)},
+                 {V::y(fresh), is_plain ? V::y(fresh) : V::direction},
+                 {V::s(fresh), V::gradient}});
+  for (std::int64_t age = 0; age < count; ++age)
+    pairs_.push_back({V::s(slot(search, age)), V::y(fresh)});
+  const Totals& dots = vectors_.dots(pairs_);
+  // Only positive curvature, well above rounding, keeps H positive definite.
+  const double scale = dots[0] / dots[1];
+  if (!(dots[0] > 1e-10 * std::abs(dots[2]) && scale > 0 && std::isfinite(scale))) return;
+  for (std::int64_t age = 0; age < count; ++age)
+    search.products[slot(search, age) * history_ + fresh] = dots[3 + age];
+  search.products[fresh * history_ + fresh] = dots[0];
+  search.scale = scale;
+  search.pairs += 1;
+  search.next_slot = static_cast<double>((fresh + 1) % history_);
+}
+
+double TwoLoop::find(const Search& search, const Precondition& precondition) {
+  const auto count = static_cast<std::int64_t>(search.pairs);
+  const auto product = [&](std::int64_t older, std::int64_t newer) {
+    return search.products[slot(search, older) * history_ + slot(search, newer)];
+  };
+  const bool is_plain = !precondition && !vectors_.has_weights();
+
+  pairs_.clear();
+  for (std::int64_t age = 0; age < count; ++age)
+    pairs_.push_back({V::s(slot(search, age)), V::work});
+  const Totals& along_s = vectors_.dots(pairs_);
+  terms_.assign({{V::work, 1}});
+  for (std::int64_t age = 0; age < count; ++age) {
+    double dot = along_s[age];
+    for (std::int64_t newer = 0; newer < age; ++newer) dot -= alphas_[newer] * product(age, newer);
+    alphas_[age] = dot / product(age, age);
+    terms_.push_back({V::y(slot(search, age)), -alphas_[age]});
+  }
+  vectors_.combine(is_plain ? V::direction : V::work, terms_);
+  if (!is_plain) precondition ? precondition() : vectors_.run(Pass::weigh_work);
+
+  pairs_.clear();
+  for (std::int64_t age = 0; age < count; ++age)
+    pairs_.push_back({V::y(slot(search, age)), V::direction});
+  const Totals& along_y = vectors_.dots(pairs_);
+  const double scale = count > 0 ? search.scale : 1;
+  terms_.assign({{V::direction, -scale}});
+  for (std::int64_t age = count - 1; age >= 0; --age) {
+    double dot = scale * along_y[age];
+    for (std::int64_t older = count - 1; older > age; --older)
+      dot += alphas_[older] * product(older, age);
+    alphas_[age] -= dot / product(age, age);  // now α − β
+    terms_.push_back({V::s(slot(search, age)), -alphas_[age]});
+  }
+  vectors_.combine(V::direction, terms_);
+
+  vectors_.run(Pass::confine);
+  pairs_.assign({{V::gradient, V::direction}});
+  return vectors_.dots(pairs_)[0];
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "methods/lbfgs/vectors.hpp"
+
+namespace talweg::detail {
+
+/// The two-loop recursion (Nocedal 1980). Stored products sᵢᵀyⱼ stand in for the inner products of
+/// each loop, so that a loop is one pass for its dot products, one allreduce, and one pass to
+/// combine.
+class TwoLoop {
+ public:
+  /// direction ← H₀·work.
+  using Precondition = std::function<void()>;
+
+  TwoLoop(SearchVectors& vectors, std::int64_t history);
+
+  /// Takes the pair in the search's next slot into the history, if its curvature is safe.
+  void remember(Search& search, const Precondition& precondition);
+
+  /// direction ← −H·work, confined to the box. Returns its slope.
+  double find(const Search& search, const Precondition& precondition);
+
+ private:
+  /// Of the pair that is `age` older than the newest.
+  std::int64_t slot(const Search& search, std::int64_t age) const {
+    return (static_cast<std::int64_t>(search.next_slot) - 1 - age + 2 * history_) % history_;
+  }
+
+  SearchVectors& vectors_;
+  std::int64_t history_;
+  std::vector<Planes::Pair> pairs_;
+  std::vector<Planes::Term> terms_;
+  std::vector<double> alphas_;  ///< by age
+};
+
+}  // namespace talweg::detail

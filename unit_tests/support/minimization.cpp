@@ -1,0 +1,66 @@
+#include "support/minimization.hpp"
+
+namespace test {
+
+double rosenbrock(const Values& x, Values& gradient) {
+  double total = 0;
+  for (std::size_t i = 0; i + 1 < x.size(); ++i) {
+    const double valley = x[i + 1] - x[i] * x[i];
+    total += 100 * valley * valley + (1 - x[i]) * (1 - x[i]);
+    gradient[i] -= 400 * valley * x[i] + 2 * (1 - x[i]);
+    gradient[i + 1] += 200 * valley;
+  }
+  return total;
+}
+
+Minimization::Minimization(Problem given, const Setup& setup)
+    : problem(std::move(given)),
+      optimizer(Space(), setup.alone ? talweg::Communicator() : world(),
+                talweg::Options("method=lbfgs gradient_reduction=none").update(setup.options)),
+      alone_(setup.alone) {
+  const std::size_t parts = setup.kinds.size();
+  for (std::size_t k = 0; k < parts; ++k) {
+    const auto first = static_cast<std::int64_t>(problem.start.size() * k / parts);
+    const auto count = static_cast<std::int64_t>(problem.start.size() * (k + 1) / parts) - first;
+    Piece& piece =
+        pieces.emplace_back(setup.kinds[k], count % 3 == 0 ? Shape{count / 3, 3} : Shape{count},
+                            alone_ ? 0 : rank(), alone_ ? 1 : ranks(), setup.split * 100 + k);
+    for (std::int64_t& element : piece.elements) element += first;
+    const ScalarType type = setup.types[k % setup.types.size()];
+    const auto own = [&](const Values& whole) {
+      return whole.empty() ? talweg::Tensor() : Field(piece.shape, type).set(piece.of(whole));
+    };
+    values.emplace_back(piece.shape, type, layouts[(setup.split + k - 1) % 5])
+        .set(piece.of(problem.start));
+    gradients.emplace_back(piece.shape, type, layouts[(setup.split - 1) * (k + rank()) % 5]);
+    optimizer.add("p" + std::to_string(k), values.back(), gradients.back(), piece.distribution)
+        .bounds(own(problem.lower), own(problem.upper))
+        .weights(own(problem.weights));
+  }
+}
+
+Values Minimization::point() const {
+  Values whole(problem.start.size());
+  for (std::size_t k = 0; k < pieces.size(); ++k) {
+    if (!alone_ && rank() > 0 && std::holds_alternative<talweg::Replicated>(pieces[k].distribution))
+      continue;
+    const Values own = values[k].get();
+    for (std::size_t i = 0; i < own.size(); ++i) whole[pieces[k].elements[i]] = own[i];
+  }
+  return alone_ ? whole : sum_over_ranks(whole);
+}
+
+double Minimization::evaluate() const {
+  Values gradient(problem.start.size());
+  const double value = problem.objective(point(), gradient);
+  for (std::size_t k = 0; k < pieces.size(); ++k) gradients[k].set(pieces[k].of(gradient));
+  return value;
+}
+
+const talweg::StepReport& Minimization::run(std::int64_t evaluations) {
+  while (optimizer.step_count() < evaluations && step().running()) {
+  }
+  return report;
+}
+
+}  // namespace test
