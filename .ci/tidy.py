@@ -54,7 +54,11 @@ def main(build: Path, passes: Path) -> int:
         return result.returncode == 0
 
     entries = json.loads((build / "compile_commands.json").read_text())
-    sources = [entry for entry in entries if not Path(entry["file"]).is_relative_to(build)]
+    sources = [
+        entry
+        for entry in entries
+        if entry["file"].endswith((".c", ".cpp")) and not Path(entry["file"]).is_relative_to(build)
+    ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failures = list(pool.map(check, sources)).count(False)
     print(f"clang-tidy: {len(sources)} sources, {failures} with findings")

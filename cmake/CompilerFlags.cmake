@@ -1,8 +1,10 @@
 # Warnings for every target of this project.
 function(talweg_set_warnings target)
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM")
-    target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow
-                           $<$<BOOL:${TALWEG_WARNINGS_AS_ERRORS}>:-Werror>)
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wshadow>"
+      "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-Wall;-Wextra;-std=f2018;-fimplicit-none>"
+      $<$<BOOL:${TALWEG_WARNINGS_AS_ERRORS}>:-Werror>)
   endif()
 endfunction()
 
@@ -18,4 +20,16 @@ function(talweg_set_kernel_flags target)
     # A loop that stays scalar, as in a sanitized build, is no mistake.
     target_compile_options(${target} PRIVATE -Wno-pass-failed)
   endif()
+endfunction()
+
+# Later releases keep every call working, but may lay out the C++ types anew until 1.0.
+function(talweg_set_library_properties target)
+  set_target_properties(${target} PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    POSITION_INDEPENDENT_CODE ON
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
 endfunction()

@@ -24,3 +24,13 @@ foreach(name IN LISTS names)
   target_link_libraries(${name} PRIVATE example_support)
   talweg_set_warnings(${name})
 endforeach()
+
+add_executable(fit_curve fit_curve.c)
+target_link_libraries(fit_curve PRIVATE Talweg::talweg m)
+talweg_set_warnings(fit_curve)
+
+if(TALWEG_ENABLE_FORTRAN)
+  add_executable(torsion_fortran torsion_fortran.f90)
+  target_link_libraries(torsion_fortran PRIVATE Talweg::fortran)
+  talweg_set_warnings(torsion_fortran)
+endif()

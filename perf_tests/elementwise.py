@@ -15,11 +15,18 @@ PEERS: dict[str, tuple[str, Callable[..., torch.optim.Optimizer]]] = {
 }
 
 
-def time_torch(method: str, workload: str) -> float:
+def time_torch(method: str, workload: str, device: str) -> float:
     """Seconds per step."""
-    optimizer = PEERS[method][1](parameters(SIZES[workload]))
+    optimizer = PEERS[method][1](parameters(SIZES[workload], device))
     calls = {"large": 1, "many": 5, "network": 500}[workload]
-    return median_seconds(optimizer.step, calls)
+
+    def steps() -> None:
+        for _ in range(calls):
+            optimizer.step()
+        if device == "cuda":
+            torch.cuda.synchronize()
+
+    return median_seconds(steps, 1) / calls
 
 
 def main() -> None:
@@ -27,6 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="PyTorch's")
     arguments = parser.parse_args()
     program = [str(arguments.build / "perf_tests" / "elementwise_benchmark")]
     torch.set_num_threads(arguments.threads)
@@ -37,7 +45,7 @@ def main() -> None:
     for workload in SIZES:
         for method, (label, _) in PEERS.items():
             ours = run_benchmarks(program, f"^{workload}/{method}/", arguments.threads)[method]
-            theirs = time_torch(method, workload)
+            theirs = time_torch(method, workload, arguments.device)
             print(
                 f"| {workload} | {method} | {duration(ours['talweg'])} "
                 f"| {duration(ours['guarded'])} | {duration(theirs)} ({label}) "
@@ -45,6 +53,8 @@ def main() -> None:
             )
         memory.append((workload, ours["state_bytes"], ours["heap_bytes"] - ours["state_bytes"]))
 
+    if arguments.device != "cpu":
+        return
     print("\n| Method | Talweg | Bare loop | Share of its speed | The guard adds |")
     print("|---|---|---|---|---|")
     for method, row in run_benchmarks(program, "^large/", arguments.threads).items():

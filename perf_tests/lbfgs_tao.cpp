@@ -25,7 +25,7 @@ PetscErrorCode note(Tao tao, void* problem) {
 }  // namespace
 
 double tao_seconds() {
-  PetscInitializeNoArguments();
+  PetscInitializeNoArguments();  // never finalized, because TAO cannot start a second time
   PetscPushErrorHandler(PetscAbortErrorHandler, nullptr);
   PetscOptionsSetValue(nullptr, "-tao_bqnls_mat_lmvm_hist_size", "10");
   Quadratic problem;
@@ -53,7 +53,6 @@ double tao_seconds() {
   TaoSolve(tao);
   TaoDestroy(&tao);
   for (Vec* vector : {&x, &lower, &upper}) VecDestroy(vector);
-  PetscFinalize();
   return problem.own_seconds;
 }
 

@@ -16,9 +16,9 @@ SIZES: dict[str, list[int]] = {
 }
 
 
-def parameters(sizes: list[int]) -> list[torch.nn.Parameter]:
+def parameters(sizes: list[int], device: str = "cpu") -> list[torch.nn.Parameter]:
     """Float parameters of these sizes, each with a gradient."""
-    made = [torch.nn.Parameter(torch.rand(size) + 0.5) for size in sizes]
+    made = [torch.nn.Parameter(torch.rand(size, device=device) + 0.5) for size in sizes]
     for parameter in made:
         parameter.grad = torch.rand_like(parameter) + 0.5
     return made

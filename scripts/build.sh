@@ -23,11 +23,14 @@ user_names_kokkos() {
   return 1
 }
 
-install_packages g++ cmake ninja-build pkg-config xz-utils libopenmpi-dev openmpi-bin \
+install_packages g++ gfortran git cmake ninja-build pkg-config xz-utils libopenmpi-dev openmpi-bin \
   libhdf5-openmpi-dev libopenblas-openmp-dev zlib1g-dev libgtest-dev libgmock-dev \
   libbenchmark-dev nlohmann-json3-dev dataset-fashion-mnist
 
 arguments=(-DTALWEG_ENABLE_TESTS=ON -DTALWEG_ENABLE_EXAMPLES=ON -DTALWEG_ENABLE_BENCHMARKS=ON)
+if command -v "${FC:-gfortran}" >/dev/null; then
+  arguments+=(-DTALWEG_ENABLE_FORTRAN=ON)
+fi
 if ! user_names_kokkos "$@"; then
   build_kokkos "$cache/kokkos-openmp" -DKokkos_ENABLE_OPENMP=ON -DKokkosKernels_ENABLE_TPL_BLAS=ON
   arguments+=(-DKokkos_ROOT="$cache/kokkos-openmp" -DKokkosKernels_ROOT="$cache/kokkos-openmp")

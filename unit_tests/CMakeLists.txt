@@ -17,21 +17,16 @@ if(NOT TALWEG_ENABLE_HDF5)
 endif()
 
 add_executable(unit_tests ${sources})
-target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(unit_tests PRIVATE TALWEG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(unit_tests PRIVATE Talweg::talweg GTest::gmock nlohmann_json::nlohmann_json
+target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+set(TALWEG_TEST_FILES ${PROJECT_SOURCE_DIR} CACHE STRING "Where the tests find docs/ and unit_tests/")
+target_compile_definitions(unit_tests PRIVATE TALWEG_SOURCE_DIR="${TALWEG_TEST_FILES}")
+target_link_libraries(unit_tests PRIVATE talweg_objects GTest::gmock nlohmann_json::nlohmann_json
                       ${CMAKE_DL_LIBS})
 # The tests spend their time in the library, and compile twice as fast like this.
 target_compile_options(unit_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 talweg_set_warnings(unit_tests)
 if(TALWEG_ENABLE_EXAMPLES)
   target_link_libraries(unit_tests PRIVATE example_support ZLIB::ZLIB)
-endif()
-if(TALWEG_ENABLE_KOKKOS_KERNELS)
-  target_link_libraries(unit_tests PRIVATE Kokkos::kokkoskernels)
-endif()
-if(TALWEG_ENABLE_HDF5)
-  target_link_libraries(unit_tests PRIVATE HDF5::HDF5)
 endif()
 
 # Each public header compiles alone.
@@ -70,6 +65,20 @@ talweg_add_test(one_rank_baseline_vectors RANKS 1
                 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_VECTOR_WIDTH=baseline COMMAND ${program})
 talweg_add_test(one_rank_portable_algebra RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_DENSE=portable
                 COMMAND ${program})
+if(TALWEG_GPU_ALGEBRA STREQUAL "none")
+  set(mock_suites Ranks*:Lbfgs*:Cotangents*:Random*:Functional*)
+  talweg_add_test(one_rank_mock_device RANKS 1 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_TEST_DEVICE=strict
+                  COMMAND ${program} --gtest_filter=${mock_suites})
+  if(TALWEG_ENABLE_MPI)
+    talweg_add_test(ranks_2_mock_device RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=strict
+                    COMMAND ${program} --gtest_filter=Ranks*)
+  endif()
+  add_executable(planted_mistake programs/planted_mistake.cpp)
+  target_link_libraries(planted_mistake PRIVATE talweg_objects)
+  talweg_set_warnings(planted_mistake)
+  talweg_add_test(planted_mistakes RANKS 1
+                  COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/core/planted.sh $<TARGET_FILE:planted_mistake>)
+endif()
 talweg_add_test(same_bits RANKS 1 COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/comm/same_bits.sh ${program})
 if(TALWEG_ENABLE_MPI)
   foreach(ranks 2 3 4)
@@ -83,13 +92,11 @@ if(TALWEG_ENABLE_MPI)
   talweg_add_test(ranks_7 RANKS 7 COMMAND ${program} --gtest_filter=RanksReproducible*)
   talweg_add_test(ranks_2_two_threads RANKS 2 ENVIRONMENT OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
                   COMMAND ${program} --gtest_filter=RanksReproducible*)
-  talweg_add_test(ranks_2_device_path RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=1
-                  COMMAND ${program} --gtest_filter=Ranks*)
 endif()
 
 if(TALWEG_ENABLE_EXAMPLES AND TALWEG_ENABLE_HDF5)
   foreach(check pinn_accuracy pinn_soap pinn_kfac pinn_resume pinn_methods classify_accuracy classify_resume
-          torsion conductivity bad_input)
+          torsion conductivity c fortran bad_input)
     talweg_add_test(example_${check} RANKS 1
       COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/end_to_end.sh ${check}
               ${PROJECT_BINARY_DIR}/examples ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
@@ -114,7 +121,25 @@ if(TALWEG_ENABLE_MPI AND TALWEG_ENABLE_HDF5)
       COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/kill.sh ${check} $<TARGET_FILE:doomed_run>
               ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
   endforeach()
-  talweg_add_test(installed_package RANKS 1
-    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR}
-            -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
 endif()
+
+if(TALWEG_ENABLE_FORTRAN)
+  add_executable(fortran_test programs/fortran_test.F90)
+  target_link_libraries(fortran_test PRIVATE Talweg::fortran)
+  talweg_set_warnings(fortran_test)
+  talweg_add_test(fortran RANKS 1 COMMAND $<TARGET_FILE:fortran_test>)
+  if(TALWEG_ENABLE_MPI)
+    talweg_add_test(fortran_ranks_3 RANKS 3 COMMAND $<TARGET_FILE:fortran_test>)
+    set_tests_properties(fortran fortran_ranks_3 PROPERTIES RESOURCE_LOCK fortran_test.h5)
+  endif()
+endif()
+
+set(check bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh)
+talweg_add_test(installed_package RANKS 1
+                COMMAND ${check} installed ${PROJECT_BINARY_DIR} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
+# It compiles the whole library again.
+talweg_add_test(fetched_package RANKS 1
+  COMMAND ${check} fetched ${PROJECT_BINARY_DIR} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}"
+          -DKokkos_DIR=${Kokkos_DIR} -DTALWEG_ENABLE_MPI=${TALWEG_ENABLE_MPI}
+          -DTALWEG_ENABLE_HDF5=${TALWEG_ENABLE_HDF5} -DTALWEG_ENABLE_LAPACK=${TALWEG_ENABLE_LAPACK})
+set_tests_properties(fetched_package PROPERTIES TIMEOUT 1800)

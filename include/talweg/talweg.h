@@ -98,6 +98,10 @@ int talweg_finalize(void);
 /* The text of this thread's last error, valid until its next. */
 const char* talweg_last_error(void);
 
+/* Of the library that is running, as talweg::version and talweg::build_options. */
+const char* talweg_version(void);
+const char* talweg_build_options(void);
+
 /* An optimizer on one process. It needs no MPI_Init. */
 int talweg_create(const char* options, talweg_optimizer** out);
 
@@ -131,6 +135,10 @@ int talweg_rebind_array(talweg_optimizer* optimizer, const char* name, const tal
 /* Dense, row-major, shaped and typed like the parameter, and copied. NULL means unbounded. */
 int talweg_set_bounds(talweg_optimizer* optimizer, const char* name, const void* lower,
                       const void* upper);
+
+/* The same for arrays of any layout. */
+int talweg_set_bounds_array(talweg_optimizer* optimizer, const char* name,
+                            const talweg_array* lower, const talweg_array* upper);
 
 /* One interval for every entry. Either end may be infinite. */
 int talweg_set_scalar_bounds(talweg_optimizer* optimizer, const char* name, double lower,
@@ -172,6 +180,25 @@ int talweg_step_count(talweg_optimizer* optimizer, const char* name, int64_t* co
 int talweg_estimate_memory(talweg_optimizer* optimizer, int64_t* state_bytes,
                            int64_t* scratch_bytes);
 
+/* The bytes of method state on this rank. */
+int talweg_state_bytes(talweg_optimizer* optimizer, int64_t* bytes);
+
+/* Describes the array that a parameter is bound to, until this thread's next such call. */
+int talweg_parameter_array(talweg_optimizer* optimizer, const char* name, talweg_array* values);
+
+/* Texts, each valid until this thread's next call of one of these. A list's names are numbered from
+ * 0, and followed by NULL. The state arrays are those that talweg_update needs with these options.
+ */
+int talweg_parameter_name(talweg_optimizer* optimizer, int index, const char** name);
+int talweg_method_name(int index, const char** name);
+int talweg_state_name(const char* options, int index, const char** name);
+int talweg_resolved_options(talweg_optimizer* optimizer, const char** text);
+int talweg_option_reference(const char** text);
+int talweg_taylor_text(talweg_optimizer* optimizer, const char** text); /* of the last test */
+
+/* The name of a report's "ending". */
+const char* talweg_ending_name(int ending);
+
 /* Parameters, state and options, in one HDF5 file. */
 int talweg_save(talweg_optimizer* optimizer, const char* path);
 int talweg_load(talweg_optimizer* optimizer, const char* path);
@@ -200,6 +227,9 @@ int talweg_checkpoints_update(talweg_checkpoints* checkpoints, talweg_optimizer*
 int talweg_checkpoints_save(talweg_checkpoints* checkpoints, talweg_optimizer* optimizer);
 void talweg_checkpoints_destroy(talweg_checkpoints* checkpoints);
 
+/* The file that the last resume loaded, or NULL. */
+const char* talweg_checkpoints_resumed_path(const talweg_checkpoints* checkpoints);
+
 /* Which damaged checkpoint the last resume passed over and why, for index 0, 1, ...; then NULL. */
 const char* talweg_checkpoints_passed_over(const talweg_checkpoints* checkpoints, int index);
 
@@ -227,8 +257,14 @@ int talweg_set_curvature_product(talweg_optimizer* optimizer,
 int talweg_product_arrays(const talweg_product* product, const char* name, const void** direction,
                           void** result);
 
+/* The same with their shapes and strides. Either pointer may be NULL. */
+int talweg_describe_product(const talweg_product* product, const char* name,
+                            talweg_array* direction, talweg_array* result);
+
 /* For method=lbfgs, as in C++. The weights are dense, row-major and copied; NULL removes them. */
 int talweg_set_weights(talweg_optimizer* optimizer, const char* name, const void* weights);
+int talweg_set_weights_array(talweg_optimizer* optimizer, const char* name,
+                             const talweg_array* weights);
 int talweg_set_preconditioner(talweg_optimizer* optimizer,
                               int (*function)(void* context, const talweg_product* product),
                               void* context);
@@ -267,6 +303,9 @@ int talweg_fill_random_part(const char* options, const talweg_array* values,
  * give seed0 and seed1, and the part describes the classes. */
 int talweg_draw_categorical(const char* options, const talweg_array* classes,
                             const talweg_array* logits, const talweg_part* part);
+
+/* Copies between arrays of one shape and type, in any layouts. The only option is memory. */
+int talweg_copy(const char* options, const talweg_array* to, const talweg_array* from);
 
 /* An unrelated seed for each name. */
 int talweg_derive_seed(const int64_t seed[2], const char* name, int64_t derived[2]);

@@ -7,3 +7,4 @@
 #include <talweg/gather.hpp>
 #include <talweg/optimizer.hpp>
 #include <talweg/random.hpp>
+#include <talweg/version.hpp>

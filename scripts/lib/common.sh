@@ -52,6 +52,12 @@ install_packages() {
     apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+# private_apt FOLDER ARGUMENT...: apt-get with the sources, lists and cache in that folder.
+private_apt() {
+  apt-get -o "Dir::Etc::SourceList=$1/sources.list" -o "Dir::Etc::SourceParts=$1/parts" \
+    -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1/cache" "${@:2}"
+}
+
 # Lets Open MPI start as root, as in a container, and with more ranks than cores.
 allow_local_mpi() {
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

@@ -17,11 +17,9 @@ download_trilinos() {
   for file in /etc/apt/sources.list.d/*.sources; do
     [ ! -f "$file" ] || sed 's/^Types:.*/Types: deb-src/' "$file" >"$work/parts/${file##*/}"
   done
-  local private=(-o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts"
-    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache")
   # Third-party sources often publish no source index; the download below is the real check.
-  apt-get "${private[@]}" update || true
-  (cd "$work" && apt-get "${private[@]}" source --download-only trilinos)
+  private_apt "$work" update || true
+  (cd "$work" && private_apt "$work" source --download-only trilinos)
 }
 
 fetch_kokkos_source() {

@@ -58,6 +58,11 @@ int talweg_checkpoints_resume(talweg_checkpoints* checkpoints, talweg_optimizer*
   });
 }
 
+const char* talweg_checkpoints_resumed_path(const talweg_checkpoints* checkpoints) {
+  return checkpoints != nullptr && checkpoints->resumed ? checkpoints->resumed.path.c_str()
+                                                        : nullptr;
+}
+
 const char* talweg_checkpoints_passed_over(const talweg_checkpoints* checkpoints, int index) {
   if (checkpoints == nullptr || index < 0) return nullptr;
   const auto& list = checkpoints->resumed.passed_over;

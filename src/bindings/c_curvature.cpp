@@ -29,6 +29,15 @@ CurvatureProduct wrapped(int (*function)(void*, const talweg_product*), void* co
   };
 }
 
+const ProductArrays& arrays_named(const talweg_product* product, const char* name) {
+  const auto& arrays = c::required(product, "the product").arrays;
+  const auto found = arrays.find(c::text(name));
+  if (found == arrays.end())
+    detail::fail(ErrorCode::invalid_argument, detail::quote(c::text(name)),
+                 " has no part in this product");
+  return found->second;
+}
+
 }  // namespace
 
 int talweg_add_layer(talweg_optimizer* optimizer, const char* name, const char* weight,
@@ -77,6 +86,13 @@ int talweg_set_weights(talweg_optimizer* optimizer, const char* name, const void
   });
 }
 
+int talweg_set_weights_array(talweg_optimizer* optimizer, const char* name,
+                             const talweg_array* weights) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    opt.parameter(c::text(name)).weights(optimizer->place.tensor(weights));
+  });
+}
+
 int talweg_restore_best(talweg_optimizer* optimizer) {
   return c::with_optimizer(optimizer, [](Optimizer& opt) { opt.restore_best(); });
 }
@@ -89,6 +105,7 @@ int talweg_taylor_test(talweg_optimizer* optimizer, int (*function)(void*, doubl
                        const char* options, int* passed, double* order) {
   return c::with_optimizer(optimizer, [&](Optimizer& opt) {
     const TaylorReport report = opt.taylor_test(wrapped(function, context), options);
+    optimizer->taylor_text = report.text();
     if (passed != nullptr) *passed = report.passed ? 1 : 0;
     if (order != nullptr) *order = report.order;
   });
@@ -97,13 +114,18 @@ int talweg_taylor_test(talweg_optimizer* optimizer, int (*function)(void*, doubl
 int talweg_product_arrays(const talweg_product* product, const char* name, const void** direction,
                           void** result) {
   return c::guarded([&] {
-    const auto& arrays = c::required(product, "the product").arrays;
-    const auto found = arrays.find(c::text(name));
-    if (found == arrays.end())
-      detail::fail(ErrorCode::invalid_argument, detail::quote(c::text(name)),
-                   " has no part in this product");
-    c::required(direction, "the place for the direction") = found->second.direction.data;
-    c::required(result, "the place for the result") = found->second.product.data;
+    const ProductArrays& arrays = arrays_named(product, name);
+    c::required(direction, "the place for the direction") = arrays.direction.data;
+    c::required(result, "the place for the result") = arrays.product.data;
+  });
+}
+
+int talweg_describe_product(const talweg_product* product, const char* name,
+                            talweg_array* direction, talweg_array* result) {
+  return c::guarded([&] {
+    const ProductArrays& arrays = arrays_named(product, name);
+    if (direction != nullptr) *direction = c::array_of(arrays.direction);
+    if (result != nullptr) *result = c::array_of(arrays.product);
   });
 }
 

@@ -97,10 +97,7 @@ int talweg_gathered_array(talweg_gathered* gathered, const char* name, talweg_ar
       detail::fail(ErrorCode::invalid_argument, "nothing was gathered under ",
                    detail::quote(c::text(name)));
     }
-    const Tensor& tensor = found->second;
-    c::required(array, "the place for the array") = {tensor.data, static_cast<int>(tensor.type),
-                                                     tensor.rank(), tensor.shape.begin(),
-                                                     tensor.strides.begin()};
+    c::required(array, "the place for the array") = c::array_of(found->second);
   });
 }
 

@@ -89,6 +89,13 @@ int talweg_set_bounds(talweg_optimizer* optimizer, const char* name, const void*
   });
 }
 
+int talweg_set_bounds_array(talweg_optimizer* optimizer, const char* name,
+                            const talweg_array* lower, const talweg_array* upper) {
+  return with_parameter(optimizer, name, [&](Parameter parameter) {
+    parameter.bounds(optimizer->place.tensor(lower), optimizer->place.tensor(upper));
+  });
+}
+
 int talweg_set_scalar_bounds(talweg_optimizer* optimizer, const char* name, double lower,
                              double upper) {
   return with_parameter(optimizer, name,

@@ -4,7 +4,8 @@
 #include "bindings/c_support.hpp"
 #include "core/assignments.hpp"
 #include "core/kokkos_versions.hpp"
-#include "core/option_table.hpp"
+#include "core/mock_device.hpp"
+#include "core/settings.hpp"
 
 namespace talweg::c {
 namespace {
@@ -42,6 +43,7 @@ Execution Place::execution() const {
 
 void Place::fence() const {
   static const std::string label = "talweg::c::fence";
+  detail::mock_device::drain();
   if (on_device) return detail::fence_instance(Kokkos::DefaultExecutionSpace(), label);
   detail::fence_instance(Kokkos::DefaultHostExecutionSpace(), label);
 }
@@ -139,6 +141,14 @@ int talweg_finalize() {
     if (!std::exchange(c::runtime().started_kokkos, false) || !Kokkos::is_initialized()) return;
     for (c::Resource* resource : c::runtime().resources) resource->release();
     Kokkos::finalize();
+  });
+}
+
+int talweg_copy(const char* options, const talweg_array* to, const talweg_array* from) {
+  return c::guarded([&] {
+    const detail::Settings none({}, detail::Assignments(c::without_memory(options)), "a copy");
+    const c::Place place = c::Place::named_in(options);
+    copy(place.execution(), place.tensor(to), place.tensor(from));
   });
 }
 

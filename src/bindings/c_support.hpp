@@ -29,6 +29,12 @@ struct Place {
   Tensor like(const Tensor& model, const void* data) const;
 };
 
+/// It points into `tensor`.
+inline talweg_array array_of(const Tensor& tensor) {
+  return {tensor.data, static_cast<int>(tensor.type), tensor.rank(), tensor.shape.begin(),
+          tensor.strides.begin()};
+}
+
 /// For calls whose C++ form does not know `memory=`.
 Options without_memory(const char* options);
 
@@ -103,6 +109,7 @@ int create(CHandle** out, const Fill& fill) noexcept {
 
 struct talweg_optimizer : talweg::c::Handle<talweg::Optimizer> {
   talweg::StepReport report;
+  std::string taylor_text;
 };
 
 namespace talweg::c {

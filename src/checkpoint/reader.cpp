@@ -73,8 +73,11 @@ void CheckpointReader::verify(bool only_held) {
     bool selected = file_->is_shared();
     if (selected) file_->select(name, array);
     const std::int64_t longest = std::max<std::int64_t>(longest_transfer / size_of(array.type), 1);
+    const std::int64_t runs = divide_up(array.shape.count(), longest);
+    ++turn;
     for (std::int64_t begin = 0; begin < array.shape.count(); begin += longest) {
-      if (turn++ % openers_ != comm_.rank()) continue;
+      // A rank's runs follow each other, so that the system can read ahead.
+      if ((turn + begin / longest * openers_ / runs) % openers_ != comm_.rank()) continue;
       if (!std::exchange(selected, true)) file_->select(name, array);
       const Interval run{begin, std::min(array.shape.count(), begin + longest)};
       buffer.resize(std::max(length(buffer), run.size() * size_of(array.type)));

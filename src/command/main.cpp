@@ -1,6 +1,8 @@
 #include <iostream>
 #include <map>
 
+#include <talweg/version.hpp>
+
 #include "command/commands.hpp"
 #include "command/json.hpp"
 #include "core/option_table.hpp"
@@ -47,7 +49,8 @@ ExitCode run(const std::vector<std::string>& words) {
     if (flags_ended || word.rfind('-', 0) != 0) {
       arguments.words.push_back(word);
     } else if (word == "--help" || word == "-h" || word == "--version") {
-      std::cout << (word == "--version" ? "talweg " TALWEG_VERSION "\n" : usage);
+      std::cout << (word == "--version" ? concat("talweg ", version(), "\n", build_options(), "\n")
+                                        : std::string(usage));
       return fine;
     } else if (flag == "--tolerance") {
       if (flag == word && i + 1 == words.size()) misuse("--tolerance needs a number");

@@ -23,9 +23,9 @@ void copy_bytes(const Space& space, void* to, const void* from, std::int64_t byt
                     Bytes<const char, From>(static_cast<const char*>(from), count));
 }
 
-bool device_test_requested() {
+std::string_view device_test() {
   const char* value = std::getenv("TALWEG_TEST_DEVICE");
-  return value != nullptr && std::string_view(value) == "1";
+  return value != nullptr ? value : "";
 }
 
 }  // namespace
@@ -40,13 +40,16 @@ Executor::Executor(Execution execution) : execution_(std::move(execution)) {
     concurrency_ = space.concurrency();
     is_device_ = !std::is_same_v<Space, HostSpace>;
   });
-  is_device_ = is_device_ || (execution_.is_default() && device_test_requested());
+  if (!std::is_same_v<DeviceSpace, HostSpace>) return;
+  is_mock_ = device_test() == "strict";
+  is_device_ = is_mock_ || device_test() == "1";
+  if (is_mock_) memory_ = Memory::device;
 }
 
 void Executor::check_reachable(const Tensor& tensor, std::string_view what) const {
   check_tensor(tensor, what);
   const Memory own = memory_ == Memory::host ? Memory::host : Memory::device;
-  if (tensor.memory != own && tensor.memory != Memory::shared) {
+  if (tensor.memory != own && tensor.memory != Memory::shared && !is_mock_) {
     const bool on_host = own == Memory::host;
     fail(ErrorCode::invalid_argument, what, " is in ", on_host ? "device" : "host",
          " memory, but the execution space works on ", on_host ? "host" : "device",
@@ -57,6 +60,7 @@ void Executor::check_reachable(const Tensor& tensor, std::string_view what) cons
 Buffer Executor::allocate(const std::string& label, std::int64_t bytes) const {
   Buffer buffer;
   if (bytes == 0) return buffer;
+  if (is_mock_) return mock_device::allocate(bytes);
   with_space(*this, [&](const auto& space) {
     using View = Kokkos::View<char*, typename std::decay_t<decltype(space)>::memory_space>;
     try {
@@ -80,6 +84,9 @@ Tensor Executor::allocate(const std::string& label, ScalarType type, const Shape
 
 // Kokkos's own copy builds strings, and so allocates.
 bool Executor::copies_directly(void* to, const void* from, std::int64_t bytes) const {
+  if (is_mock_ && bytes > 0)
+    mock_device::enqueue([=] { std::memcpy(to, from, static_cast<std::size_t>(bytes)); });
+  if (is_mock_) return true;
   if (is_device_) return false;
   fence();
   if (bytes > 0) std::memcpy(to, from, static_cast<std::size_t>(bytes));
@@ -95,7 +102,7 @@ void Executor::upload(void* to, const void* from, std::int64_t bytes) const {
 }
 
 void Executor::download(void* to, const void* from, std::int64_t bytes) const {
-  if (copies_directly(to, from, bytes)) return;
+  if (copies_directly(to, from, bytes)) return is_mock_ ? fence() : void();
   with_space(*this, [&](const auto& space) {
     using Own = typename std::decay_t<decltype(space)>::memory_space;
     copy_bytes<Kokkos::HostSpace, Own>(space, to, from, bytes);
@@ -105,6 +112,7 @@ void Executor::download(void* to, const void* from, std::int64_t bytes) const {
 
 void Executor::fence() const {
   static const std::string label = "talweg::fence";
+  if (is_mock_) mock_device::drain();
   with_space(*this, [&](const auto& space) { fence_instance(space, label); });
 }
 

@@ -38,6 +38,9 @@ class Executor {
   /// TALWEG_TEST_DEVICE=1 turns this on for a host back end, to run that code without a GPU.
   bool is_device() const { return is_device_; }
 
+  /// Whether it is the device of core/mock_device.hpp, as TALWEG_TEST_DEVICE=strict asks.
+  bool is_mock() const { return is_mock_; }
+
   /// Where this executor's allocations are.
   Memory memory() const { return memory_; }
 
@@ -67,6 +70,7 @@ class Executor {
   Execution execution_;
   Memory memory_ = Memory::host;
   bool is_device_ = false;
+  bool is_mock_ = false;
   int concurrency_ = 1;
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/executor.hpp"
 #include "core/kokkos_versions.hpp"
+#include "core/mock_device.hpp"
 
 namespace talweg::detail {
 
@@ -29,6 +30,17 @@ void with_space(const Executor& executor, Function&& function) {
   }
 }
 
+template <class Policy, class Functor>
+void queue_kernel([[maybe_unused]] const Executor& executor, const std::string& label,
+                  const Policy& policy, const Functor& functor) {
+  if constexpr (std::is_same_v<typename Policy::execution_space, HostSpace> &&
+                std::is_same_v<DeviceSpace, HostSpace>) {
+    if (executor.is_mock())
+      return mock_device::enqueue([=] { Kokkos::parallel_for(label, policy, functor); });
+  }
+  Kokkos::parallel_for(label, policy, functor);
+}
+
 /// Runs `functor(i)` for each i < count, on either kind of executor.
 template <class Functor>
 void launch(const Executor& executor, const std::string& label, std::int64_t count,
@@ -36,7 +48,7 @@ void launch(const Executor& executor, const std::string& label, std::int64_t cou
   if (count == 0) return;
   with_space(executor, [&](const auto& space) {
     using Space = std::decay_t<decltype(space)>;
-    Kokkos::parallel_for(label, Indices<Space>(space, 0, count), functor);
+    queue_kernel(executor, label, Indices<Space>(space, 0, count), functor);
   });
 }
 
@@ -45,10 +57,14 @@ template <class Functor>
 std::uint64_t launch_sum(const Executor& executor, const std::string& label, std::int64_t count,
                          const Functor& functor) {
   std::uint64_t sum = 0;
-  with_space(executor, [&](const auto& space) {
-    using Space = std::decay_t<decltype(space)>;
-    Kokkos::parallel_reduce(label, Indices<Space>(space, 0, count), functor, sum);
-  });
+  const auto reduce = [&] {
+    with_space(executor, [&](const auto& space) {
+      using Space = std::decay_t<decltype(space)>;
+      Kokkos::parallel_reduce(label, Indices<Space>(space, 0, count), functor, sum);
+    });
+  };
+  executor.is_mock() ? mock_device::enqueue(reduce) : reduce();
+  if (executor.is_mock()) executor.fence();
   return sum;
 }
 
@@ -67,7 +83,7 @@ void launch_teams(const Executor& executor, const std::string& label, std::int64
   if (teams == 0) return;
   const Kokkos::TeamPolicy<DeviceSpace> policy(executor.execution().as<DeviceSpace>(),
                                                static_cast<int>(teams), Kokkos::AUTO);
-  Kokkos::parallel_for(label, policy, functor);
+  queue_kernel(executor, label, policy, functor);
 }
 
 }  // namespace talweg::detail

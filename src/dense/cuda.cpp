@@ -3,29 +3,12 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
-#include <limits>
-
-#include "core/errors.hpp"
-#include "dense/loops.hpp"
+#include "dense/vendor.hpp"
 
 namespace talweg::detail {
 namespace {
 
-/// Both libraries call success 0.
-template <class Status>
-void check(Status status, std::string_view call) {
-  if (status != 0)
-    fail(ErrorCode::internal, call, " failed with status ", static_cast<int>(status));
-}
-
-template <class Handle, class Status>
-std::shared_ptr<std::remove_pointer_t<Handle>> create(Status (*make)(Handle*),
-                                                      Status (*destroy)(Handle),
-                                                      std::string_view call) {
-  Handle handle = nullptr;
-  check(make(&handle), call);
-  return {handle, destroy};
-}
+using namespace vendor;
 
 template <class T>
 struct Calls;
@@ -50,16 +33,6 @@ struct Calls;
   };
 TALWEG_CALLS(float, S)
 TALWEG_CALLS(double, D)
-
-/// Turns each reported failure into a NaN at `where`, without a trip to the host.
-template <class T>
-void mark_failures(Worker& worker, Matrices<int> info, Matrices<T> result, Index where) {
-  const T nan = std::numeric_limits<T>::quiet_NaN();
-  each(
-      worker, info, KOKKOS_LAMBDA(Index b, Index, Index) {
-        if (info(b) != 0) result(b, where) = nan;
-      });
-}
 
 template <class T>
 class Cuda final : public Routines<T> {
@@ -148,10 +121,7 @@ class Cuda final : public Routines<T> {
  private:
   static constexpr auto upper = CUBLAS_FILL_MODE_UPPER;
   static constexpr auto vectors = CUSOLVER_EIG_MODE_VECTOR;
-  /// Above this, one matrix keeps a GPU busy.
-  static constexpr int batched_side = 128;
 
-  static bool is_batched(Index count, int n) { return count > 1 && n <= batched_side; }
   static cublasOperation_t operation(bool transposed) {
     return transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   }
@@ -198,13 +168,14 @@ class Cuda final : public Routines<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Routines<T>> cuda_routines(const Executor& executor) {
+std::unique_ptr<Routines<T>> gpu_routines(const Executor& executor) {
   const auto& space = executor.execution().as<Kokkos::Cuda>();
-  check(cudaSetDevice(space.cuda_device()), "cudaSetDevice");  // a handle belongs to a device
+  vendor::check(cudaSetDevice(space.cuda_device()),
+                "cudaSetDevice");  // a handle belongs to a device
   return std::make_unique<Cuda<T>>(space.cuda_stream());
 }
 
-template std::unique_ptr<Routines<float>> cuda_routines(const Executor&);
-template std::unique_ptr<Routines<double>> cuda_routines(const Executor&);
+template std::unique_ptr<Routines<float>> gpu_routines(const Executor&);
+template std::unique_ptr<Routines<double>> gpu_routines(const Executor&);
 
 }  // namespace talweg::detail

@@ -50,8 +50,8 @@ std::unique_ptr<Routines<T>> portable_routines();
 template <class T>
 std::unique_ptr<Routines<T>> lapack_routines();
 
-/// cuBLAS and cuSOLVER, on the executor's stream.
+/// cuBLAS and cuSOLVER, or rocBLAS and rocSOLVER, on the executor's stream.
 template <class T>
-std::unique_ptr<Routines<T>> cuda_routines(const Executor& executor);
+std::unique_ptr<Routines<T>> gpu_routines(const Executor& executor);
 
 }  // namespace talweg::detail

@@ -21,8 +21,8 @@ std::unique_ptr<Routines<T>> choose_routines([[maybe_unused]] const Worker& work
 #ifdef TALWEG_ENABLE_LAPACK
   if (!worker.on_device()) return lapack_routines<T>();
 #endif
-#ifdef KOKKOS_ENABLE_CUDA
-  if (worker.on_device()) return cuda_routines<T>(*worker.launcher());
+#if defined(KOKKOS_ENABLE_CUDA) || defined(TALWEG_ENABLE_ROCSOLVER)
+  if (worker.on_device()) return gpu_routines<T>(*worker.launcher());
 #endif
   return portable_routines<T>();
 }

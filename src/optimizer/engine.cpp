@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/hash.hpp"
+#include "core/phase.hpp"
 #include "methods/schedule.hpp"
 #include "optimizer/admission.hpp"
 #include "optimizer/block_state.hpp"
@@ -71,6 +72,7 @@ Engine::Engine(const Execution& execution, const Communicator& communicator,
 
 void Engine::invalidate(Stale stale) {
   if (stale >= Stale::hash) hash_.reset();
+  if (stale >= Stale::description) others_hash_.reset();
   if (stale >= Stale::hash) methods_checked_ = false;
   const bool resend = stale == Stale::early_messages && pipeline_ &&
                       pipeline_->flow().started() != GradientFlow::Counts{};
@@ -109,7 +111,8 @@ void Engine::start_early() {
 std::string Engine::describe_others() {
   std::string text =
       concat(describe_extras(parameters_->extras()), parameters_->curvature().describe(),
-             "the preconditioner\t", parameters_->preconditioner() ? "set" : "unset", "\n");
+             "the number of restarts\t", restarts_, "\n", "the preconditioner\t",
+             parameters_->preconditioner() ? "set" : "unset", "\n");
   for (const Entry* entry : parameters_->entries()) {
     if (entry->weights) text += concat("the array of weights of \"", entry->name, "\"\tset\n");
   }
@@ -123,13 +126,9 @@ void Engine::collective(std::string_view call, std::string_view path, Ballot bal
   if (comm().size() == 1) return work(ballot);
 
   const Recipe& recipe = *parameters_->configuration().recipe;
-  if (!hash_) {
-    hash_ = Hash()
-                .word(configuration_hash(recipe, parameters_->entries()))
-                .text(describe_others())
-                .value();
-  }
-  ballot.hash = Hash().word(*hash_).text(call).text(path).value();
+  if (!hash_) hash_ = configuration_hash(recipe, parameters_->entries());
+  if (!others_hash_) others_hash_ = Hash().text(describe_others()).value();
+  ballot.hash = Hash().word(*hash_).word(*others_hash_).text(call).text(path).value();
   if (pipeline_) std::copy_n(pipeline_->flow().started().begin(), 2, ballot.maxima);
   const Ballot merged = agreement_.vote(ballot);
   if (pipeline_) pipeline_->flow().expect({merged.maxima[0], merged.maxima[1]});
@@ -156,6 +155,7 @@ void Engine::prepare(const Ballot& merged) {
   const bool starts_overlapping =
       has(merged, has_ready_gradient) && !overlapping_ && comm().size() > 1;
   if (!has(merged, needs_pipeline) && !starts_overlapping) return;
+  const Phase phase(Phase::plan);
   if (pipeline_) pipeline_->flow().abandon();
   if (pipeline_) pipeline_->settle();
   executor_.fence();  // queued kernels still read the pipeline's tables
@@ -220,6 +220,7 @@ Ballot Engine::step_ballot(std::optional<double> objective) {
 }
 
 StepReport Engine::step(std::optional<double> objective) {
+  const Phase phase(Phase::step);
   StepReport report;
   struct Forget {  // statistics count only in the step that they were recorded for
     Curvature& curvature;
@@ -265,6 +266,7 @@ void Engine::set_hints(int fortran_info) {
 }
 
 void Engine::save(const Location& location) {
+  const Phase phase(Phase::save);
   collective("save", location.path, {}, [&](const Ballot& merged) {
     prepare(merged);
     pipeline_->settle();
@@ -277,6 +279,7 @@ void Engine::save(const Location& location) {
 }
 
 void Engine::load(const Location& location) {
+  const Phase phase(Phase::load);
   collective("load", location.path, {}, [&](const Ballot&) {
     if (pipeline_) pipeline_->settle();
     settle_parameters(topology_, *parameters_);
@@ -290,6 +293,7 @@ void Engine::load(const Location& location) {
 }
 
 void Engine::load_values(const Location& location, const std::vector<std::string>& names) {
+  const Phase phase(Phase::load);
   std::string words = location.path;
   for (const std::string& name : std::set(names.begin(), names.end())) words += "\n" + name;
   collective("load_parameters", words, {}, [&](const Ballot&) {
@@ -314,6 +318,7 @@ void Engine::restart(const Options& options) {
   edit([&](ParameterSet& parameters) {
     if (pipeline_) pipeline_->settle();
     parameters.restart(options);
+    ++restarts_;
     return Stale::pipeline;
   });
 }

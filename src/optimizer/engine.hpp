@@ -14,7 +14,7 @@
 namespace talweg::detail {
 
 /// What an edit leaves out of date.
-enum class Stale { nothing, early_messages, hash, pipeline };
+enum class Stale { nothing, early_messages, hash, description, pipeline };
 
 /// The state behind an Optimizer, and its collective calls.
 class Engine {
@@ -85,7 +85,9 @@ class Engine {
   Executor executor_;
   Agreement agreement_;
   std::optional<ParameterSet> parameters_;
+  std::int64_t restarts_ = 0;
   std::optional<std::uint64_t> hash_;
+  std::optional<std::uint64_t> others_hash_;  ///< kept apart, because describing allocates
   /// A stale one is kept until the next collective, to answer messages that others have started.
   std::unique_ptr<Pipeline> pipeline_;
   bool stale_ = true;

@@ -176,21 +176,21 @@ bool Optimizer::wants_statistics() const {
 void Optimizer::curvature_product(CurvatureProduct function) {
   engine_->edit([&](ParameterSet& parameters) {
     parameters.curvature().product = std::move(function);
-    return Stale::hash;
+    return Stale::description;
   });
 }
 
 void Optimizer::loss_function(LossFunction function) {
   engine_->edit([&](ParameterSet& parameters) {
     parameters.curvature().loss = std::move(function);
-    return Stale::hash;
+    return Stale::description;
   });
 }
 
 void Optimizer::preconditioner(CurvatureProduct function) {
   engine_->edit([&](ParameterSet& parameters) {
     parameters.preconditioner() = std::move(function);
-    return Stale::hash;
+    return Stale::description;
   });
 }
 
@@ -206,7 +206,8 @@ const char* name_of(Ending ending) {
   constexpr const char* names[] = {
       "none",        "gradient_tolerance", "objective_tolerance", "max_evaluations",
       "no_progress", "failed_start"};
-  return names[static_cast<int>(ending)];
+  return ending >= Ending::none && ending <= Ending::failed_start ? names[static_cast<int>(ending)]
+                                                                  : "unknown";
 }
 
 void Optimizer::options(const Options& options) {
@@ -236,7 +237,7 @@ void Optimizer::load_parameters(const std::string& path, const std::vector<std::
 void Optimizer::add_extra(const std::string& name, const Tensor& array) {
   engine_->edit([&](ParameterSet& parameters) {
     parameters.add_extra(name, array);
-    return Stale::hash;
+    return Stale::description;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/errors.hpp"
+#include "core/phase.hpp"
 #include "kernels/inspect.hpp"
 #include "optimizer/searching.hpp"
 #include "optimizer/state.hpp"
@@ -108,7 +109,7 @@ void Pipeline::project(const Wanted& wanted) {
 void Pipeline::run(const Settings& settings, const StepInputs& inputs, double& period_weight,
                    StepReport& report) {
   const std::vector<Entry*>& entries = context_.entries;
-  flow_.run(inputs, settings.real("gradient_scale"));
+  in_phase(Phase::reduce, [&] { flow_.run(inputs, settings.real("gradient_scale")); });
   if (inputs.any_absent) {
     report.absent = std::count_if(entries.begin(), entries.end(),
                                   [](const Entry* entry) { return !entry->turn.active; });
@@ -133,13 +134,17 @@ void Pipeline::update(const Settings& settings, const StepInputs& inputs, double
   const StepContext step{
       context_.comm(), inputs.completed,     report.clip_factor,     report,
       &settings,       inputs.has_objective, inputs.objective_share, project_trial};
-  for (const auto& updater : updaters_) updater->prepare(step);
+  in_phase(Phase::prepare, [&] {
+    for (const auto& updater : updaters_) updater->prepare(step);
+  });
   if (report.skipped) return;
+  std::optional<Phase> phase(Phase::apply);
   for (const auto& updater : updaters_) {
     if (updater->holds_others()) return updater->apply(step);
   }
   for (const auto& updater : updaters_) updater->apply(step);
   if (search_ == nullptr) project([](const Entry& entry) { return entry.turn.active; });
+  phase.emplace(Phase::publish);
   if (publisher_) publisher_->run();
   if (averager_) end_local_step(settings, inputs, period_weight);
   report.updated = length(context_.entries) - report.absent;
@@ -172,6 +177,7 @@ bool Pipeline::guard(const Settings& settings, const StepInputs& inputs, StepRep
   const std::string_view policy = settings.choice("nonfinite");
   const double limit = settings.real("clip_norm");
   if (policy == "ignore" && limit == 0) return true;
+  const Phase phase(Phase::guard);
   report.gradient_norm = norm_->measure(context_.comm());
   if (std::isnan(report.gradient_norm) && policy == "error") refuse_nonfinite(inputs);
   if (limit > 0 && report.gradient_norm > limit) report.clip_factor = limit / report.gradient_norm;
@@ -200,7 +206,8 @@ void Pipeline::refuse_nonfinite(const StepInputs& inputs) const {
     problem = concat(found == Finiteness::has_nan ? "NaN" : "Inf", " on rank ", rank);
   }
   refuse_step(ErrorCode::nonfinite_gradient, inputs.completed,
-              concat("the gradient of ", quote(entry.name), " holds ", problem));
+              concat("the gradient of ", quote(entry.name), " holds ", problem,
+                     search_ != nullptr ? "; with nonfinite=skip, lbfgs backs off instead" : ""));
 }
 
 }  // namespace talweg::detail

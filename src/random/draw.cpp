@@ -85,7 +85,7 @@ struct DrawClasses {
     const double mass = softmax.mass(row, largest);
     for (std::int64_t k = 0; k < layout.row_size; ++k) {
       const std::uint64_t index = index_of(row * layout.row_size + k);
-      const Block block = stream.on_lap(index_of.lap(row * layout.row_size + k)).at(index / 2);
+      const Words block = stream.on_lap(index_of.lap(row * layout.row_size + k)).at(index / 2);
       double rest = mass * unit<double>(block, static_cast<int>(index % 2));
       std::int64_t chosen = 0;
       for (std::int64_t c = 0; c < softmax.layout.row_size && rest >= 0; ++c) {

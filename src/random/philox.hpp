@@ -6,12 +6,12 @@
 
 namespace talweg::detail {
 
-struct Block {
+struct Words {
   std::uint32_t word[4];
 };
 
 /// Philox4x32-10 (Salmon et al. 2011, "Parallel random numbers: as easy as 1, 2, 3").
-KOKKOS_INLINE_FUNCTION Block philox(Block counter, std::uint32_t key0, std::uint32_t key1) {
+KOKKOS_INLINE_FUNCTION Words philox(Words counter, std::uint32_t key0, std::uint32_t key1) {
   for (int round = 0; round < 10; ++round, key0 += 0x9e3779b9U, key1 += 0xbb67ae85U) {
     const std::uint64_t a = std::uint64_t{0xd2511f53U} * counter.word[0];
     const std::uint64_t b = std::uint64_t{0xcd9e8d57U} * counter.word[2];
@@ -30,8 +30,8 @@ class Stream {
       : mixed_(philox(counter(static_cast<std::uint64_t>(seed0), static_cast<std::uint64_t>(seed1)),
                       0x3ec8f720U, 0x02461e29U)) {}
 
-  /// Block number group·2^shift + within, counted in 128 bits.
-  KOKKOS_FUNCTION Block at(std::uint64_t group, unsigned shift = 0,
+  /// Words number group·2^shift + within, counted in 128 bits.
+  KOKKOS_FUNCTION Words at(std::uint64_t group, unsigned shift = 0,
                            std::uint64_t within = 0) const {
     const std::uint64_t high = mixed_.word[2] | std::uint64_t{mixed_.word[3]} << 32U;
     return philox(
@@ -47,12 +47,12 @@ class Stream {
   }
 
  private:
-  KOKKOS_FUNCTION static Block counter(std::uint64_t low, std::uint64_t high) {
+  KOKKOS_FUNCTION static Words counter(std::uint64_t low, std::uint64_t high) {
     return {{static_cast<std::uint32_t>(low), static_cast<std::uint32_t>(low >> 32U),
              static_cast<std::uint32_t>(high), static_cast<std::uint32_t>(high >> 32U)}};
   }
 
-  Block mixed_;
+  Words mixed_;
 };
 
 }  // namespace talweg::detail

@@ -10,7 +10,7 @@ namespace talweg::detail {
 
 /// Value k of a block, in [0, 1): its low bits as a mantissa.
 template <class T>
-KOKKOS_INLINE_FUNCTION T unit(const Block& block, int k) {
+KOKKOS_INLINE_FUNCTION T unit(const Words& block, int k) {
   if constexpr (sizeof(T) == 4) {
     return static_cast<float>(block.word[k] & 0x7fffffU) * 0x1p-23F;
   } else {
@@ -39,7 +39,7 @@ struct RealSampler {
     } else if (law == Law::normal) {
       normal(stream.at(group), values);
     } else {
-      const Block block = stream.at(group);
+      const Words block = stream.at(group);
       for (int k = 0; k < size; ++k) values[k] = unit<T>(block, k);
     }
     for (T& value : values) {
@@ -49,7 +49,7 @@ struct RealSampler {
   }
 
   /// Box-Muller.
-  KOKKOS_FUNCTION static void normal(const Block& block, T (&values)[size]) {
+  KOKKOS_FUNCTION static void normal(const Words& block, T (&values)[size]) {
     for (int k = 0; k < size; k += 2) {
       const T u = unit<T>(block, k);
       const T radius = std::sqrt(-2 * std::log(u < T(1e-7) ? T(1e-7) : u));
@@ -83,7 +83,7 @@ struct IntegerSampler {
   std::uint64_t range;
 
   KOKKOS_FUNCTION void operator()(std::uint64_t group, T (&values)[size]) const {
-    const Block block = stream.at(group);
+    const Words block = stream.at(group);
     for (int k = 0; k < size; ++k) {
       const std::uint64_t bits = block.word[2 * k] | std::uint64_t{block.word[2 * k + 1]} << 32U;
       values[k] = static_cast<T>(low + static_cast<std::int64_t>(bits % range));

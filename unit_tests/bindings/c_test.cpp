@@ -109,5 +109,45 @@ TEST(CApi, HasTheFunctionalForm) {
   EXPECT_EQ(step, 6);
 }
 
+TEST(CQueries, DescribeTheLibraryAndAnOptimizer) {
+  EXPECT_STREQ(talweg_version(), TALWEG_VERSION);
+  EXPECT_THAT(talweg_build_options(),
+              testing::HasSubstr(std::string("execution_space=") + Space::name()));
+  EXPECT_STREQ(talweg_ending_name(TALWEG_ENDING_NO_PROGRESS), "no_progress");
+  EXPECT_STREQ(talweg_ending_name(-1), "unknown");
+  const char* text = nullptr;
+  EXPECT_OK(talweg_method_name(0, &text));
+  EXPECT_EQ(text, talweg::method_names().front());
+  EXPECT_OK(talweg_state_name("method=adadelta", 1, &text));
+  EXPECT_STREQ(text, "acc_delta");
+  EXPECT_OK(talweg_option_reference(&text));
+  EXPECT_EQ(text, talweg::option_reference());
+
+  const Handle optimizer = create_on_world("method=adam lr=0.5");
+  double x[2] = {0, 0};
+  const double gradient[2] = {1, 1};
+  double limits[2] = {-0.25, -1};
+  const std::int64_t shape[1] = {2};
+  const std::int64_t backwards[1] = {-1};
+  const talweg_array lower{&limits[1], TALWEG_FLOAT64, 1, shape, backwards};
+  EXPECT_OK(talweg_add(optimizer.get(), "x", TALWEG_FLOAT64, 1, shape, x, gradient));
+  EXPECT_OK(talweg_set_bounds_array(optimizer.get(), "x", &lower, nullptr));
+  EXPECT_OK(talweg_step(optimizer.get(), nullptr, nullptr));
+  EXPECT_THAT(x, near({-0.5, -0.25}, 1e-7));
+  EXPECT_OK(talweg_resolved_options(optimizer.get(), &text));
+  EXPECT_THAT(text, testing::HasSubstr(" lr=0.5"));
+  EXPECT_OK(talweg_parameter_name(optimizer.get(), 0, &text));
+  EXPECT_STREQ(text, "x");
+  EXPECT_OK(talweg_parameter_name(optimizer.get(), 1, &text));
+  EXPECT_EQ(text, nullptr);
+  std::int64_t bytes = 0;
+  EXPECT_OK(talweg_state_bytes(optimizer.get(), &bytes));
+  EXPECT_EQ(bytes, 32);
+  talweg_array values{};
+  EXPECT_OK(talweg_parameter_array(optimizer.get(), "x", &values));
+  EXPECT_OK(talweg_copy(nullptr, &values, &lower));
+  EXPECT_THAT(x, testing::ElementsAre(-1, -0.25));
+}
+
 }  // namespace
 }  // namespace test

@@ -84,7 +84,8 @@ TEST_F(RanksTraffic, BuffersFollowTheFormulas) {
 TEST_F(RanksTraffic, ACapOfSevenElementsChangesNothing) {
   const Folder folder;
   const auto run = [&] {
-    const Scenario::Setup setup{"method=lamb reproducible=true",
+    // Parallel HDF5 sends messages of its own.
+    const Scenario::Setup setup{"method=lamb reproducible=true checkpoint_io=root",
                                 {Kind::replicated, Kind::indexed, Kind::box, Kind::replicated},
                                 4,
                                 4,

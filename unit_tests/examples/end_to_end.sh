@@ -102,6 +102,20 @@ case $check in
     resumed=$(result objective 4 "${flags[@]}" --options max_evaluations=8 --checkpoint run)
     holds "($resumed / $alone - 1) ^ 2 < 1e-12"
     ;;
+  c)
+    "$examples/fit_curve" | grep 'converged=1 .* a=2.0000 b=1.5000 c=0.5000'
+    ;;
+  fortran)
+    [ -x "$examples/torsion_fortran" ] || { echo "skipped: Fortran is off" && exit 77; }
+    straight=$(result objective 2 torsion --stop-after 30)
+    result objective 2 torsion --stop-after 17 --checkpoint run
+    carried_on=$(result objective 3 torsion_fortran --stop-after 30 --checkpoint run)
+    grep -q 'resumed at evaluation 17' output.txt
+    holds "($carried_on - $straight) ^ 2 < 4e-20"
+    objective=$(result objective 4 torsion_fortran --checkpoint run)
+    holds "($objective + 0.4180876320) ^ 2 < 1e-14"
+    fails_with 'cannot take --n x' torsion_fortran --n x
+    ;;
   bad_input)
     fails_with 'did you mean method=adam?' pinn_poisson --method adma
     fails_with 'lr=0.01' pinn_poisson --options lr=0,01

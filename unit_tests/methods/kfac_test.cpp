@@ -175,7 +175,8 @@ TEST(RanksKfac, ARefusedStepCommitsNothing) {
   TinyNetwork network("dense", "normal", options, world());
   TinyNetwork twin("dense", "normal", options, world());
   for (int step = 0; step < 3; ++step) {
-    EXPECT_FAILS(network.optimizer.step(1), invalid_argument, "no rank has recorded", "\"0\"");
+    EXPECT_FAILS(network.optimizer.step(1), invalid_argument, "no rank has recorded",
+                 "for layer \"");
     for (const std::string policy : {"skip", "error"}) {
       network.optimizer.set("nonfinite", policy);
       if (rank() == ranks() - 1)

@@ -155,6 +155,49 @@ TEST(RanksLbfgs, ANonFiniteGradientIsAnErrorOrAFailedEvaluation) {
   EXPECT_EQ(run.run().status, Status::converged);
 }
 
+TEST(RanksLbfgs, EndsAtTheLevelOfRoundingAndAtAWallOfFailures) {
+  Problem fenced = valley(10);
+  fenced.upper = Values(10, 0.8);
+  EXPECT_FALSE(
+      Minimization(fenced, {"gradient_tolerance=0 objective_tolerance=0"}).run(600).running());
+
+  Problem walled = valley(2);
+  walled.objective = [](const Values& x, Values& gradient) {
+    return x[0] < 0.5 ? rosenbrock(x, gradient) : nan;
+  };
+  for (const ScalarType type : real_types) {
+    Minimization run(walled, {"", {Kind::box}, 1, true, {type}});
+    EXPECT_EQ(run.run(1500).ending, Ending::no_progress);
+    EXPECT_LT(run.report.objective, 0.3);
+  }
+}
+
+TEST(RanksLbfgs, BoundsMayTightenInMidSearch) {
+  for (int before = 1; before < 6; ++before) {
+    Minimization run({bowl(Values(10, 1)), valley(10).start}, {});
+    run.run(before);
+    talweg::Parameter x = run.optimizer.parameter("p0");
+    before % 2 == 0 ? x.bounds(-2, 0.5) : x.bounds({}, Field(run.pieces[0].shape).fill(0.5));
+    EXPECT_EQ(run.run().objective, 55.0 / 8);
+    EXPECT_EQ(run.point(), Values(10, 0.5));
+  }
+  Minimization outside({rosenbrock, {-3, 3}, {-2, -2}}, {"max_evaluations=1"});
+  EXPECT_TRUE(std::isnan(outside.run().objective));
+}
+
+TEST(RanksLbfgs, AFailedStartKeepsTheBestPoint) {
+  Minimization run(valley(4), {"nonfinite=skip", {Kind::replicated}});
+  const double best = run.run(10).best_objective;
+  run.optimizer.restore_best();
+  run.values[0].fill(2);
+  run.gradients[0].fill(nan);
+  EXPECT_EQ(run.optimizer.step(1e3).ending, Ending::failed_start);
+  EXPECT_EQ(value_at(run.problem, run.point()), best);
+  if (ranks() == 1) return;
+  if (rank() == 0) run.optimizer.restart();
+  EXPECT_FAILS(run.step(), ranks_disagree, "restarts");
+}
+
 TEST(Lbfgs, EveryTrialPointIsFeasible) {
   for (std::uint64_t seed = 0; seed < 1000; ++seed) {
     const auto size = static_cast<std::int64_t>(1 + seed % 5);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "support/model.hpp"
+#include "support/spy.hpp"
 
 namespace test {
 namespace {
@@ -146,6 +147,14 @@ TEST(Step, RunsOnTheHostSpaceWithPlainArrays) {
   optimizer.step();
   Kokkos::fence();
   EXPECT_EQ(x, std::vector<float>({0, 3}));
+}
+
+TEST(RanksStep, ShowsItsPhasesToKokkosTools) {
+  Model model("method=soap", world());
+  model.run(1);
+  EXPECT_THAT(kokkos_calls([&] { model.step(); }).regions,
+              testing::IsSupersetOf({"talweg::step", "talweg::reduce", "talweg::guard",
+                                     "talweg::prepare", "talweg::apply", "talweg::publish"}));
 }
 
 }  // namespace

@@ -1,7 +1,24 @@
-# A user's project, built against the installed package.
+# A user's project. It takes the installed Talweg, or fetches the repository at TALWEG_GIT_URL.
 cmake_minimum_required(VERSION 3.20)
-project(Simulation LANGUAGES CXX)
+project(Simulation LANGUAGES C CXX)
 
-find_package(Talweg REQUIRED)
-add_executable(simulation ../../examples/quick_start.cpp)
+if(WITH_FORTRAN)
+  enable_language(Fortran)
+endif()
+if(TALWEG_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(Talweg GIT_REPOSITORY ${TALWEG_GIT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(Talweg)
+else()
+  find_package(Talweg REQUIRED)
+endif()
+
+enable_testing()
+add_executable(simulation simulation.cpp)
 target_link_libraries(simulation PRIVATE Talweg::talweg)
+add_test(NAME simulation COMMAND simulation)
+if(WITH_FORTRAN)
+  add_executable(fortran_simulation simulation.f90)
+  target_link_libraries(fortran_simulation PRIVATE Talweg::fortran)
+  add_test(NAME fortran_simulation COMMAND fortran_simulation)
+endif()

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <random>
 
+#include "core/executor.hpp"
 #include "core/tensors.hpp"
 
 namespace test {
@@ -10,6 +11,7 @@ namespace {
 
 constexpr std::uint32_t gap = 0x7ff8abcd;  // NaN as a float, and as either half of a double
 
+using talweg::detail::Executor;
 using talweg::detail::with_type;
 
 std::int64_t words_in(ScalarType type) { return talweg::detail::size_of(type) / 4; }
@@ -29,8 +31,7 @@ Field::Field(const Shape& shape, ScalarType type, Layout layout) {
         span * (layout == Layout::reversed ? std::max<std::int64_t>(shape[axis] - 1, 0) : halo);
     span *= std::max<std::int64_t>(shape[axis], 1) + 2 * halo;
   }
-  words_ = decltype(words_)("test::field", span * words_in(type));
-  Kokkos::deep_copy(words_, gap);
+  word_count_ = span * words_in(type);
   for (std::int64_t index = 0; index < shape.count(); ++index) {
     std::int64_t offset = first;
     std::int64_t rest = index;
@@ -39,11 +40,27 @@ Field::Field(const Shape& shape, ScalarType type, Layout layout) {
     }
     offsets_.push_back(offset * words_in(type));
   }
-  tensor_ = talweg::detail::dense_tensor(words_.data() + first * words_in(type), type, shape,
-                                         talweg::memory_of<Space::memory_space>());
+  const Executor executor{Space()};
+  const talweg::detail::Buffer words = executor.allocate("test::field", 4 * word_count_);
+  tensor_ = talweg::detail::dense_tensor(
+      static_cast<std::uint32_t*>(words.get()) + first * words_in(type), type, shape,
+      executor.memory());
   tensor_.strides = strides;
-  tensor_.owner = std::make_shared<decltype(words_)>(words_);
+  tensor_.owner = words;
+  upload(std::vector(word_count_, gap));
   fill(0);
+}
+
+std::vector<std::uint32_t> Field::download() const {
+  std::vector<std::uint32_t> words(word_count_);
+  Executor(Space()).download(words.data(), tensor_.owner.get(), 4 * word_count_);
+  return words;
+}
+
+void Field::upload(const std::vector<std::uint32_t>& words) const {
+  const Executor executor{Space()};
+  executor.upload(const_cast<void*>(tensor_.owner.get()), words.data(), 4 * word_count_);
+  executor.fence();
 }
 
 Field Field::of(const Values& values) {
@@ -51,24 +68,23 @@ Field Field::of(const Values& values) {
 }
 
 const Field& Field::set(const Values& values) const {
-  const auto host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), words_);
-  std::uint32_t* words = host.data();
+  std::vector<std::uint32_t> words = download();
   with_type(tensor_.type, [&](auto element) {
     for (std::size_t i = 0; i < offsets_.size(); ++i) {
       element = static_cast<decltype(element)>(values.at(i));
-      std::memcpy(words + offsets_[i], &element, sizeof element);
+      std::memcpy(&words[offsets_[i]], &element, sizeof element);
     }
   });
-  if (words != words_.data()) Kokkos::deep_copy(words_, host);
+  upload(words);
   return *this;
 }
 
 Values Field::get() const {
-  const auto host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), words_);
+  const std::vector<std::uint32_t> words = download();
   Values values;
   with_type(tensor_.type, [&](auto element) {
     for (const std::int64_t offset : offsets_) {
-      std::memcpy(&element, host.data() + offset, sizeof element);
+      std::memcpy(&element, &words[offset], sizeof element);
       values.push_back(static_cast<double>(element));
     }
   });
@@ -76,8 +92,7 @@ Values Field::get() const {
 }
 
 bool Field::gaps_untouched() const {
-  const auto host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), words_);
-  std::vector<std::uint32_t> words(host.data(), host.data() + host.size());
+  std::vector<std::uint32_t> words = download();
   for (const std::int64_t offset : offsets_) {
     std::fill_n(words.begin() + offset, words_in(tensor_.type), gap);
   }

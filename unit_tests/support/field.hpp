@@ -50,7 +50,10 @@ class Field {
   operator const talweg::Tensor&() const { return tensor_; }
 
  private:
-  Kokkos::View<std::uint32_t*, Space> words_;
+  std::vector<std::uint32_t> download() const;
+  void upload(const std::vector<std::uint32_t>& words) const;
+
+  std::int64_t word_count_;
   std::vector<std::int64_t> offsets_;
   talweg::Tensor tensor_;
 };

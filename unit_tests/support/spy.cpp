@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "core/mock_device.hpp"
+
 namespace {
 
 std::atomic<std::int64_t> new_calls{0};
@@ -46,19 +48,21 @@ void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 namespace test {
 
 KokkosCalls kokkos_calls(const std::function<void()>& work) {
+  talweg::detail::mock_device::drain();
   seen = {};
   listen(true);
   work();
+  talweg::detail::mock_device::drain();
   listen(false);
   return seen;
 }
 
-// From Kokkos 4 on, a launch itself makes a default execution-space instance on the heap.
 bool copies_allocate_nothing() {
   return std::is_same_v<Kokkos::DefaultExecutionSpace, Kokkos::DefaultHostExecutionSpace> &&
          std::getenv("TALWEG_TEST_DEVICE") == nullptr;
 }
 
+// From Kokkos 4 on, a launch itself makes a default execution-space instance on the heap.
 std::int64_t heap_allocations(const std::function<void()>& work) {
   using Host = Kokkos::DefaultHostExecutionSpace;
   static std::int64_t launches = 0;

@@ -1,5 +1,6 @@
 // Sums over examples of what a layer's curvature block is made from.
 
+#include "core/phase.hpp"
 #include "dense/basics.hpp"
 #include "dense/loops.hpp"
 #include "kernels/strided.hpp"
@@ -237,6 +238,7 @@ void check_examples(const Executor& executor, const LayerState& layer, const Ten
 
 void record(const Executor& executor, bool portable, Curvature& curvature, LayerState& layer,
             const Tensor& inputs, const Tensor& cotangents, Pass pass) {
+  const Phase phase(Phase::record);
   check_examples(executor, layer, inputs, cotangents, pass);
   Tensor dy = cotangents;
   int axis = layer.kind == Kind::dense ? dy.rank() - 1 : 1;

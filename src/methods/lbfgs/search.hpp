@@ -27,6 +27,9 @@ struct Search {
                                        {"best_objective", &best},
                                        {"first_objective", &first},
                                        {"projected_gradient", &projected_gradient},
+                                       {"lowest_objective", &lowest},
+                                       {"least_gradient", &least_gradient},
+                                       {"stalls", &stalls},
                                        {"is_searching", &is_searching},
                                        {"has_best", &has_best},
                                        {"pairs", &pairs},
@@ -52,6 +55,8 @@ struct Search {
   double best = 0;   ///< the value at the accepted point, negated to maximize
   double first = 0;  ///< and at the first one
   double projected_gradient = 0;
+  double lowest = 0, least_gradient = 0;  ///< the records that count as progress
+  double stalls = 0;        ///< iterations since the last of those; a blocked one counts as three
   double is_searching = 0;  ///< if not, the next evaluation is taken as a starting point
   double has_best = 0;
   double pairs = 0;      ///< in the slots just before `next_slot`

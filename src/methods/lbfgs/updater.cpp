@@ -1,6 +1,7 @@
 #include "methods/lbfgs/updater.hpp"
 
 #include <cmath>
+#include <limits>
 
 #include "comm/agreement.hpp"
 #include "methods/recipe.hpp"
@@ -32,6 +33,7 @@ LbfgsUpdater::LbfgsUpdater(const Executor& executor, const std::vector<Batch>& b
       pairs_(3) {
   for (const Batch& batch : batches)
     turns_.insert(turns_.end(), batch.turns.begin(), batch.turns.end());
+  intervals_.assign(turns_.size(), {StepReport::unknown, 0});
   search.products.resize(history_ * history_);
 }
 
@@ -54,7 +56,8 @@ void LbfgsUpdater::apply(const StepContext& context) {
   const double value = sign * report.objective;
   const double iterations = search_.iterations;
   search_.evaluations += 1;
-  report.ending = search_.is_searching != 0 ? go_on(settings, value) : start(settings, value);
+  if (!(box_may_have_changed() && leaves_trial_outside()))
+    report.ending = search_.is_searching != 0 ? go_on(settings, value) : start(settings, value);
   if (report.ending == Ending::none && is_last_evaluation(settings, search_))
     report.ending = Ending::max_evaluations;
   for (Turn* turn : turns_) ++turn->progress.step;
@@ -65,6 +68,8 @@ void LbfgsUpdater::apply(const StepContext& context) {
     report.status = converged ? Status::converged : Status::stopped;
     restore_best();
     if (search_.has_best != 0) report.objective = sign * search_.best;
+    if (search_.has_best == 0 && report.ending == Ending::max_evaluations)
+      report.objective = StepReport::unknown;  // it was outside the box
   } else if (search_.is_searching != 0) {
     vectors_.run(Pass::move, 0, search_.line.step);
   }
@@ -80,13 +85,37 @@ void LbfgsUpdater::restore_best() {
   search_.is_searching = 0;
 }
 
+/// New arrays of bounds, and a load, make a new updater.
+bool LbfgsUpdater::box_may_have_changed() {
+  bool changed = false;
+  for (std::size_t i = 0; i < turns_.size(); ++i) {
+    const std::pair now{turns_[i]->lower, turns_[i]->upper};
+    changed = std::exchange(intervals_[i], now) != now || changed;
+  }
+  return changed;
+}
+
+/// An accepted point outside the new box is forgotten. If only the trial point is outside, the same
+/// step is tried again.
+bool LbfgsUpdater::leaves_trial_outside() {
+  if (search_.has_best == 0) return false;
+  vectors_.run(Pass::project_accepted);
+  if (vectors_.largest(Vector::work) > 0) search_.has_best = search_.is_searching = 0;
+  if (search_.is_searching == 0) return false;
+  vectors_.run(Pass::project);
+  return vectors_.largest(Vector::work) > 0;
+}
+
 Ending LbfgsUpdater::start(const Settings& settings, double value) {
   vectors_.run(Pass::project);
   const double moved = vectors_.largest(Vector::work);
   if (std::isinf(moved)) return Ending::failed_start;
   if (moved > 0) return Ending::none;  // the evaluation was outside the box, so ask for another
-  if (!std::isfinite(value)) return Ending::failed_start;
+  vectors_.run(Pass::look);
+  if (!std::isfinite(value) || std::isinf(vectors_.largest(Vector::direction)))
+    return Ending::failed_start;
   if (search_.has_best == 0) search_.first = value;
+  search_.lowest = search_.least_gradient = std::numeric_limits<double>::max();
   return accept(settings, value, false);
 }
 
@@ -132,13 +161,26 @@ Ending LbfgsUpdater::accept(const Settings& settings, double value, bool has_pai
   if (search_.projected_gradient <= settings.real("gradient_tolerance"))
     return Ending::gradient_tolerance;
   // A step that a failed evaluation has cut short says nothing of convergence.
-  const bool is_telling =
-      has_pair && !(search_.line.is_bracketed != 0 && std::isnan(search_.line.high.value));
+  const bool is_blocked =
+      has_pair && search_.line.is_bracketed != 0 && std::isnan(search_.line.high.value);
   const double tolerance = settings.real("objective_tolerance");
-  if (is_telling && tolerance > 0 &&
+  if (has_pair && !is_blocked && tolerance > 0 &&
       before - value <= tolerance * std::max(std::abs(before), std::abs(value)))
     return Ending::objective_tolerance;
+  if (has_stalled(is_blocked)) return Ending::no_progress;
   return is_last_evaluation(settings, search_) ? Ending::max_evaluations : begin_line_search();
+}
+
+/// Steps may be accepted for ever at the level of rounding, or along a wall of failed evaluations.
+bool LbfgsUpdater::has_stalled(bool is_blocked) {
+  const double margin = is_blocked ? 1e-6 * (search_.first - search_.best) : 0;
+  const bool is_lower = search_.best < search_.lowest - margin;
+  const bool is_flatter = search_.projected_gradient < 0.9 * search_.least_gradient;
+  if (is_lower) search_.lowest = search_.best;
+  if (is_flatter) search_.least_gradient = search_.projected_gradient;
+  search_.stalls = is_lower || is_flatter ? 0 : search_.stalls + (is_blocked ? 3 : 1);
+  if (is_blocked && search_.stalls > 0) search_.pairs = 0;  // straight downhill may lead away
+  return search_.stalls >= 30;
 }
 
 Ending LbfgsUpdater::begin_line_search() {

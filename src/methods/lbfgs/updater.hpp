@@ -18,9 +18,12 @@ class LbfgsUpdater final : public Updater {
   void restore_best();
 
  private:
+  bool box_may_have_changed();
+  bool leaves_trial_outside();
   Ending start(const Settings& settings, double value);
   Ending go_on(const Settings& settings, double value);
   Ending accept(const Settings& settings, double value, bool has_pair);
+  bool has_stalled(bool is_blocked);
   Ending begin_line_search();
   void call_preconditioner();
 
@@ -30,6 +33,7 @@ class LbfgsUpdater final : public Updater {
   const CurvatureProduct& preconditioner_;
   std::map<std::string, ProductArrays> arrays_;
   std::vector<Turn*> turns_;
+  std::vector<std::pair<double, double>> intervals_;  ///< the turns' bounds in the last step
   std::int64_t history_;
   SearchVectors vectors_;
   TwoLoop direction_;

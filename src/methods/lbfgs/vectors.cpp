@@ -157,12 +157,14 @@ class PartOf final : public SearchVectors::Part {
         turns_(batch.turns),
         has_arrays_(turns_.size()),
         project_(executor, batch, {values, V::work, lower, upper}),
+        project_accepted_(executor, batch, {V::accepted, V::work, lower, upper}),
         differ_(executor, batch, history,
                 [](std::int64_t slot) {
                   return List{V::s(slot),  V::y(slot),  V::work,      values, stored,
                               V::accepted, V::gradient, V::direction, lower,  upper};
                 }),
         accept_(executor, batch, {V::accepted, V::gradient, values, stored}),
+        look_(executor, batch, {V::work, V::direction, values, stored}),
         free_part_(executor, batch,
                    {V::work, V::direction, V::accepted, V::gradient, lower, upper, weight}),
         weigh_y_(executor, batch, history,
@@ -179,6 +181,8 @@ class PartOf final : public SearchVectors::Part {
   void run(Pass pass, std::int64_t slot, double step) override {
     switch (pass) {
       case Pass::project: return launch(project_, 0, step);
+      case Pass::project_accepted: return launch(project_accepted_, 0, step);
+      case Pass::look: return launch(look_, 0, step);
       case Pass::differ: return launch(differ_, slot, step);
       case Pass::accept: return launch(accept_, 0, step);
       case Pass::free_part: return launch(free_part_, 0, step);
@@ -216,9 +220,9 @@ class PartOf final : public SearchVectors::Part {
   const std::string label_ = "talweg::lbfgs::pass";
   std::vector<Turn*> turns_;
   std::vector<std::pair<bool, bool>> has_arrays_;  ///< of bounds, and of weights
-  Kernel<Project<T>> project_;
+  Kernel<Project<T>> project_, project_accepted_;
   Kernel<Differ<T>> differ_;
-  Kernel<Accept<T>> accept_;
+  Kernel<Accept<T>> accept_, look_;
   Kernel<FreePart<T>> free_part_;
   Kernel<Weigh<T>> weigh_y_, weigh_work_;
   Kernel<Confine<T>> confine_;

@@ -14,7 +14,9 @@ namespace talweg::detail {
 class SearchVectors {
  public:
   enum class Pass {
-    project,  ///< the parameters onto the box; work ← how far each moved
+    project,           ///< the parameters onto the box; work ← how far each moved
+    project_accepted,  ///< the same for the accepted point
+    look,              ///< direction ← the caller's gradient
     differ,  ///< s and y of the slot, from the trial point; work ← the gradient where the path goes
              ///< on
     accept,      ///< the trial point and its gradient

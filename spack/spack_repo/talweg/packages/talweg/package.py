@@ -1,33 +1,114 @@
-"""Spack's recipe for Talweg. Build a checkout with `spack dev-build talweg@main`."""
+"""Spack's recipe for Talweg. It builds the main branch of the checkout that it lies in."""
 
-from spack.package import depends_on, license, variant, version
+from pathlib import Path
+
+from spack.package import (
+    Executable,
+    cache_extra_test_sources,
+    conflicts,
+    depends_on,
+    license,
+    requires,
+    run_after,
+    variant,
+    version,
+    working_dir,
+)
 from spack_repo.builtin.build_systems.cmake import CMakePackage
+from spack_repo.builtin.build_systems.cuda import CudaPackage
+from spack_repo.builtin.build_systems.rocm import ROCmPackage
+
+TEST_PROJECT = "unit_tests/package"
 
 
-class Talweg(CMakePackage):  # type: ignore[misc]
+class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     """Optimizers for MPI + Kokkos simulation codes."""
 
-    has_code = False
+    git = Path(__file__).resolve().parents[5].as_uri()
+    test_requires_compiler = True
 
     license("BSD-3-Clause")
 
-    version("main")
+    version("main", branch="main")
 
+    variant("openmp", default=True, description="Run on the host's threads")
     variant("mpi", default=True, description="Keep MPI ranks in agreement")
     variant("hdf5", default=True, description="Save and load checkpoints")
+    variant("fortran", default=False, description="Build the Fortran 2018 module")
+    variant("shared", default=True, description="Build shared libraries, over a shared Kokkos")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
+    depends_on("fortran", type="build", when="+fortran")
     depends_on("cmake@3.20:", type="build")
-    depends_on("kokkos@3.4:")
+    depends_on("kokkos@3.4: +pic")
     depends_on("kokkos-kernels +blas")
+    depends_on("blas")
     depends_on("lapack")
     depends_on("mpi", when="+mpi")
     depends_on("hdf5@1.10.2: +mpi", when="+hdf5 +mpi")
     depends_on("hdf5@1.10.2: ~mpi", when="+hdf5 ~mpi")
 
+    # Talweg follows its Kokkos in each of these, so the variants must agree both ways.
+    for feature in ("openmp", "cuda", "rocm", "shared"):
+        depends_on(f"kokkos +{feature}", when=f"+{feature}")
+        depends_on(f"kokkos ~{feature}", when=f"~{feature}")
+    depends_on("kokkos +serial", when="~openmp")
+    depends_on("kokkos-kernels +openmp", when="+openmp")
+    depends_on("kokkos-kernels +shared", when="+shared")
+    depends_on("kokkos-kernels ~shared", when="~shared")
+    # Blocks are factorised side by side on OpenMP's threads.
+    requires("^openblas threads=openmp", when="+openmp ^openblas")
+
+    depends_on("kokkos-kernels +cuda +cublas", when="+cuda")
+    depends_on("kokkos ~cmake_lang")
+    requires("^kokkos +cuda_lambda", when="+cuda ^kokkos@:4")
+    conflicts("cuda_arch=none", when="+cuda", msg="name the GPU, as in cuda_arch=90")
+    for arch in CudaPackage.cuda_arch_values:
+        depends_on(f"kokkos cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
+        depends_on(f"kokkos-kernels cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
+
+    depends_on("kokkos-kernels +rocblas", when="+rocm")
+    conflicts("+cuda", when="+rocm")
+    for target in ROCmPackage.amdgpu_targets:
+        for package in ("kokkos", "rocblas", "rocsolver"):
+            depends_on(f"{package} amdgpu_target={target}", when=f"+rocm amdgpu_target={target}")
+
+    def compiler_args(self) -> list[str]:
+        """Whatever includes Kokkos needs the compiler that Kokkos was built with."""
+        if self.spec.satisfies("+cuda"):
+            return [self.define("CMAKE_CXX_COMPILER", self["kokkos"].kokkos_cxx)]
+        if self.spec.satisfies("+rocm"):
+            return [self.define("CMAKE_CXX_COMPILER", self.spec["hip"].hipcc)]
+        return []
+
     def cmake_args(self) -> list[str]:
+        libraries = self.spec["lapack"].libs + self.spec["blas"].libs
         return [
+            self.define("Kokkos_ROOT", self.spec["kokkos"].prefix),
+            self.define("KokkosKernels_ROOT", self.spec["kokkos-kernels"].prefix),
+            self.define("LAPACK_LIBRARIES", libraries.joined(";")),
             self.define_from_variant("TALWEG_ENABLE_MPI", "mpi"),
             self.define_from_variant("TALWEG_ENABLE_HDF5", "hdf5"),
+            self.define_from_variant("TALWEG_ENABLE_FORTRAN", "fortran"),
+            *self.compiler_args(),
         ]
+
+    @run_after("install")  # type: ignore[untyped-decorator]
+    def keep_test_project(self) -> None:
+        """Keeps the sources that `spack test run` builds."""
+        cache_extra_test_sources(self, [TEST_PROJECT])
+
+    def test_simulation(self) -> None:
+        """build and run a small simulation against the installed package"""
+        tools = self.spec["cmake"].prefix.bin
+        cmake = Executable(tools.cmake)
+        with working_dir("build", create=True):
+            cmake(
+                str(Path(self.test_suite.current_test_cache_dir) / TEST_PROJECT),
+                self.define("Talweg_ROOT", self.prefix),
+                self.define_from_variant("WITH_FORTRAN", "fortran"),
+                *self.compiler_args(),
+            )
+            cmake("--build", ".")
+            Executable(tools.ctest)("--output-on-failure", "--no-tests=error")

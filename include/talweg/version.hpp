@@ -1,0 +1,12 @@
+#pragma once
+
+namespace talweg {
+
+/// Of the library that is running, as "major.minor.patch". TALWEG_VERSION is that of the headers.
+const char* version();
+
+/// What it was built with, as `key=value` words: version, kokkos, execution_space, mpi, hdf5,
+/// lapack, kokkos_kernels and gpu_algebra.
+const char* build_options();
+
+}  // namespace talweg

@@ -1,0 +1,21 @@
+# The C side needs this Fortran compiler's descriptors, but none of the headers beside theirs.
+find_file(TALWEG_FORTRAN_BINDING_HEADER ISO_Fortran_binding.h REQUIRED
+          HINTS ${CMAKE_Fortran_IMPLICIT_INCLUDE_DIRECTORIES} PATH_SUFFIXES ../include)
+configure_file(${TALWEG_FORTRAN_BINDING_HEADER} include/ISO_Fortran_binding.h COPYONLY)
+
+add_library(talweg_fortran ${TALWEG_LIBRARY_TYPE} c_api.F90 support.F90 parts.F90 callbacks.F90
+            optimizer.F90 checkpoints.F90 talweg.F90 describe.c)
+add_library(Talweg::fortran ALIAS talweg_fortran)
+talweg_set_library_properties(talweg_fortran)
+set_target_properties(talweg_fortran PROPERTIES
+  EXPORT_NAME fortran
+  Fortran_MODULE_DIRECTORY ${PROJECT_BINARY_DIR}/modules)
+target_include_directories(talweg_fortran
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/modules>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/talweg/modules>)
+target_include_directories(talweg_fortran SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/include)
+target_link_libraries(talweg_fortran PUBLIC talweg)
+if(TALWEG_ENABLE_MPI)
+  target_link_libraries(talweg_fortran PUBLIC MPI::MPI_Fortran)
+endif()
+talweg_set_warnings(talweg_fortran)

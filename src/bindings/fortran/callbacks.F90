@@ -1,0 +1,87 @@
+!> The caller's functions, which K-FAC, L-BFGS and the Taylor test call.
+module talweg_callbacks
+  use talweg_c_api
+  use talweg_support
+  implicit none
+  private
+  public :: talweg_product, talweg_loss, talweg_multiply, callback, call_loss, call_multiply
+
+  !> The arrays of one product, by the parameters' names.
+  type :: talweg_product
+    private
+    type(c_ptr) :: handle
+    logical :: reversed
+  contains
+    procedure :: get => get_direction
+    procedure :: put => put_result
+  end type
+
+  abstract interface
+    !> This rank's objective at the parameters' present values.
+    real(c_double) function talweg_loss()
+      import
+    end function
+
+    !> For each parameter, gets the direction and puts the result.
+    subroutine talweg_multiply(arrays)
+      import
+      type(talweg_product), intent(in) :: arrays
+    end subroutine
+  end interface
+
+  !> What C passes back as its context.
+  type :: callback
+    procedure(talweg_loss), pointer, nopass :: loss => null()
+    procedure(talweg_multiply), pointer, nopass :: multiply => null()
+    logical :: reversed = .false.
+  end type
+
+contains
+
+  integer(c_int) function call_loss(context, loss) bind(c, name="")
+    type(c_ptr), value :: context
+    real(c_double), intent(out) :: loss
+    type(callback), pointer :: own
+
+    call c_f_pointer(context, own)
+    loss = own%loss()
+    call_loss = 0
+  end function
+
+  integer(c_int) function call_multiply(context, handle) bind(c, name="")
+    type(c_ptr), value :: context, handle
+    type(callback), pointer :: own
+
+    call c_f_pointer(context, own)
+    call own%multiply(talweg_product(handle, own%reversed))
+    call_multiply = 0
+  end function
+
+  !> Copies a parameter's direction into a host array of its shape and type.
+  subroutine get_direction(self, name, array, stat)
+    class(talweg_product), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(inout), target :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: own, theirs
+    integer(c_int) :: code
+
+    code = c_describe_product(self%handle, c_text(name), c_loc(theirs), c_null_ptr)
+    if (code == 0) code = c_copy(c_text(), address_of(array, self%reversed, own), c_loc(theirs))
+    call finish(code, stat)
+  end subroutine
+
+  !> Copies its result from one.
+  subroutine put_result(self, name, array, stat)
+    class(talweg_product), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(in), target :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: own, theirs
+    integer(c_int) :: code
+
+    code = c_describe_product(self%handle, c_text(name), c_null_ptr, c_loc(theirs))
+    if (code == 0) code = c_copy(c_text(), c_loc(theirs), address_of(array, self%reversed, own))
+    call finish(code, stat)
+  end subroutine
+end module talweg_callbacks

@@ -1,0 +1,77 @@
+!> talweg::Checkpoints, whose header says what each call does.
+module talweg_checkpointing
+  use talweg_c_api
+  use talweg_optimizers
+  use talweg_support
+  implicit none
+  private
+
+  type, public :: talweg_checkpoints
+    type(c_ptr) :: handle = c_null_ptr !< for calls of the C API
+  contains
+    procedure :: create, destroy, resume, passed_over, update
+    procedure :: save => save_now
+  end type
+
+contains
+
+  subroutine create(self, folder, options, stat)
+    class(talweg_checkpoints), intent(inout) :: self
+    character(*), intent(in) :: folder
+    character(*), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+
+    call self%destroy()
+    call finish(c_checkpoints_create(c_text(folder), c_text(options), self%handle), stat)
+  end subroutine
+
+  subroutine destroy(self)
+    class(talweg_checkpoints), intent(inout) :: self
+
+    call c_checkpoints_destroy(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  !> Why the last resume passed over its first, second, ... damaged file; then empty.
+  function passed_over(self, number) result(reason)
+    class(talweg_checkpoints), intent(in) :: self
+    integer, intent(in) :: number
+    character(:), allocatable :: reason
+
+    reason = from_c(c_checkpoints_passed_over(self%handle, number - 1))
+  end function
+
+  subroutine resume(self, optimizer, resumed, stat)
+    class(talweg_checkpoints), intent(in) :: self
+    type(talweg_optimizer), intent(in) :: optimizer
+    logical, intent(out), optional :: resumed
+    integer, intent(out), optional :: stat
+    integer(c_int) :: own
+
+    own = 0
+    call finish(c_checkpoints_resume(self%handle, optimizer%handle, own), stat)
+    if (present(resumed)) resumed = own /= 0
+  end subroutine
+
+  subroutine update(self, optimizer, should_stop, saved, stat)
+    class(talweg_checkpoints), intent(in) :: self
+    type(talweg_optimizer), intent(in) :: optimizer
+    logical, intent(out), optional :: should_stop, saved
+    integer, intent(out), optional :: stat
+    integer(c_int) :: has_saved, reason
+
+    has_saved = 0
+    reason = 0
+    call finish(c_checkpoints_update(self%handle, optimizer%handle, has_saved, reason), stat)
+    if (present(should_stop)) should_stop = reason /= 0
+    if (present(saved)) saved = has_saved /= 0
+  end subroutine
+
+  subroutine save_now(self, optimizer, stat)
+    class(talweg_checkpoints), intent(in) :: self
+    type(talweg_optimizer), intent(in) :: optimizer
+    integer, intent(out), optional :: stat
+
+    call finish(c_checkpoints_save(self%handle, optimizer%handle), stat)
+  end subroutine
+end module talweg_checkpointing

@@ -1,0 +1,32 @@
+/* Only C can see the address, type and strides of a Fortran array of any rank. */
+#include <ISO_Fortran_binding.h>
+#include <stddef.h>
+
+#include <talweg/talweg.h>
+
+/* As `described` in support.F90. */
+typedef struct {
+  talweg_array array;
+  int64_t shape[15];
+  int64_t strides[15];
+} described;
+
+static int dtype_of(CFI_type_t type) {
+  if (type == CFI_type_float) return TALWEG_FLOAT32;
+  if (type == CFI_type_double) return TALWEG_FLOAT64;
+  if (type == CFI_type_int32_t) return TALWEG_INT32;
+  return type == CFI_type_int64_t ? TALWEG_INT64 : -1;
+}
+
+/* The call that receives the result reports a type or a stride that Talweg cannot take. */
+void talweg_fortran_describe(const CFI_cdesc_t* from, int reversed, described* to) {
+  const int64_t size = from->elem_len > 0 ? (int64_t)from->elem_len : 1;
+  to->array =
+      (talweg_array){from->base_addr, dtype_of(from->type), from->rank, to->shape, to->strides};
+  for (int k = 0; k < from->rank; ++k) {
+    const int axis = reversed ? from->rank - 1 - k : k;
+    to->shape[axis] = from->dim[k].extent;
+    to->strides[axis] = from->dim[k].sm / size;
+    if (from->dim[k].sm % size != 0) to->array.dtype = -1;
+  }
+}

@@ -1,0 +1,492 @@
+#include <talweg/config.h>
+
+!> talweg::Optimizer, whose header says what each call does.
+module talweg_optimizers
+  use, intrinsic :: ieee_arithmetic, only: ieee_positive_inf, ieee_value
+#ifdef TALWEG_ENABLE_MPI
+  use mpi_f08, only: MPI_Comm
+#endif
+  use talweg_c_api
+  use talweg_callbacks
+  use talweg_parts
+  use talweg_support
+  implicit none
+  private
+
+  integer, parameter, public :: talweg_running = 0, talweg_converged = 1, talweg_stopped = 2
+
+  !> A handle: a copy names the same optimizer, and only `destroy` ends it.
+  type, public :: talweg_optimizer
+    type(c_ptr) :: handle = c_null_ptr !< for calls of the C API
+    logical, private :: reversed = .false.
+    type(callback), pointer, private :: callbacks(:) => null()
+  contains
+    procedure, private :: create_on_handles, add_32, add_64, rebind_32, rebind_64
+    procedure, private :: save_file, save_group, load_file, load_group
+    generic :: create => create_on_handles
+#ifdef TALWEG_ENABLE_MPI
+    procedure, private :: create_on_f08
+    generic :: create => create_on_f08
+#endif
+    generic :: add => add_32, add_64
+    generic :: rebind => rebind_32, rebind_64
+    generic :: save => save_file, save_group
+    generic :: load => load_file, load_group
+    procedure :: options => change_options
+    procedure :: destroy, bounds, bound_arrays, weights, set, get, step_count
+    procedure :: gradient_present, donate_gradient, gradient_ready, sample_weight
+    procedure :: step, report, restore_best, restart, load_parameters, add_extra
+    procedure :: add_layer, wants_statistics, record
+    procedure :: loss_function, curvature_product, preconditioner, taylor_test
+  end type
+
+contains
+
+  !> On this process alone, or on the ranks of `comm`; with `ensemble`, for shots x domain.
+  !> With `reverse_axes`, Talweg sees a(i, j) as C's a[j][i] in every call.
+  subroutine create_on_handles(self, options, comm, ensemble, reverse_axes, stat)
+    class(talweg_optimizer), intent(inout) :: self
+    character(*), intent(in) :: options
+    integer, intent(in), optional :: comm, ensemble
+    logical, intent(in), optional :: reverse_axes
+    integer, intent(out), optional :: stat
+    integer(c_int) :: code
+
+    call self%destroy()
+    self%reversed = .false.
+    if (present(reverse_axes)) self%reversed = reverse_axes
+    allocate (self%callbacks(3))
+    self%callbacks%reversed = self%reversed
+    if (.not. present(comm)) then
+      code = c_create(c_text(options), self%handle)
+    else if (present(ensemble)) then
+      code = c_create_ensemble(c_text(options), comm, ensemble, self%handle)
+    else
+      code = c_create_mpi(c_text(options), comm, self%handle)
+    end if
+    call finish(code, stat)
+  end subroutine
+
+#ifdef TALWEG_ENABLE_MPI
+  subroutine create_on_f08(self, options, comm, ensemble, reverse_axes, stat)
+    class(talweg_optimizer), intent(inout) :: self
+    character(*), intent(in) :: options
+    type(MPI_Comm), intent(in) :: comm
+    type(MPI_Comm), intent(in), optional :: ensemble
+    logical, intent(in), optional :: reverse_axes
+    integer, intent(out), optional :: stat
+
+    if (present(ensemble)) then
+      call create_on_handles(self, options, comm%MPI_VAL, ensemble%MPI_VAL, reverse_axes, stat)
+    else
+      call create_on_handles(self, options, comm%MPI_VAL, reverse_axes=reverse_axes, stat=stat)
+    end if
+  end subroutine
+#endif
+
+  subroutine destroy(self)
+    class(talweg_optimizer), intent(inout) :: self
+
+    call c_destroy(self%handle)
+    self%handle = c_null_ptr
+    if (associated(self%callbacks)) deallocate (self%callbacks)
+  end subroutine
+
+  !> The dummies are pointers so that the compiler insists on TARGET, and passes no copy.
+  subroutine add_32(self, name, values, gradient, part, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_float), intent(in), pointer :: values(..), gradient(..)
+    type(talweg_part), intent(in), optional, target :: part
+    integer, intent(out), optional :: stat
+
+    call add_any(self, name, values, gradient, part, stat)
+  end subroutine
+
+  subroutine add_64(self, name, values, gradient, part, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_double), intent(in), pointer :: values(..), gradient(..)
+    type(talweg_part), intent(in), optional, target :: part
+    integer, intent(out), optional :: stat
+
+    call add_any(self, name, values, gradient, part, stat)
+  end subroutine
+
+  subroutine add_any(self, name, values, gradient, part, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(in), target :: values(..), gradient(..)
+    type(talweg_part), intent(in), optional, target :: part
+    integer, intent(out), optional :: stat
+    type(described), target :: x, g
+    type(part_room), target :: room
+    type(c_ptr) :: x_at
+
+    x_at = address_of(values, self%reversed, x)
+    call finish(c_add_array(self%handle, c_text(name), x_at, &
+                            address_of(gradient, self%reversed, g), &
+                            address_of_part(part, x, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine rebind_32(self, name, values, gradient, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_float), intent(in), pointer :: values(..), gradient(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: rooms(2)
+
+    call finish(c_rebind_array(self%handle, c_text(name), &
+                address_of(values, self%reversed, rooms(1)), &
+                address_of(gradient, self%reversed, rooms(2))), stat)
+  end subroutine
+
+  subroutine rebind_64(self, name, values, gradient, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_double), intent(in), pointer :: values(..), gradient(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: rooms(2)
+
+    call finish(c_rebind_array(self%handle, c_text(name), &
+                address_of(values, self%reversed, rooms(1)), &
+                address_of(gradient, self%reversed, rooms(2))), stat)
+  end subroutine
+
+  !> One interval for every entry. An absent end is unbounded.
+  subroutine bounds(self, name, lower, upper, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_double), intent(in), optional :: lower, upper
+    integer, intent(out), optional :: stat
+    real(c_double) :: ends(2)
+
+    ends = [-1, 1]*ieee_value(1.0_c_double, ieee_positive_inf)
+    if (present(lower)) ends(1) = lower
+    if (present(upper)) ends(2) = upper
+    call finish(c_set_scalar_bounds(self%handle, c_text(name), ends(1), ends(2)), stat)
+  end subroutine
+
+  !> Bounds for each entry, shaped and typed like the parameter, and copied.
+  subroutine bound_arrays(self, name, lower, upper, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(in), optional, target :: lower(..), upper(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: rooms(2)
+
+    call finish(c_set_bounds_array(self%handle, c_text(name), &
+                address_of(lower, self%reversed, rooms(1)), &
+                address_of(upper, self%reversed, rooms(2))), stat)
+  end subroutine
+
+  !> For L-BFGS: the diagonal of the inner product, likewise.
+  subroutine weights(self, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(in), optional, target :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_weights_array(self%handle, c_text(name), &
+                                    address_of(array, self%reversed, room)), stat)
+  end subroutine
+
+  !> These four act on the parameter `name`, or without it on the optimizer.
+  subroutine change_options(self, options, name, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: options
+    character(*), intent(in), optional :: name
+    integer, intent(out), optional :: stat
+
+    if (present(name)) then
+      call finish(c_set_options(self%handle, c_text(name), c_text(options)), stat)
+    else
+      call finish(c_set_options(self%handle, options=c_text(options)), stat)
+    end if
+  end subroutine
+
+  subroutine set(self, key, number, name, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: key
+    real(c_double), intent(in) :: number
+    character(*), intent(in), optional :: name
+    integer, intent(out), optional :: stat
+
+    if (present(name)) then
+      call finish(c_set(self%handle, c_text(name), c_text(key), number), stat)
+    else
+      call finish(c_set(self%handle, key=c_text(key), number=number), stat)
+    end if
+  end subroutine
+
+  real(c_double) function get(self, key, name, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: key
+    character(*), intent(in), optional :: name
+    integer, intent(out), optional :: stat
+
+    if (present(name)) then
+      call finish(c_get(self%handle, c_text(name), c_text(key), get), stat)
+    else
+      call finish(c_get(self%handle, key=c_text(key), number=get), stat)
+    end if
+  end function
+
+  integer(c_int64_t) function step_count(self, name, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in), optional :: name
+    integer, intent(out), optional :: stat
+
+    if (present(name)) then
+      call finish(c_step_count(self%handle, c_text(name), step_count), stat)
+    else
+      call finish(c_step_count(self%handle, steps=step_count), stat)
+    end if
+  end function
+
+  subroutine gradient_present(self, name, flag, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    logical, intent(in) :: flag
+    integer, intent(out), optional :: stat
+
+    call finish(c_set_gradient_present(self%handle, c_text(name), merge(1, 0, flag)), stat)
+  end subroutine
+
+  subroutine donate_gradient(self, name, flag, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    logical, intent(in) :: flag
+    integer, intent(out), optional :: stat
+
+    call finish(c_donate_gradient(self%handle, c_text(name), merge(1, 0, flag)), stat)
+  end subroutine
+
+  subroutine gradient_ready(self, name, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    integer, intent(out), optional :: stat
+
+    call finish(c_gradient_ready(self%handle, c_text(name)), stat)
+  end subroutine
+
+  subroutine sample_weight(self, weight, stat)
+    class(talweg_optimizer), intent(in) :: self
+    real(c_double), intent(in) :: weight
+    integer, intent(out), optional :: stat
+
+    call finish(c_set_sample_weight(self%handle, weight), stat)
+  end subroutine
+
+  !> `status` is one of talweg_running, talweg_converged and talweg_stopped.
+  subroutine step(self, objective, status, stat)
+    class(talweg_optimizer), intent(in) :: self
+    real(c_double), intent(in), optional :: objective
+    integer, intent(out), optional :: status
+    integer, intent(out), optional :: stat
+    integer(c_int) :: own, code
+
+    code = c_step(self%handle, objective, own)
+    if (present(status)) status = merge(own, talweg_stopped, code == 0)
+    call finish(code, stat)
+  end subroutine
+
+  !> A field of the last step's report, named as in talweg/report.hpp.
+  real(c_double) function report(self, field, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: field
+    integer, intent(out), optional :: stat
+
+    call finish(c_report(self%handle, c_text(field), report), stat)
+  end function
+
+  subroutine restore_best(self, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+
+    call finish(c_restore_best(self%handle), stat)
+  end subroutine
+
+  subroutine restart(self, options, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+
+    call finish(c_restart(self%handle, c_text(options)), stat)
+  end subroutine
+
+  subroutine save_file(self, path, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+
+    call finish(c_save(self%handle, c_text(path)), stat)
+  end subroutine
+
+  subroutine save_group(self, group, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer(c_int64_t), intent(in) :: group
+    integer, intent(out), optional :: stat
+
+    call finish(c_save_group(self%handle, group), stat)
+  end subroutine
+
+  subroutine load_file(self, path, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+
+    call finish(c_load(self%handle, c_text(path)), stat)
+  end subroutine
+
+  subroutine load_group(self, group, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer(c_int64_t), intent(in) :: group
+    integer, intent(out), optional :: stat
+
+    call finish(c_load_group(self%handle, group), stat)
+  end subroutine
+
+  !> A warm start: the values alone, of the parameters named or of all.
+  subroutine load_parameters(self, path, names, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: path
+    character(*), intent(in), optional :: names(:)
+    integer, intent(out), optional :: stat
+    character(:, kind=c_char), allocatable, target :: joined
+    type(c_ptr), allocatable, target :: starts(:)
+    integer :: number, k, at
+
+    number = 0
+    if (present(names)) number = size(names)
+    joined = ""
+    do k = 1, number
+      joined = joined//c_text(names(k))
+    end do
+    allocate (starts(number + 1))
+    at = 1
+    do k = 1, number
+      starts(k) = c_loc(joined(at:at))
+      at = at + len_trim(names(k)) + 1
+    end do
+    call finish(c_load_parameters(self%handle, c_text(path), number, c_loc(starts)), stat)
+  end subroutine
+
+  !> A contiguous TARGET of yours, which saves store and loads restore. Its axes are reversed in the
+  !> file.
+  subroutine add_extra(self, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(inout), target :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_add_extra(self%handle, c_text(name), address_of(array, .true., room)), stat)
+  end subroutine
+
+  !> For K-FAC; see docs/kfac.md.
+  subroutine add_layer(self, name, weight, bias, options, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name, weight
+    character(*), intent(in), optional :: bias, options
+    integer, intent(out), optional :: stat
+
+    call finish(c_add_layer(self%handle, c_text(name), c_text(weight), c_text(bias), &
+                            c_text(options)), stat)
+  end subroutine
+
+  logical function wants_statistics(self, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+    integer(c_int) :: wants
+
+    wants = 0
+    call finish(c_wants_statistics(self%handle, wants), stat)
+    wants_statistics = wants /= 0
+  end function
+
+  subroutine record(self, layer, inputs, cotangents, pass, term, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: layer
+    type(*), intent(in), optional, target :: inputs(..)
+    type(*), intent(in), target :: cotangents(..)
+    integer, intent(in), optional :: pass, term
+    integer, intent(out), optional :: stat
+    type(described), target :: rooms(2)
+    integer(c_int) :: numbers(2)
+
+    numbers = 0
+    if (present(pass)) numbers(1) = pass
+    if (present(term)) numbers(2) = term
+    call finish(c_record(self%handle, c_text(layer), address_of(inputs, self%reversed, rooms(1)), &
+                         address_of(cotangents, self%reversed, rooms(2)), numbers(1), &
+                         numbers(2)), stat)
+  end subroutine
+
+  subroutine loss_function(self, loss, stat)
+    class(talweg_optimizer), intent(in) :: self
+    procedure(talweg_loss) :: loss
+    integer, intent(out), optional :: stat
+    type(c_ptr) :: context
+
+    context = c_null_ptr
+    if (associated(self%callbacks)) then
+      self%callbacks(1)%loss => loss
+      context = c_loc(self%callbacks(1))
+    end if
+    call finish(c_set_loss_function(self%handle, c_funloc(call_loss), context), stat)
+  end subroutine
+
+  subroutine curvature_product(self, multiply, stat)
+    class(talweg_optimizer), intent(in) :: self
+    procedure(talweg_multiply) :: multiply
+    integer, intent(out), optional :: stat
+    type(c_ptr) :: context
+
+    context = c_null_ptr
+    if (associated(self%callbacks)) then
+      self%callbacks(2)%multiply => multiply
+      context = c_loc(self%callbacks(2))
+    end if
+    call finish(c_set_curvature_product(self%handle, c_funloc(call_multiply), context), stat)
+  end subroutine
+
+  subroutine preconditioner(self, multiply, stat)
+    class(talweg_optimizer), intent(in) :: self
+    procedure(talweg_multiply) :: multiply
+    integer, intent(out), optional :: stat
+    type(c_ptr) :: context
+
+    context = c_null_ptr
+    if (associated(self%callbacks)) then
+      self%callbacks(3)%multiply => multiply
+      context = c_loc(self%callbacks(3))
+    end if
+    call finish(c_set_preconditioner(self%handle, c_funloc(call_multiply), context), stat)
+  end subroutine
+
+  !> Checks the gradients that the arrays hold against `loss`. `text` is a table and a verdict.
+  subroutine taylor_test(self, loss, passed, text, options, stat)
+    class(talweg_optimizer), intent(in) :: self
+    procedure(talweg_loss) :: loss
+    logical, intent(out) :: passed
+    character(:), intent(out), allocatable, optional :: text
+    character(*), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    type(callback), target :: own
+    integer(c_int) :: code, verdict
+    real(c_double) :: order
+    type(c_ptr) :: address
+
+    own%loss => loss
+    verdict = 0
+    address = c_null_ptr
+    code = c_taylor_test(self%handle, c_funloc(call_loss), c_loc(own), c_text(options), verdict, &
+                         order)
+    if (code == 0) code = c_taylor_text(self%handle, address)
+    passed = verdict /= 0
+    if (present(text)) text = from_c(address)
+    call finish(code, stat)
+  end subroutine
+end module talweg_optimizers

@@ -1,0 +1,75 @@
+!> Text, errors and arrays on their way between Fortran and C.
+module talweg_support
+  use talweg_c_api
+  implicit none
+  private
+  public :: c_text, from_c, finish, described, address_of
+
+  !> A talweg_array, followed by the numbers that it points to.
+  type, bind(c) :: described
+    type(c_ptr) :: first
+    integer(c_int) :: dtype, ndim
+    type(c_ptr) :: shape_at, strides_at
+    integer(c_int64_t) :: extents(15), strides(15)
+  end type
+
+  interface
+    subroutine describe(array, reversed, room) bind(c, name="talweg_fortran_describe")
+      import
+      type(*), intent(in) :: array(..)
+      integer(c_int), value :: reversed
+      type(c_ptr), value :: room
+    end subroutine
+
+    integer(c_size_t) function c_length(text) bind(c, name="strlen")
+      import
+      type(c_ptr), value :: text
+    end function
+  end interface
+
+contains
+
+  !> Without its trailing blanks. An absent text is empty.
+  function c_text(text) result(terminated)
+    character(*), intent(in), optional :: text
+    character(:, kind=c_char), allocatable :: terminated
+
+    terminated = c_null_char
+    if (present(text)) terminated = trim(text)//c_null_char
+  end function
+
+  function from_c(address) result(text)
+    type(c_ptr), intent(in) :: address
+    character(:), allocatable :: text
+    character(kind=c_char), pointer :: letters(:)
+
+    text = ""
+    if (.not. c_associated(address)) return
+    call c_f_pointer(address, letters, [c_length(address)])
+    text = transfer(letters, repeat(" ", size(letters)))
+  end function
+
+  !> As Fortran's own statements do: without `stat`, an error ends the program.
+  subroutine finish(code, stat)
+    integer(c_int), intent(in) :: code
+    integer, intent(out), optional :: stat
+    character(:), allocatable :: message
+
+    if (present(stat)) stat = code
+    if (present(stat) .or. code == 0) return
+    message = from_c(c_last_error())
+    error stop message
+  end subroutine
+
+  !> A talweg_array* that lives as long as `room`. It is null if the array is absent.
+  type(c_ptr) function address_of(array, reversed, room)
+    type(*), intent(in), optional, target :: array(..)
+    logical, intent(in) :: reversed
+    type(described), intent(out), target :: room
+
+    address_of = c_null_ptr
+    if (.not. present(array)) return
+    address_of = c_loc(room)
+    call describe(array, merge(1_c_int, 0_c_int, reversed), address_of)
+  end function
+end module talweg_support

@@ -1,0 +1,109 @@
+!> Talweg for Fortran 2018. See docs/c-and-fortran.md.
+!>
+!> Each call takes an optional `stat`, which gets 0 or a code of talweg.h, with the text in
+!> talweg_last_error(). Without it, an error ends the program.
+module talweg
+  use talweg_c_api
+  use talweg_callbacks
+  use talweg_checkpointing
+  use talweg_optimizers
+  use talweg_parts
+  use talweg_support
+  implicit none
+  private
+  public :: talweg_optimizer, talweg_checkpoints, talweg_product, talweg_loss, talweg_multiply
+  public :: talweg_running, talweg_converged, talweg_stopped
+  public :: talweg_part, talweg_box, talweg_indexed, talweg_owned_by
+  public :: talweg_initialize, talweg_finalize, talweg_last_error, talweg_version
+  public :: talweg_build_options, talweg_fill_random, talweg_fill_cotangents
+
+  integer, parameter, public :: &
+    talweg_invalid_argument = 1, talweg_invalid_option = 2, talweg_nonfinite_gradient = 3, &
+    talweg_ranks_disagree = 4, talweg_io = 5, talweg_checkpoint_mismatch = 6, &
+    talweg_checkpoint_damaged = 7, talweg_out_of_memory = 8, talweg_unavailable = 9, &
+    talweg_communication = 10, talweg_internal = 11, talweg_factorization_failed = 12
+
+contains
+
+  !> Starts Kokkos, unless the program has.
+  subroutine talweg_initialize(stat)
+    integer, intent(out), optional :: stat
+
+    call finish(c_initialize(), stat)
+  end subroutine
+
+  !> Ends Kokkos if talweg_initialize started it.
+  subroutine talweg_finalize(stat)
+    integer, intent(out), optional :: stat
+
+    call finish(c_finalize(), stat)
+  end subroutine
+
+  function talweg_last_error() result(text)
+    character(:), allocatable :: text
+
+    text = from_c(c_last_error())
+  end function
+
+  function talweg_version() result(text)
+    character(:), allocatable :: text
+
+    text = from_c(c_version())
+  end function
+
+  function talweg_build_options() result(text)
+    character(:), allocatable :: text
+
+    text = from_c(c_build_options())
+  end function
+
+  !> Fills an array, or a part of a global one, as docs/random.md says.
+  subroutine talweg_fill_random(values, options, part, reverse_axes, stat)
+    type(*), intent(inout), target :: values(..)
+    character(*), intent(in) :: options
+    type(talweg_part), intent(in), optional, target :: part
+    logical, intent(in), optional :: reverse_axes
+    integer, intent(out), optional :: stat
+    type(described), target :: array
+    type(part_room), target :: room
+    type(c_ptr) :: array_at
+
+    array_at = address_of(values, is_set(reverse_axes), array)
+    call finish(c_fill_random_part(c_text(options), array_at, &
+                                   address_of_part(part, array, is_set(reverse_axes), room)), stat)
+  end subroutine
+
+  !> For K-FAC; see docs/kfac.md. `first_example` and the classes in `targets` count from 0.
+  subroutine talweg_fill_cotangents(cotangents, predictions, options, seed, first_example, &
+                                    targets, passes, reverse_axes, stat)
+    type(*), intent(inout), target :: cotangents(..)
+    type(*), intent(in), target :: predictions(..)
+    character(*), intent(in) :: options
+    integer, intent(in), optional :: seed(2), first_example
+    type(*), intent(in), optional, target :: targets(..)
+    integer, intent(out), optional :: passes, stat
+    logical, intent(in), optional :: reverse_axes
+    type(described), target :: rooms(3)
+    integer(c_int64_t), target :: key(2), first
+    integer(c_int) :: number
+
+    key = 0
+    first = 0
+    number = 0
+    if (present(seed)) key = seed
+    if (present(first_example)) first = first_example
+    call finish(c_fill_cotangents(c_text(options), &
+                                  address_of(cotangents, is_set(reverse_axes), rooms(1)), &
+                                  address_of(predictions, is_set(reverse_axes), rooms(2)), &
+                                  c_loc(key), first, &
+                                  address_of(targets, is_set(reverse_axes), rooms(3)), number), stat)
+    if (present(passes)) passes = number
+  end subroutine
+
+  logical function is_set(flag)
+    logical, intent(in), optional :: flag
+
+    is_set = .false.
+    if (present(flag)) is_set = flag
+  end function
+end module talweg

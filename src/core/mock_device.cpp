@@ -1,0 +1,68 @@
+#include "core/mock_device.hpp"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "core/errors.hpp"
+
+namespace talweg::detail::mock_device {
+namespace {
+
+/// All allocations share one range of addresses, so that one call protects them.
+constexpr std::size_t capacity = std::size_t{1} << 34U;
+constexpr std::size_t alignment = 256;
+
+struct Device {
+  char* memory = nullptr;
+  std::map<std::size_t, std::size_t> allocations;  ///< from each one's start to its end
+  std::vector<std::function<void()>> queue;
+};
+
+Device& device() {
+  static auto* const one = new Device;  // arrays may be freed as the program ends
+  return *one;
+}
+
+}  // namespace
+
+std::shared_ptr<void> allocate(std::int64_t bytes) {
+  Device& own = device();
+  if (own.memory == nullptr) {
+    void* range =
+        mmap(nullptr, capacity, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (range == MAP_FAILED)
+      fail(ErrorCode::out_of_memory, "cannot reserve the mock device's memory");
+    own.memory = static_cast<char*>(range);
+  }
+  const std::size_t size = (static_cast<std::size_t>(bytes) / alignment + 1) * alignment;
+  std::size_t start = 0;
+  for (auto next = own.allocations.begin();
+       next != own.allocations.end() && next->first - start < size; ++next)
+    start = next->second;
+  if (size > capacity - start)
+    fail(ErrorCode::out_of_memory, "cannot allocate ", bytes, " bytes on the mock device");
+  own.allocations[start] = start + size;
+  char* address = own.memory + start;
+  enqueue([=] { std::memset(address, 0xff, size); });
+  return {address, [start](void*) {
+            drain();
+            device().allocations.erase(start);
+          }};
+}
+
+void enqueue(std::function<void()> work) { device().queue.push_back(std::move(work)); }
+
+void drain() {
+  Device& own = device();
+  if (own.queue.empty()) return;
+  const std::size_t used = own.allocations.empty() ? 0 : own.allocations.rbegin()->second;
+  mprotect(own.memory, used, PROT_READ | PROT_WRITE);
+  for (const auto& work : std::exchange(own.queue, {})) work();
+  mprotect(own.memory, used, PROT_NONE);
+}
+
+}  // namespace talweg::detail::mock_device

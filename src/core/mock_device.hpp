@@ -1,0 +1,22 @@
+#pragma once
+
+// A stand-in for a GPU, so that its mistakes show on a host back end. With
+// TALWEG_TEST_DEVICE=strict, work waits in a queue until the next fence, and the device's memory is
+// unreadable except while that work runs. A missing fence then gives a wrong result, and a read
+// from the host a segmentation fault.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+namespace talweg::detail::mock_device {
+
+/// Full of NaNs. As on a GPU, freeing it waits for the queue.
+std::shared_ptr<void> allocate(std::int64_t bytes);
+
+void enqueue(std::function<void()> work);
+
+/// Runs whatever is queued, in order.
+void drain();
+
+}  // namespace talweg::detail::mock_device

@@ -1,0 +1,43 @@
+#pragma once
+
+// What the files for GPU vendors' libraries share.
+
+#include <limits>
+
+#include "core/errors.hpp"
+#include "dense/loops.hpp"
+
+namespace talweg::detail::vendor {
+
+/// They all call success 0.
+template <class Status>
+void check(Status status, std::string_view call) {
+  if (status != 0)
+    fail(ErrorCode::internal, call, " failed with status ", static_cast<int>(status));
+}
+
+template <class Handle, class Status>
+std::shared_ptr<std::remove_pointer_t<Handle>> create(Status (*make)(Handle*),
+                                                      Status (*destroy)(Handle),
+                                                      std::string_view call) {
+  Handle handle = nullptr;
+  check(make(&handle), call);
+  return {handle, destroy};
+}
+
+/// Turns each reported failure into a NaN at `where`, without a trip to the host.
+template <class T>
+void mark_failures(Worker& worker, Matrices<int> info, Matrices<T> result, Index where) {
+  const T nan = std::numeric_limits<T>::quiet_NaN();
+  each(
+      worker, info, KOKKOS_LAMBDA(Index b, Index, Index) {
+        if (info(b) != 0) result(b, where) = nan;
+      });
+}
+
+/// Above this side, one matrix keeps a GPU busy.
+inline constexpr int batched_side = 128;
+
+inline bool is_batched(Index count, Index side) { return count > 1 && side <= batched_side; }
+
+}  // namespace talweg::detail::vendor

@@ -1,0 +1,215 @@
+#include <talweg/config.h>
+
+module fortran_cases
+  use, intrinsic :: iso_fortran_env, only: int64, real32, real64
+  use talweg
+  implicit none
+
+  integer, allocatable :: comm
+  integer :: rank = 0, ranks = 1
+  real(real64), target :: x(2, 3), slope(2, 3), w(1, 1), dw(1, 1)
+  real(real64), parameter :: scales(2, 3) = reshape([1, 10, 100, 3, 30, 300], [2, 3])
+
+contains
+
+  subroutine expect(holds, what)
+    logical, intent(in) :: holds
+    character(*), intent(in) :: what
+
+    if (holds) return
+    print "(4a)", "failed: ", what, "; the last error was: ", talweg_last_error()
+    error stop 1
+  end subroutine
+
+  subroutine sections_of_any_rank()
+    real(real64), target :: point, point_slope, deep(3, 2, 2, 2, 2, 2, 4), g(2, 2, 2, 2, 2, 2, 2)
+    real(real32), target :: line(9), line_slope(3), empty(0, 2)
+    real(real64) :: expected(3, 2, 2, 2, 2, 2, 4)
+    type :: node
+      real(real64) :: mass, speed, force
+    end type
+    type(node), target :: nodes(3)
+    type(talweg_optimizer) :: opt
+
+    call random_number(deep)
+    call random_number(g)
+    expected = deep
+    expected(3:1:-2, :, :, :, :, :, 2:3) = deep(3:1:-2, :, :, :, :, :, 2:3) - g/2
+    point = 1
+    point_slope = 4
+    line = 0
+    line_slope = [2, 4, 6]
+    nodes = node(7, 1, 2)
+    call opt%create("method=sgd lr=0.5")
+    call opt%add("point", point, point_slope)
+    call opt%add("deep", deep(3:1:-2, :, :, :, :, :, 2:3), g)
+    call opt%add("line", line(2::3), line_slope)
+    call opt%add("empty", empty, empty)
+    call opt%add("speed", nodes%speed, nodes%force)
+    call opt%bounds("point", lower=-0.5_real64)
+    call opt%bound_arrays("line", lower=[-5.0, -1.5, -5.0])
+    call opt%step()
+    call expect(abs(point + 0.5) < 1e-15, "a scalar within bounds")
+    call expect(all(abs(deep - expected) < 1e-15), "a section of rank 7")
+    call expect(all(abs(line - [0., -1., 0., 0., -1.5, 0., 0., -3., 0.]) < 1e-7), "a stride")
+    call expect(all(abs(nodes%speed) + abs(nodes%mass - 7) < 1e-15), "a component")
+
+    call opt%rebind("line", line(1:3), line_slope)
+    call opt%gradient_present("deep", .false.)
+    call opt%set("lr", 1.0_real64, "line")
+    call opt%step()
+    call expect(abs(line(1) + 2) < 1e-7, "a rebound array with a rate of its own")
+    call expect(opt%step_count("deep") == 1, "an absent gradient")
+    call expect(opt%step_count() == 2, "the step count")
+    call expect(abs(opt%get("lr") - 0.5) < 1e-15, "the optimizer's rate")
+    call opt%destroy()
+  end subroutine
+
+  subroutine errors_go_to_stat()
+    type(talweg_optimizer) :: opt
+    integer :: stat
+
+    call opt%step(stat=stat)
+    call expect(stat == talweg_invalid_argument, "a step before create")
+    call opt%create("method=adam betta1=0.5   ", stat=stat)
+    call expect(stat == talweg_invalid_option, "an unknown option")
+    call expect(index(talweg_last_error(), '"beta1"') > 0, "its suggestion")
+    call opt%create("method=adam", stat=stat)
+    call expect(stat == 0, "success")
+    call opt%add("x", x, slope, talweg_box([2], [0]), stat)
+    call expect(stat == talweg_invalid_argument, "a box of another rank")
+    call opt%add("x", x, slope, talweg_indexed([1, 2, 3]), stat)
+    call expect(stat == talweg_invalid_argument, "too many ids")
+    call opt%add("x", x, slope)
+    call opt%bound_arrays("x", upper=scales > 1, stat=stat)
+    call expect(stat == talweg_invalid_argument, "bounds of another type")
+    call opt%destroy()
+  end subroutine
+
+  subroutine indices_are_logical()
+    real(real64) :: whole(4, 3), flipped(3, 4), piece(2, 2)
+
+    call talweg_fill_random(whole, "distribution=normal")
+    call talweg_fill_random(flipped, "distribution=normal", reverse_axes=.true.)
+    call talweg_fill_random(piece, "distribution=normal", talweg_box([4, 3], [2, 1]))
+    call expect(all(abs(transpose(flipped) - whole) < 1e-15), "reversed axes")
+    call expect(all(abs(piece - whole(3:4, 2:3)) < 1e-15), "a box")
+    call talweg_fill_random(piece, "distribution=normal", talweg_box([3, 4], [1, 2]), .true.)
+    call expect(all(abs(piece - flipped(2:3, 3:4)) < 1e-15), "a reversed box")
+  end subroutine
+
+  real(real64) function bowl()
+    slope = scales*(x - 2)
+    bowl = sum(slope*(x - 2))/2
+  end function
+
+  subroutine divide(arrays)
+    type(talweg_product), intent(in) :: arrays
+    real(real64) :: direction(2, 3)
+
+    call arrays%get("x", direction)
+    call arrays%put("x", direction/scales)
+  end subroutine
+
+  subroutine lbfgs_with_callbacks()
+    type(talweg_optimizer) :: opt
+    character(:), allocatable :: text
+    integer :: status
+    logical :: passed
+
+    x = 0
+    call opt%create("method=lbfgs", comm)
+    call opt%add("x", x, slope)
+    call opt%preconditioner(divide)
+    call expect(bowl() > 0, "the start")
+    call opt%taylor_test(bowl, passed, text)
+    call expect(passed .and. index(text, "agrees") > 0, "the Taylor test")
+    status = talweg_running
+    do while (status == talweg_running)
+      call opt%step(bowl(), status)
+    end do
+    call expect(status == talweg_converged .and. all(abs(x - 2) < 1e-10), "the minimum")
+    call expect(opt%report("iterations") < 4, "the preconditioner")
+    call opt%destroy()
+  end subroutine
+
+  !> The loss (2w - 6)^2/2 has the curvature 4.
+  subroutine kfac_takes_newtons_step()
+    type(talweg_optimizer) :: opt
+    real(real64) :: inputs(1, 1), cotangents(1, 1)
+
+    w = 0
+    dw = -12
+    inputs = 2
+    call opt%create("method=kfac burn_in_steps=0 lr=1 damping=1e-20", comm)
+    call opt%add("w", w, dw)
+    call opt%add_layer("only", "w")
+    call expect(opt%wants_statistics(), "the wish for statistics")
+    call talweg_fill_cotangents(cotangents, w, "estimator=probe", [1, 2], rank)
+    call opt%record("only", inputs, cotangents)
+    call opt%step()
+    call expect(abs(w(1, 1) - 3) < 1e-8, "Newton's step")
+    call opt%destroy()
+  end subroutine
+
+  subroutine ranks_and_checkpoints()
+    type(talweg_optimizer) :: opt
+    real(real64), target :: nodes(3, 2), forces(3, 2)
+    integer(int64), target :: cursor(2)
+    integer :: stat
+
+    nodes = 0
+    forces = rank + 1
+    x = 0
+    slope = rank + 1
+    call opt%create("method=sgd lr=1", comm, reverse_axes=.true.)
+    call opt%add("nodes", nodes, forces, talweg_indexed([rank, ranks + rank]))
+    call opt%add("x", x, slope)
+    call opt%add_extra("cursor", cursor)
+    call opt%step()
+    call expect(all(abs(nodes + rank + 1) < 1e-15), "rows with ids")
+    call expect(all(abs(x + (ranks + 1)/2.0_real64) < 1e-15), "the mean over ranks")
+    cursor = [5, 6]
+    call opt%save("fortran_test.h5  ", stat)
+    call expect((stat == 0) .eqv. (index(talweg_build_options(), "hdf5=on") > 0), "a save")
+    if (stat == 0) then
+      cursor = 0
+      x = 7
+      nodes = 7
+      call opt%load_parameters("fortran_test.h5", ["x    ", "x    "])
+      call expect(all(x < 0) .and. all(nodes > 0), "a warm start")
+      call opt%load("fortran_test.h5")
+      call expect(all(cursor == [5, 6]) .and. all(nodes < 0), "a load")
+    end if
+    call opt%destroy()
+  end subroutine
+end module fortran_cases
+
+program fortran_test
+#ifdef TALWEG_ENABLE_MPI
+  use mpi
+#endif
+  use fortran_cases
+  implicit none
+
+#ifdef TALWEG_ENABLE_MPI
+  integer :: ierror
+
+  call MPI_Init(ierror)
+  comm = MPI_COMM_WORLD
+  call MPI_Comm_rank(comm, rank, ierror)
+  call MPI_Comm_size(comm, ranks, ierror)
+#endif
+  call talweg_initialize()
+  call expect(talweg_version() == TALWEG_VERSION, "the version")
+  call sections_of_any_rank()
+  call errors_go_to_stat()
+  call indices_are_logical()
+  call lbfgs_with_callbacks()
+  call kfac_takes_newtons_step()
+  call ranks_and_checkpoints()
+  call talweg_finalize()
+#ifdef TALWEG_ENABLE_MPI
+  call MPI_Finalize(ierror)
+#endif
+end program fortran_test
