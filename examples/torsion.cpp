@@ -30,7 +30,10 @@ void solve(const World& world, const CommandLine& flags) {
   const Field upper = grid.field("upper");
   grid.for_nodes(
       "bounds", KOKKOS_LAMBDA(std::int64_t i, std::int64_t j) {
-        upper(i, j) = 0.5 - fmax(fabs(block.x(j) - 0.5), fabs(block.y(i) - 0.5));
+        const auto row = static_cast<double>(block.first_row + i);
+        const auto column = static_cast<double>(block.first_column + j);
+        upper(i, j) = block.spacing() *
+                      fmin(fmin(row, column), static_cast<double>(block.n + 1) - fmax(row, column));
         lower(i, j) = -upper(i, j);
       });
 

@@ -66,12 +66,13 @@ talweg_add_test(one_rank_baseline_vectors RANKS 1
 talweg_add_test(one_rank_portable_algebra RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_DENSE=portable
                 COMMAND ${program})
 if(TALWEG_GPU_ALGEBRA STREQUAL "none")
-  set(mock_suites Ranks*:Lbfgs*:Cotangents*:Random*:Functional*)
+  # Not the tests that read results as host arrays, or count Kokkos's own allocations.
+  set(not_on_mock *FromC:*EstimateTheirMemory*)
   talweg_add_test(one_rank_mock_device RANKS 1 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_TEST_DEVICE=strict
-                  COMMAND ${program} --gtest_filter=${mock_suites})
+                  COMMAND ${program} --gtest_filter=Ranks*:Lbfgs*:Cotangents*:Random*:Functional*-${not_on_mock})
   if(TALWEG_ENABLE_MPI)
     talweg_add_test(ranks_2_mock_device RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=strict
-                    COMMAND ${program} --gtest_filter=Ranks*)
+                    COMMAND ${program} --gtest_filter=Ranks*-${not_on_mock})
   endif()
   add_executable(planted_mistake programs/planted_mistake.cpp)
   target_link_libraries(planted_mistake PRIVATE talweg_objects)
@@ -90,6 +91,8 @@ if(TALWEG_ENABLE_MPI)
                     COMMAND ${program} --gtest_filter=RanksCheckpoint*:RanksPieces*)
   endif()
   talweg_add_test(ranks_7 RANKS 7 COMMAND ${program} --gtest_filter=RanksReproducible*)
+  talweg_add_test(ranks_2_device_path RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=1
+                  COMMAND ${program} --gtest_filter=Ranks*)
   talweg_add_test(ranks_2_two_threads RANKS 2 ENVIRONMENT OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
                   COMMAND ${program} --gtest_filter=RanksReproducible*)
 endif()

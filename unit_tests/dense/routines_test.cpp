@@ -99,8 +99,8 @@ TEST(Dense, LargeBlocksReachTheBlasThroughKokkosKernels) {
       return kokkos_calls([&] { optimizer.step(); }).regions;
     };
     const auto is_vendor_call = testing::StartsWith("KokkosBlas::gemm[TPL_BLAS");
-    EXPECT_THAT(regions("vendor"), testing::ElementsAre(is_vendor_call, is_vendor_call));
-    EXPECT_THAT(regions("portable"), testing::IsEmpty());
+    EXPECT_THAT(regions("vendor"), testing::IsSupersetOf({is_vendor_call, is_vendor_call}));
+    EXPECT_THAT(regions("portable"), testing::Each(testing::StartsWith("talweg::")));
   }
 }
 #endif

@@ -29,6 +29,7 @@ contains
       real(real64) :: mass, speed, force
     end type
     type(node), target :: nodes(3)
+    integer :: stat
     type(talweg_optimizer) :: opt
 
     call random_number(deep)
@@ -45,7 +46,8 @@ contains
     call opt%add("deep", deep(3:1:-2, :, :, :, :, :, 2:3), g)
     call opt%add("line", line(2::3), line_slope)
     call opt%add("empty", empty, empty)
-    call opt%add("speed", nodes%speed, nodes%force)
+    call opt%add("speed", nodes%speed, nodes%force, stat=stat)
+    if (stat /= 0) nodes%speed = 0 ! gfortran gives these a wrong address, so they must be refused
     call opt%bounds("point", lower=-0.5_real64)
     call opt%bound_arrays("line", lower=[-5.0, -1.5, -5.0])
     call opt%step()
