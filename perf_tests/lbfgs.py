@@ -78,9 +78,8 @@ def compare_evaluations(build: Path) -> None:
     """Prints a row for each problem."""
     library = ctypes.CDLL(str(build / "libtalweg.so"))
     library.talweg_last_error.restype = ctypes.c_char_p
-    print(
-        "| Problem | Unknowns | Talweg | SciPy | Talweg's objective | SciPy's |\n|---|---|---|---|---|---|"
-    )
+    print("| Problem | Unknowns | Talweg | SciPy | Talweg's objective | SciPy's |")
+    print("|---|---|---|---|---|---|")
     ratios = []
     for name, problem in PROBLEMS.items():
         (ours, our_value), (theirs, value) = with_talweg(library, problem), with_scipy(problem)
@@ -125,9 +124,8 @@ def compare_times(build: Path) -> None:
     program = str(build / "perf_tests" / "lbfgs_benchmark")
     scipy = time_scipy()
     print(f"SciPy takes {duration(scipy)} for an iteration.\n")
-    print(
-        "| Ranks | Threads | Talweg | Against SciPy | TAO | Against TAO | Vectors |\n|---|---|---|---|---|---|---|"
-    )
+    print("| Ranks | Threads | Talweg | Against SciPy | TAO | Against TAO | Vectors |")
+    print("|---|---|---|---|---|---|---|")
     for ranks, threads in [(1, 1), (1, 2), (2, 1)]:
         launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
         row = run_benchmarks([*launcher, program], "^lbfgs", threads)["iteration"]
@@ -135,9 +133,8 @@ def compare_times(build: Path) -> None:
         tao = (
             f"{duration(row['tao'])} | {row['tao'] / ours:.1f}×" if "tao" in row else "not built | "
         )
-        print(
-            f"| {ranks} | {threads} | {duration(ours)} | {scipy / ours:.0f}× | {tao} | {row['vectors']:.0f} |"
-        )
+        own = f"{duration(ours)} | {scipy / ours:.0f}×"
+        print(f"| {ranks} | {threads} | {own} | {tao} | {row['vectors']:.0f} |")
 
 
 def main() -> None:

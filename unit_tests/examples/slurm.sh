@@ -20,7 +20,7 @@ finish() {
   [ "$status" -eq 0 ] || tail -n 30 ./*.log ./*.out || true
   if [ -n "${job:-}" ] && scancel --signal=KILL --full "$job" 2>/dev/null; then sleep 1; fi
   for ((k = ${#daemons[@]} - 1; k >= 0; --k)); do
-    kill "${daemons[k]}" 2>/dev/null && wait "${daemons[k]}" || true
+    if kill "${daemons[k]}" 2>/dev/null; then wait "${daemons[k]}" || true; fi
   done
   rm -rf "$work"
 }

@@ -1,4 +1,4 @@
-"""Writes kfac.json, by running kfac-jax in double. support/tiny_network.cpp has the same networks."""
+"""Writes kfac.json, by running kfac-jax in double on the networks of tiny_network.cpp."""
 
 import itertools
 

@@ -61,6 +61,7 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     requires("^openblas threads=openmp", when="+openmp ^openblas")
 
     depends_on("kokkos-kernels +cuda +cublas", when="+cuda")
+    depends_on("kokkos +wrapper", when="+cuda")
     depends_on("kokkos ~cmake_lang")
     requires("^kokkos +cuda_lambda", when="+cuda ^kokkos@:4")
     conflicts("cuda_arch=none", when="+cuda", msg="name the GPU, as in cuda_arch=90")
