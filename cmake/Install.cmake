@@ -38,7 +38,7 @@ configure_package_config_file(cmake/TalwegConfig.cmake.in TalwegConfig.cmake
                               INSTALL_DESTINATION ${package_directory})
 write_basic_package_version_file(TalwegConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/TalwegConfig.cmake
-              ${PROJECT_BINARY_DIR}/TalwegConfigVersion.cmake
+              ${PROJECT_BINARY_DIR}/TalwegConfigVersion.cmake cmake/TalwegKokkos.cmake
         DESTINATION ${package_directory})
 
 # pkg-config. A C or Fortran compiler must be told of all that a static Talweg needs.
@@ -48,7 +48,7 @@ if(TALWEG_ENABLE_FORTRAN)
   set(pc_modules " -I\${includedir}/talweg/modules")
 endif()
 if(TALWEG_LIBRARY_TYPE STREQUAL "STATIC")
-  foreach(target Kokkos::kokkoskernels Kokkos::kokkoscontainers Kokkos::kokkoscore CUDA::cusolver
+  foreach(target ${TALWEG_KERNELS_TARGET} Kokkos::kokkoscontainers Kokkos::kokkoscore CUDA::cusolver
           CUDA::cublas CUDA::cudart CUDA::cuda_driver roc::rocsolver roc::rocblas hip::amdhip64)
     if(TARGET ${target})
       list(APPEND pc_libraries $<TARGET_LINKER_FILE:${target}>)

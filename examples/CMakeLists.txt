@@ -1,7 +1,7 @@
 if(NOT TALWEG_ENABLE_MPI)
   message(FATAL_ERROR "The examples are MPI programs: switch TALWEG_ENABLE_MPI on.")
 endif()
-if(NOT TARGET Kokkos::kokkoskernels)
+if(NOT TALWEG_KERNELS_TARGET)
   message(FATAL_ERROR "The examples need Kokkos Kernels: name its prefix in KokkosKernels_ROOT.")
 endif()
 find_package(ZLIB REQUIRED)
@@ -9,7 +9,7 @@ find_package(ZLIB REQUIRED)
 add_library(example_support STATIC common/command_line.cpp common/grid.cpp common/heat.cpp
             common/idx.cpp common/network.cpp common/training.cpp common/world.cpp)
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(example_support PUBLIC Talweg::talweg PRIVATE Kokkos::kokkoskernels ZLIB::ZLIB)
+target_link_libraries(example_support PUBLIC Talweg::talweg PRIVATE ${TALWEG_KERNELS_TARGET} ZLIB::ZLIB)
 talweg_set_warnings(example_support)
 talweg_set_kernel_flags(example_support)
 
