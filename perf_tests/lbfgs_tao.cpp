@@ -32,7 +32,8 @@ double tao_seconds() {
   Vec x = nullptr;
   Vec lower = nullptr;
   Vec upper = nullptr;
-  for (const auto& [vector, value] : {std::pair{&x, 0.0}, {&lower, -bound}, {&upper, bound}}) {
+  for (const auto& [vector, value] :
+       {std::pair{&x, 0.0}, std::pair{&lower, -bound}, std::pair{&upper, bound}}) {
     VecCreateMPI(PETSC_COMM_WORLD, static_cast<PetscInt>(problem.count), unknowns, vector);
     VecSet(*vector, value);
   }

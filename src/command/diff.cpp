@@ -56,8 +56,8 @@ Gap compare(File& first, File& second, std::int64_t total, double tolerance) {
     first.read(run, a.data());
     second.read(run, b.data());
     for (std::int64_t i = 0; i < run.size(); ++i) {
-      if (std::memcmp(&a[i], &b[i], sizeof(T)) == 0)
-        continue;  // NOLINT(bugprone-suspicious-memory-comparison)
+      // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are what counts
+      if (std::memcmp(&a[i], &b[i], sizeof(T)) == 0) continue;
       auto distance = static_cast<double>(std::abs(static_cast<long double>(a[i]) - b[i]));
       if (std::isnan(distance)) distance = std::numeric_limits<double>::infinity();
       if (tolerance > 0 && distance <= tolerance) continue;

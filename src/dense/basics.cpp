@@ -82,8 +82,10 @@ void sort_rows(Worker& worker, Matrices<T> to, Matrices<T> from, Matrices<T> key
         std::int32_t place = 0;
         for (Index j = 0; j < n; ++j) {
           const T other = unsorted(b, j);
+          // NOLINTBEGIN(misc-redundant-expression): tests for NaN
           const bool tie = other == own || (other != other && own != own);
           place += (tie ? j < i : other < own || other != other) ? 1 : 0;
+          // NOLINTEND(misc-redundant-expression)
         }
         places(b, i) = place;
         keys(b, place) = own;

@@ -10,6 +10,7 @@
 #include "dense/worker.hpp"
 
 // Fortran passes the length of each string after the other arguments.
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define TALWEG_DECLARE(T, gemm, syrk, syevd, geqrf, orgqr, potrf, potri)                           \
   void gemm(const char*, const char*, const int*, const int*, const int*, const T*, const T*,      \
             const int*, const T*, const int*, const T*, T*, const int*, std::size_t, std::size_t); \
@@ -21,6 +22,7 @@
   void orgqr(const int*, const int*, const int*, T*, const int*, const T*, T*, const int*, int*);  \
   void potrf(const char*, const int*, T*, const int*, int*, std::size_t);                          \
   void potri(const char*, const int*, T*, const int*, int*, std::size_t);
+// NOLINTEND(bugprone-macro-parentheses)
 
 extern "C" {
 TALWEG_DECLARE(float, sgemm_, ssyrk_, ssyevd_, sgeqrf_, sorgqr_, spotrf_, spotri_)

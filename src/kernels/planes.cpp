@@ -29,6 +29,12 @@ KOKKOS_FORCEINLINE_FUNCTION double largest_of(const T* x, std::int64_t count) {
   return reinterpret_bits<T>(most);
 }
 
+struct Listed {
+  const double* terms;
+
+  KOKKOS_FORCEINLINE_FUNCTION double operator()(int i) const { return terms[i]; }
+};
+
 template <class T>
 struct Dots {
   DevicePointer<const Span> tiles;
@@ -45,9 +51,8 @@ struct Dots {
       if (sums.exact) {
         double products[tile_length];
         for (std::int64_t i = 0; i < size; ++i) products[i] = double{x[i]} * y[i];
-        add_exactly(
-            SharedDigits{sums.totals[k].digits}, [&](int i) { return products[i]; },
-            static_cast<int>(size), largest_of(products, size));
+        add_exactly(SharedDigits{sums.totals[k].digits}, Listed{products}, static_cast<int>(size),
+                    largest_of(products, size));
         continue;
       }
       constexpr int lanes = 32;

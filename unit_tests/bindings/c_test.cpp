@@ -3,12 +3,12 @@
 
 #include "bindings/handle.hpp"
 
+extern "C" int minimize_in_c(double* x);
+
 namespace test {
 namespace {
 
 using testing::HasSubstr;
-
-extern "C" int minimize_in_c(double* x);
 
 TEST(CApi, RunsFromCAndLeavesTheCallersKokkosRunning) {
   Values x(3);

@@ -76,7 +76,7 @@ TEST_F(RanksPieces, LargeInterleavedSlabsAreStoredRight) {
 
 TEST_F(RanksPieces, RanksMayOwnNothing) {
   for (std::vector<std::int64_t> sizes :
-       {std::vector<std::int64_t>{5, 0, 2}, {0, 0, 7}, {0, 0, 0}}) {
+       std::vector<std::vector<std::int64_t>>{{5, 0, 2}, {0, 0, 7}, {0, 0, 0}}) {
     sizes.resize(ranks());
     const std::int64_t first = std::accumulate(sizes.begin(), sizes.begin() + rank(), 0L);
     const Field x = Field({sizes[rank()]}).fill(rank() + 1);

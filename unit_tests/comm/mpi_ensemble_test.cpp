@@ -22,13 +22,14 @@ TEST_F(RanksEnsemble, ShotsAreAveragedAndEachEntryCountsOnce) {
   const double total = shots_ * (shots_ + 1) / 2.0;
   const std::string lamb = "method=lamb ";
   const std::string shampoo = "method=shampoo block_size=3 precondition_frequency=1 eps=0.01 ";
-  for (const auto& [kind, method] : {std::pair{Kind::box, lamb},
-                                     {Kind::indexed, lamb},
-                                     {Kind::owned, lamb},
-                                     {Kind::replicated, lamb},
-                                     {Kind::box, shampoo},
-                                     {Kind::owned, shampoo},
-                                     {Kind::box, "method=muon "}}) {
+  for (const auto& [kind, method] :
+       std::vector<std::pair<Kind, std::string>>{{Kind::box, lamb},
+                                                 {Kind::indexed, lamb},
+                                                 {Kind::owned, lamb},
+                                                 {Kind::replicated, lamb},
+                                                 {Kind::box, shampoo},
+                                                 {Kind::owned, shampoo},
+                                                 {Kind::box, "method=muon "}}) {
     const std::string options = method + "lr=0.1 clip_norm=1 bucket_bytes=56";
     const Piece piece(kind, {5, 7}, part_, parts_, 3);
     const Field x = Field(piece.shape, ScalarType::float64, Layout::ghosted)

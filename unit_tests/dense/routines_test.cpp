@@ -14,8 +14,8 @@ using namespace talweg::detail;
 
 TEST(Dense, ProductsMatchPlainLoops) {
   on_every_bench([](auto& bench, auto) {
-    for (const auto [m, n, k] :
-         {std::array{1, 1, 1}, {4, 1, 3}, {1, 5, 2}, {3, 4, 1}, {17, 9, 33}}) {
+    for (const auto& [m, n, k] :
+         std::vector<std::array<int, 3>>{{1, 1, 1}, {4, 1, 3}, {1, 5, 2}, {3, 4, 1}, {17, 9, 33}}) {
       for (int flags = 0; flags < 4; ++flags) {
         const Matrix a = Matrix::random(m, k, 1);
         const Matrix b = Matrix::random(k, n, 2);
@@ -47,8 +47,8 @@ TEST(Dense, ALargeGramMatrixIsMirrored) {
 
 TEST(Dense, EigenvectorsOfKnownSpectra) {
   on_every_bench([](auto& bench, auto zero) {
-    for (const Values& spectrum :
-         {Values{3}, {0, 0, 0}, {-1, 2}, {0, 0, 0, 0, 1}, {1e-9, 1e-6, 1e-3, 0.5, 0.5, 1, 2}}) {
+    for (const Values& spectrum : std::vector<Values>{
+             {3}, {0, 0, 0}, {-1, 2}, {0, 0, 0, 0, 1}, {1e-9, 1e-6, 1e-3, 0.5, 0.5, 1, 2}}) {
       const auto n = static_cast<std::int64_t>(spectrum.size());
       const Matrix a = Matrix::symmetric(spectrum, 4);
       const auto vectors = bench.put({Matrix::identity(n), a});

@@ -33,7 +33,7 @@ TEST(Muon, AppliesItsPolynomialToTheSingularValues) {
     for (int k = 0; k < 5; ++k) s = 3.4445 * s - 4.775 * std::pow(s, 3) + 2.0315 * std::pow(s, 5);
     return s;
   });
-  for (const auto& [m, n] : {std::pair{3, 3}, {3, 8}, {12, 3}}) {
+  for (const auto& [m, n] : std::vector<std::pair<int, int>>{{3, 3}, {3, 8}, {12, 3}}) {
     const Matrix gradient = with_singular_values(m, n, given);
     const Matrix result = with_singular_values(m, n, expected) * (m > n ? 2 : 1);
     EXPECT_THAT(direction("method=muon", gradient), near(result.values, 1e-13));
@@ -97,7 +97,7 @@ TEST(Shampoo, SkipsFactorsThatTheOldBasisFits) {
 TEST(Shampoo, DelayedRootsArriveAtTheirStep) {
   const std::string options = "method=shampoo graft=none beta1=0 beta2=1 lr=1 eps=1e-30 ";
   for (const auto& [start, period, delay] :
-       {std::array{1, 1, 3}, {3, 4, 2}, {2, 2, 2}, {5, 3, 7}}) {
+       std::vector<std::array<int, 3>>{{1, 1, 3}, {3, 4, 2}, {2, 2, 2}, {5, 3, 7}}) {
     const Field x({1});
     Optimizer optimizer(Space(), talweg::Options(options)
                                      .set("start_preconditioning_step", start)

@@ -31,8 +31,8 @@ struct Model {
       const auto examples = [&](std::int64_t width) {
         return Field({9, width}, type).set(random_values(9 * width, width));
       };
-      layers.push_back(
-          {optimizer.add_layer(name, name), examples(shape[shape.rank() - 1]), examples(shape[0])});
+      layers.emplace_back(optimizer.add_layer(name, name), examples(shape[shape.rank() - 1]),
+                          examples(shape[0]));
     }
   }
 

@@ -36,6 +36,7 @@ void listen(bool on) {
 
 }  // namespace
 
+#ifndef __CUDA_ARCH__  // device code has its own
 void* operator new(std::size_t bytes) {
   ++new_calls;
   if (void* memory = std::malloc(bytes > 0 ? bytes : 1)) return memory;
@@ -44,6 +45,7 @@ void* operator new(std::size_t bytes) {
 
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+#endif
 
 namespace test {
 

@@ -144,11 +144,13 @@ void precondition(Worker& worker, const LayerState& layer, const Tensor& block,
   rearrange(worker, layer, m, v, false);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define TALWEG_INSTANTIATE(T)                                                          \
   template bool invert_block<T>(Worker&, const LayerState&,                            \
                                 const std::array<LayerState::Term, 2>&, const Tensor&, \
                                 const Tensor&, const Damping&);                        \
   template void precondition(Worker&, const LayerState&, const Tensor&, const Damping&, T*, T*);
+// NOLINTEND(bugprone-macro-parentheses)
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
 

@@ -22,33 +22,32 @@ struct Search {
   /// Calls `visit(name, number)` for what a checkpoint holds.
   template <class Visit>
   void for_numbers(const Visit& visit) {
-    for (const auto& [name, number] : {std::pair{"evaluations", &evaluations},
-                                       {"iterations", &iterations},
-                                       {"best_objective", &best},
-                                       {"first_objective", &first},
-                                       {"projected_gradient", &projected_gradient},
-                                       {"lowest_objective", &lowest},
-                                       {"least_gradient", &least_gradient},
-                                       {"stalls", &stalls},
-                                       {"is_searching", &is_searching},
-                                       {"has_best", &has_best},
-                                       {"pairs", &pairs},
-                                       {"next_slot", &next_slot},
-                                       {"scale", &scale},
-                                       {"step", &line.step},
-                                       {"trials", &line.trials},
-                                       {"is_bracketed", &line.is_bracketed},
-                                       {"is_settling", &line.is_settling},
-                                       {"origin_value", &line.origin.value},
-                                       {"origin_slope", &line.origin.slope},
-                                       {"low_step", &line.low.step},
-                                       {"low_value", &line.low.value},
-                                       {"low_slope", &line.low.slope},
-                                       {"high_step", &line.high.step},
-                                       {"high_value", &line.high.value},
-                                       {"high_slope", &line.high.slope}}) {
-      visit(name, *number);
-    }
+    const std::pair<const char*, double*> numbers[] = {{"evaluations", &evaluations},
+                                                       {"iterations", &iterations},
+                                                       {"best_objective", &best},
+                                                       {"first_objective", &first},
+                                                       {"projected_gradient", &projected_gradient},
+                                                       {"lowest_objective", &lowest},
+                                                       {"least_gradient", &least_gradient},
+                                                       {"stalls", &stalls},
+                                                       {"is_searching", &is_searching},
+                                                       {"has_best", &has_best},
+                                                       {"pairs", &pairs},
+                                                       {"next_slot", &next_slot},
+                                                       {"scale", &scale},
+                                                       {"step", &line.step},
+                                                       {"trials", &line.trials},
+                                                       {"is_bracketed", &line.is_bracketed},
+                                                       {"is_settling", &line.is_settling},
+                                                       {"origin_value", &line.origin.value},
+                                                       {"origin_slope", &line.origin.slope},
+                                                       {"low_step", &line.low.step},
+                                                       {"low_value", &line.low.value},
+                                                       {"low_slope", &line.low.slope},
+                                                       {"high_step", &line.high.step},
+                                                       {"high_value", &line.high.value},
+                                                       {"high_slope", &line.high.slope}};
+    for (const auto& [name, number] : numbers) visit(name, *number);
   }
 
   double evaluations = 0, iterations = 0;
