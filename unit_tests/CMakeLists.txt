@@ -67,7 +67,7 @@ talweg_add_test(one_rank_portable_algebra RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 
                 COMMAND ${program})
 if(TALWEG_GPU_ALGEBRA STREQUAL "none")
   # Not the tests that read results as host arrays, or count Kokkos's own allocations.
-  set(not_on_mock *FromC:*EstimateTheirMemory*)
+  set(not_on_mock *FromC:*EstimateTheirMemory*:*BuffersFollowTheFormulas)
   talweg_add_test(one_rank_mock_device RANKS 1 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_TEST_DEVICE=strict
                   COMMAND ${program} --gtest_filter=Ranks*:Lbfgs*:Cotangents*:Random*:Functional*-${not_on_mock})
   if(TALWEG_ENABLE_MPI)

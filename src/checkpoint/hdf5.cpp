@@ -46,12 +46,14 @@ Attribute read_attribute(hid_t object, const std::string& name) {
 }
 
 Silence::Silence() {
+  if (alive_++ > 0) return;
+  handler_ = nullptr;
   if (H5Eget_auto2(H5E_DEFAULT, &handler_, &data_) >= 0)
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
 Silence::~Silence() {
-  if (handler_ != nullptr) H5Eset_auto2(H5E_DEFAULT, handler_, data_);
+  if (--alive_ == 0 && handler_ != nullptr) H5Eset_auto2(H5E_DEFAULT, handler_, data_);
 }
 
 void fail_with_cause() {

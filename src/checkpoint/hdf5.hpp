@@ -12,7 +12,7 @@
 
 namespace talweg::detail::hdf5 {
 
-/// Stops HDF5 from printing its errors, and gives the caller's handler back afterwards.
+/// Stops HDF5 from printing its errors. The last one to end gives the caller's handler back.
 class Silence {
  public:
   Silence();
@@ -21,8 +21,10 @@ class Silence {
   ~Silence();
 
  private:
-  H5E_auto2_t handler_ = nullptr;
-  void* data_ = nullptr;
+  // A thread-safe HDF5 has a handler for each thread.
+  inline static thread_local int alive_ = 0;
+  inline static thread_local H5E_auto2_t handler_ = nullptr;
+  inline static thread_local void* data_ = nullptr;
 };
 
 /// Throws ErrorCode::io with the cause that HDF5 recorded.

@@ -107,6 +107,7 @@ case $check in
     ;;
   fortran)
     [ -x "$examples/torsion_fortran" ] || { echo "skipped: Fortran is off" && exit 77; }
+    export OMP_NUM_THREADS=1
     straight=$(result objective 2 torsion --stop-after 30)
     result objective 2 torsion --stop-after 17 --checkpoint run
     carried_on=$(result objective 3 torsion_fortran --stop-after 30 --checkpoint run)
