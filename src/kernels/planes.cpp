@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "core/launch.hpp"
 #include "kernels/exact_sum.hpp"
@@ -12,6 +13,10 @@ namespace {
 
 /// A few vectors' tiles fit the first-level cache.
 constexpr std::int64_t tile_length = 1024;
+/// One core reads a dozen streams at once twice as fast as one after the other. So the host kernels
+/// take this many elements of each vector in turn.
+constexpr int stride = 16;
+constexpr int prefetch_distance = 512;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 template <class T>
@@ -42,30 +47,53 @@ struct Dots {
   std::int64_t count, width;
   SumsView sums;
 
+  static constexpr std::int64_t most_at_once = 32;
+
   void on_host(std::int64_t index) const {
-    const Span tile = tiles[index];
-    const std::int64_t size = tile.counted ? tile.size : 0;
+    Span tile = tiles[index];
+    if (!tile.counted) tile.size = 0;
+    if (sums.exact) return add_products_exactly(tile);
+    for (std::int64_t k = 0; k < count; k += most_at_once)
+      add_products(tile, &pairs[k], std::min(most_at_once, count - k),
+                   &sums.partials[index * width + k]);
+  }
+
+  void add_products_exactly(const Span& tile) const {
     for (std::int64_t k = 0; k < count; ++k) {
       const T* x = elements<T>(tile, pairs[k].first);
       const T* y = elements<T>(tile, pairs[k].second);
-      if (sums.exact) {
-        double products[tile_length];
-        for (std::int64_t i = 0; i < size; ++i) products[i] = double{x[i]} * y[i];
-        add_exactly(SharedDigits{sums.totals[k].digits}, Listed{products}, static_cast<int>(size),
-                    largest_of(products, size));
-        continue;
+      double products[tile_length];
+      for (std::int64_t i = 0; i < tile.size; ++i) products[i] = double{x[i]} * y[i];
+      add_exactly(SharedDigits{sums.totals[k].digits}, Listed{products},
+                  static_cast<int>(tile.size), largest_of(products, tile.size));
+    }
+  }
+
+  static void add_products(const Span& tile, const Planes::Pair* some, std::int64_t number,
+                           double* totals) {
+    constexpr int half = stride / 2;
+    const T* xs[most_at_once];
+    const T* ys[most_at_once];
+    alignas(64) double lanes[most_at_once][half];
+    for (std::int64_t k = 0; k < number; ++k) {
+      xs[k] = elements<T>(tile, some[k].first);
+      ys[k] = elements<T>(tile, some[k].second);
+      std::fill_n(lanes[k], half, 0.0);
+    }
+    const std::int64_t whole = tile.size / stride * stride;
+    for (std::int64_t i = 0; i < whole; i += stride) {
+      for (std::int64_t k = 0; k < number; ++k) {
+        const T* x = xs[k] + i;
+        const T* y = ys[k] + i;
+        prefetch_ahead<stride * sizeof(T), prefetch_distance>(x);
+        TALWEG_INDEPENDENT
+        for (int j = 0; j < half; ++j)
+          lanes[k][j] += double{x[j]} * y[j] + double{x[j + half]} * y[j + half];
       }
-      constexpr int lanes = 32;
-      double lane[lanes] = {};
-      std::int64_t i = 0;
-      for (; i + lanes <= size; i += lanes) {
-        for (int j = 0; j < lanes; ++j) lane[j] += double{x[i + j]} * y[i + j];
-      }
-      double total = 0;
-      for (; i < size; ++i) total += double{x[i]} * y[i];
-      for (int j = 0; j < lanes / 4; ++j)
-        total += (lane[j] + lane[j + 16]) + (lane[j + 8] + lane[j + 24]);
-      sums.partials[index * width + k] = total;
+    }
+    for (std::int64_t k = 0; k < number; ++k) {
+      totals[k] = std::accumulate(lanes[k], lanes[k] + half, 0.0);
+      for (std::int64_t i = whole; i < tile.size; ++i) totals[k] += double{xs[k][i]} * ys[k][i];
     }
   }
 
@@ -120,25 +148,50 @@ struct Combine {
 
   void on_host(std::int64_t index) const {
     const Span tile = tiles[index];
-    alignas(64) double totals[tile_length];
-    std::fill_n(totals, tile.size, 0.0);
-    for (std::int64_t k = 0; k < count; ++k) {
-      const T* x = elements<T>(tile, terms[k].vector);
-      const double coefficient = terms[k].coefficient;
-      for (std::int64_t i = 0; i < tile.size; ++i) totals[i] += coefficient * x[i];
+    std::int64_t i = 0;
+    for (; i + stride <= tile.size; i += stride) {
+      double totals[stride] = {};
+      for (std::int64_t k = 0; k < count; ++k) {
+        const T* x = elements<T>(tile, terms[k].vector) + i;
+        const double coefficient = terms[k].coefficient;
+        prefetch_ahead<stride * sizeof(T), prefetch_distance>(x);
+        for (int j = 0; j < stride; ++j) totals[j] += coefficient * x[j];
+      }
+      T* result = elements<T>(tile, to) + i;
+      for (int j = 0; j < stride; ++j) result[j] = static_cast<T>(totals[j]);
     }
-    T* result = elements<T>(tile, to);
-    for (std::int64_t i = 0; i < tile.size; ++i) result[i] = static_cast<T>(totals[i]);
+    for (; i < tile.size; ++i) one_element(tile, i);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void one_element(const Span& tile, std::int64_t i) const {
+    double total = 0;
+    for (std::int64_t k = 0; k < count; ++k)
+      total += terms[k].coefficient * elements<T>(tile, terms[k].vector)[i];
+    elements<T>(tile, to)[i] = static_cast<T>(total);
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const Span tile = tiles[team.league_rank()];
-    for (std::int64_t i = team.team_rank(); i < tile.size; i += team.team_size()) {
-      double total = 0;
-      for (std::int64_t k = 0; k < count; ++k)
-        total += terms[k].coefficient * elements<T>(tile, terms[k].vector)[i];
-      elements<T>(tile, to)[i] = static_cast<T>(total);
-    }
+    for (std::int64_t i = team.team_rank(); i < tile.size; i += team.team_size())
+      one_element(tile, i);
+  }
+};
+
+/// The second kernel finds the tile in the cache.
+template <class First, class Second>
+struct Both {
+  First first;
+  Second second;
+
+  void on_host(std::int64_t index) const {
+    first.on_host(index);
+    second.on_host(index);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    first(team);
+    team.team_barrier();
+    second(team);
   }
 };
 
@@ -218,6 +271,22 @@ void Planes::combine(std::int64_t to, const std::vector<Term>& terms) {
     for_tiles(executor_, label, tiles_.size(),
               Combine<decltype(zero)>{tiles_.input(), terms_.input(), length(terms), to});
   });
+}
+
+const Sums& Planes::combine_for_dots(std::int64_t to, const std::vector<Term>& terms,
+                                     const std::vector<Pair>& pairs) {
+  static const std::string label = "talweg::planes::combine_for_dots";
+  hand_over(terms_, terms);
+  hand_over(pairs_, pairs);
+  with_real_type(type_, [&](auto zero) {
+    using T = decltype(zero);
+    for_tiles(executor_, label, tiles_.size(),
+              Both<Combine<T>, Dots<T>>{
+                  {tiles_.input(), terms_.input(), length(terms), to},
+                  {tiles_.input(), pairs_.input(), length(pairs), pairs_.size(), sums_.start()}});
+  });
+  sums_.collect();
+  return sums_;
 }
 
 }  // namespace talweg::detail

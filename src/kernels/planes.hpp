@@ -40,6 +40,10 @@ class Planes {
   /// to ← Σ coefficient·vector, in that order and in double. `to` may be among them.
   void combine(std::int64_t to, const std::vector<Term>& terms);
 
+  /// combine(), then dots(), with one trip to memory.
+  const Sums& combine_for_dots(std::int64_t to, const std::vector<Term>& terms,
+                               const std::vector<Pair>& pairs);
+
  private:
   const Executor& executor_;
   ScalarType type_;

@@ -23,12 +23,11 @@ namespace talweg::detail {
 
 /// Asks for `Bytes` bytes that a stream now at `address` will soon reach. The processor's own
 /// prefetcher stops at every page, which a loop with much arithmetic is slow to recover from.
-template <int Bytes>
+template <int Bytes, int Distance = 2048>
 inline void prefetch_ahead([[maybe_unused]] const void* address) {
 #ifdef __GNUC__
-  constexpr std::uintptr_t distance = 2048;
   for (std::uintptr_t line = 0; line < Bytes; line += 64) {
-    const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(address) + distance + line;
+    const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(address) + Distance + line;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the array.
     __builtin_prefetch(reinterpret_cast<void*>(ahead));
   }

@@ -8,33 +8,48 @@ using V = Vector;
 using Pass = SearchVectors::Pass;
 
 TwoLoop::TwoLoop(SearchVectors& vectors, std::int64_t history)
-    : vectors_(vectors), history_(history), alphas_(history) {
-  pairs_.reserve(history + 4);
-  terms_.reserve(history + 4);
+    : vectors_(vectors), history_(history), along_s_(history), alphas_(history) {
+  pairs_.reserve(SearchVectors::most_dots(history));
+  terms_.reserve(SearchVectors::most_dots(history));
 }
 
-void TwoLoop::remember(Search& search, const Precondition& precondition) {
-  const auto fresh = static_cast<std::int64_t>(search.next_slot);
-  const auto count = static_cast<std::int64_t>(search.pairs);
-  const bool is_plain = !precondition && !vectors_.has_weights();
+double TwoLoop::scaled_square(std::int64_t fresh, const Precondition& precondition) {
   if (precondition) {
     terms_.assign({{V::y(fresh), 1}});
     vectors_.combine(V::work, terms_);
     precondition();
-  } else if (!is_plain) {
+  } else {
     vectors_.run(Pass::weigh_y, fresh);
   }
+  pairs_.assign({{V::y(fresh), V::direction}});
+  return vectors_.dots(pairs_)[0];
+}
+
+void TwoLoop::arrive(Search& search, bool has_pair, const Precondition& precondition) {
+  const auto fresh = static_cast<std::int64_t>(search.next_slot);
+  const auto count = static_cast<std::int64_t>(search.pairs);
+  const bool is_scaled = has_pair && !is_plain(precondition);
+  const double scaled = is_scaled ? scaled_square(fresh, precondition) : 0;
+  vectors_.run(Pass::free_part);
+
   pairs_.assign({{V::s(fresh), V::y(fresh)},
-                 {V::y(fresh), is_plain ? V::y(fresh) : V::direction},
-                 {V::s(fresh), V::gradient}});
-  for (std::int64_t age = 0; age < count; ++age)
+                 {V::y(fresh), V::y(fresh)},
+                 {V::s(fresh), V::gradient},
+                 {V::s(fresh), V::work}});
+  for (std::int64_t age = 0; age < count; ++age) {
     pairs_.push_back({V::s(slot(search, age)), V::y(fresh)});
+    pairs_.push_back({V::s(slot(search, age)), V::work});
+  }
   const Totals& dots = vectors_.dots(pairs_);
+  along_s_[fresh] = dots[3];
+  for (std::int64_t age = 0; age < count; ++age) along_s_[slot(search, age)] = dots[5 + 2 * age];
+  if (!has_pair) return;
+
   // Only positive curvature, well above rounding, keeps H positive definite.
-  const double scale = dots[0] / dots[1];
+  const double scale = dots[0] / (is_scaled ? scaled : dots[1]);
   if (!(dots[0] > 1e-10 * std::abs(dots[2]) && scale > 0 && std::isfinite(scale))) return;
   for (std::int64_t age = 0; age < count; ++age)
-    search.products[slot(search, age) * history_ + fresh] = dots[3 + age];
+    search.products[slot(search, age) * history_ + fresh] = dots[4 + 2 * age];
   search.products[fresh * history_ + fresh] = dots[0];
   search.scale = scale;
   search.pairs += 1;
@@ -46,26 +61,24 @@ double TwoLoop::find(const Search& search, const Precondition& precondition) {
   const auto product = [&](std::int64_t older, std::int64_t newer) {
     return search.products[slot(search, older) * history_ + slot(search, newer)];
   };
-  const bool is_plain = !precondition && !vectors_.has_weights();
 
-  pairs_.clear();
-  for (std::int64_t age = 0; age < count; ++age)
-    pairs_.push_back({V::s(slot(search, age)), V::work});
-  const Totals& along_s = vectors_.dots(pairs_);
   terms_.assign({{V::work, 1}});
+  pairs_.clear();
   for (std::int64_t age = 0; age < count; ++age) {
-    double dot = along_s[age];
+    double dot = along_s_[slot(search, age)];
     for (std::int64_t newer = 0; newer < age; ++newer) dot -= alphas_[newer] * product(age, newer);
     alphas_[age] = dot / product(age, age);
     terms_.push_back({V::y(slot(search, age)), -alphas_[age]});
-  }
-  vectors_.combine(is_plain ? V::direction : V::work, terms_);
-  if (!is_plain) precondition ? precondition() : vectors_.run(Pass::weigh_work);
-
-  pairs_.clear();
-  for (std::int64_t age = 0; age < count; ++age)
     pairs_.push_back({V::y(slot(search, age)), V::direction});
-  const Totals& along_y = vectors_.dots(pairs_);
+  }
+  if (!is_plain(precondition)) {
+    vectors_.combine(V::work, terms_);
+    precondition ? precondition() : vectors_.run(Pass::weigh_work);
+  }
+  const Totals& along_y = is_plain(precondition)
+                              ? vectors_.combine_for_dots(V::direction, terms_, pairs_)
+                              : vectors_.dots(pairs_);
+
   const double scale = count > 0 ? search.scale : 1;
   terms_.assign({{V::direction, -scale}});
   for (std::int64_t age = count - 1; age >= 0; --age) {

@@ -14,13 +14,22 @@ class TwoLoop {
 
   TwoLoop(SearchVectors& vectors, std::int64_t history);
 
-  /// Takes the pair in the search's next slot into the history, if its curvature is safe.
-  void remember(Search& search, const Precondition& precondition);
+  /// Runs Pass::free_part at a newly accepted point, and takes what find() needs from its result.
+  /// If a step led there, its pair in the search's next slot joins the history, provided that the
+  /// curvature is safe.
+  void arrive(Search& search, bool has_pair, const Precondition& precondition);
 
   /// direction ← −H·work, confined to the box. Returns its slope.
   double find(const Search& search, const Precondition& precondition);
 
  private:
+  bool is_plain(const Precondition& precondition) const {
+    return !precondition && !vectors_.has_weights();
+  }
+
+  /// yᵀH₀y of a slot. It overwrites work and direction.
+  double scaled_square(std::int64_t fresh, const Precondition& precondition);
+
   /// Of the pair that is `age` older than the newest.
   std::int64_t slot(const Search& search, std::int64_t age) const {
     return (static_cast<std::int64_t>(search.next_slot) - 1 - age + 2 * history_) % history_;
@@ -30,7 +39,8 @@ class TwoLoop {
   std::int64_t history_;
   std::vector<Planes::Pair> pairs_;
   std::vector<Planes::Term> terms_;
-  std::vector<double> alphas_;  ///< by age
+  std::vector<double> along_s_;  ///< sᵀwork, by slot
+  std::vector<double> alphas_;   ///< by age
 };
 
 }  // namespace talweg::detail

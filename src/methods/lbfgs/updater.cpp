@@ -151,11 +151,8 @@ Ending LbfgsUpdater::accept(const Settings& settings, double value, bool has_pai
   vectors_.run(Pass::accept);
   search_.has_best = 1;
   search_.is_searching = 0;
-  if (has_pair) {
-    search_.iterations += 1;
-    direction_.remember(search_, precondition_);
-  }
-  vectors_.run(Pass::free_part);
+  if (has_pair) search_.iterations += 1;
+  direction_.arrive(search_, has_pair, precondition_);
   search_.projected_gradient = vectors_.largest(Vector::direction);
   if (std::isinf(search_.projected_gradient)) return Ending::failed_start;
   if (search_.projected_gradient <= settings.real("gradient_tolerance"))

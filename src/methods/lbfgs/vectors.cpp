@@ -11,7 +11,7 @@ using Pass = SearchVectors::Pass;
 class SearchVectors::Part {
  public:
   Part(const Executor& executor, const Batch& batch, std::int64_t history)
-      : planes(executor, batch.type, batch.spans, history + 4, batch.summation) {}
+      : planes(executor, batch.type, batch.spans, most_dots(history), batch.summation) {}
   virtual ~Part() = default;
   virtual void run(Pass pass, std::int64_t slot, double step) = 0;
 
@@ -233,7 +233,7 @@ class PartOf final : public SearchVectors::Part {
 
 SearchVectors::SearchVectors(const Executor& executor, const std::vector<Batch>& batches,
                              std::int64_t history)
-    : comm_(*batches.front().comm), totals_(history + 4, batches.front().summation) {
+    : comm_(*batches.front().comm), totals_(most_dots(history), batches.front().summation) {
   for (const Batch& batch : batches) {
     with_real_type(batch.type, [&](auto zero) {
       parts_.push_back(std::make_unique<PartOf<decltype(zero)>>(executor, batch, history));
@@ -248,14 +248,27 @@ void SearchVectors::run(Pass pass, std::int64_t slot, double step) {
   for (const auto& part : parts_) part->run(pass, slot, step);
 }
 
-const Totals& SearchVectors::dots(const std::vector<Planes::Pair>& pairs) {
+template <class Find>
+const Totals& SearchVectors::add_up(std::int64_t count, const Find& find) {
   totals_.clear();
   for (const auto& part : parts_) {
-    const Sums& sums = part->planes.dots(pairs);
-    for (int k = 0; k < length(pairs); ++k) totals_.add(k, sums, 0, k);
+    const Sums& sums = find(part->planes);
+    for (int k = 0; k < count; ++k) totals_.add(k, sums, 0, k);
   }
   totals_.combine(comm_);
   return totals_;
+}
+
+const Totals& SearchVectors::dots(const std::vector<Planes::Pair>& pairs) {
+  return add_up(length(pairs), [&](Planes& planes) -> const Sums& { return planes.dots(pairs); });
+}
+
+const Totals& SearchVectors::combine_for_dots(std::int64_t to,
+                                              const std::vector<Planes::Term>& terms,
+                                              const std::vector<Planes::Pair>& pairs) {
+  return add_up(length(pairs), [&](Planes& planes) -> const Sums& {
+    return planes.combine_for_dots(to, terms, pairs);
+  });
 }
 
 double SearchVectors::largest(std::int64_t vector) {

@@ -34,8 +34,13 @@ class SearchVectors {
 
   void run(Pass pass, std::int64_t slot = 0, double step = 0);
 
-  /// These two are collective, with one allreduce each.
+  /// The most pairs or terms in one call.
+  static std::int64_t most_dots(std::int64_t history) { return 2 * history + 4; }
+
+  /// These three are collective, with one allreduce each.
   const Totals& dots(const std::vector<Planes::Pair>& pairs);
+  const Totals& combine_for_dots(std::int64_t to, const std::vector<Planes::Term>& terms,
+                                 const std::vector<Planes::Pair>& pairs);
   double largest(std::int64_t vector);
 
   void combine(std::int64_t to, const std::vector<Planes::Term>& terms);
@@ -43,6 +48,9 @@ class SearchVectors {
   class Part;
 
  private:
+  template <class Find>
+  const Totals& add_up(std::int64_t count, const Find& find);
+
   const Comm& comm_;
   std::vector<std::unique_ptr<Part>> parts_;
   Totals totals_;
