@@ -354,21 +354,18 @@ contains
     character(*), intent(in) :: path
     character(*), intent(in), optional :: names(:)
     integer, intent(out), optional :: stat
-    character(:, kind=c_char), allocatable, target :: joined
+    character(kind=c_char), allocatable, target :: texts(:, :)
     type(c_ptr), allocatable, target :: starts(:)
-    integer :: number, k, at
+    integer :: number, longest, k
 
     number = 0
+    longest = 0
     if (present(names)) number = size(names)
-    joined = ""
+    if (present(names)) longest = len(names)
+    allocate (texts(longest + 1, number), starts(number + 1))
     do k = 1, number
-      joined = joined//c_text(names(k))
-    end do
-    allocate (starts(number + 1))
-    at = 1
-    do k = 1, number
-      starts(k) = c_loc(joined(at:at))
-      at = at + len_trim(names(k)) + 1
+      texts(:len_trim(names(k)) + 1, k) = transfer(c_text(names(k)), ["x"])
+      starts(k) = c_loc(texts(1, k))
     end do
     call finish(c_load_parameters(self%handle, c_text(path), number, c_loc(starts)), stat)
   end subroutine
