@@ -40,7 +40,7 @@ const std::map<std::string, std::string> tuned_options{
      "lr=0.03 momentum=0.9 start_preconditioning_steps=50 statistics_computation_frequency=20 "
      "block_size=256 block_partition_threshold_size=256"},
     {"muon", "lr=5e-3"},
-    {"kfac", "lr=0.05 damping=3e-2 norm_constraint=1e-3 curvature_period=5 inverse_period=20"},
+    {"kfac", "lr=0.05 damping=3e-2 norm_constraint=2e-4 curvature_period=5 inverse_period=20"},
     {"lbfgs", "schedule=constant history=20"},
 };
 

@@ -102,6 +102,7 @@ struct StepContext {
   const Settings* settings = nullptr;
   bool has_objective = false;
   double share = 1;                 ///< this rank's weight in the reduced objective
+  double gradient_share = 1;        ///< and in the reduced gradient
   std::function<void()> project{};  ///< onto the arrays of bounds, for this method's parameters
 };
 

@@ -71,6 +71,7 @@ Engine::Engine(const Execution& execution, const Communicator& communicator,
 }
 
 void Engine::invalidate(Stale stale) {
+  if (stale >= Stale::hash) ++changes_;
   if (stale >= Stale::hash) hash_.reset();
   if (stale >= Stale::description) others_hash_.reset();
   if (stale >= Stale::hash) methods_checked_ = false;
@@ -224,8 +225,13 @@ StepReport Engine::step(std::optional<double> objective) {
   StepReport report;
   struct Forget {  // statistics count only in the step that they were recorded for
     Curvature& curvature;
-    ~Forget() { curvature.forget_recorded(); }
+    ~Forget() {
+      curvature.forget_recorded();
+      curvature.is_stepping = false;
+    }
   } const forget{parameters_->curvature()};
+  forget.curvature.is_stepping = true;
+  ++changes_;
   const Ballot own = step_ballot(objective);
   collective("step", "", own, [&](const Ballot& merged) {
     if (parameters_->entries().empty()) {
@@ -294,6 +300,7 @@ void Engine::load(const Location& location) {
 
 void Engine::load_values(const Location& location, const std::vector<std::string>& names) {
   const Phase phase(Phase::load);
+  ++changes_;
   std::string words = location.path;
   for (const std::string& name : std::set(names.begin(), names.end())) words += "\n" + name;
   collective("load_parameters", words, {}, [&](const Ballot&) {

@@ -60,6 +60,9 @@ class Engine {
   const Executor& executor() const { return executor_; }
   std::int64_t step_count() const { return position_.step; }
 
+  /// Grows with each call on this rank that may change what a checkpoint holds.
+  std::int64_t changes() const { return changes_; }
+
  private:
   double gradient_weight() const;
   void invalidate(Stale stale);
@@ -85,7 +88,7 @@ class Engine {
   Executor executor_;
   Agreement agreement_;
   std::optional<ParameterSet> parameters_;
-  std::int64_t restarts_ = 0;
+  std::int64_t restarts_ = 0, changes_ = 0;
   std::optional<std::uint64_t> hash_;
   std::optional<std::uint64_t> others_hash_;  ///< kept apart, because describing allocates
   /// A stale one is kept until the next collective, to answer messages that others have started.

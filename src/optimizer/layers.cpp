@@ -8,6 +8,11 @@ namespace {
 
 constexpr std::string_view prefix = "layer ";
 
+constexpr std::array<std::pair<const char*, bool LayerState::*>, 3> flags{
+    {{"has_inverses", &LayerState::has_inverses},
+     {"statistics_overdue", &LayerState::statistics_overdue},
+     {"inverses_overdue", &LayerState::inverses_overdue}}};
+
 std::string title(const std::string& name) { return concat("layer ", quote(name)); }
 
 void check_member(const Entry& entry, const ParameterSet& parameters) {
@@ -103,6 +108,15 @@ LayerState& layer_named(ParameterSet& parameters, const std::string& name) {
 }
 
 void check_layers(ParameterSet& parameters) {
+  if (parameters.curvature().layers.empty() && parameters.settings().choice("method") == "kfac") {
+    for (const std::string_view rule : {"adaptive_lr", "adaptive_momentum", "adaptive_damping",
+                                        "step_rejection", "line_search", "norm_constraint"}) {
+      if (parameters.settings().flag(rule))
+        fail(ErrorCode::invalid_option, "option ", quote(rule),
+             " works on layers, and there is none; call add_layer, also after a restart with "
+             "options");
+    }
+  }
   for (const auto& named : parameters.curvature().layers) {
     const LayerState& layer = named.second;
     const auto work = [&] {
@@ -140,18 +154,18 @@ void store_layers(const Executor& executor, const Comm& comm, Curvature& curvatu
                   Contents& contents) {
   if (curvature.layers.empty()) return;
   const Curvature::Course& course = curvature.course;
-  contents.shared["kfac"].attributes = {{"burned_in", course.burned_in},
-                                        {"updates", course.updates},
-                                        {"failed_refreshes", course.failures},
-                                        {"halvings", course.halvings},
-                                        {"damping", course.damping}};
+  contents.shared["kfac"].attributes = {
+      {"burned_in", course.burned_in},       {"updates", course.updates},
+      {"failed_refreshes", course.failures}, {"halvings", course.halvings},
+      {"rejections", course.rejections},     {"damping", course.damping}};
   std::vector<std::byte> staging;
   for (const auto& named : curvature.layers) {
     const LayerState& layer = named.second;
     Record& record = contents.shared[concat(prefix, named.first)];
     const bool owns = layer.owner == comm.rank();
     record.attributes = identity_of(layer);
-    record.attributes["has_inverses"] = std::int64_t{layer.has_inverses ? 1 : 0};
+    for (const auto& [key, flag] : flags)
+      record.attributes[key] = std::int64_t{layer.*flag ? 1 : 0};
     for (int term = 0; term < layer.terms; ++term) {
       record.attributes[concat("weight", term)] = layer.averages[term].weight;
       record.attributes[concat("repeats", term)] = layer.averages[term].repeats;
@@ -204,20 +218,22 @@ std::function<void()> direct_layers(const Executor& executor, const Comm& comm,
     for (int term = 0; term < layer.terms; ++term)
       averages[term] = {record.get<double>(concat("weight", term)),
                         record.get<double>(concat("repeats", term))};
-    commits.emplace_back([&executor, &layer, averages, clears = !by_rank && !owns,
-                          has = record.get<std::int64_t>("has_inverses")] {
+    std::array<bool, flags.size()> set{};
+    for (std::size_t k = 0; k < flags.size(); ++k)
+      set[k] = record.get<std::int64_t>(flags[k].first) != 0;
+    commits.emplace_back([&executor, &layer, averages, set, clears = !by_rank && !owns] {
       if (clears) fill(executor, layer.factors, 0);
       layer.averages = averages;
-      layer.has_inverses = has != 0;
+      for (std::size_t k = 0; k < flags.size(); ++k) layer.*flags[k].second = set[k];
       layer.recorded = {};
     });
   }
   Curvature::Course course;
   if (!curvature.layers.empty()) {
     const Record& own = contents.shared["kfac"];
-    course = {own.get<std::int64_t>("burned_in"), own.get<std::int64_t>("updates"),
+    course = {own.get<std::int64_t>("burned_in"),        own.get<std::int64_t>("updates"),
               own.get<std::int64_t>("failed_refreshes"), own.get<std::int64_t>("halvings"),
-              own.get<double>("damping")};
+              own.get<std::int64_t>("rejections"),       own.get<double>("damping")};
   }
   return [&curvature, course, commits] {
     for (const auto& commit : commits) commit();

@@ -143,11 +143,13 @@ void Layer::record(const Tensor& inputs, const Tensor& cotangents, Pass pass) co
   engine_->edit([&](ParameterSet& parameters) {
     detail::LayerState& layer = detail::layer_named(parameters, name_);
     const detail::Settings& settings = parameters.settings();
-    if (!parameters.curvature().wants_statistics(settings)) return Stale::nothing;
+    const detail::Curvature& curvature = parameters.curvature();
+    if (curvature.is_stepping || !curvature.is_due(layer, settings)) return Stale::nothing;
     detail::with_context(
         [&] {
-          detail::record(engine_->executor(), settings.choice("dense_library") == "portable",
-                         parameters.curvature(), layer, inputs, cotangents, pass);
+          detail::record_statistics(engine_->executor(),
+                                    settings.choice("dense_library") == "portable",
+                                    parameters.curvature(), layer, inputs, cotangents, pass);
         },
         [&] { return detail::concat("layer ", detail::quote(name_)); });
     return Stale::nothing;

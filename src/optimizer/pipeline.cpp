@@ -131,9 +131,11 @@ void Pipeline::update(const Settings& settings, const StepInputs& inputs, double
   const auto project_trial = [this] {
     project([](const Entry& entry) { return entry.in_layer && entry.turn.active; });
   };
+  const double gradient_share =
+      inputs.weight / (settings.choice("gradient_reduction") == "sum" ? 1 : inputs.total_weight);
   const StepContext step{
-      context_.comm(), inputs.completed,     report.clip_factor,     report,
-      &settings,       inputs.has_objective, inputs.objective_share, project_trial};
+      context_.comm(),      inputs.completed,       report.clip_factor, report,       &settings,
+      inputs.has_objective, inputs.objective_share, gradient_share,     project_trial};
   in_phase(Phase::prepare, [&] {
     for (const auto& updater : updaters_) updater->prepare(step);
   });

@@ -72,6 +72,11 @@ case $check in
     accuracy=$(result test_accuracy 2 classify_idx --data "$data" --epochs 10)
     holds "$accuracy > 0.8833"
     ;;
+  classify_kfac)
+    needs_data
+    accuracy=$(result test_accuracy 2 classify_idx --data "$data" --method kfac --epochs 2)
+    holds "$accuracy > 0.875"
+    ;;
   classify_resume)
     needs_data
     flags=(classify_idx --data "$data" --method adadelta)

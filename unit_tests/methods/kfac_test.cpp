@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bindings/handle.hpp"
+#include "support/faulty_lapack.hpp"
 #include "support/spy.hpp"
 #include "support/tiny_network.hpp"
 
@@ -39,8 +40,8 @@ INSTANTIATE_TEST_SUITE_P(Ranks, KfacReference, testing::Range(0, static_cast<int
 
 /// One dense layer without a bias, whose gradient and statistics a test sets.
 struct OneLayer {
-  OneLayer(const std::string& options, const Shape& shape, const std::string& layer_options = "",
-           ScalarType type = ScalarType::float64)
+  OneLayer(const talweg::Options& options, const Shape& shape,
+           const std::string& layer_options = "", ScalarType type = ScalarType::float64)
       : x(shape, type),
         g(shape, type),
         optimizer(Space(), world(),
@@ -132,6 +133,21 @@ TEST(RanksKfac, SingularStatisticsGiveAFiniteStepOrANamedError) {
   EXPECT_EQ(hopeless.x.get(), Values(12));
 }
 
+TEST(Kfac, AFailedInverseKeepsThePreviousOneForAWhile) {
+  if (!uses_lapack() || ranks() > 1) GTEST_SKIP() << "the fault is planted in one rank's LAPACK";
+  OneLayer one("damping_form=exact inverse_period=1 curvature_period=9 max_root_failures=1",
+               {3, 4});
+  one.record(Matrix::random(5, 4, 1), Matrix::random(5, 3, 2));
+  one.optimizer.step();
+  const Values first = one.x.get();
+  one.x.fill(0);
+  constexpr auto fault = FaultyEigensolver::Fault::reports_failure;
+  const FaultyEigensolver broken(fault, fault);
+  EXPECT_EQ(one.optimizer.step().roots_failed, 1);
+  EXPECT_FAILS(one.optimizer.step(), factorization_failed, "keeps failing");
+  EXPECT_EQ(one.x.get(), first);
+}
+
 TEST(RanksKfac, DampingDoesNotPileUp) {
   OneLayer one("inverse_period=1 curvature_period=100", {3, 4});
   one.record(Matrix::random(5, 4, 1), Matrix::random(5, 3, 2));
@@ -167,6 +183,112 @@ TEST(RanksKfac, OnlyAStepThatRaisesTheLossIsRejectedOrShortened) {
     network.optimizer.set("lr", 1e-3);
     EXPECT_FALSE(network.step().rejected);
   }
+}
+
+/// One weight w with the loss ½(2w − 6)², whose curvature is 4.
+struct Parabola : OneLayer {
+  explicit Parabola(const std::string& options)
+      : OneLayer(talweg::Options("damping=1e-12").update(options), {1, 1}) {
+    optimizer.loss_function([this] { return loss(); });
+    optimizer.curvature_product([this](const auto& arrays) {
+      const Field direction({1, 1}, ScalarType::float64);
+      talweg::copy(Space(), direction, arrays.at("w").direction);
+      talweg::copy(Space(), arrays.at("w").product, direction.fill(4 * scale * direction.get()[0]));
+    });
+  }
+
+  double w() const { return x.get()[0]; }
+
+  double loss() {
+    record(Matrix(1, 1, {input}), Matrix(1, 1, {1}));
+    return std::pow(2 * w() - 6, 2) / 2;
+  }
+
+  StepReport step() {
+    g.fill(scale * (4 * w() - 12));
+    return optimizer.step(loss());
+  }
+
+  double scale = 1, input = 2;
+};
+
+TEST(RanksKfac, ALayerThatSatOutCatchesUp) {
+  Parabola late("lr=0.5 curvature_period=2 inverse_period=4");
+  std::int64_t inversions = 0;
+  for (int step = 0; step < 8; ++step) {
+    late.optimizer.parameter("w").gradient_present(step % 2 == 1);
+    inversions += late.step().roots_computed;
+  }
+  EXPECT_NEAR(late.w(), 3 - 3.0 / 16, 1e-10);
+  EXPECT_EQ(inversions, 2);
+}
+
+TEST(RanksKfac, RejectionsNeitherLastNorMoveTheCompanion) {
+  Parabola swinging("lr=0.1 momentum=0.9 step_rejection=true");
+  const Field other({2}, ScalarType::float64);
+  const Field slope({2}, ScalarType::float64);
+  swinging.optimizer.add("other", other, slope.fill(1));
+  int rejected = 0;
+  for (int step = 0; step < 200; ++step) {
+    const Values before = other.get();
+    const bool is_rejected = swinging.step().rejected;
+    EXPECT_EQ(other.get() == before, is_rejected);
+    rejected += is_rejected ? 1 : 0;
+  }
+  EXPECT_GT(rejected, 0);
+  EXPECT_NEAR(swinging.w(), 3, 1e-6);
+}
+
+TEST(RanksKfac, IgnoresRecordsInMidStepAndOnRanksOfNoWeight) {
+  Parabola one("lr=0.5 inverse_period=1 step_rejection=true");
+  if (rank() > 0) one.input = nan;
+  one.optimizer.sample_weight(rank() == 0 ? 1 : 0);
+  for (int step = 0; step < 3; ++step) one.step();
+  EXPECT_NEAR(one.w(), 3 - 3.0 / 8, 1e-10);
+}
+
+TEST(RanksKfac, ProductsAreReducedAndScaledAsGradientsAre) {
+  const std::map<std::string, double> scales{
+      {"gradient_reduction=sum objective_reduction=none", 1.0 / ranks()},
+      {"objective_reduction=sum", 1},
+      {"gradient_reduction=none", 1},
+      {"gradient_scale=0.125", 8}};
+  for (const auto& [options, scale] : scales) {
+    Parabola one("adaptive_lr=true " + options);
+    one.scale = scale;
+    one.step();
+    EXPECT_NEAR(one.w(), 3, 1e-10) << options;
+  }
+  EXPECT_FAILS(Parabola("adaptive_damping=true clip_norm=1").step(), invalid_option, "exclude");
+}
+
+TEST(RanksKfac, AnOwnRateKeepsToTheNormConstraint) {
+  Parabola one("lr=0.01 norm_constraint=1e-4");
+  one.optimizer.parameter("w").set("lr", 1);
+  one.step();
+  EXPECT_NEAR(4 * one.w() * one.w(), 1e-4, 1e-14);
+  one.optimizer.set("lr", 0);
+  one.optimizer.parameter("w").set("lr", 1);
+  EXPECT_FAILS(one.step(), invalid_option, "own \"lr\"");
+}
+
+TEST(RanksKfac, DampingDecaysGeometrically) {
+  Parabola one("damping=1 min_damping=1e-4 damping_decay_steps=2");
+  for (const double expected : {1.0, 1e-2, 1e-4, 1e-4})
+    EXPECT_NEAR(one.step().damping, expected, 1e-15);
+}
+
+TEST(RanksKfac, ADilatedKernelSeesTheDilatedInputs) {
+  const auto stepped = [](const std::string& geometry, const Shape& shape, const Values& inputs) {
+    OneLayer one("damping=0.1", {2, 1, 2, 2}, "kind=conv2d " + geometry);
+    one.optimizer.layer("layer").record(Field(shape, ScalarType::float64).set(inputs),
+                                        Field({1, 2, 1, 1}, ScalarType::float64).set({1, -2}));
+    one.optimizer.step();
+    return one.x.get();
+  };
+  EXPECT_EQ(
+      stepped("dilation_h=2 dilation_w=3", {1, 1, 3, 4}, {1, 9, 9, 2, 9, 9, 9, 9, 3, 9, 9, 4}),
+      stepped("", {1, 1, 2, 2}, {1, 2, 3, 4}));
 }
 
 TEST(RanksKfac, ARefusedStepCommitsNothing) {
@@ -245,6 +367,9 @@ TEST(RanksKfac, MistakesAreNamed) {
                one.optimizer.step(), invalid_argument, "in a layer already");
   EXPECT_FAILS(one.optimizer.parameter("w").set("damping", 1);
                one.optimizer.step(), invalid_option, "shared by all layers");
+  OneLayer restarted("", {3, 4});
+  restarted.optimizer.restart("method=kfac line_search=true");
+  EXPECT_FAILS(restarted.optimizer.step(1), invalid_option, "line_search", "add_layer");
 }
 
 #ifdef TALWEG_ENABLE_HDF5

@@ -49,6 +49,7 @@ void Curvature::restart(const Executor& executor, bool drops_layers) {
     layer.averages = {};
     layer.recorded = {};
     layer.has_inverses = false;
+    layer.statistics_overdue = layer.inverses_overdue = true;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 
@@ -13,20 +14,28 @@ namespace talweg::detail {
 struct Curvature {
   /// The numbers that a checkpoint holds.
   struct Course {
-    std::int64_t burned_in = 0;  ///< steps that only gathered statistics
-    std::int64_t updates = 0;    ///< steps after those
-    std::int64_t failures = 0;   ///< the latest refreshes in a row in which an inverse failed
-    std::int64_t halvings = 0;   ///< where the line search ended last
-    double damping = 0;          ///< once it has adapted
+    std::int64_t burned_in = 0;   ///< steps that only gathered statistics
+    std::int64_t updates = 0;     ///< steps after those
+    std::int64_t failures = 0;    ///< the latest refreshes in a row in which an inverse failed
+    std::int64_t halvings = 0;    ///< where the line search ended last
+    std::int64_t rejections = 0;  ///< the latest steps in a row that were rejected
+    double damping = 0;           ///< once it has adapted
   };
 
   bool is_burning_in(const Settings& settings) const {
     return course.updates == 0 && course.burned_in < settings.integer("burn_in_steps");
   }
 
+  /// Whether the coming step averages in statistics for the layer.
+  bool is_due(const LayerState& layer, const Settings& settings) const {
+    return settings.find("curvature_period") != nullptr &&
+           (layer.statistics_overdue || course.updates % settings.integer("curvature_period") == 0);
+  }
+
   bool wants_statistics(const Settings& settings) const {
-    return !layers.empty() && settings.find("curvature_period") != nullptr &&
-           course.updates % settings.integer("curvature_period") == 0;
+    return !is_stepping && std::any_of(layers.begin(), layers.end(), [&](const auto& named) {
+      return is_due(named.second, settings);
+    });
   }
 
   /// Gives each layer an owner, and that its inverses. The plan depends only on the layers.
@@ -46,6 +55,7 @@ struct Curvature {
 
   std::map<std::string, LayerState, NaturalOrder> layers;
   Course course;
+  bool is_stepping = false;  ///< so the caller's functions cannot add to sums that are in use
   CurvatureProduct product;
   LossFunction loss;
   std::optional<Worker> recorder;  ///< it grows with the largest batch
@@ -59,8 +69,9 @@ Crew::Job job_of(const LayerState& layer);
 std::vector<int> plan_layers(const Curvature& curvature, int ranks);
 
 /// Layer::record. It throws, and changes nothing, if the arrays do not fit the layer.
-void record(const Executor& executor, bool portable, Curvature& curvature, LayerState& layer,
-            const Tensor& inputs, const Tensor& cotangents, Pass pass);
+void record_statistics(const Executor& executor, bool portable, Curvature& curvature,
+                       LayerState& layer, const Tensor& inputs, const Tensor& cotangents,
+                       Pass pass);
 
 /// Comm::reduce of the executor's memory, through `staging` on a device.
 void add_up_on(int owner, const Executor& executor, const Comm& comm, const Tensor& from, void* to,

@@ -14,7 +14,8 @@ const Variant& select(const Settings& s) {
   };
   exclude("norm_constraint", "adaptive_lr");
   exclude("line_search", "adaptive_damping");
-  exclude("damping_decay_steps", "adaptive_damping");
+  for (const std::string_view other : {"damping_decay_steps", "clip_norm", "clip_value"})
+    exclude(other, "adaptive_damping");
   for (const std::string_view rule : {"adaptive_damping", "step_rejection", "line_search"})
     exclude("maximize", rule);
   if (s.real("min_damping") > s.real("max_damping"))

@@ -65,6 +65,8 @@ struct LayerState {
   int owner = 0;
   std::array<Term, 2> averages{};
   bool has_inverses = false;
+  /// It has none yet, or had no gradient when they were last due.
+  bool statistics_overdue = true, inverses_overdue = true;
 
   Tensor sums;  ///< of what has been recorded, laid out as `factors`
   std::array<Recorded, 2> recorded{};

@@ -55,6 +55,7 @@ Needs small_work(const Curvature& curvature) {
 Preconditioner::Preconditioner(const Executor& executor, const Batch& batch)
     : executor_(executor),
       comm_(*batch.comm),
+      curvature_(*batch.curvature),
       type_(batch.type),
       shares_(comm_.size() + 1),
       worker_(executor, Worker::Mode::launching, batch.portable, "talweg::kfac::average",
@@ -89,11 +90,15 @@ std::int64_t Preconditioner::offset_of(const Turn* turn) const {
   return slot->offset + (slot->layer->turns[0] == turn ? 0 : slot->layer->weight_shape.count());
 }
 
-bool Preconditioner::absorb(const StepContext& context, double decay, bool is_wanted) {
+bool Preconditioner::absorb(const StepContext& context, double decay) {
+  bool is_wanted = false;
   auto count = counts_.begin();
   for (Slot& slot : slots_) {
     slot.absorbed = slot.refreshing = false;
     slot.averages = slot.layer->averages;
+    slot.statistics_due = curvature_.is_due(*slot.layer, *context.settings);
+    slot.inverses_due = slot.layer->inverses_overdue;
+    is_wanted = is_wanted || (slot.statistics_due && slot.is_active());
     for (const LayerState::Recorded& recorded : slot.layer->recorded) {
       for (const std::int64_t number : {recorded.calls, recorded.examples, recorded.locations})
         *count++ = number;
@@ -107,7 +112,7 @@ bool Preconditioner::absorb(const StepContext& context, double decay, bool is_wa
   clear(worker_, checks);
   for (std::int64_t i = 0; i < length(slots_); ++i) {
     Slot& slot = slots_[i];
-    slot.absorbed = slot.is_active();
+    slot.absorbed = slot.statistics_due && slot.is_active();
     for (int term = 0; term < slot.layer->terms && slot.absorbed; ++term) {
       const std::int64_t* counts = &counts_[6 * i + 3 * term];
       if (counts[0] == 0) {
@@ -160,7 +165,8 @@ std::array<std::int64_t, 2> Preconditioner::apply(const StepContext& context,
   for (Slot& slot : slots_) {
     // A diagonal has no inverse to keep, so it is always current.
     const bool is_diagonal = slot.layer->form == LayerState::Form::diagonal;
-    slot.refreshing = slot.is_active() && !is_diagonal && (refreshes || !slot.layer->has_inverses);
+    slot.inverses_due = !is_diagonal && (slot.inverses_due || refreshes);
+    slot.refreshing = slot.inverses_due && slot.is_active();
     any_refreshing = any_refreshing || slot.refreshing;
     if (comm_.size() > 1 && (slot.refreshing || (is_diagonal && slot.is_active())))
       add_up_on(slot.layer->owner, executor_, comm_, slot.own_factors(), slot.total.data,
@@ -198,6 +204,11 @@ void Preconditioner::commit() {
     if (slot.refreshing && layer.inverses) std::swap(layer.inverses, slot.inverses);
     layer.has_inverses = layer.has_inverses || slot.refreshing;
     layer.averages = slot.averages;
+    // Batches may have been empty on every rank so far.
+    const bool is_blank = layer.averages[0].weight == 0 && layer.averages[1].weight == 0;
+    layer.statistics_overdue = is_blank || (slot.statistics_due && !slot.absorbed);
+    layer.inverses_overdue =
+        is_blank || !layer.has_inverses || (slot.inverses_due && !slot.is_active());
   }
 }
 

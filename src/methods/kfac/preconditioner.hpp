@@ -18,7 +18,7 @@ class Preconditioner {
   std::int64_t offset_of(const Turn* turn) const;
 
   /// Averages in what has been recorded. False if that is not finite and the step is to be skipped.
-  bool absorb(const StepContext& context, double decay, bool is_wanted);
+  bool absorb(const StepContext& context, double decay);
 
   /// v ← the blocks' powers times g. Returns how many layers' inverses were computed and failed.
   std::array<std::int64_t, 2> apply(const StepContext& context, const Damping& damping,
@@ -33,6 +33,7 @@ class Preconditioner {
     std::int64_t offset = 0;
     Tensor total{}, inverses{};  ///< on the owner: the factors of all ranks, and the next inverses
     std::array<LayerState::Term, 2> averages{};
+    bool statistics_due = false, inverses_due = false;
     bool absorbed = false, refreshing = false;
 
     bool is_active() const {
@@ -46,6 +47,7 @@ class Preconditioner {
 
   const Executor& executor_;
   const Comm& comm_;
+  const Curvature& curvature_;
   ScalarType type_;
   std::vector<Slot> slots_;
   std::vector<std::int64_t> own_;

@@ -236,8 +236,9 @@ void check_examples(const Executor& executor, const LayerState& layer, const Ten
 
 }  // namespace
 
-void record(const Executor& executor, bool portable, Curvature& curvature, LayerState& layer,
-            const Tensor& inputs, const Tensor& cotangents, Pass pass) {
+void record_statistics(const Executor& executor, bool portable, Curvature& curvature,
+                       LayerState& layer, const Tensor& inputs, const Tensor& cotangents,
+                       Pass pass) {
   const Phase phase(Phase::record);
   check_examples(executor, layer, inputs, cotangents, pass);
   Tensor dy = cotangents;

@@ -16,6 +16,9 @@ namespace {
 using Step = LayerVectors::Step;
 using V = LayerVectors;
 
+/// Enough for new batches and a growing damping to have had their chance.
+constexpr std::int64_t rejections_to_stop = 10;
+
 /// A quadratic form on the span of v and the previous δ.
 struct Form {
   double vv = 0, vp = 0, pp = 0;
@@ -70,20 +73,23 @@ class KfacUpdater final : public Updater {
     check_needs(context);
     next_ = curvature_.course;
     burning_in_ = curvature_.is_burning_in(s);
-    context.report.skipped = !preconditioner_.absorb(
-        context, burning_in_ ? 1 : s.real("curvature_ema"), curvature_.wants_statistics(s));
+    if (context.gradient_share == 0) curvature_.forget_recorded();
+    context.report.skipped =
+        !preconditioner_.absorb(context, burning_in_ ? 1 : s.real("curvature_ema"));
     if (context.report.skipped) return;
     ++(burning_in_ ? next_.burned_in : next_.updates);
     if (!burning_in_) choose_step(context);
   }
 
-  bool holds_others() const override { return burning_in_; }
+  bool holds_others() const override { return burning_in_ || next_.rejections > 0; }
 
   void apply(const StepContext& context) override {
     preconditioner_.commit();
     curvature_.course = next_;
     if (burning_in_) return;
     if (!context.report.rejected) vectors_->move(step_, true);
+    // A velocity that points uphill would otherwise be rejected for ever.
+    if (next_.rejections >= rejections_to_stop) vectors_->move({}, true);
     for (Turn* turn : turns_) turn->progress.step += turn->active ? 1 : 0;
   }
 
@@ -145,7 +151,8 @@ class KfacUpdater final : public Updater {
     const double lr = scheduled_lr(s, context.step);
     const double limit = s.real("norm_constraint");
     step_ = {-lr, s.real("momentum")};
-    if (limit > 0 && lr * lr * slope > limit) step_.a *= std::sqrt(limit / (lr * lr * slope));
+    const double size = limit > 0 ? lr * lr * vectors_->squared_size(context) : 0;
+    if (size > limit) step_.a *= std::sqrt(limit / size);
 
     const bool adapts_now = adapts && next_.updates % s.integer("damping_period") == 0;
     const bool has_model = adapts_now || s.flag("adaptive_lr") || s.flag("adaptive_momentum");
@@ -163,6 +170,7 @@ class KfacUpdater final : public Updater {
       if (report.reduction_ratio > s.real("upper_ratio")) factor = decay;
       if (adapts_now && !(report.reduction_ratio >= s.real("lower_ratio"))) factor = 1 / decay;
     }
+    next_.rejections = report.rejected ? next_.rejections + 1 : 0;
     if (adapts) {
       next_.damping =
           adapts_now ? std::clamp(lambda * factor, s.real("min_damping"), s.real("max_damping"))
@@ -187,9 +195,10 @@ class KfacUpdater final : public Updater {
     const auto multiply = [&](Step along, double* results) {
       vectors_->combine(along);
       ask_caller(context, [&] { curvature_.product(arrays_); });
-      if (context.share == 0) return;
-      if (along.a != 0) *results++ = context.share * vectors_->dot(V::product, V::preconditioned);
-      *results = context.share * vectors_->dot(V::product, V::previous);
+      const double share = context.gradient_share * s.real("gradient_scale");
+      if (share == 0) return;
+      if (along.a != 0) *results++ = share * vectors_->dot(V::product, V::preconditioned);
+      *results = share * vectors_->dot(V::product, V::previous);
     };
     multiply({1, 0}, products);
     if (lengths.pp > 0 && (step_.b != 0 || s.flag("adaptive_momentum")))

@@ -56,6 +56,16 @@ void combine_into(Worker& worker, Matrices<T> to, T a, Matrices<T> x, T c, Matri
       worker, to, KOKKOS_LAMBDA(Index b, Index, Index i) { to(b, i) = a * x(b, i) + c * y(b, i); });
 }
 
+double relative_rate(const StepContext& context, const Turn& turn) {
+  if (!turn.active) return 0;
+  const double shared = scheduled_lr(*context.settings, context.step);
+  const double own = scheduled_lr(turn.recipe->settings, context.step);
+  if (shared == 0 && own != 0)
+    refuse_step(ErrorCode::invalid_option, context.step,
+                "a layer's own \"lr\" scales the optimizer's, which is 0 in this step");
+  return own == shared ? 1 : own / shared;
+}
+
 template <class T>
 class VectorsOf final : public LayerVectors {
  public:
@@ -73,6 +83,7 @@ class VectorsOf final : public LayerVectors {
     Sweep::Builder gathering;
     Sweep::Builder moving;
     Sweep::Builder scaling;
+    Sweep::Builder squaring;
     for (const Piece& piece : batch.pieces) {
       const Shape& shape = batch.shapes[piece.owner];
       const auto flat = [&](Name name) {
@@ -85,10 +96,12 @@ class VectorsOf final : public LayerVectors {
       moving.add(piece.owner,
                  {piece.values, piece.state[0], flat(start), flat(preconditioned), flat(previous)});
       scaling.add(piece.owner, {flat(preconditioned), flat(preconditioned)});
+      squaring.add(piece.owner, {flat(direction), flat(preconditioned)});
     }
     gathering_ = {executor, std::move(gathering)};
     moving_ = {executor, std::move(moving)};
     scaler_ = {executor, "talweg::kfac::rates", batch.type, std::move(scaling), length(turns_)};
+    squarer_ = {executor, "talweg::kfac::rates", batch.type, std::move(squaring), length(turns_)};
   }
 
   void* data(Name name) const override {
@@ -103,16 +116,22 @@ class VectorsOf final : public LayerVectors {
   }
 
   void apply_own_rates(const StepContext& context) override {
-    const double shared = scheduled_lr(*context.settings, context.step);
-    bool any = false;
+    has_own_rates_ = false;
     scaler_.scale([&](std::int64_t owner) -> std::optional<Scaling> {
-      const Turn& turn = *turns_[owner];
-      const double own = scheduled_lr(turn.recipe->settings, context.step);
-      if (turn.active && (own == shared || shared == 0)) return std::nullopt;
-      any = true;
-      return Scaling{turn.active ? own / shared : 0};
+      const double rate = relative_rate(context, *turns_[owner]);
+      if (rate == 1) return std::nullopt;
+      has_own_rates_ = true;
+      return Scaling{rate};
     });
-    if (any) scaler_.run();
+    if (has_own_rates_) scaler_.run();
+  }
+
+  double squared_size(const StepContext& context) override {
+    if (!has_own_rates_) return dot(preconditioned, gradient);
+    squarer_.scale(
+        [&](std::int64_t owner) { return Scaling{relative_rate(context, *turns_[owner])}; });
+    squarer_.run();
+    return dot(direction, gradient);
   }
 
   double dot(Name first, Name second) override {
@@ -150,7 +169,8 @@ class VectorsOf final : public LayerVectors {
   Sweep gathering_, moving_;
   Operations<Gather<T>> gathers_;
   Operations<Move<T>> moves_;
-  Copier scaler_;
+  Copier scaler_, squarer_;
+  bool has_own_rates_ = false;
 };
 
 }  // namespace

@@ -29,6 +29,10 @@ class LayerVectors {
   /// Zeroes `preconditioned` for those, and scales it for a parameter with an `lr` of its own.
   virtual void apply_own_rates(const StepContext& context) = 0;
 
+  /// The squared length of `preconditioned` in the damped curvature's norm, after those rates. It
+  /// may overwrite `direction`.
+  virtual double squared_size(const StepContext& context) = 0;
+
   /// It waits for the result.
   virtual double dot(Name first, Name second) = 0;
 
