@@ -25,6 +25,7 @@ struct Holdings {
   std::shared_ptr<const RowIndex> index;
   bool is_whole = false;  ///< every rank has all of it, in one patch; rank 0's is saved
   bool saves = true;      ///< false if another rank saves the same elements
+  bool is_index = false;  ///< the elements are the index's ids themselves; they are only saved
 };
 
 struct StoredArray {

@@ -35,6 +35,9 @@ class File {
   virtual void select(const ArrayName& name, const StoredArray& array) = 0;
   virtual void write(Interval run, const void* elements) = 0;
   virtual void read(Interval run, void* elements) = 0;
+
+  /// Reads rectangles, one after the other.
+  virtual void read(const std::vector<Region>& regions, void* elements) = 0;
 };
 
 enum class Access { create, update, read };

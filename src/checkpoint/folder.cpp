@@ -56,10 +56,14 @@ std::vector<std::int64_t> stored_steps(const std::string& folder) {
   return steps;
 }
 
-void prepare_folder(const std::string& folder) {
+void make_folder(const std::string& folder) {
   std::error_code code;
   fs::create_directories(folder, code);
   check(code, "make the folder", folder);
+}
+
+void remove_temporaries(const std::string& folder) {
+  std::error_code code;
   for_files(folder, [&](std::int64_t, const std::string& ending, const fs::path& path) {
     if (marks_temporary(ending)) fs::remove(path, code);  // one that stays does no harm
   });

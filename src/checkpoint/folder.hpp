@@ -14,8 +14,10 @@ std::string checkpoint_path(const std::string& folder, std::int64_t step);
 /// The steps that have a checkpoint, newest first. A folder that does not exist has none.
 std::vector<std::int64_t> stored_steps(const std::string& folder);
 
-/// Makes the folder if need be, and removes what saves that were killed have left in it.
-void prepare_folder(const std::string& folder);
+void make_folder(const std::string& folder);
+
+/// Removes what saves that were killed have left. Only the folder's one writer may do so.
+void remove_temporaries(const std::string& folder);
 
 /// Removes all but the newest `keep` checkpoints.
 void keep_newest(const std::string& folder, std::int64_t keep);

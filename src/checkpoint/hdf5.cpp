@@ -1,5 +1,8 @@
 #include "checkpoint/hdf5.hpp"
 
+#include <cerrno>
+
+#include "checkpoint/posix.hpp"
 #include "core/tensors.hpp"
 
 namespace talweg::detail::hdf5 {
@@ -67,8 +70,12 @@ void fail_with_cause() {
   // A failed system call comes with a line of HDF5's internals around the part that matters.
   const std::string marker = "error message = '";
   if (const std::size_t at = cause.find(marker); at != std::string::npos) {
+    // A damaged file can make HDF5 ask for an impossible offset.
+    const bool is_absurd = cause.find(concat("errno = ", EINVAL, ",")) != std::string::npos;
     cause.erase(0, at + marker.size());
-    fail(ErrorCode::io, cause.substr(0, cause.find('\'')));
+    cause.erase(std::min(cause.size(), cause.find('\'')));
+    if (is_absurd) fail(ErrorCode::io, cause);
+    throw SystemCallError(make_error(ErrorCode::io, cause));
   }
   fail(ErrorCode::io, "HDF5 reports ", quote(cause));
 }

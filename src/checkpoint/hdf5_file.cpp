@@ -60,7 +60,12 @@ class Hdf5File final : public File {
 
   void close() override {
     dataset_ = {};
-    check(H5Fflush(root_, H5F_SCOPE_LOCAL));
+    try {
+      check(H5Fflush(root_, H5F_SCOPE_LOCAL));
+    } catch (const Error&) {
+      if (is_shared_) H5Idec_ref(root_.release());  // the other ranks are waiting in this call
+      throw;
+    }
     unfinished_ = false;
     check(H5Idec_ref(root_.release()));
   }
@@ -72,16 +77,22 @@ class Hdf5File final : public File {
   }
 
   void write(Interval run, const void* elements) override {
-    transfer(H5Dwrite, run, const_cast<void*>(elements));
+    transfer(H5Dwrite, split_range(shape_, run.begin, run.end), const_cast<void*>(elements));
   }
 
-  void read(Interval run, void* elements) override { transfer(H5Dread, run, elements); }
+  void read(Interval run, void* elements) override {
+    read(split_range(shape_, run.begin, run.end), elements);
+  }
+
+  void read(const std::vector<Region>& regions, void* elements) override {
+    transfer(H5Dread, regions, elements);
+  }
 
  private:
   template <class Call>
-  void transfer(Call* call, Interval run, void* elements) const {
+  void transfer(Call* call, const std::vector<Region>& regions, void* elements) const {
     const Handle space(H5Dget_space(dataset_));
-    for (const auto& [offset, extents] : split_range(shape_, run.begin, run.end)) {
+    for (const auto& [offset, extents] : regions) {
       const std::vector<hsize_t> start(offset.begin(), offset.end());
       const std::vector<hsize_t> count(extents.begin(), extents.end());
       if (!count.empty())

@@ -60,6 +60,12 @@ void create_layout(hid_t root, const Contents& contents) {
   H5G_info_t info{};
   check(H5Gget_info(root, &info));
   if (info.nlinks > 0) fail(ErrorCode::invalid_argument, "the group is not empty; pass a new one");
+  for (const char* name :
+       {"checksum", "format", "format_version", "options", "period_weights", "step"}) {
+    if (check(H5Aexists(root, name)) > 0)
+      fail(ErrorCode::invalid_argument, "the group has an attribute ", quote(name),
+           ", and a checkpoint needs that name; pass a new group");
+  }
   // With its space set aside, writing an array changes no metadata.
   const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
   check(H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY));

@@ -65,6 +65,34 @@ bool Mover::lies_in_runs(const StoredArray& array, bool takes_part) const {
   return comm_.all_reduced(own ? 1 : 0, Reduce::min) == 1;
 }
 
+bool Mover::has_long_rows(const StoredArray& array) const {
+  const std::vector<Patch>& patches = array.holdings->patches;
+  const auto is_long = [&](const Patch& patch) {
+    const Shape& extents = patch.region.extents;
+    return run_of(array, patch) || extents[extents.rank() - 1] >= longest_run(array.type) / 256;
+  };
+  const bool own = file_ != nullptr && !file_->is_shared() && !array.holdings->index &&
+                   std::all_of(patches.begin(), patches.end(), is_long);
+  return comm_.all_reduced(own ? 1 : 0, Reduce::min) == 1;
+}
+
+void Mover::read_rows(const StoredArray& array) {
+  const std::vector<Patch>& patches = array.holdings->patches;
+  const std::int64_t total = array.shape.count();
+  const std::int64_t longest = longest_run(array.type);
+  void* elements = room_in(stretch_, array.type, std::min(total, longest));
+  for (std::int64_t begin = 0; begin < total; begin += longest) {
+    const Share share{array,
+                      patches.data(),
+                      patches.data() + patches.size(),
+                      {begin, std::min(total, begin + longest)}};
+    const std::vector<Region> regions = Packer::regions(share);
+    if (regions.empty()) continue;
+    file_->read(regions, elements);
+    packer_.unpack(share, elements);
+  }
+}
+
 void Mover::for_runs(const StoredArray& array, const Visit& visit) {
   const std::int64_t longest = longest_run(array.type);
   for (const Patch& patch : array.holdings->patches) {
@@ -191,6 +219,7 @@ void Mover::read(const ArrayName& name, const StoredArray& array) {
       });
     });
   }
+  if (has_long_rows(array)) return attempt([&] { read_rows(array); });
   for_rounds(array, true, [&](Round& round) {
     if (round.stretch.size() > 0) attempt([&] { file_->read(round.stretch, stretch_.data()); });
     copy_runs(round, array.type, false);

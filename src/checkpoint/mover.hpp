@@ -13,7 +13,8 @@ inline std::int64_t longest_transfer = std::int64_t{4} << 20;
 
 /// Moves whole arrays between the ranks' Holdings and a file, which sees only long runs.
 ///
-/// A rank with the file open moves its patches itself if each is one run. Other arrays are first
+/// A rank with the file open moves its patches itself if each is one run, and reads them
+/// itself if their rows are long. Other arrays are first
 /// dealt out in stretches among the ranks that have it open. MPI-IO's collective calls would do the
 /// same, but some versions corrupt interleaved writes, and an error in one can hang.
 ///
@@ -47,6 +48,8 @@ class Mover {
 
   void select(const ArrayName& name, const StoredArray& array);
   bool lies_in_runs(const StoredArray& array, bool takes_part) const;
+  bool has_long_rows(const StoredArray& array) const;
+  void read_rows(const StoredArray& array);
   void for_runs(const StoredArray& array, const Visit& visit);
   void for_rounds(const StoredArray& array, bool takes_part,
                   const std::function<void(Round&)>& visit);

@@ -63,6 +63,12 @@ std::int64_t Packer::count(const Share& share) {
   return elements;
 }
 
+std::vector<Region> Packer::regions(const Share& share) {
+  std::vector<Region> all;
+  for_parts(share, [&](const Part& part) { all.push_back(part.region); });
+  return all;
+}
+
 void Packer::describe(const Share& share, std::vector<std::int64_t>& runs) {
   const Shape strides = row_major_strides(share.array.shape);
   const std::size_t before = runs.size();
@@ -106,6 +112,10 @@ std::int64_t Packer::move(const Share& share, void* host, bool packing) {
     const Shape& extents = part.region.extents;
     const std::int64_t bytes = extents.count() * size_of(type);
     void* place = advance(host, type, std::exchange(done, done + extents.count()));
+    if (share.array.holdings->is_index) {
+      std::memcpy(place, part.index->ids.data() + part.first_row, bytes);
+      return;
+    }
     const bool is_dense = part.index == nullptr && is_row_major(part.data);
     if (is_dense && part.data.memory == Memory::host && executor_.memory() != Memory::host) {
       std::memcpy(packing ? place : part.data.data, packing ? part.data.data : place,

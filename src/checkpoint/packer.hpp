@@ -25,6 +25,9 @@ class Packer {
 
   static std::int64_t count(const Share& share);
 
+  /// The rectangles of the array that a share without an index covers.
+  static std::vector<Region> regions(const Share& share);
+
   /// Appends the start and the end of each run of consecutive elements.
   static void describe(const Share& share, std::vector<std::int64_t>& runs);
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,7 @@
 #include <system_error>
 
 #include "core/errors.hpp"
+#include "core/hash.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -77,6 +79,13 @@ void sync_file(const std::string& path) {
 
 bool can_access(const std::string& path, bool to_write) {
   return ::access(path.c_str(), to_write ? R_OK | W_OK : R_OK) == 0;
+}
+
+std::int64_t file_identity(const std::string& path) {
+  struct stat status {};
+  if (!can_access(path, false) || ::stat(path.c_str(), &status) != 0) return 0;
+  const std::uint64_t bits = mix(mix(mix(status.st_ino) + status.st_size) + status.st_mtime);
+  return static_cast<std::int64_t>(bits >> 1U | 1U);
 }
 
 void check_readable(const std::string& path) {

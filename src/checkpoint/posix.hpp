@@ -5,7 +5,14 @@
 #include <cstdint>
 #include <string>
 
+#include <talweg/error.hpp>
+
 namespace talweg::detail {
+
+/// The system has refused a call, which says nothing of the file's contents.
+struct SystemCallError : Error {
+  explicit SystemCallError(const Error& error) : Error(error) {}
+};
 
 /// A temporary file that takes a path's place in one step, or is removed.
 class Replacement {
@@ -32,6 +39,9 @@ void reserve_space(const std::string& path);
 void sync_file(const std::string& path);
 
 bool can_access(const std::string& path, bool to_write);
+
+/// The same on two machines only if both see one file there, and not a copy. 0 if it is unreadable.
+std::int64_t file_identity(const std::string& path);
 
 /// Throws, with the system's reason, unless `path` is a regular file that can be read.
 void check_readable(const std::string& path);

@@ -7,11 +7,13 @@
 namespace talweg::detail {
 namespace {
 
-/// Runs `work` on a file that exists and is readable, so that an HDF5 error means damage.
+/// Runs `work`, in which an error of HDF5's own means damage.
 template <class Work>
 void blaming_file(const Work& work) {
   try {
     work();
+  } catch (const SystemCallError&) {
+    throw;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::io) throw;
     fail(ErrorCode::checkpoint_damaged, "it is damaged, or not a checkpoint (", reason(error), ")");
@@ -55,8 +57,10 @@ CheckpointReader::CheckpointReader(const Executor* executor, const Comm& comm,
   for_arrays(contents_, [&](const ArrayName&, const StoredArray& array) {
     bytes += array.shape.count() * size_of(array.type);
   });
-  const bool is_worth_it = bytes > longest_transfer && can_access(location.path, false);
-  if (comm.all_reduced(is_worth_it ? 1 : 0, Reduce::min) == 0) return;
+  if (bytes <= longest_transfer) return;
+  // One rank verifies what another reads, so a copy on a node's own disk will not do.
+  const std::int64_t identity = file_identity(location.path);
+  if (comm.all_reduced(identity, Reduce::min) != comm.all_reduced(identity, Reduce::max)) return;
   openers_ = comm.size();
   collectively(comm, [&] {
     if (!file_) blaming_file([&] { file_ = open_file(location.path, Access::read); });

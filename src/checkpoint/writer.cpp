@@ -16,6 +16,12 @@ std::int64_t size_bound(const Contents& contents) {
   return bytes;
 }
 
+/// ROMIO takes what precedes a colon for a file system's name, and Open MPI 4 overruns a buffer on
+/// long paths.
+bool suits_mpi_io(const std::string& path) {
+  return path.find(':') == std::string::npos && path.size() <= 200;
+}
+
 /// Writes the arrays that every rank has whole, or the others.
 void write_arrays(Mover mover, Contents& contents, bool whole) {
   for_arrays(contents, [&](const ArrayName& name, StoredArray& array) {
@@ -80,7 +86,7 @@ void write_checkpoint(const Executor& executor, const Comm& comm, const Location
   collectively(comm, [&] { check_size_limit(size_bound(contents)); });
   on_root([&] {
     path = replacement.emplace(location.path).temporary_path();
-    create_with_hints(path, location.hints);
+    if (suits_mpi_io(path)) create_with_hints(path, location.hints);
     file = open_file(path, Access::create);
     file->create_arrays(contents);
   });
@@ -93,7 +99,7 @@ void write_checkpoint(const Executor& executor, const Comm& comm, const Location
   });
   // The folder may be on rank 0's own disk.
   if (is_spread && comm.size() > 1 && has_parallel_hdf5() && !location.through_root &&
-      comm.all_reduced(can_access(path, true) ? 1 : 0, Reduce::min) == 1) {
+      suits_mpi_io(path) && comm.all_reduced(can_access(path, true) ? 1 : 0, Reduce::min) == 1) {
     on_root([&] {
       file->close();
       reserve_space(path);

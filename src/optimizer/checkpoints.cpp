@@ -78,13 +78,16 @@ class Checkpoints::Keeper {
     });
     seen_step_ = engine.step_count();
     if (report) saved_step_ = seen_step_;
+    saved_changes_ = engine.changes();
     last_update_ = last_save_ = now();
     return report;
   }
 
   CheckpointReport update(Engine& engine) {
     if (last_update_ >= 0) longest_step_ = std::max(longest_step_, now() - last_update_);
-    std::uint32_t events = agree(engine, "Checkpoints::update", own_events());
+    std::uint32_t events =
+        agree(engine, "Checkpoints::update",
+              own_events() | (engine.changes() != saved_changes_ ? changed : none));
     const std::int64_t step = engine.step_count();
     const std::int64_t every = settings_.integer("every");
     const std::int64_t before = seen_step_ >= 0 ? seen_step_ : std::max<std::int64_t>(step - 1, 0);
@@ -92,7 +95,9 @@ class Checkpoints::Keeper {
     if (stopped_by_deadline_) events &= ~deadline;  // the caller has chosen to go on
 
     CheckpointReport report;
-    report.saved = (is_due || events != 0) && step != saved_step_;
+    // A skipped step or a new option changes the state, but not the step count.
+    const bool is_unsaved = step != saved_step_ || (events & changed) != 0;
+    report.saved = (is_due && step != saved_step_) || ((events & ~changed) != 0 && is_unsaved);
     if (report.saved) {
       write(engine);
       events |= agree(engine, "Checkpoints::update",
@@ -116,7 +121,13 @@ class Checkpoints::Keeper {
   }
 
  private:
-  enum Event : std::uint32_t { time_to_save = 1, signalled = 2, deadline = 4 };
+  enum Event : std::uint32_t {
+    none = 0,
+    time_to_save = 1,
+    signalled = 2,
+    deadline = 4,
+    changed = 8
+  };
 
   double now() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
@@ -128,6 +139,8 @@ class Checkpoints::Keeper {
     const double limit = settings_.real("deadline_seconds");
     std::uint32_t events = 0;
     if (period > 0 && now() - last_save_ >= period) events |= time_to_save;
+    if (limit > 0 && longest_save_ == 0 && now() >= limit / 2)
+      events |= time_to_save;  // to time one
     // There must be time for another step and a save, even if both are slower than ever.
     if (limit > 0 && now() + 1.5 * (longest_step_ + longest_save_) >= limit) events |= deadline;
     for (const SignalWatch& watch : watches_) {
@@ -150,7 +163,7 @@ class Checkpoints::Keeper {
   std::vector<std::int64_t> steps_in_folder(const Engine& engine) const {
     std::vector<std::int64_t> steps;
     on_root(engine, [&] {
-      prepare_folder(folder_);
+      make_folder(folder_);
       steps = stored_steps(folder_);
     });
     engine.comm().broadcast(steps, 0);
@@ -168,10 +181,12 @@ class Checkpoints::Keeper {
            " is from another run or a later step; resume first, move it away, or choose another "
            "folder");
     }
+    on_root(engine, [&] { remove_temporaries(folder_); });
     Location location{checkpoint_path(folder_, step)};
     location.verified = true;
     engine.save(location);
     saved_step_ = step;
+    saved_changes_ = engine.changes();
     if (settings_.integer("keep") > 0)
       on_root(engine, [&] { keep_newest(folder_, settings_.integer("keep")); });
     last_save_ = now();
@@ -184,7 +199,7 @@ class Checkpoints::Keeper {
   Settings settings_;
   std::optional<Error> error_;
   std::list<SignalWatch> watches_;
-  std::int64_t seen_step_ = -1, saved_step_ = -1;
+  std::int64_t seen_step_ = -1, saved_step_ = -1, saved_changes_ = 0;
   bool stopped_by_deadline_ = false;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double last_update_ = -1, last_save_ = 0, longest_step_ = 0, longest_save_ = 0;

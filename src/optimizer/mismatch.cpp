@@ -36,7 +36,10 @@ void check_same_structure(const Recipe& stored, const Recipe& own, const std::st
   if (const auto* change = first_change(stored, own, Lifetime::structural)) {
     const std::string_view name = change->option->name;
     mismatch("option ", quote(name), where, " is ", stored.settings.find(name)->assignment().value,
-             " in the file and ", change->assignment().value, " here");
+             " in the file and ", change->assignment().value, " here",
+             name == "method" && where.empty()
+                 ? " (if the run had changed it by restart, do that first)"
+                 : "");
   }
 }
 

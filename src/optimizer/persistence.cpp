@@ -11,8 +11,7 @@
 namespace talweg::detail {
 namespace {
 
-Record record_of(const Executor& executor, const Topology& topology, const Entry& entry,
-                 bool by_rank) {
+Record record_of(const Topology& topology, const Entry& entry, bool by_rank) {
   const Recipe& recipe = *entry.turn.recipe;
   Record record{{{"method", std::string(recipe.method->name)},
                  {"state_version", std::int64_t{recipe.method->state_version}},
@@ -23,7 +22,7 @@ Record record_of(const Executor& executor, const Topology& topology, const Entry
     record.attributes[std::string(recipe.variant->scalar_name)] = entry.turn.progress.scalar;
   }
   if (entry.state.blocks) record.attributes["failed_refreshes"] = entry.turn.progress.failures;
-  if (entry.placement.index) record.arrays["ids"] = stored_ids(executor, topology, entry);
+  if (entry.placement.index) record.arrays["ids"] = stored_ids(topology, entry);
   if (by_rank && entry.placement.replicated()) {
     record.arrays.merge(stored_arrays_by_rank(topology, entry));
     record.attributes["apart"] = std::int64_t{entry.apart ? 1 : 0};
@@ -127,7 +126,7 @@ void save_parameters(const Executor& executor, const Topology& topology, const L
     for (const auto& [name, array] : parameters.extras())
       contents.root.arrays[name] = stored_extra(array);
     for (const Entry* entry : parameters.entries()) {
-      contents.parameters[entry->name] = record_of(executor, topology, *entry, by_rank);
+      contents.parameters[entry->name] = record_of(topology, *entry, by_rank);
     }
   });
   if (is_searching(settings)) store_search(parameters.search(), contents);

@@ -89,18 +89,14 @@ std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topolog
   return stacked;
 }
 
-StoredArray stored_ids(const Executor& executor, const Topology& topology, const Entry& entry) {
-  const RowIndex& index = *entry.placement.index;
-  std::vector<std::int64_t> by_row(index.ids.size());
-  for (std::size_t k = 0; k < by_row.size(); ++k) by_row[index.rows[k]] = index.ids[k];
-  const Tensor ids = from_host(executor, "talweg::checkpoint::ids", by_row, {length(by_row)});
+StoredArray stored_ids(const Topology& topology, const Entry& entry) {
+  const std::shared_ptr<RowIndex>& index = entry.placement.index;
+  const Tensor ids =
+      dense_tensor(index->ids.data(), ScalarType::int64, {length(index->ids)}, Memory::host);
   return {ScalarType::int64,
           {entry.placement.global_shape[0]},
           0,
-          Holdings{{{whole(ids.shape), ids}},
-                   entry.placement.index,
-                   false,
-                   topology.ensemble().rank() == 0}};
+          Holdings{{{whole(ids.shape), ids}}, index, false, topology.ensemble().rank() == 0, true}};
 }
 
 std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index) {

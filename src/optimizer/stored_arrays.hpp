@@ -18,7 +18,7 @@ std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topolog
                                                          const Entry& entry);
 
 /// The ids of an indexed parameter, to save.
-StoredArray stored_ids(const Executor& executor, const Topology& topology, const Entry& entry);
+StoredArray stored_ids(const Topology& topology, const Entry& entry);
 
 /// The checksum that those would have. Collective.
 std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index);

@@ -151,6 +151,10 @@ TEST_F(RanksPieces, AGroupOfTheCallersFileServesAsACheckpoint) {
         group = hdf5::Handle(H5Gcreate2(file, "optimizer", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
         hdf5::write_attribute(group, "time", 0.5);
       }
+      if (together || rank() == 0) hdf5::write_attribute(group, "step", 0.5);
+      EXPECT_FAILS(saved.optimizer.save(talweg::Hdf5Group{group}), invalid_argument,
+                   "attribute \"step\"");
+      if (together || rank() == 0) H5Adelete(group, "step");
       saved.run(2).optimizer.save(talweg::Hdf5Group{group});
       EXPECT_FAILS(saved.optimizer.save(talweg::Hdf5Group{group}), invalid_argument, "not empty");
       EXPECT_FAILS(loaded.optimizer.load(talweg::Hdf5Group{-1}), invalid_argument,

@@ -116,6 +116,42 @@ TEST_F(RanksCheckpoints, LoseNothingToAFailedSaveOrToAnotherRun) {
   EXPECT_TRUE(checkpoints.update(model.optimizer).saved);
 }
 
+TEST_F(RanksCheckpoints, AResumeHarmsNoSoundOrUnfinishedFile) {
+  Model model = usual();
+  Checkpoints checkpoints(path_, "every=1");
+  run(model, checkpoints, 2);
+  edit("step_3.h5.4242.tmp", [](std::string&) {});
+  {
+    const FailingReads outage;
+    EXPECT_FAILS(Checkpoints(path_).resume(model.optimizer), io, "step_2.h5", "Input/output");
+  }
+  EXPECT_EQ(Checkpoints(path_).resume(model.optimizer).path, path_ + "/step_2.h5");
+  EXPECT_THAT(files(), ElementsAre("step_1.h5", "step_2.h5", "step_3.h5.4242.tmp"));
+}
+
+TEST_F(RanksCheckpoints, AStopSavesWhatChangedWithinAStep) {
+  Model model = usual();
+  Checkpoints checkpoints(path_, "every=1 signals=usr1");
+  run(model, checkpoints, 2);
+  model.optimizer.restart("method=sgd");
+  EXPECT_FALSE(checkpoints.update(model.optimizer).saved);
+  std::raise(SIGUSR1);
+  EXPECT_TRUE(checkpoints.update(model.optimizer).saved);
+
+  Model resumed = usual();
+  EXPECT_FAILS(Checkpoints(path_).resume(resumed.optimizer), checkpoint_mismatch, "restart");
+  resumed.optimizer.restart("method=sgd");
+  EXPECT_TRUE(Checkpoints(path_).resume(resumed.optimizer));
+  EXPECT_EQ(resumed.run(1).flat(), model.run(1).flat());
+}
+
+TEST_F(RanksCheckpoints, ASaveIsTimedBeforeTheDeadline) {
+  Model model = usual();
+  Checkpoints checkpoints(path_, "deadline_seconds=1");
+  std::this_thread::sleep_for(std::chrono::milliseconds(510));
+  EXPECT_TRUE(checkpoints.update(model.run(1).optimizer).saved);
+}
+
 volatile std::sig_atomic_t earlier_calls = 0;
 
 TEST_F(RanksCheckpoints, ASignalToOneRankSavesOneStepOnAll) {

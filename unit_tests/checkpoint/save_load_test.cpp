@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "checkpoint/file.hpp"
 #include "checkpoint/hdf5.hpp"
 #include "support/file_faults.hpp"
 #include "support/model.hpp"
@@ -156,6 +157,11 @@ TEST_F(RanksCheckpoint, AFailedSaveKeepsTheOldFileAndLeavesNoOther) {
     const FullDisk disk(folder_.path(), SIZE_MAX, true);
     EXPECT_FAILS(model.optimizer.save(path_), io, "cannot save");
   }
+  for (int unlucky = 0; unlucky < ranks() && (unlucky == 0 || talweg::detail::has_parallel_hdf5());
+       ++unlucky) {
+    const FullDisk disk(folder_.path(), SIZE_MAX, rank() == unlucky);
+    EXPECT_FAILS(model.optimizer.save(path_), io, "cannot save");
+  }
 
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);
@@ -166,6 +172,32 @@ TEST_F(RanksCheckpoint, AFailedSaveKeepsTheOldFileAndLeavesNoOther) {
   EXPECT_TRUE(result);
   EXPECT_EQ(read_file(path_), before);
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder_.path()), {}), 1);
+}
+
+TEST_F(RanksCheckpoint, PathsThatMpiIoMisreadsWork) {
+  Model model("shard_state=true", world(), {{400}});
+  for (const std::string& name : {std::string("run-17:22.h5"), std::string(230, 'x')}) {
+    model.run(1).optimizer.save(folder_ / name);
+    Model loaded("shard_state=true", world(), {{400}});
+    loaded.optimizer.load(folder_ / name);
+    EXPECT_EQ(loaded.run(1).flat(), model.run(1).flat());
+  }
+}
+
+TEST_F(RanksCheckpoint, AStaleFileOnAnotherNodeIsNotRead) {
+  namespace fs = std::filesystem;
+  Model model("shard_state=true", world(), {{600000}});
+  model.optimizer.save(folder_ / "stale.h5");
+  model.run(1).optimizer.save(path_);
+  const fs::path own = folder_ / ("node" + std::to_string(rank()));
+  fs::create_directory(own);
+  fs::copy_file(rank() == 0 ? fs::path(path_) : fs::path(folder_ / "stale.h5"), own / "state.h5");
+  const fs::path before = fs::current_path();
+  fs::current_path(own);
+  Model loaded("shard_state=true", world(), {{600000}});
+  EXPECT_NO_THROW(loaded.optimizer.load("state.h5"));
+  fs::current_path(before);
+  EXPECT_EQ(loaded.run(1).flat(), model.run(1).flat());
 }
 
 TEST_F(RanksCheckpoint, AwkwardNamesDoNotCollide) {

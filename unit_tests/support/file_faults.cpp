@@ -15,6 +15,7 @@ namespace fs = std::filesystem;
 std::optional<std::pair<fs::path, std::size_t>> full;
 bool syncs_fail = false;
 bool locks_fail = false;
+bool reads_fail = false;
 std::function<void()> after_sync;
 
 bool lacks_room(int descriptor, std::size_t end) {
@@ -58,6 +59,15 @@ extern "C" int flock(int descriptor, int operation) noexcept {
 extern "C" ssize_t pwrite(int descriptor, const void* data, std::size_t count, off_t offset) {
   return pwrite64(descriptor, data, count, offset);
 }
+
+extern "C" ssize_t pread64(int descriptor, void* data, std::size_t count, off64_t offset) {
+  if (reads_fail) errno = EIO;
+  return reads_fail ? -1 : syscall(SYS_pread64, descriptor, data, count, offset);
+}
+
+extern "C" ssize_t pread(int descriptor, void* data, std::size_t count, off_t offset) {
+  return pread64(descriptor, data, count, offset);
+}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 test::FullDisk::FullDisk(const fs::path& folder, std::size_t room, bool at_sync) {
@@ -66,6 +76,10 @@ test::FullDisk::FullDisk(const fs::path& folder, std::size_t room, bool at_sync)
 }
 
 test::FullDisk::~FullDisk() { full.reset(); }
+
+test::FailingReads::FailingReads() { reads_fail = true; }
+
+test::FailingReads::~FailingReads() { reads_fail = false; }
 
 test::NoFileLocks::NoFileLocks() { locks_fail = true; }
 

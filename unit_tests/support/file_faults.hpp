@@ -16,6 +16,14 @@ class FullDisk {
   ~FullDisk();
 };
 
+/// While one exists, pread fails with EIO.
+struct FailingReads {
+  FailingReads();
+  FailingReads(const FailingReads&) = delete;
+  FailingReads& operator=(const FailingReads&) = delete;
+  ~FailingReads();
+};
+
 /// While one exists, flock fails as it does on a file system without locks.
 struct NoFileLocks {
   NoFileLocks();
