@@ -78,19 +78,19 @@ Journal::Journal(const World& world, const CommandLine& flags, talweg::Optimizer
 }
 
 void Journal::open_history(const fs::path& path, const std::string& columns) {
-  // Rows after the checkpoint are about to be computed again.
-  std::string kept = "step,seconds," + columns + "\n";
+  // Rows after the checkpoint are about to be computed again. Any other line stays as it is.
+  std::string kept;
   std::ifstream old(path);
   for (std::string line; optimizer_.step_count() > 0 && std::getline(old, line);) {
     std::istringstream row(line);
     std::int64_t step = 0;
     char comma = 0;
     double seconds = 0;
-    if (row >> step >> comma >> seconds && step <= optimizer_.step_count()) {
-      kept += line + "\n";
-      earlier_seconds_ = seconds;
-    }
+    if (row >> step && step > optimizer_.step_count()) continue;
+    if (row >> comma >> seconds) earlier_seconds_ = seconds;
+    kept += line + "\n";
   }
+  if (kept.empty()) kept = "step,seconds," + columns + "\n";
   history_.open(path);
   history_.precision(10);
   if (!(history_ << kept << std::flush)) throw std::runtime_error("cannot write " + path.string());
