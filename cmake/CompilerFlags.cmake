@@ -16,6 +16,10 @@ function(talweg_set_kernel_flags target)
     target_compile_options(${target} PRIVATE -fno-fast-math -fno-math-errno -fno-trapping-math
                            -ffp-contract=off)
   endif()
+  if(TALWEG_ENABLE_CUDA AND "${Kokkos_CXX_COMPILER_ID};${KOKKOS_CXX_COMPILER_ID}" MATCHES NVIDIA)
+    # The flags above reach only nvcc's host compiler.
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:--fmad=false>)
+  endif()
   if(CMAKE_CXX_COMPILER_ID MATCHES "Clang|IntelLLVM")
     # A loop that stays scalar, as in a sanitized build, is no mistake.
     target_compile_options(${target} PRIVATE -Wno-pass-failed)

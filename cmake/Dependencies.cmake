@@ -33,7 +33,9 @@ if(TALWEG_ENABLE_LAPACK)
   list(APPEND TALWEG_PRIVATE_LIBRARIES ${LAPACK_LINKER_FLAGS} ${LAPACK_LIBRARIES})
 endif()
 if(NOT TARGET Kokkos::kokkoskernels)
-  find_package(KokkosKernels QUIET HINTS ${Kokkos_DIR}/../../..)
+  # Beside Kokkos, or where the user says. One that the system has may be for another Kokkos.
+  find_package(KokkosKernels QUIET HINTS ${Kokkos_DIR}/.. ${Kokkos_DIR}/../../..
+               NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_SYSTEM_PATH NO_CMAKE_PACKAGE_REGISTRY)
 endif()
 # Within Trilinos 13 it has other names.
 set(TALWEG_KERNELS_TARGET "")

@@ -48,7 +48,14 @@ if(TALWEG_ENABLE_FORTRAN)
   set(pc_modules " -I\${includedir}/talweg/modules")
 endif()
 if(TALWEG_LIBRARY_TYPE STREQUAL "STATIC")
-  foreach(target ${TALWEG_KERNELS_TARGET} Kokkos::kokkoscontainers Kokkos::kokkoscore CUDA::cusolver
+  if("OPENMP" IN_LIST Kokkos_DEVICES)
+    find_package(OpenMP QUIET COMPONENTS CXX)  # Kokkos 3 gives only a flag
+  endif()
+  set(kernels "")
+  if(TALWEG_ENABLE_KOKKOS_KERNELS)
+    set(kernels ${TALWEG_KERNELS_TARGET})
+  endif()
+  foreach(target ${kernels} Kokkos::kokkoscontainers Kokkos::kokkoscore CUDA::cusolver
           CUDA::cublas CUDA::cudart CUDA::cuda_driver roc::rocsolver roc::rocblas hip::amdhip64)
     if(TARGET ${target})
       list(APPEND pc_libraries $<TARGET_LINKER_FILE:${target}>)

@@ -113,6 +113,7 @@ struct Dots {
           Kokkos::TeamThreadRange(team, size),
           [&](int i, double& sum) { sum += double{x[i]} * y[i]; }, total);
       if (team.team_rank() == 0) sums.partials[team.league_rank() * width + k] = total;
+      team.team_barrier();  // as in sum_each.hpp
     }
   }
 };

@@ -127,6 +127,7 @@ struct SumEachOnDevice {
         [&](int i, double& running) { running += square(root(op, share, i, k)); }, total);
     if (team.team_rank() == 0)
       sums.partials[(team.league_rank() + share.segment) * Op::sums + k] = total;
+    team.team_barrier();  // Kokkos 3 may begin the next reduction before this one is read
   }
 
   KOKKOS_FUNCTION void sum_exactly(const Team& team, const Op* op, const SweepView::Share& share,

@@ -64,11 +64,11 @@ bool copies_allocate_nothing() {
          std::getenv("TALWEG_TEST_DEVICE") == nullptr;
 }
 
-// From Kokkos 4 on, a launch itself makes a default execution-space instance on the heap.
+// From Kokkos 4 on, a launch or its policy makes a default execution-space instance on the heap.
 std::int64_t heap_allocations(const std::function<void()>& work) {
   using Host = Kokkos::DefaultHostExecutionSpace;
   static std::int64_t launches = 0;
-  const Kokkos::RangePolicy<Host> policy(0, 1);
+  const Host space;
   const std::string label = "calibration";
   const auto count = [](const auto& what) {
     launches = 0;
@@ -78,7 +78,8 @@ std::int64_t heap_allocations(const std::function<void()>& work) {
   };
   Kokkos::Tools::Experimental::set_begin_parallel_for_callback(
       [](const char*, std::uint32_t, std::uint64_t*) { ++launches; });
-  const std::int64_t per_launch = count([&] { Kokkos::parallel_for(label, policy, [](int) {}); });
+  const std::int64_t per_launch = count(
+      [&] { Kokkos::parallel_for(label, Kokkos::RangePolicy<Host>(space, 0, 1), [](int) {}); });
   const std::int64_t all = count(work);
   listen(false);
   return all - per_launch * launches;

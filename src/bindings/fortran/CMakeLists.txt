@@ -1,3 +1,9 @@
+# MPICH's flags for Fortran would reach the C file too.
+if(TALWEG_ENABLE_MPI AND MPI_Fortran_COMPILE_OPTIONS)
+  set_property(TARGET MPI::MPI_Fortran PROPERTY INTERFACE_COMPILE_OPTIONS
+               "$<$<COMPILE_LANGUAGE:Fortran>:${MPI_Fortran_COMPILE_OPTIONS}>")
+endif()
+
 # The C side needs this Fortran compiler's descriptors, but none of the headers beside theirs.
 find_file(TALWEG_FORTRAN_BINDING_HEADER ISO_Fortran_binding.h REQUIRED
           HINTS ${CMAKE_Fortran_IMPLICIT_INCLUDE_DIRECTORIES} PATH_SUFFIXES ../include)
