@@ -60,6 +60,9 @@ enum {
   TALWEG_FACTORIZATION_FAILED = 12
 };
 
+/* For a gatherer or an accumulator, in place of a communicator: this process alone, without MPI. */
+enum { TALWEG_NO_COMM = INT32_MIN };
+
 /* An array of any layout. Strides count elements; NULL means dense and row-major. */
 typedef struct talweg_array {
   void* data;
@@ -94,6 +97,10 @@ int talweg_initialize(void);
 
 /* Ends Kokkos only if talweg_initialize started it. Handles can then only be destroyed. */
 int talweg_finalize(void);
+
+/* The cudaStream_t or hipStream_t for the device work of handles created, and of calls without a
+ * handle made, from now on. It must outlive Kokkos. NULL is Kokkos's default instance. */
+int talweg_set_stream(void* stream);
 
 /* The text of this thread's last error, valid until its next. */
 const char* talweg_last_error(void);
@@ -227,8 +234,9 @@ int talweg_checkpoints_update(talweg_checkpoints* checkpoints, talweg_optimizer*
 int talweg_checkpoints_save(talweg_checkpoints* checkpoints, talweg_optimizer* optimizer);
 void talweg_checkpoints_destroy(talweg_checkpoints* checkpoints);
 
-/* The file that the last resume loaded, or NULL. */
+/* The files that the last resume loaded and the last talweg_checkpoints_save wrote, or NULL. */
 const char* talweg_checkpoints_resumed_path(const talweg_checkpoints* checkpoints);
+const char* talweg_checkpoints_saved_path(const talweg_checkpoints* checkpoints);
 
 /* Which damaged checkpoint the last resume passed over and why, for index 0, 1, ...; then NULL. */
 const char* talweg_checkpoints_passed_over(const talweg_checkpoints* checkpoints, int index);
@@ -278,6 +286,11 @@ int talweg_taylor_test(talweg_optimizer* optimizer,
                        int (*function)(void* context, double* objective), void* context,
                        const char* options, int* passed, double* order);
 
+/* The last test's numbers, as in talweg::TaylorReport, valid until the next. Any may be NULL. */
+int talweg_taylor_report(talweg_optimizer* optimizer, int* count, const double** steps,
+                         const double** remainders, double* predicted_slope,
+                         double* measured_slope);
+
 /* As talweg::fill_cotangents. The seed, the targets and passes may be NULL. */
 int talweg_fill_cotangents(const char* options, const talweg_array* cotangents,
                            const talweg_array* predictions, const int64_t seed[2],
@@ -289,6 +302,13 @@ int talweg_fill_cotangents(const char* options, const talweg_array* cotangents,
 int talweg_update(const char* options, const talweg_array* values, const talweg_array* gradient,
                   int state_count, const char* const* state_names, const talweg_array* state,
                   int64_t* step, double* scalar);
+
+/* The same for count parameters, in one launch per type. state has state_count arrays for the first
+ * parameter, then for the second, and so on. A gradient whose data is NULL is absent. */
+int talweg_update_many(const char* options, int count, const talweg_array* values,
+                       const talweg_array* gradients, int state_count,
+                       const char* const* state_names, const talweg_array* state, int64_t* steps,
+                       double* scalars);
 
 /* Fills a dense, row-major array as the options say: distribution=, seed0=, seed1= and those in
  * docs/random.md. */

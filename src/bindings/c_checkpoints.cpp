@@ -4,6 +4,7 @@ using namespace talweg;
 
 struct talweg_checkpoints : c::Handle<Checkpoints> {
   ResumeReport resumed;
+  std::string saved;
 };
 
 int talweg_save(talweg_optimizer* optimizer, const char* path) {
@@ -79,5 +80,13 @@ int talweg_checkpoints_update(talweg_checkpoints* checkpoints, talweg_optimizer*
 }
 
 int talweg_checkpoints_save(talweg_checkpoints* checkpoints, talweg_optimizer* optimizer) {
-  return c::with_optimizer(optimizer, [&](Optimizer& opt) { c::object_of(checkpoints).save(opt); });
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    const std::string path = c::object_of(checkpoints).save(opt);
+    checkpoints->saved = path;
+  });
+}
+
+const char* talweg_checkpoints_saved_path(const talweg_checkpoints* checkpoints) {
+  return checkpoints != nullptr && !checkpoints->saved.empty() ? checkpoints->saved.c_str()
+                                                               : nullptr;
 }

@@ -105,9 +105,24 @@ int talweg_taylor_test(talweg_optimizer* optimizer, int (*function)(void*, doubl
                        const char* options, int* passed, double* order) {
   return c::with_optimizer(optimizer, [&](Optimizer& opt) {
     const TaylorReport report = opt.taylor_test(wrapped(function, context), options);
-    optimizer->taylor_text = report.text();
+    optimizer->taylor = report;
     if (passed != nullptr) *passed = report.passed ? 1 : 0;
     if (order != nullptr) *order = report.order;
+  });
+}
+
+int talweg_taylor_report(talweg_optimizer* optimizer, int* count, const double** steps,
+                         const double** remainders, double* predicted_slope,
+                         double* measured_slope) {
+  return c::with_optimizer(optimizer, [&](Optimizer&) {
+    if (!optimizer->taylor)
+      detail::fail(ErrorCode::invalid_argument, "there has been no Taylor test");
+    const TaylorReport& report = *optimizer->taylor;
+    if (count != nullptr) *count = static_cast<int>(report.steps.size());
+    if (steps != nullptr) *steps = report.steps.data();
+    if (remainders != nullptr) *remainders = report.remainders.data();
+    if (predicted_slope != nullptr) *predicted_slope = report.predicted_slope;
+    if (measured_slope != nullptr) *measured_slope = report.measured_slope;
   });
 }
 

@@ -8,6 +8,10 @@ struct talweg_gathered : c::Handle<NamedTensors> {};
 
 namespace {
 
+Communicator communicator(int fortran_comm) {
+  return fortran_comm == TALWEG_NO_COMM ? Communicator() : Communicator::from_fortran(fortran_comm);
+}
+
 GatherOptions gather_options(const double* pad, const int64_t* total) {
   return {pad != nullptr ? std::optional(*pad) : std::nullopt,
           total != nullptr ? std::optional(*total) : std::nullopt};
@@ -39,7 +43,7 @@ int produce(const c::Place& place, talweg_gathered** out, const Make& make) {
 int talweg_gatherer_create(int fortran_comm, int on_device, talweg_gatherer** out) {
   return c::create(out, [&](talweg_gatherer& handle) {
     handle.place = {on_device != 0};
-    handle.object.emplace(handle.place.execution(), Communicator::from_fortran(fortran_comm));
+    handle.object.emplace(handle.place.execution(), communicator(fortran_comm));
   });
 }
 
@@ -69,7 +73,7 @@ int talweg_accumulator_create(int fortran_comm, int on_device, int order, const 
                               const int64_t* total, talweg_accumulator** out) {
   return c::create(out, [&](talweg_accumulator& handle) {
     handle.place = {on_device != 0};
-    handle.object.emplace(handle.place.execution(), Communicator::from_fortran(fortran_comm),
+    handle.object.emplace(handle.place.execution(), communicator(fortran_comm),
                           static_cast<SampleOrder>(order), gather_options(pad, total));
   });
 }

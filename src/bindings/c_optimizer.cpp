@@ -195,19 +195,37 @@ int talweg_estimate_memory(talweg_optimizer* optimizer, int64_t* state_bytes,
 int talweg_update(const char* options, const talweg_array* values, const talweg_array* gradient,
                   int state_count, const char* const* state_names, const talweg_array* state,
                   int64_t* step, double* scalar) {
+  const talweg_array absent{};
+  return talweg_update_many(options, 1, values, gradient != nullptr ? gradient : &absent,
+                            state_count, state_names, state, step, scalar);
+}
+
+int talweg_update_many(const char* options, int count, const talweg_array* values,
+                       const talweg_array* gradients, int state_count,
+                       const char* const* state_names, const talweg_array* state, int64_t* steps,
+                       double* scalars) {
   return c::guarded([&] {
+    if (count < 0) detail::fail(ErrorCode::invalid_argument, "the count is negative");
     const c::Place place = c::Place::named_in(options);
-    std::vector<functional::State> states(1);
-    for (int k = 0; k < state_count; ++k) {
-      c::required(state, "state");
-      c::required(state_names, "state_names");
-      states[0].arrays[c::text(state_names[k])] = place.tensor(state + k);
+    std::vector<Tensor> xs;
+    std::vector<Tensor> gs;
+    std::vector<functional::State> states(count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      xs.push_back(place.tensor(&c::required(values, "values") + i));
+      const talweg_array* gradient = &c::required(gradients, "gradients") + i;
+      gs.push_back(place.tensor(gradient->data != nullptr ? gradient : nullptr));
+      for (int k = 0; k < state_count; ++k) {
+        const std::string name = c::text((&c::required(state_names, "state_names"))[k]);
+        states[i].arrays[name] = place.tensor(&c::required(state, "state") + i * state_count + k);
+      }
+      states[i].step = (&c::required(steps, "step"))[i];
+      states[i].scalar = (&c::required(scalars, "scalar"))[i];
     }
-    states[0].step = c::required(step, "step");
-    states[0].scalar = c::required(scalar, "scalar");
-    functional::update(place.execution(), {place.tensor(values)}, {place.tensor(gradient)}, states,
-                       c::without_memory(options));
-    *step = states[0].step;
-    *scalar = states[0].scalar;
+    functional::update(place.execution(), xs, gs, states, c::without_memory(options));
+    place.fence();
+    for (int i = 0; i < count; ++i) {
+      steps[i] = states[i].step;
+      scalars[i] = states[i].scalar;
+    }
   });
 }

@@ -50,7 +50,9 @@ int talweg_resolved_options(talweg_optimizer* optimizer, const char** text) {
 }
 
 int talweg_taylor_text(talweg_optimizer* optimizer, const char** text) {
-  return c::with_optimizer(optimizer, [&](Optimizer&) { hand_out(optimizer->taylor_text, text); });
+  return c::with_optimizer(optimizer, [&](Optimizer&) {
+    hand_out(optimizer->taylor ? optimizer->taylor->text() : std::string(), text);
+  });
 }
 
 int talweg_parameter_array(talweg_optimizer* optimizer, const char* name, talweg_array* values) {

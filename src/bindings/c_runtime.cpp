@@ -1,3 +1,4 @@
+#include <list>
 #include <mutex>
 #include <set>
 
@@ -16,6 +17,7 @@ struct Runtime {
   std::mutex mutex;
   bool started_kokkos = false;
   std::set<Resource*> resources;
+  std::list<std::optional<Execution>> instances{1};  ///< Places point at them, so none is erased
 };
 
 Runtime& runtime() {
@@ -23,7 +25,22 @@ Runtime& runtime() {
   return *one;
 }
 
+Execution on_stream([[maybe_unused]] void* stream) {
+#if defined(KOKKOS_ENABLE_CUDA)
+  return Kokkos::DefaultExecutionSpace(static_cast<cudaStream_t>(stream));
+#elif defined(KOKKOS_ENABLE_HIP)
+  return Kokkos::DefaultExecutionSpace(static_cast<hipStream_t>(stream));
+#else
+  detail::fail(ErrorCode::unavailable, "streams need a Kokkos with CUDA or HIP");
+#endif
+}
+
 }  // namespace
+
+const std::optional<Execution>& chosen_instance() {
+  const std::lock_guard lock(runtime().mutex);
+  return runtime().instances.back();
+}
 
 Place Place::named_in(const char* options) {
   try {
@@ -37,13 +54,15 @@ Place Place::named_in(const char* options) {
 
 Execution Place::execution() const {
   require_kokkos();
-  if (on_device) return Kokkos::DefaultExecutionSpace();
+  if (on_device) return *instance ? **instance : Execution(Kokkos::DefaultExecutionSpace());
   return Kokkos::DefaultHostExecutionSpace();
 }
 
 void Place::fence() const {
   static const std::string label = "talweg::c::fence";
   detail::mock_device::drain();
+  if (on_device && *instance)
+    return detail::fence_instance((*instance)->as<Kokkos::DefaultExecutionSpace>(), label);
   if (on_device) return detail::fence_instance(Kokkos::DefaultExecutionSpace(), label);
   detail::fence_instance(Kokkos::DefaultHostExecutionSpace(), label);
 }
@@ -141,6 +160,16 @@ int talweg_finalize() {
     if (!std::exchange(c::runtime().started_kokkos, false) || !Kokkos::is_initialized()) return;
     for (c::Resource* resource : c::runtime().resources) resource->release();
     Kokkos::finalize();
+  });
+}
+
+int talweg_set_stream(void* stream) {
+  return c::guarded([&] {
+    c::require_kokkos();
+    const auto chosen = stream != nullptr ? std::optional(c::on_stream(stream)) : std::nullopt;
+    const std::lock_guard lock(c::runtime().mutex);
+    Kokkos::push_finalize_hook(
+        [kept = &c::runtime().instances.emplace_back(chosen)] { kept->reset(); });
   });
 }
 

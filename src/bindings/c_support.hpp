@@ -12,9 +12,13 @@
 
 namespace talweg::c {
 
+/// The instance that talweg_set_stream has chosen last. It is empty for the default one.
+const std::optional<Execution>& chosen_instance();
+
 /// Where `memory=` puts the arrays.
 struct Place {
   bool on_device = false;
+  const std::optional<Execution>* instance = &chosen_instance();
 
   /// Looks for `memory=device`. Malformed options are left for their receiver to report.
   static Place named_in(const char* options);
@@ -109,7 +113,7 @@ int create(CHandle** out, const Fill& fill) noexcept {
 
 struct talweg_optimizer : talweg::c::Handle<talweg::Optimizer> {
   talweg::StepReport report;
-  std::string taylor_text;
+  std::optional<talweg::TaylorReport> taylor;
 };
 
 namespace talweg::c {

@@ -109,6 +109,38 @@ TEST(CApi, HasTheFunctionalForm) {
   EXPECT_EQ(step, 6);
 }
 
+TEST(CFunctional, UpdatesSeveralParametersAndLeavesThoseWithoutAGradient) {
+  std::array<double, 8> data{1, 1, 1, 2, -3, 12, 0, 27};
+  const auto scalar_at = [&](int k) {
+    return talweg_array{&data[k], TALWEG_FLOAT64, 0, nullptr, nullptr};
+  };
+  const std::array values{scalar_at(0), scalar_at(1), scalar_at(2)};
+  const std::array gradients{scalar_at(3), talweg_array{}, scalar_at(4)};
+  const std::array state{scalar_at(5), scalar_at(6), scalar_at(7)};
+  const char* name = "sum";
+  std::array<std::int64_t, 3> steps{};
+  std::array<double, 3> scalars{1, 1, 1};
+  EXPECT_OK(talweg_update_many("method=adagrad lr=1", 3, values.data(), gradients.data(), 1, &name,
+                               state.data(), steps.data(), scalars.data()));
+  EXPECT_THAT(Values(data.begin(), data.end()), near({0.5, 1, 1.5, 2, -3, 16, 0, 36}, 1e-10));
+  EXPECT_THAT(steps, testing::ElementsAre(1, 0, 1));
+}
+
+TEST(CGather, WorksWithoutMpi) {
+  double own = 3;
+  double mean = 0;
+  const talweg_array array{&own, TALWEG_FLOAT64, 0, nullptr, nullptr};
+  talweg_gatherer* gatherer = nullptr;
+  EXPECT_OK(talweg_set_stream(nullptr));
+  EXPECT_OK(talweg_gatherer_create(TALWEG_NO_COMM, 0, &gatherer));
+  EXPECT_OK(talweg_mean(gatherer, &array, 2, &mean));
+  EXPECT_EQ(mean, 3);
+  talweg_gatherer_destroy(gatherer);
+  if (std::is_same_v<Space, Kokkos::DefaultHostExecutionSpace>) {
+    EXPECT_EQ(talweg_set_stream(&own), TALWEG_UNAVAILABLE);
+  }
+}
+
 TEST(CQueries, DescribeTheLibraryAndAnOptimizer) {
   EXPECT_STREQ(talweg_version(), TALWEG_VERSION);
   EXPECT_THAT(talweg_build_options(),

@@ -240,6 +240,9 @@ TEST_F(RanksCheckpoints, WorkFromC) {
     EXPECT_OK(talweg_checkpoints_update(checkpoints, optimizer.get(), &saved, &stop));
     EXPECT_EQ(Values({1.0 * resumed, 1.0 * saved, 1.0 * stop, x, 1.0 * cursor}),
               Values({1.0 * start, 1, TALWEG_STOP_NONE, -1.0 - start, 10.0 + 10 * start}));
+    EXPECT_OK(talweg_checkpoints_save(checkpoints, optimizer.get()));
+    EXPECT_EQ(talweg_checkpoints_saved_path(checkpoints),
+              path_ + "/step_" + std::to_string(start + 1) + ".h5");
     EXPECT_OK(talweg_load_parameters(optimizer.get(), (path_ + "/step_1.h5").c_str(), 0, nullptr));
     EXPECT_EQ(x, -1);
     talweg_checkpoints_destroy(checkpoints);

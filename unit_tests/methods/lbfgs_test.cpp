@@ -445,6 +445,11 @@ TEST(RanksLbfgs, WorksFromC) {
   evaluate(&state, &value);
   EXPECT_OK(talweg_taylor_test(optimizer.get(), evaluate, &state, nullptr, &passed, nullptr));
   EXPECT_EQ(passed, 1);
+  int count = 0;
+  const double* remainders = nullptr;
+  EXPECT_OK(talweg_taylor_report(optimizer.get(), &count, nullptr, &remainders, nullptr, nullptr));
+  ASSERT_GT(count, 1);
+  EXPECT_NEAR(remainders[0] / remainders[1], 4, 1e-3);
   for (int status = TALWEG_RUNNING; status == TALWEG_RUNNING;) {
     evaluate(&state, &value);
     ASSERT_EQ(talweg_step(optimizer.get(), &value, &status), 0);

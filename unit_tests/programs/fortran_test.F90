@@ -46,6 +46,7 @@ contains
     call opt%add("deep", deep(3:1:-2, :, :, :, :, :, 2:3), g)
     call opt%add("line", line(2::3), line_slope)
     call opt%add("empty", empty, empty)
+    call opt%add("crossed", line(ranks + 3:ranks + 1), line_slope(ranks + 2:ranks - 1))
     call opt%add("speed", nodes%speed, nodes%force, stat=stat)
     if (stat /= 0) nodes%speed = 0 ! gfortran gives these a wrong address, so they must be refused
     call opt%bounds("point", lower=-0.5_real64)
@@ -158,6 +159,10 @@ contains
     type(talweg_optimizer) :: opt
     real(real64), target :: nodes(3, 2), forces(3, 2)
     integer(int64), target :: cursor(2)
+    type :: cell
+      integer :: kind_of, id
+    end type
+    type(cell), target :: cells(3)
     integer :: stat
 
     nodes = 0
@@ -183,6 +188,11 @@ contains
       call opt%load("fortran_test.h5")
       call expect(all(cursor == [5, 6]) .and. all(nodes < 0), "a load")
     end if
+    call opt%destroy()
+
+    call opt%create("method=sgd")
+    call opt%add_extra("ids", cells%id, stat)
+    call expect(stat == talweg_invalid_argument, "an extra that is not contiguous is refused")
     call opt%destroy()
   end subroutine
 end module fortran_cases

@@ -25,7 +25,9 @@ void talweg_fortran_describe(const CFI_cdesc_t* from, int reversed, described* t
       (talweg_array){from->base_addr, dtype_of(from->type), from->rank, to->shape, to->strides};
   for (int k = 0; k < from->rank; ++k) {
     const int axis = reversed ? from->rank - 1 - k : k;
-    to->shape[axis] = from->dim[k].extent;
+    /* gfortran gives x(5:2) a negative extent. A last one of -1 may be of an assumed size. */
+    const int64_t extent = from->dim[k].extent;
+    to->shape[axis] = extent >= 0 || (extent == -1 && k == from->rank - 1) ? extent : 0;
     to->strides[axis] = from->dim[k].sm / size;
     if (from->dim[k].sm % size != 0) to->array.dtype = -1;
   }

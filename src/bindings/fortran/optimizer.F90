@@ -23,6 +23,7 @@ module talweg_optimizers
   contains
     procedure, private :: create_on_handles, add_32, add_64, rebind_32, rebind_64
     procedure, private :: save_file, save_group, load_file, load_group
+    procedure, private :: extra_32, extra_64, extra_integer_32, extra_integer_64
     generic :: create => create_on_handles
 #ifdef TALWEG_ENABLE_MPI
     procedure, private :: create_on_f08
@@ -30,12 +31,13 @@ module talweg_optimizers
 #endif
     generic :: add => add_32, add_64
     generic :: rebind => rebind_32, rebind_64
+    generic :: add_extra => extra_32, extra_64, extra_integer_32, extra_integer_64
     generic :: save => save_file, save_group
     generic :: load => load_file, load_group
     procedure :: options => change_options
     procedure :: destroy, bounds, bound_arrays, weights, set, get, step_count
     procedure :: gradient_present, donate_gradient, gradient_ready, sample_weight
-    procedure :: step, report, restore_best, restart, load_parameters, add_extra
+    procedure :: step, report, restore_best, restart, load_parameters
     procedure :: add_layer, wants_statistics, record
     procedure :: loss_function, curvature_product, preconditioner, taylor_test
   end type
@@ -123,9 +125,9 @@ contains
     type(part_room), target :: room
     type(c_ptr) :: x_at
 
-    x_at = address_of(values, self%reversed, x)
+    x_at = address_of_target(values, self%reversed, x)
     call finish(c_add_array(self%handle, c_text(name), x_at, &
-                            address_of(gradient, self%reversed, g), &
+                            address_of_target(gradient, self%reversed, g), &
                             address_of_part(part, x, self%reversed, room)), stat)
   end subroutine
 
@@ -137,8 +139,8 @@ contains
     type(described), target :: rooms(2)
 
     call finish(c_rebind_array(self%handle, c_text(name), &
-                address_of(values, self%reversed, rooms(1)), &
-                address_of(gradient, self%reversed, rooms(2))), stat)
+                address_of_target(values, self%reversed, rooms(1)), &
+                address_of_target(gradient, self%reversed, rooms(2))), stat)
   end subroutine
 
   subroutine rebind_64(self, name, values, gradient, stat)
@@ -149,8 +151,8 @@ contains
     type(described), target :: rooms(2)
 
     call finish(c_rebind_array(self%handle, c_text(name), &
-                address_of(values, self%reversed, rooms(1)), &
-                address_of(gradient, self%reversed, rooms(2))), stat)
+                address_of_target(values, self%reversed, rooms(1)), &
+                address_of_target(gradient, self%reversed, rooms(2))), stat)
   end subroutine
 
   !> One interval for every entry. An absent end is unbounded.
@@ -372,14 +374,44 @@ contains
 
   !> A contiguous TARGET of yours, which saves store and loads restore. Its axes are reversed in the
   !> file.
-  subroutine add_extra(self, name, array, stat)
+  subroutine extra_32(self, name, array, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
-    type(*), intent(inout), target :: array(..)
+    real(c_float), intent(in), pointer :: array(..)
     integer, intent(out), optional :: stat
     type(described), target :: room
 
-    call finish(c_add_extra(self%handle, c_text(name), address_of(array, .true., room)), stat)
+    call finish(c_add_extra(self%handle, c_text(name), address_of_target(array, .true., room)), stat)
+  end subroutine
+
+  subroutine extra_64(self, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_double), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_add_extra(self%handle, c_text(name), address_of_target(array, .true., room)), stat)
+  end subroutine
+
+  subroutine extra_integer_32(self, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    integer(c_int32_t), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_add_extra(self%handle, c_text(name), address_of_target(array, .true., room)), stat)
+  end subroutine
+
+  subroutine extra_integer_64(self, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    integer(c_int64_t), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_add_extra(self%handle, c_text(name), address_of_target(array, .true., room)), stat)
   end subroutine
 
   !> For K-FAC; see docs/kfac.md.

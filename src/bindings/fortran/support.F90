@@ -3,7 +3,7 @@ module talweg_support
   use talweg_c_api
   implicit none
   private
-  public :: c_text, from_c, finish, described, address_of
+  public :: c_text, from_c, finish, described, address_of, address_of_target
 
   !> A talweg_array, followed by the numbers that it points to.
   type, bind(c) :: described
@@ -71,5 +71,15 @@ contains
     if (.not. present(array)) return
     address_of = c_loc(room)
     call describe(array, merge(1_c_int, 0_c_int, reversed), address_of)
+  end function
+
+  !> The same for an array that came through a pointer, and so is not of assumed size.
+  type(c_ptr) function address_of_target(array, reversed, room)
+    type(*), intent(in), target :: array(..)
+    logical, intent(in) :: reversed
+    type(described), intent(out), target :: room
+
+    address_of_target = address_of(array, reversed, room)
+    room%extents(:room%ndim) = max(room%extents(:room%ndim), 0_c_int64_t)
   end function
 end module talweg_support
