@@ -38,7 +38,8 @@ int main(int argc, char** argv) {
     std::puts("usage: [mpirun -n RANKS] quick_start\n\nFits a small field, and writes fit.h5.");
     return 0;
   }
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   Kokkos::initialize(argc, argv);
   fit();
   Kokkos::finalize();

@@ -6,7 +6,7 @@ program torsion_fortran
   use talweg
   implicit none
 
-  integer :: n = 50, stop_after = 0, rank, ranks, first, columns, status, i, j
+  integer :: n = 50, stop_after = 0, provided, rank, ranks, first, columns, status, i, j
   character(4096) :: folder = ""
   real(real64), allocatable, target :: v(:, :), gradient(:, :)
   real(real64), allocatable :: distance(:, :)
@@ -15,7 +15,7 @@ program torsion_fortran
   type(talweg_optimizer) :: optimizer
   type(talweg_checkpoints) :: checkpoints
 
-  call MPI_Init()
+  call MPI_Init_thread(MPI_THREAD_FUNNELED, provided)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank)
   call MPI_Comm_size(MPI_COMM_WORLD, ranks)
   call read_flags()

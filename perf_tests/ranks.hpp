@@ -13,7 +13,8 @@ class Silent final : public benchmark::BenchmarkReporter {
 
 /// The main function of benchmarks that all ranks run, and that rank 0 reports.
 inline int run_on_ranks(int argc, char** argv, const std::function<void()>& enter_all) {
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   benchmark::Initialize(&argc, argv);
   Kokkos::initialize(argc, argv);
   enter_all();

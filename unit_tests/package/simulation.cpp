@@ -28,7 +28,8 @@ bool simulate(const talweg::Communicator& ranks) {
 int main(int argc, char** argv) {
   talweg::Communicator ranks;
 #ifdef TALWEG_ENABLE_MPI
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   ranks = MPI_COMM_WORLD;
 #endif
   Kokkos::initialize(argc, argv);

@@ -111,7 +111,8 @@ extern "C" int remove(const char* path) noexcept {
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   Kokkos::initialize(argc, argv);
   const bool good = survive({argv + 1, argv + argc});
   Kokkos::finalize();

@@ -205,9 +205,9 @@ program fortran_test
   implicit none
 
 #ifdef TALWEG_ENABLE_MPI
-  integer :: ierror
+  integer :: ierror, provided
 
-  call MPI_Init(ierror)
+  call MPI_Init_thread(MPI_THREAD_FUNNELED, provided, ierror)
   comm = MPI_COMM_WORLD
   call MPI_Comm_rank(comm, rank, ierror)
   call MPI_Comm_size(comm, ranks, ierror)

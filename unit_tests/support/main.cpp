@@ -16,7 +16,8 @@ class FailurePrinter : public testing::EmptyTestEventListener {
 
 int main(int argc, char** argv) {
 #ifdef TALWEG_ENABLE_MPI
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
 #endif
   testing::InitGoogleTest(&argc, argv);
   if (test::rank() != 0) {
