@@ -28,6 +28,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/CompilerFlags.cmake)
+include(cmake/UnityBuild.cmake)
 
 add_subdirectory(src)
 # A Kokkos that the enclosing project builds has no package for Talweg's to refer to.

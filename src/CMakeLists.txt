@@ -28,6 +28,8 @@ target_include_directories(talweg_objects PUBLIC ${headers} ${CMAKE_CURRENT_SOUR
 target_link_libraries(talweg_objects PUBLIC ${TALWEG_PUBLIC_LIBRARIES} ${TALWEG_PRIVATE_LIBRARIES})
 talweg_set_warnings(talweg_objects)
 talweg_set_kernel_flags(talweg_objects)
+# Each method of these families has the same private names.
+talweg_unite_by_folder(talweg_objects elementwise matrix)
 
 add_library(talweg ${TALWEG_LIBRARY_TYPE} $<TARGET_OBJECTS:talweg_objects>)
 add_library(Talweg::talweg ALIAS talweg)
@@ -53,6 +55,7 @@ set_target_properties(talweg_command PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_libraries(talweg_command PRIVATE talweg_objects)
 talweg_set_warnings(talweg_command)
+talweg_unite_by_folder(talweg_command)
 
 if(TALWEG_ENABLE_FORTRAN)
   add_subdirectory(bindings/fortran)

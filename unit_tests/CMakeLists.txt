@@ -25,6 +25,7 @@ target_link_libraries(unit_tests PRIVATE talweg_objects GTest::gmock nlohmann_js
 # The tests spend their time in the library, and compile twice as fast like this.
 target_compile_options(unit_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 talweg_set_warnings(unit_tests)
+talweg_unite_by_folder(unit_tests)
 if(TALWEG_ENABLE_EXAMPLES)
   target_link_libraries(unit_tests PRIVATE example_support ZLIB::ZLIB)
 endif()
@@ -39,6 +40,11 @@ foreach(header IN LISTS headers)
 endforeach()
 target_link_libraries(headers_alone PRIVATE Talweg::talweg)
 talweg_set_warnings(headers_alone)
+set_target_properties(headers_alone PROPERTIES UNITY_BUILD OFF)
+
+if(TALWEG_ENABLE_MPI)
+  include(docs/Snippets.cmake)
+endif()
 
 # talweg_add_test(NAME RANKS n [ENVIRONMENT ...] COMMAND ...). The time limit turns a hang into a
 # failure. Open MPI needs leave to run as root, and to put more ranks than cores on a machine.
@@ -143,6 +149,6 @@ talweg_add_test(installed_package RANKS 1
 # It compiles the whole library again.
 talweg_add_test(fetched_package RANKS 1
   COMMAND ${check} fetched ${PROJECT_BINARY_DIR} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}"
-          -DKokkos_DIR=${Kokkos_DIR} -DTALWEG_ENABLE_MPI=${TALWEG_ENABLE_MPI}
+          -DCMAKE_UNITY_BUILD=ON -DKokkos_DIR=${Kokkos_DIR} -DTALWEG_ENABLE_MPI=${TALWEG_ENABLE_MPI}
           -DTALWEG_ENABLE_HDF5=${TALWEG_ENABLE_HDF5} -DTALWEG_ENABLE_LAPACK=${TALWEG_ENABLE_LAPACK})
 set_tests_properties(fetched_package PROPERTIES TIMEOUT 1800)

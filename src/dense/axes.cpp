@@ -61,5 +61,6 @@ void gram_along(Worker& worker, Matrices<T> s, Matrices<T> tensor, const Shape& 
   template void gram_along(Worker&, Matrices<T>, Matrices<T>, const Shape&, int, double, double);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
+#undef TALWEG_INSTANTIATE
 
 }  // namespace talweg::detail

@@ -106,5 +106,6 @@ void sort_rows(Worker& worker, Matrices<T> to, Matrices<T> from, Matrices<T> key
   template void sort_rows(Worker&, Matrices<T>, Matrices<T>, Matrices<T>);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
+#undef TALWEG_INSTANTIATE
 
 }  // namespace talweg::detail

@@ -101,5 +101,6 @@ bool diagonalize(Worker& worker, Matrices<T> u, Matrices<T> values, const Damped
   template bool diagonalize(Worker&, Matrices<T>, Matrices<T>, const Damped<T>&, const Damped<T>&);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
+#undef TALWEG_INSTANTIATE
 
 }  // namespace talweg::detail

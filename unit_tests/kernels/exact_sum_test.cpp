@@ -8,6 +8,12 @@ namespace {
 
 using namespace talweg::detail;
 
+/// Not a lambda, which would be for the host alone.
+struct Terms {
+  const double* first;
+  KOKKOS_FUNCTION double operator()(int k) const { return first[k]; }
+};
+
 /// In batches, as kernels do. The sum of the terms one by one must have the same digits.
 double exact_sum(Values terms) {
   ExactSum singly;
@@ -18,8 +24,7 @@ double exact_sum(Values terms) {
     double bound = 0;
     for (int k = 0; k < 512; ++k)
       bound = std::isnan(terms[i + k]) ? nan : std::max(bound, std::abs(terms[i + k]));
-    add_exactly(
-        SharedDigits{batched.digits}, [&](int k) { return terms[i + k]; }, 512, bound);
+    add_exactly(SharedDigits{batched.digits}, Terms{&terms[i]}, 512, bound);
   }
   singly.carry();
   batched.carry();

@@ -426,11 +426,11 @@ TEST(RanksLbfgs, MistakesAreNamed) {
 }
 
 TEST(RanksLbfgs, WorksFromC) {
-  struct Parabola {
+  struct Bowl {
     double x = 5, slope = 0;
   } state;
   const auto evaluate = [](void* context, double* value) {
-    auto& [x, slope] = *static_cast<Parabola*>(context);
+    auto& [x, slope] = *static_cast<Bowl*>(context);
     slope = 2 * (x - 3);
     *value = (x - 3) * (x - 3);
     return 0;

@@ -77,9 +77,9 @@ TEST(Shampoo, DoubleFactorsBringFloatParametersToRounding) {
   const std::string options = "method=shampoo lr=0.1 precondition_frequency=1 eps=1e-7 ";
   const std::vector<Shape> shapes{{9}, {6, 2}};
   const Values exact = Model(options, {}, shapes).run(4).flat();
-  Model mixed(options + "factor_precision=double", {}, shapes, ScalarType::float32);
-  EXPECT_THAT(mixed.run(4).flat(), near(exact, 5e-7));
-  EXPECT_EQ(mixed.optimizer.state_bytes(), 8 * (2 * (9 + 12) + 2 * (81 + 36 + 4)));
+  Model widened(options + "factor_precision=double", {}, shapes, ScalarType::float32);
+  EXPECT_THAT(widened.run(4).flat(), near(exact, 5e-7));
+  EXPECT_EQ(widened.optimizer.state_bytes(), 8 * (2 * (9 + 12) + 2 * (81 + 36 + 4)));
 }
 
 TEST(Shampoo, SkipsFactorsThatTheOldBasisFits) {

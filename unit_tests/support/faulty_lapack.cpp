@@ -43,11 +43,13 @@ FaultyEigensolver::~FaultyEigensolver() { faults[0] = faults[1] = Fault::none; }
 
 }  // namespace test
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define TALWEG_INTERPOSE(T, name)                                                                 \
   extern "C" void name(const char* job, const char* triangle, const int* n, T* a, const int* lda, \
                        T* values, T* work, const int* reals, int* indices, const int* integers,   \
                        int* info, std::size_t, std::size_t) {                                     \
     test::solve(#name, job, triangle, n, a, info, lda, values, work, reals, indices, integers);   \
   }
-TALWEG_INTERPOSE(float, ssyevd_)   // NOLINT(bugprone-macro-parentheses)
-TALWEG_INTERPOSE(double, dsyevd_)  // NOLINT(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses)
+TALWEG_INTERPOSE(float, ssyevd_)
+TALWEG_INTERPOSE(double, dsyevd_)

@@ -153,5 +153,6 @@ void precondition(Worker& worker, const LayerState& layer, const Tensor& block,
 // NOLINTEND(bugprone-macro-parentheses)
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
+#undef TALWEG_INSTANTIATE
 
 }  // namespace talweg::detail

@@ -20,17 +20,17 @@ using V = LayerVectors;
 constexpr std::int64_t rejections_to_stop = 10;
 
 /// A quadratic form on the span of v and the previous δ.
-struct Form {
+struct Quadratic {
   double vv = 0, vp = 0, pp = 0;
 
   double of(Step s) const { return s.a * s.a * vv + 2 * s.a * s.b * vp + s.b * s.b * pp; }
-  Form plus(double weight, const Form& other) const {
+  Quadratic plus(double weight, const Quadratic& other) const {
     return {vv + weight * other.vv, vp + weight * other.vp, pp + weight * other.pp};
   }
 };
 
 /// Minimises gᵀδ + ½·form(δ) over the coefficients that are free.
-Step minimise(Step step, bool a_is_free, bool b_is_free, const Form& form, Step slope) {
+Step minimise(Step step, bool a_is_free, bool b_is_free, const Quadratic& form, Step slope) {
   const double determinant = form.vv * form.pp - form.vp * form.vp;
   if (a_is_free && b_is_free && determinant > 1e-14 * form.vv * form.pp) {
     return {(form.vp * slope.b - form.pp * slope.a) / determinant,
@@ -187,9 +187,9 @@ class KfacUpdater final : public Updater {
   /// Sets the coefficients that adapt, and returns the change that the model predicts.
   double consult_model(const StepContext& context, double lambda, double slope) {
     const Settings& s = *context.settings;
-    const Form lengths{vectors_->dot(V::preconditioned, V::preconditioned),
-                       vectors_->dot(V::preconditioned, V::previous),
-                       vectors_->dot(V::previous, V::previous)};
+    const Quadratic lengths{vectors_->dot(V::preconditioned, V::preconditioned),
+                            vectors_->dot(V::preconditioned, V::previous),
+                            vectors_->dot(V::previous, V::previous)};
     const Step slopes{slope, vectors_->dot(V::previous, V::gradient)};
     double products[3] = {};
     const auto multiply = [&](Step along, double* results) {
@@ -205,8 +205,9 @@ class KfacUpdater final : public Updater {
       multiply({0, 1}, products + 2);
     context.comm.all_reduce(products, products, 3, ScalarType::float64, Reduce::sum);
 
-    const Form plain = Form{products[0], products[1], products[2]}.plus(s.real("l2_reg"), lengths);
-    const Form damped = plain.plus(lambda, lengths);
+    const Quadratic plain =
+        Quadratic{products[0], products[1], products[2]}.plus(s.real("l2_reg"), lengths);
+    const Quadratic damped = plain.plus(lambda, lengths);
     step_ = minimise(step_, s.flag("adaptive_lr"), s.flag("adaptive_momentum"), damped, slopes);
     return step_.a * slopes.a + step_.b * slopes.b +
            (s.flag("damped_prediction") ? damped : plain).of(step_) / 2;

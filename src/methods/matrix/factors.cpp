@@ -195,5 +195,6 @@ void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& r
   template void renew_factors(Worker&, const BlockBatch<T>&, const Renewal&);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
+#undef TALWEG_INSTANTIATE
 
 }  // namespace talweg::detail

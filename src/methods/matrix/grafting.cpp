@@ -101,5 +101,6 @@ void set_direction(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> dire
   template void set_direction(Worker&, const BlockBatch<T>&, Matrices<T>, Numbers);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
+#undef TALWEG_INSTANTIATE
 
 }  // namespace talweg::detail

@@ -1,0 +1,41 @@
+// What a reader's program would have around the code in the manual. It is compiled, never linked.
+#pragma once
+
+#include <cstdint>
+#include <iostream>
+#include <utility>
+#include <vector>
+
+#include <talweg/talweg.hpp>
+
+namespace manual {
+
+using Vector = Kokkos::View<double*>;
+using Matrix = Kokkos::View<double**>;
+
+struct Batch {
+  Matrix inputs;
+  Kokkos::View<std::int64_t*> labels;
+};
+
+extern Kokkos::DefaultExecutionSpace exec;
+extern MPI_Comm comm, ensemble;
+extern int subdomain, shot, nx, ny;
+extern talweg::Optimizer opt;
+extern talweg::Checkpoints checkpoints;
+extern talweg::Seed seed;
+extern Vector b, db, nodal, d_nodal;
+extern Matrix w, dw, w1, dw1, k, dk, k_owned, dk_owned, x, gradient, u, v, logits, dy;
+extern Kokkos::View<float**> scores;
+extern Kokkos::View<std::int64_t*> node_ids;
+extern std::vector<std::int64_t> global_shape, offset;
+extern std::int64_t global_nx, global_ny, x0, y0, first_example, data_set_size;
+extern double loss, own_loss, own_samples;
+extern std::vector<Batch> own_batches;
+
+double simulate_and_fill_gradients();
+double solve_forward_and_adjoint();
+double evaluate();
+Matrix predict(const Batch& batch);
+
+}  // namespace manual
