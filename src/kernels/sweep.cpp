@@ -33,7 +33,7 @@ std::vector<std::vector<std::int64_t>> merge_axes(const std::vector<Tensor>& ope
 void Sweep::Builder::add(std::int64_t owner, const std::vector<Tensor>& operands) {
   if (operands.front().size() == 0) return;
   const auto axes = merge_axes(operands);
-  const auto unit = [](std::int64_t stride) { return stride == 1; };
+  const auto unit = [](std::int64_t step) { return step == 1; };
   const bool dense =
       axes.empty() || (axes.size() == 1 && std::all_of(axes[0].begin() + 1, axes[0].end(), unit));
   segments_.push_back({size_, static_cast<std::int32_t>(owner),
