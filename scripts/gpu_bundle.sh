@@ -24,7 +24,7 @@ say "building the bundle"
 quietly "$build/configure.log" cmake -S "$root" -B "$build" -G Ninja "${cuda_flags[@]}" \
   -DKokkos_ROOT="$Kokkos_ROOT" -DTALWEG_ENABLE_MPI=OFF -DTALWEG_ENABLE_HDF5=OFF \
   -DTALWEG_ENABLE_LAPACK=OFF -DTALWEG_ENABLE_TESTS=ON -DTALWEG_ENABLE_BENCHMARKS=ON \
-  -DTALWEG_TEST_FILES=. -DCMAKE_SKIP_RPATH=ON "$@"
+  -DTALWEG_TEST_FILES=. -DCMAKE_SKIP_RPATH=ON -DCMAKE_UNITY_BUILD=ON "$@"
 cmake --build "$build" -j "$jobs" --target unit_tests elementwise_benchmark
 
 rm -rf "$bundle"

@@ -34,7 +34,10 @@ run_simulation -DCMAKE_PREFIX_PATH="$work/moved" -DWITH_FORTRAN="$fortran" "${@:
 
 libraries=$work/moved/$(cached CMAKE_INSTALL_LIBDIR)
 read -ra flags <<<"$(PKG_CONFIG_PATH=$libraries/pkgconfig pkg-config --cflags --libs talweg) $(cached CMAKE_C_FLAGS)"
-"$(cached CMAKE_C_COMPILER)" "$root/examples/fit_curve.c" "${flags[@]}" -lm -o fit_curve
+compiler=("$(cached CMAKE_C_COMPILER)")
+# Clang links the sanitizers' support for C++ only as a C++ driver.
+[[ ${flags[*]} != *-fsanitize* ]] || compiler=("$(cached CMAKE_CXX_COMPILER)" -x c)
+"${compiler[@]}" "$root/examples/fit_curve.c" -x none "${flags[@]}" -lm -o fit_curve
 ./fit_curve | grep converged=1
 
 if [ -f "$libraries/libtalweg.so" ]; then
