@@ -41,6 +41,9 @@ await() {
   done
 }
 
+launch=pmix
+[[ $(ldd "$TALWEG_BUILD/examples/pinn_poisson") != *libmpich* ]] || launch=pmi2
+
 # Below the range that the system hands out.
 port=$((20000 + $$ % 5000 * 2))
 mkdir state spool
@@ -59,7 +62,7 @@ SlurmctldPidFile=$work/slurmctld.pid
 SlurmdPidFile=$work/slurmd.pid
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
-MpiDefault=pmix
+MpiDefault=$launch
 MailProg=/bin/true
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides

@@ -44,6 +44,8 @@ if [ -f "$libraries/libtalweg.so" ]; then
   readelf -d "$libraries/libtalweg.so" | grep 'SONAME.*libtalweg\.so\.[0-9]'
   nm -DC --defined-only "$libraries/libtalweg.so" | cut -d' ' -f3- >symbols.txt
   grep -q '^talweg::Optimizer::step' symbols.txt
+  # Clang's UBSan compares the types of functions across libraries, so it exports them.
+  [[ ${flags[*]} != *-fsanitize* ]] || sed -i -E '/^typeinfo (name )?for .*\)$/d' symbols.txt
   # Kokkos's own symbols stay visible, so that a program has each of them once.
   if grep -vE '^talweg(_[a-z_]+$|::)|for talweg::Error|Kokkos|desul|^_*[a-z_.]+$' symbols.txt ||
     grep -E '^talweg::(detail|c)::' symbols.txt; then
