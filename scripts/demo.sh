@@ -1,14 +1,30 @@
 #!/usr/bin/env bash
-# Builds Talweg, and trains a physics-informed network on 2 ranks, stopping and resuming once.
+# Builds Talweg, and trains a physics-informed network with Adam and with K-FAC. Each starts on
+# 2 ranks, stops half way, and resumes on 3. Arguments go to CMake.
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 
 "$root/scripts/build.sh" "$@"
 allow_local_mpi
-run=$root/build/demo
-rm -rf "$run"
+export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
+runs=$root/build/demo
+rm -rf "$runs"
 
-say "training for 5,000 steps, then stopping"
-mpirun -n 2 "$root/build/examples/pinn_poisson" --steps 5000 --checkpoint "$run"
-say "resuming up to step 10,000; the history is $run/history.csv"
-mpirun -n 2 "$root/build/examples/pinn_poisson" --steps 10000 --checkpoint "$run"
+# train METHOD STEPS
+train() {
+  local program=("$root/build/examples/pinn_poisson" --method "$1" --checkpoint "$runs/$1")
+  say "$1 on 2 ranks, stopping at step $(($2 / 2))"
+  mpirun -n 2 "${program[@]}" --steps $(($2 / 2))
+  say "$1 on 3 ranks, resuming up to step $2"
+  mpirun -n 3 "${program[@]}" --steps "$2"
+}
+
+train adam 10000
+train kfac 2000
+
+say "the histories and checkpoints are in $runs"
+printf '\n%-6s %7s %8s %10s\n' method steps seconds "RMS error"
+for method in adam kfac; do
+  tail -n 1 "$runs/$method/history.csv" |
+    awk -F, -v method="$method" '{ printf "%-6s %7d %8.1f %10.1e\n", method, $1, $2, $4 }'
+done
