@@ -56,7 +56,7 @@ std::string CommandLine::help() const {
   std::ostringstream out;
   out << "usage: [mpirun -n RANKS] " << program_ << " [flags]\n\n" << summary_ << "\n\n";
   for (const Flag& flag : defaults_) {
-    out << "  " << std::left << std::setw(20) << "--" + flag.name + " " + flag.argument << flag.help
+    out << "  " << std::left << std::setw(27) << "--" + flag.name + " " + flag.argument << flag.help
         << (flag.value.empty() ? "" : " (default " + flag.value + ")") << "\n";
   }
   return out.str();
