@@ -55,8 +55,11 @@ bool CommandLine::parse(int argc, char** argv) {
 std::string CommandLine::help() const {
   std::ostringstream out;
   out << "usage: [mpirun -n RANKS] " << program_ << " [flags]\n\n" << summary_ << "\n\n";
+  const auto label = [](const Flag& flag) { return "--" + flag.name + " " + flag.argument; };
+  int width = 0;
+  for (const Flag& flag : defaults_) width = std::max(width, static_cast<int>(label(flag).size()));
   for (const Flag& flag : defaults_) {
-    out << "  " << std::left << std::setw(27) << "--" + flag.name + " " + flag.argument << flag.help
+    out << "  " << std::left << std::setw(width) << label(flag) << "  " << flag.help
         << (flag.value.empty() ? "" : " (default " + flag.value + ")") << "\n";
   }
   return out.str();
