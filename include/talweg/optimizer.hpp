@@ -54,6 +54,16 @@ class Parameter {
   /// none.
   Parameter weights(const Tensor& weights);
 
+  /// For L-BFGS: the parameter's typical size, in its own unit. It is the option `scale`.
+  template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
+  Parameter scale(Number size) {
+    return set("scale", static_cast<double>(size));
+  }
+
+  /// A typical size for each entry, shaped and typed like this rank's array, and copied. It takes
+  /// the place of the option. `{}` is none.
+  Parameter scale(const Tensor& scales);
+
   /// Points the parameter at other arrays of the same shape and type. It keeps its state.
   Parameter rebind(const Tensor& values, const Tensor& gradient = {});
 
@@ -158,7 +168,7 @@ class Optimizer {
   /// Forgets all state, and goes on from the parameters' values: after the objective has changed,
   /// or with other options, as in `restart("method=lbfgs")`. Naming a method starts from its
   /// defaults, and drops the parameters' own options and the layers. The step count and bounds
-  /// stay.
+  /// stay. Naming a method or an option of the schedule starts the schedule anew.
   void restart(const Options& options = {});
 
   /// Checks the gradients that the arrays now hold against `objective`, which it calls at nearby
@@ -187,7 +197,8 @@ class Optimizer {
   /// Writes parameters, state and options to one HDF5 file, which appears whole or not at all.
   void save(const std::string& path);
 
-  /// Restores what `save` wrote. Changeable options that the caller gave beat the stored ones.
+  /// Restores what `save` wrote. Changeable options that the caller gave beat the stored ones,
+  /// unless the run that saved began with the same values.
   void load(const std::string& path);
 
   /// Saves into an empty group of your own file, without the atomic replacement. A file that is
@@ -199,7 +210,8 @@ class Optimizer {
   void load(Hdf5Group group);
 
   /// A warm start: restores only the values of the parameters named, or of all. The file may be of
-  /// another method, and have other parameters too. State, options and counters stay. Collective.
+  /// another method, and have other parameters too. State, options and counters stay. Of L-BFGS in
+  /// mid line search, it takes the last accepted point. Collective.
   void load_parameters(const std::string& path, const std::vector<std::string>& names = {});
 
   /// Makes `save` store an array of yours, such as a seed or a data cursor, and `load` restore it.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <string>
 
 namespace talweg {
 
@@ -12,18 +13,41 @@ enum class Status : int {
   stopped = 2,    ///< it has ended without that
 };
 
-/// Why L-BFGS has ended. The first two are convergence.
+/// Why L-BFGS has ended. docs/scaling-and-stopping.md says more.
 enum class Ending : int {
   none = 0,                 ///< it has not
-  gradient_tolerance = 1,   ///< no entry of the projected gradient is above that option
-  objective_tolerance = 2,  ///< an iteration has gained less than that share
-  max_evaluations = 3,      ///< that budget is spent
-  no_progress = 4,          ///< it has stalled: rounding, failed solves, or a wrong gradient
-  failed_start = 5,         ///< the starting point, its objective or its gradient is not finite
+  gradient_tolerance = 1,   ///< converged: no entry of the projected gradient is above that option
+  objective_tolerance = 2,  ///< converged: an iteration has gained less than that share
+  max_evaluations = 3,      ///< stopped: that budget is spent
+  no_progress = 4,          ///< stopped: it finds nothing lower, for StepReport::cause
+  failed_start = 5,         ///< stopped: the start, its objective or its gradient is not finite
+  step_tolerance = 6,       ///< converged: the parameters have settled, and the gradient has fallen
+  rounding = 7,             ///< converged: it is at a minimum, as nearly as rounding allows
+  gradient_share = 8,       ///< converged: the gradient has fallen to that share of the first
+  objective_share = 9,      ///< converged: the objective has fallen to that share of the first
+  unbounded = 10,           ///< stopped: the objective seems to fall without limit
+  objective_changed = 11,   ///< stopped: the objective is no longer the one that it was minimizing
+};
+
+/// The likely cause of Ending::no_progress.
+enum class Cause : int {
+  none = 0,                ///< there is no such ending
+  wrong_gradient = 1,      ///< the objective rises where the gradient says that it falls
+  failed_evaluations = 2,  ///< the way downhill leads to NaN or Inf
+  rough_objective = 3,     ///< the objective has noise, jumps or kinks
+  rounding = 4,            ///< rounding hides any further gain, but no minimum has shown
+  tolerance_too_small =
+      5,  ///< it is at a minimum, but rounding keeps the gradient above its tolerance
 };
 
 /// The enumerator's name.
 const char* name_of(Ending ending);
+
+/// The same.
+const char* name_of(Cause cause);
+
+/// The status that goes with an ending.
+Status status_of(Ending ending);
 
 /// What one call of Optimizer::step did. Every rank gets the same report.
 struct StepReport {
@@ -53,12 +77,16 @@ struct StepReport {
   // From L-BFGS. Once it has ended, `objective` is that of the point it leaves in the parameters.
   Ending ending = Ending::none;         ///< why, once it has ended
   std::int64_t iterations = 0;          ///< points accepted so far, after the first
-  bool accepted = false;                ///< this evaluation's was one
+  bool accepted = false;                ///< whether the point just evaluated was accepted
   double best_objective = unknown;      ///< at the last accepted point
   double projected_gradient = unknown;  ///< its largest entry there
+  Cause cause = Cause::none;            ///< of Ending::no_progress
 
   /// Whether the method wants another step.
   bool running() const { return status == Status::running; }
+
+  /// The status and the ending in words, with the likely cause and what to do about it.
+  std::string text() const;
 };
 
 /// What an optimizer allocates on one rank, in bytes.

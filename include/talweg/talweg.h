@@ -49,8 +49,27 @@ enum {
   TALWEG_ENDING_OBJECTIVE_TOLERANCE = 2,
   TALWEG_ENDING_MAX_EVALUATIONS = 3,
   TALWEG_ENDING_NO_PROGRESS = 4,
-  TALWEG_ENDING_FAILED_START = 5
+  TALWEG_ENDING_FAILED_START = 5,
+  TALWEG_ENDING_STEP_TOLERANCE = 6,
+  TALWEG_ENDING_ROUNDING = 7,
+  TALWEG_ENDING_GRADIENT_SHARE = 8,
+  TALWEG_ENDING_OBJECTIVE_SHARE = 9,
+  TALWEG_ENDING_UNBOUNDED = 10,
+  TALWEG_ENDING_OBJECTIVE_CHANGED = 11
 };
+
+/** The report's "cause", as talweg::Cause. */
+enum {
+  TALWEG_CAUSE_NONE = 0,
+  TALWEG_CAUSE_WRONG_GRADIENT = 1,
+  TALWEG_CAUSE_FAILED_EVALUATIONS = 2,
+  TALWEG_CAUSE_ROUGH_OBJECTIVE = 3,
+  TALWEG_CAUSE_ROUNDING = 4,
+  TALWEG_CAUSE_TOLERANCE_TOO_SMALL = 5
+};
+
+/** What a Taylor test has shown, as talweg::TaylorVerdict. */
+enum { TALWEG_TAYLOR_FAILED = 0, TALWEG_TAYLOR_PASSED = 1, TALWEG_TAYLOR_INCONCLUSIVE = 2 };
 
 /** Why a run should end now, as talweg::StopReason. */
 enum { TALWEG_STOP_NONE = 0, TALWEG_STOP_SIGNAL = 1, TALWEG_STOP_DEADLINE = 2 };
@@ -211,7 +230,7 @@ int talweg_state_bytes(talweg_optimizer* optimizer, int64_t* bytes);
 int talweg_parameter_array(talweg_optimizer* optimizer, const char* name, talweg_array* values);
 
 /** The name of parameter 0, 1, ..., and then NULL. It is valid until this thread's next call of
- * this function, or of one of the five after it. */
+ * this function, or of one of the six after it. */
 int talweg_parameter_name(talweg_optimizer* optimizer, int index, const char** name);
 
 /** The same for the names that method= takes. */
@@ -229,8 +248,14 @@ int talweg_option_reference(const char** text);
 /** The last Taylor test's table and verdict. It is valid as long. */
 int talweg_taylor_text(talweg_optimizer* optimizer, const char** text);
 
+/** The last step's status and ending in words, with the likely cause. It is valid as long. */
+int talweg_report_text(talweg_optimizer* optimizer, const char** text);
+
 /** The name of a report's "ending". */
 const char* talweg_ending_name(int ending);
+
+/** The name of a report's "cause". */
+const char* talweg_cause_name(int cause);
 
 /** Writes parameters, state and options to one HDF5 file, which appears whole or not at all. */
 int talweg_save(talweg_optimizer* optimizer, const char* path);
@@ -320,6 +345,14 @@ int talweg_set_weights(talweg_optimizer* optimizer, const char* name, const void
 int talweg_set_weights_array(talweg_optimizer* optimizer, const char* name,
                              const talweg_array* weights);
 
+/** For method=lbfgs: a typical size for each entry, in place of the option scale. It is dense,
+ * row-major and copied; NULL removes it. */
+int talweg_set_scale(talweg_optimizer* optimizer, const char* name, const void* scales);
+
+/** The same for an array of any layout. */
+int talweg_set_scale_array(talweg_optimizer* optimizer, const char* name,
+                           const talweg_array* scales);
+
 /** For method=lbfgs: a product with a fixed guess at the inverse Hessian, in place of the weights.
  */
 int talweg_set_preconditioner(talweg_optimizer* optimizer,
@@ -333,7 +366,7 @@ int talweg_restore_best(talweg_optimizer* optimizer);
 int talweg_restart(talweg_optimizer* optimizer, const char* options);
 
 /** Checks the gradients against an objective, as Optimizer::taylor_test. The results may be NULL.
- */
+ * passed is 0 both if the test has failed and if it is inconclusive. */
 int talweg_taylor_test(talweg_optimizer* optimizer,
                        int (*function)(void* context, double* objective), void* context,
                        const char* options, int* passed, double* order);
@@ -342,6 +375,11 @@ int talweg_taylor_test(talweg_optimizer* optimizer,
 int talweg_taylor_report(talweg_optimizer* optimizer, int* count, const double** steps,
                          const double** remainders, double* predicted_slope,
                          double* measured_slope);
+
+/** The last test's verdict, one of TALWEG_TAYLOR_*; the gradient's slope over the objective's; and
+ * the likely error in the objective's. Any may be NULL. */
+int talweg_taylor_verdict(talweg_optimizer* optimizer, int* verdict, double* slope_ratio,
+                          double* slope_uncertainty);
 
 /** As talweg::fill_cotangents. The seed, the targets and passes may be NULL. */
 int talweg_fill_cotangents(const char* options, const talweg_array* cotangents,

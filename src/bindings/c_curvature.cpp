@@ -38,6 +38,11 @@ const ProductArrays& arrays_named(const talweg_product* product, const char* nam
   return found->second;
 }
 
+const TaylorReport& last_taylor_test(const talweg_optimizer& optimizer) {
+  if (!optimizer.taylor) detail::fail(ErrorCode::invalid_argument, "there has been no Taylor test");
+  return *optimizer.taylor;
+}
+
 }  // namespace
 
 int talweg_add_layer(talweg_optimizer* optimizer, const char* name, const char* weight,
@@ -93,6 +98,19 @@ int talweg_set_weights_array(talweg_optimizer* optimizer, const char* name,
   });
 }
 
+int talweg_set_scale(talweg_optimizer* optimizer, const char* name, const void* scales) {
+  return c::with_parameter(optimizer, name, [&](Parameter parameter) {
+    parameter.scale(optimizer->place.like(parameter.values(), scales));
+  });
+}
+
+int talweg_set_scale_array(talweg_optimizer* optimizer, const char* name,
+                           const talweg_array* scales) {
+  return c::with_parameter(optimizer, name, [&](Parameter parameter) {
+    parameter.scale(optimizer->place.tensor(scales));
+  });
+}
+
 int talweg_restore_best(talweg_optimizer* optimizer) {
   return c::with_optimizer(optimizer, [](Optimizer& opt) { opt.restore_best(); });
 }
@@ -115,14 +133,22 @@ int talweg_taylor_report(talweg_optimizer* optimizer, int* count, const double**
                          const double** remainders, double* predicted_slope,
                          double* measured_slope) {
   return c::with_optimizer(optimizer, [&](Optimizer&) {
-    if (!optimizer->taylor)
-      detail::fail(ErrorCode::invalid_argument, "there has been no Taylor test");
-    const TaylorReport& report = *optimizer->taylor;
+    const TaylorReport& report = last_taylor_test(*optimizer);
     if (count != nullptr) *count = static_cast<int>(report.steps.size());
     if (steps != nullptr) *steps = report.steps.data();
     if (remainders != nullptr) *remainders = report.remainders.data();
     if (predicted_slope != nullptr) *predicted_slope = report.predicted_slope;
     if (measured_slope != nullptr) *measured_slope = report.measured_slope;
+  });
+}
+
+int talweg_taylor_verdict(talweg_optimizer* optimizer, int* verdict, double* slope_ratio,
+                          double* slope_uncertainty) {
+  return c::with_optimizer(optimizer, [&](Optimizer&) {
+    const TaylorReport& report = last_taylor_test(*optimizer);
+    if (verdict != nullptr) *verdict = static_cast<int>(report.verdict);
+    if (slope_ratio != nullptr) *slope_ratio = report.slope_ratio();
+    if (slope_uncertainty != nullptr) *slope_uncertainty = report.slope_uncertainty;
   });
 }
 

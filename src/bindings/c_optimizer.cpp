@@ -5,13 +5,9 @@
 using namespace talweg;
 
 using c::with_optimizer;
+using c::with_parameter;
 
 namespace {
-
-template <class Work>
-int with_parameter(talweg_optimizer* handle, const char* name, const Work& work) noexcept {
-  return with_optimizer(handle, [&](Optimizer& opt) { work(opt.parameter(c::text(name))); });
-}
 
 /// Runs `work` on the named parameter, or on the optimizer if there is no name.
 template <class Work>
@@ -162,6 +158,7 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
                                                {"reduction_ratio", report.reduction_ratio},
                                                {"rejected", report.rejected},
                                                {"ending", static_cast<int>(report.ending)},
+                                               {"cause", static_cast<int>(report.cause)},
                                                {"iterations", report.iterations},
                                                {"accepted", report.accepted},
                                                {"best_objective", report.best_objective},

@@ -27,6 +27,13 @@ const char* talweg_build_options() { return build_options(); }
 
 const char* talweg_ending_name(int ending) { return name_of(static_cast<Ending>(ending)); }
 
+const char* talweg_cause_name(int cause) { return name_of(static_cast<Cause>(cause)); }
+
+int talweg_report_text(talweg_optimizer* optimizer, const char** text) {
+  return c::with_optimizer(optimizer,
+                           [&](Optimizer&) { hand_out(optimizer->report.text(), text); });
+}
+
 int talweg_option_reference(const char** text) {
   return c::guarded([&] { hand_out(option_reference(), text); });
 }

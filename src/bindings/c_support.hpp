@@ -127,4 +127,10 @@ int with_optimizer(talweg_optimizer* handle, const Work& work) noexcept {
   });
 }
 
+/// The same for one of its parameters.
+template <class Work>
+int with_parameter(talweg_optimizer* handle, const char* name, const Work& work) noexcept {
+  return with_optimizer(handle, [&](Optimizer& opt) { work(opt.parameter(text(name))); });
+}
+
 }  // namespace talweg::c

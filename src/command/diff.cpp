@@ -17,6 +17,8 @@ using Facts = std::map<std::string, std::string>;
 void add_facts(Facts& facts, const Record& record, const std::string& suffix) {
   for (const auto& [name, value] : record.attributes) {
     const std::string text = std::visit([](const auto& own) { return to_text(own); }, value);
+    // These tell how a run came to its state, and are no part of it.
+    if (name == "opening_options" || name == "objective") continue;
     if (name != "options") {
       facts[name + suffix] = text;
       continue;

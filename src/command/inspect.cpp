@@ -2,9 +2,12 @@
 
 #include <iostream>
 
+#include <talweg/report.hpp>
+
 #include "command/commands.hpp"
 #include "command/json.hpp"
 #include "core/assignments.hpp"
+#include "optimizer/upgrade.hpp"
 
 namespace talweg::command {
 namespace {
@@ -59,6 +62,22 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   }
 }
 
+/// Where the run stood. Only L-BFGS has iterations apart from its steps.
+StepReport last_report(Contents contents) {
+  upgrade(contents);
+  const Record& root = contents.root;
+  StepReport report;
+  report.step = root.get<std::int64_t>("step");
+  report.objective = root.get<double>("objective");
+  report.iterations = contents.shared.count("lbfgs") > 0
+                          ? std::max<std::int64_t>(root.get<std::int64_t>("iterations"), 0)
+                          : report.step;
+  report.ending = static_cast<Ending>(root.get<std::int64_t>("ending"));
+  report.cause = static_cast<Cause>(root.get<std::int64_t>("cause"));
+  report.status = status_of(report.ending);
+  return report;
+}
+
 }  // namespace
 
 ExitCode info(const Arguments& arguments) {
@@ -93,11 +112,16 @@ ExitCode info(const Arguments& arguments) {
     rows.push_back({name, to_text(array.shape), to_text(array.type), "(extra)", "",
                     to_text(bytes_of(array)), ""});
 
-  const std::string step = to_text(root.get<std::int64_t>("step"));
+  const StepReport report = last_report(contents);
+  const std::string step = to_text(report.step);
   if (arguments.json) {
     std::cout << json::object({{"format_version", to_text(format_version)},
                                {"method", json::string(method)},
                                {"step", step},
+                               {"iterations", to_text(report.iterations)},
+                               {"objective", json::number(report.objective)},
+                               {"ending", json::string(name_of(report.ending))},
+                               {"cause", json::string(name_of(report.cause))},
                                {"bytes", to_text(total)},
                                {"options", options_json(root)},
                                {"parameters", json::array(items)},
@@ -105,8 +129,13 @@ ExitCode info(const Arguments& arguments) {
               << "\n";
     return fine;
   }
-  print_table(
-      {{"method", method}, {"step", step}, {"bytes", to_text(total)}, {"options", options.text()}});
+  print_table({{"method", method},
+               {"step", step},
+               {"iterations", to_text(report.iterations)},
+               {"objective", std::isnan(report.objective) ? "unknown" : to_text(report.objective)},
+               {"ending", report.running() ? "none" : report.text()},
+               {"bytes", to_text(total)},
+               {"options", options.text()}});
   std::cout << "\n";
   print_table(rows);
   return fine;

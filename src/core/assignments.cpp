@@ -2,11 +2,19 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "core/errors.hpp"
 
 namespace talweg {
+namespace {
+
+/// Far beyond any real use. They keep a file that was passed by mistake from taking minutes.
+constexpr std::size_t most_keys = 1000;
+constexpr std::size_t most_bytes = 1 << 20;
+
+}  // namespace
 
 Options& Options::update(const Options& overrides) {
   const std::vector<std::string> added = overrides.layers_;  // may be this object's own
@@ -17,11 +25,14 @@ Options& Options::update(const Options& overrides) {
 Options& Options::set_text(std::string_view key, std::string_view value) {
   // A layer that only sets this key is superseded. Dropping it keeps a loop from growing the list.
   std::string prefix = detail::concat(key, "=\"");
-  std::replace(prefix.begin(), prefix.end(), '#', '?');  // an unknown key, and not a comment
+  for (const char comment : {'#', '!'})
+    std::replace(prefix.begin(), prefix.end(), comment, '?');  // an unknown key, and not a comment
   const auto superseded = [&](const std::string& layer) {
     return layer.rfind(prefix, 0) == 0 && layer.find('"', prefix.size()) + 1 == layer.size();
   };
-  layers_.erase(std::remove_if(layers_.begin(), layers_.end(), superseded), layers_.end());
+  const auto recent =
+      layers_.end() - static_cast<std::ptrdiff_t>(std::min(layers_.size(), most_keys));
+  layers_.erase(std::remove_if(recent, layers_.end(), superseded), layers_.end());
   layers_.push_back(detail::concat(prefix, value, "\""));
   return *this;
 }
@@ -46,15 +57,47 @@ std::string plain_ascii(std::string_view text) {
   }};
   std::string plain(text);
   for (const auto& [from, to] : replacements) {
-    for (auto at = plain.find(from); at != std::string::npos; at = plain.find(from, at)) {
-      plain.replace(at, from.size(), to);
+    std::string replaced;
+    std::size_t done = 0;
+    for (auto at = plain.find(from); at != std::string::npos; at = plain.find(from, done)) {
+      replaced.append(plain, done, at - done).append(to);
+      done = at + from.size();
     }
+    plain = replaced.append(plain, done);
   }
   return plain;
 }
 
 bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 bool is_separator(char c) { return c == ',' || c == ';'; }
+bool starts_comment(char c) { return c == '#' || c == '!'; }
+
+/// A line that starts with a semicolon is a comment in an INI file, but elsewhere the semicolon
+/// separates options. So it is blanked if it sets nothing, and otherwise refused.
+void blank_ini_comments(std::string& text) {
+  for (std::size_t begin = 0; begin < text.size();) {
+    const std::size_t end = std::min(text.find_first_of("\r\n", begin), text.size());
+    const std::string_view line = std::string_view(text).substr(begin, end - begin);
+    const std::size_t first = line.find_first_not_of(" \t");
+    if (first != std::string_view::npos && line[first] == ';') {
+      if (line.find('=') < line.find_first_of("#!")) {
+        fail(ErrorCode::invalid_option, "the line ", quote(line),
+             " may be a comment or an option; start a comment with \"#\", or remove the \";\"");
+      }
+      text.replace(begin, line.size(), line.size(), ' ');
+    }
+    begin = end + 1;
+  }
+}
+
+/// PyTorch's options that hold two of ours.
+struct Pair {
+  std::string_view key, first, second;
+};
+
+constexpr std::array<Pair, 3> pairs{{{"betas", "beta1", "beta2"},
+                                     {"etas", "eta_minus", "eta_plus"},
+                                     {"step_sizes", "step_min", "step_max"}}};
 
 class Scanner {
  public:
@@ -80,15 +123,41 @@ class Scanner {
   /// The value after an equals sign, or "" if the next word is another key.
   std::string_view value() {
     skip_space();
-    if (!rest_.empty() && (rest_.front() == '"' || rest_.front() == '\'')) {
-      const std::size_t close = rest_.find(rest_.front(), 1);
-      if (close != std::string_view::npos) return take(close + 1).substr(1, close - 1);
-    }
+    if (const auto quoted = enclosed("\"'", "\"'")) return *quoted;
     const std::string_view found = word();
     return Scanner(rest_).equals_sign() ? std::string_view() : found;
   }
 
+  /// The values after an equals sign: those in brackets or quotes, or else all before the next key.
+  std::vector<std::string> list() {
+    skip_space();
+    std::string items(enclosed("([{\"'", ")]}\"'").value_or(""));
+    for (bool is_open = items.empty(); is_open;) {
+      Scanner ahead = *this;
+      const std::string_view item = ahead.next() ? ahead.value() : "";
+      is_open = !item.empty();
+      if (is_open) *this = ahead;
+      items.append(" ").append(item);
+    }
+    std::replace_if(
+        items.begin(), items.end(), [](char c) { return is_space(c) || is_separator(c); }, ' ');
+    std::vector<std::string> values;
+    for (const std::string_view item : split(items, ' ')) {
+      if (!item.empty()) values.emplace_back(item);
+    }
+    return values;
+  }
+
  private:
+  /// If one of `openers` comes next: what lies between it and its partner in `closers`.
+  std::optional<std::string_view> enclosed(std::string_view openers, std::string_view closers) {
+    const std::size_t kind = rest_.empty() ? std::string_view::npos : openers.find(rest_.front());
+    if (kind == std::string_view::npos) return std::nullopt;
+    const std::size_t close = rest_.find(closers[kind], 1);
+    if (close == std::string_view::npos) return std::nullopt;
+    return take(close + 1).substr(1, close - 1);
+  }
+
   std::string_view take(std::size_t length) {
     const std::string_view taken = rest_.substr(0, length);
     rest_.remove_prefix(taken.size());
@@ -96,8 +165,8 @@ class Scanner {
   }
 
   void skip_space() {
-    while (!rest_.empty() && (is_space(rest_.front()) || rest_.front() == '#')) {
-      take(rest_.front() == '#' ? rest_.find_first_of("\r\n") : 1);
+    while (!rest_.empty() && (is_space(rest_.front()) || starts_comment(rest_.front()))) {
+      take(starts_comment(rest_.front()) ? rest_.find_first_of("\r\n") : 1);
     }
   }
 
@@ -105,18 +174,49 @@ class Scanner {
   bool ends_word(std::size_t at) const {
     const char c = rest_[at];
     const bool before_digit = at + 1 < rest_.size() && rest_[at + 1] >= '0' && rest_[at + 1] <= '9';
-    return is_space(c) || c == '#' || c == '=' || (is_separator(c) && !before_digit);
+    return is_space(c) || starts_comment(c) || c == '=' || (is_separator(c) && !before_digit);
   }
 
   std::string_view rest_;
 };
 
+void check_count(std::size_t keys) {
+  if (keys <= most_keys) return;
+  fail(ErrorCode::invalid_option, "the options have more than ", most_keys,
+       " keys, which is the limit; is this the right text?");
+}
+
+/// What follows `key=`.
+std::vector<Assignment> scan_values(Scanner& scanner, const std::string& key) {
+  for (const auto& [name, first, second] : pairs) {
+    if (key != name) continue;
+    const std::vector<std::string> values = scanner.list();
+    if (values.size() != 2) {
+      fail(ErrorCode::invalid_option, "option ", quote(key), " needs two numbers, and has ",
+           values.size(), "; write ", first, "=VALUE ", second, "=VALUE");
+    }
+    return {{std::string(first), values[0]}, {std::string(second), values[1]}};
+  }
+  const std::string_view value = scanner.value();
+  if (value.empty()) {
+    fail(ErrorCode::invalid_option, "option ", quote(key), " has no value; write ", key,
+         "=VALUE, with a space before the next option");
+  }
+  return {{key, std::string(value)}};
+}
+
 Assignments parse(std::string_view text) {
+  if (text.size() > most_bytes) {
+    fail(ErrorCode::invalid_option, "the options are ", text.size(),
+         " bytes long, and the limit is ", most_bytes, " (1 MiB); is this the right text?");
+  }
   if (text.find('\0') != std::string_view::npos) {
     fail(ErrorCode::invalid_option, "the options hold a NUL byte; save them as UTF-8, not UTF-16");
   }
-  const std::string plain = plain_ascii(text);
+  std::string plain = plain_ascii(text);
+  blank_ini_comments(plain);
   Assignments parsed;
+  std::size_t keys = 0;
   std::string after;
   for (Scanner scanner(plain); scanner.next();) {
     const std::string_view word = scanner.word();
@@ -124,18 +224,16 @@ Assignments parse(std::string_view text) {
     if (!scanner.equals_sign()) {
       fail(ErrorCode::invalid_option, quote(word), after, " is not an option; write key=value");
     }
-    Assignment found{lower_case(word), std::string(scanner.value())};
-    if (found.value.empty()) {
-      fail(ErrorCode::invalid_option, "option ", quote(found.key), " has no value; write ",
-           found.key, "=VALUE, with a space before the next option");
+    for (Assignment& found : scan_values(scanner, lower_case(word))) {
+      const std::string* earlier = parsed.find(found.key);
+      if (earlier != nullptr && lower_case(*earlier) != lower_case(found.value)) {
+        fail(ErrorCode::invalid_option, "option ", quote(found.key), " is given twice, as ",
+             quote(*earlier), " and ", quote(found.value), "; remove one");
+      }
+      after = concat(" after ", quote(concat(found.key, "=", found.value)));
+      parsed.set(std::move(found));
     }
-    const std::string* earlier = parsed.find(found.key);
-    if (earlier != nullptr && lower_case(*earlier) != lower_case(found.value)) {
-      fail(ErrorCode::invalid_option, "option ", quote(found.key), " is given twice, as ",
-           quote(*earlier), " and ", quote(found.value), "; remove one");
-    }
-    after = concat(" after ", quote(concat(found.key, "=", found.value)));
-    parsed.set(std::move(found));
+    check_count(++keys);
   }
   return parsed;
 }
@@ -143,13 +241,20 @@ Assignments parse(std::string_view text) {
 }  // namespace
 
 Assignments::Assignments(const Options& options) {
-  for (const std::string& layer : options.layers()) *this = with(parse(layer));
+  for (const std::string& layer : options.layers()) {
+    for (const Assignment& assignment : parse(layer)) set(assignment);
+    check_count(items_.size());
+  }
 }
 
 void Assignments::set(Assignment assignment) {
-  const auto same_key = [&](const Assignment& item) { return item.key == assignment.key; };
-  items_.erase(std::remove_if(items_.begin(), items_.end(), same_key), items_.end());
+  erase(assignment.key);
   items_.push_back(std::move(assignment));
+}
+
+void Assignments::erase(std::string_view key) {
+  const auto same_key = [&](const Assignment& item) { return item.key == key; };
+  items_.erase(std::remove_if(items_.begin(), items_.end(), same_key), items_.end());
 }
 
 Assignments Assignments::with(const Assignments& overrides) const {
@@ -168,7 +273,9 @@ const std::string* Assignments::find(std::string_view key) const {
 std::string Assignments::text() const {
   std::string text;
   for (const Assignment& item : items_) {
-    text += concat(text.empty() ? "" : " ", item.key, "=", item.value);
+    const bool is_one_word = Scanner(item.value).word() == item.value;
+    const std::string_view mark = is_one_word ? "" : "\"";
+    text += concat(text.empty() ? "" : " ", item.key, "=", mark, item.value, mark);
   }
   return text;
 }

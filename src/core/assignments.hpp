@@ -18,11 +18,13 @@ class Assignments {
  public:
   Assignments() = default;
 
-  /// Throws if the text is not a list of `key=value` words, or gives one key two values.
+  /// Throws if the text is not a list of `key=value` words, gives one key two values, or is huge.
   explicit Assignments(const Options& options);
 
   /// Replaces any earlier value of the key.
   void set(Assignment assignment);
+
+  void erase(std::string_view key);
 
   /// These, with `overrides` on top.
   Assignments with(const Assignments& overrides) const;

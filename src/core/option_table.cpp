@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/errors.hpp"
+#include "core/hash.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -32,6 +33,25 @@ std::size_t number_length(std::string_view text) {
   return after_digits(exponent) == exponent ? end : after_digits(exponent);
 }
 
+/// Fortran drops the letter from an exponent of three digits, as in 1.0000-100.
+std::string with_exponent_letter(std::string text) {
+  const std::size_t end = number_length(text);
+  const bool lacks_letter = text.size() == end + 4 && text.find('.') < end &&
+                            text.find_first_of("ed") == std::string::npos &&
+                            text.find_last_not_of("0123456789") == end &&
+                            (text[end] == '-' || text[end] == '+');
+  return lacks_letter ? text.insert(end, "e") : text;
+}
+
+/// Whether the point in a number such as 10.000 may separate thousands, as it does in German.
+bool may_be_grouped(std::string_view text) {
+  const std::size_t first = text.find_first_not_of("+-");
+  const std::size_t point = text.find('.');
+  return point != std::string_view::npos && point > first && point <= first + 3 &&
+         text[first] != '0' && text.size() == point + 4 &&
+         text.find_last_not_of("0123456789") == point;
+}
+
 /// Nothing if the number overflows or underflows a double.
 std::optional<double> convert_number(std::string text) {
   std::replace(text.begin(), text.end(), 'd', 'e');
@@ -53,21 +73,40 @@ std::string did_you_mean(const Option& option, std::string_view value) {
   return value.empty() ? "" : concat("did you mean ", option.name, "=", value, "?");
 }
 
-double parse_number(const Option& option, std::string_view typed) {
+/// For a number of that length, which something else follows.
+[[noreturn]] void reject_tail(const Option& option, std::string_view typed, std::size_t length) {
   std::string text = lower_case(typed);
+  const bool comma = text[length] == ',';
+  if (comma && option.kind == Option::Kind::integer) {
+    reject(option, typed, "not a number", "write a whole number without commas");
+  }
+  const bool has_exponent = text.find_first_of("ed") < length;
+  const bool is_letter = text[length] >= 'a' && text[length] <= 'z';
+  if ((is_letter && !has_exponent) || text[length] == '%') {
+    reject(option, typed, "not a plain number",
+           concat(quote(typed.substr(length)),
+                  " may be a multiplier or a unit, so write the number out, as 10000 for 10k"));
+  }
+  if (comma) text[length] = '.';
+  // Dropping a tail with digits, as in "1/3", would suggest another number.
+  const std::size_t kept = number_length(text);
+  text.resize(text.find_first_of("0123456789", kept) == std::string::npos ? kept : 0);
+  reject(option, typed, comma ? "written with a comma for the decimal point" : "not a number",
+         did_you_mean(option, text));
+}
+
+double parse_number(const Option& option, std::string_view typed) {
+  std::string text = with_exponent_letter(lower_case(typed));
+  if (text == "auto" && option.may_be_automatic()) return automatic;
   const std::size_t length = number_length(text);
   if (length == 0) reject(option, typed, "not a finite number");
-  if (length < text.size()) {
-    const bool comma = text[length] == ',';
-    if (comma && option.kind == Option::Kind::integer) {
-      reject(option, typed, "not a number", "write a whole number without commas");
-    }
-    if (comma) text[length] = '.';
-    // Dropping a tail with digits, as in "1/3", would suggest another number.
-    const std::size_t kept = number_length(text);
-    text.resize(text.find_first_of("0123456789", kept) == std::string::npos ? kept : 0);
-    reject(option, typed, comma ? "written with a comma for the decimal point" : "not a number",
-           did_you_mean(option, text));
+  if (length < text.size()) reject_tail(option, typed, length);
+  if (option.kind == Option::Kind::integer && may_be_grouped(text)) {
+    const std::size_t point = text.find('.');
+    const std::string whole = text.substr(0, point);
+    reject(option, typed, "ambiguous",
+           concat("the point may separate thousands or decimals, so write ", whole,
+                  text.substr(point + 1), " or ", whole));
   }
   const std::optional<double> value = convert_number(text);
   if (!value) reject(option, typed, "beyond the range of a double");
@@ -98,6 +137,14 @@ double parse_choice(const Option& option, std::string_view typed) {
     reject(option, typed, "unknown", did_you_mean(option, closest(text, option.choices)));
   }
   return static_cast<double>(found - option.choices.begin());
+}
+
+/// Its text is kept beside it. The number only tells texts apart, and is 0 for the default.
+double parse_text(const Option& option, std::string_view typed) {
+  if (typed.find_first_of("\"\r\n") != std::string_view::npos)
+    reject(option, typed, "not usable", "it may hold no double quote and no line break");
+  if (lower_case(typed) == option.choices.front()) return 0;
+  return static_cast<double>(Hash().text(typed).value() >> 12U) + 1;
 }
 
 Option make_option(std::string_view name, Option::Kind kind, double fallback, Range range,
@@ -132,6 +179,13 @@ Option Option::choice(std::string_view name, std::vector<std::string_view> choic
   return option;
 }
 
+Option Option::text(std::string_view name, std::vector<std::string_view> forms,
+                    std::string_view meaning) {
+  Option option = choice(name, std::move(forms), meaning);
+  option.kind = Kind::text;
+  return option;
+}
+
 Option Option::lasting(Lifetime how_long) const {
   Option option = *this;
   option.lifetime = how_long;
@@ -147,19 +201,22 @@ Option Option::also_called(std::string_view other_name) const {
 double Option::parse(std::string_view text) const {
   if (kind == Kind::flag) return parse_flag(*this, text);
   if (kind == Kind::choice) return parse_choice(*this, text);
+  if (kind == Kind::text) return parse_text(*this, text);
   return parse_number(*this, text);
 }
 
 std::string Option::format(double value) const {
   if (kind == Kind::flag) return value != 0 ? "true" : "false";
   if (kind == Kind::choice) return std::string(choices[static_cast<std::size_t>(value)]);
-  return to_text(value);
+  if (kind == Kind::text) return std::string(choices.front());
+  return is_automatic(value) ? "auto" : to_text(value);
 }
 
 std::string Option::allowed() const {
   if (kind == Kind::flag) return "true or false";
-  if (kind == Kind::choice) return enumerate(choices, "or");
-  std::string noun = kind == Kind::integer ? "an integer" : "a number";
+  if (kind == Kind::choice || kind == Kind::text) return enumerate(choices, "or");
+  std::string noun = concat(may_be_automatic() ? "auto, or " : "",
+                            kind == Kind::integer ? "an integer" : "a number");
   if (std::isfinite(range.high)) {
     return concat(noun, " in ", range.low_included ? "[" : "(", range.low, ", ", range.high,
                   range.high_included ? "]" : ")");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -24,6 +25,12 @@ inline constexpr Range positive{0, Range::unbounded, false};
 inline constexpr Range zero_to_one{0, 1};
 inline constexpr Range below_one{0, 1, true, false};
 
+/// The default of a number that Talweg chooses unless the caller does. It is written `auto`, and
+/// every comparison with it is false.
+inline constexpr double automatic = std::numeric_limits<double>::quiet_NaN();
+
+inline bool is_automatic(double value) { return std::isnan(value); }
+
 /// When an option may change.
 enum class Lifetime {
   changeable,  ///< at any time; a load restores it unless the caller gave it
@@ -33,7 +40,7 @@ enum class Lifetime {
 
 /// One row of an option table. A value of any kind is held as a double.
 struct Option {
-  enum class Kind { real, integer, flag, choice };
+  enum class Kind { real, integer, flag, choice, text };
 
   std::string_view name;
   Kind kind = Kind::real;
@@ -51,6 +58,11 @@ struct Option {
   /// The first choice is the default.
   static Option choice(std::string_view name, std::vector<std::string_view> choices,
                        std::string_view meaning);
+  /// Free text, such as a path. `forms` describes what it takes, and starts with the default.
+  static Option text(std::string_view name, std::vector<std::string_view> forms,
+                     std::string_view meaning);
+
+  bool may_be_automatic() const { return is_automatic(fallback); }
 
   Option lasting(Lifetime how_long) const;
   Option structural() const { return lasting(Lifetime::structural); }

@@ -1,5 +1,6 @@
 #include "core/settings.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -9,15 +10,19 @@ namespace talweg::detail {
 namespace {
 
 /// What other libraries call our options, where the spelling is no guide.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 12> foreign_names{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 16> foreign_names{{
     {"learning_rate", "lr"},
     {"learningrate", "lr"},
     {"epsilon", "eps"},
     {"b1", "beta1"},
     {"b2", "beta2"},
     {"wd", "weight_decay"},
-    {"etas", "eta_minus"},
-    {"step_sizes", "step_min"},
+    {"gtol", "gradient_tolerance"},
+    {"ftol", "objective_tolerance"},
+    {"xtol", "step_tolerance"},
+    {"maxfun", "max_evaluations"},
+    {"maxcor", "history"},
+    {"maxls", "max_line_search"},
     {"max_norm", "clip_norm"},
     {"max_grad_norm", "clip_norm"},
     {"optimizer", "method"},
@@ -27,14 +32,16 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 12> foreign_
 }  // namespace
 
 Settings::Settings(std::initializer_list<const OptionTable*> tables, const Assignments& given,
-                   std::string_view owner) {
+                   std::string_view owner, const std::vector<std::string_view>& unlisted) {
   for (const OptionTable* table : tables) {
     for (const Option& option : *table) entries_.push_back({&option, option.fallback});
   }
   for (const auto& [key, value] : given) {
     const Entry* entry = find(key);
-    if (entry == nullptr) reject_key(key, owner);
-    entries_[static_cast<std::size_t>(entry - entries_.data())].value = entry->option->parse(value);
+    if (entry == nullptr) reject_key(key, owner, unlisted);
+    Entry& own = entries_[static_cast<std::size_t>(entry - entries_.data())];
+    own.value = own.option->parse(value);
+    if (own.option->kind == Option::Kind::text && own.value != 0) own.text = value;
   }
 }
 
@@ -62,12 +69,16 @@ Assignments Settings::assignments() const {
   return all;
 }
 
-void Settings::reject_key(std::string_view key, std::string_view owner) const {
+void Settings::reject_key(std::string_view key, std::string_view owner,
+                          const std::vector<std::string_view>& unlisted) const {
   std::vector<std::string_view> names;
-  for (const Entry& entry : entries_) names.push_back(entry.option->name);
+  for (const Entry& entry : entries_) {
+    if (std::count(unlisted.begin(), unlisted.end(), entry.option->name) == 0)
+      names.push_back(entry.option->name);
+  }
   std::string_view suggestion = closest(key, names);
   for (const auto& [foreign, ours] : foreign_names) {
-    if (key == foreign && find(ours) != nullptr) suggestion = ours;
+    if (key == foreign && std::count(names.begin(), names.end(), ours) > 0) suggestion = ours;
   }
   fail(ErrorCode::invalid_option, "unknown option ", quote(key), " for ", owner, "; ",
        suggestion.empty() ? concat("it takes ", enumerate(names, "and"))

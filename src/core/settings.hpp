@@ -16,15 +16,19 @@ class Settings {
   struct Entry {
     const Option* option;
     double value;
+    std::string text{};  ///< of an Option::text that is not at its default
 
-    Assignment assignment() const { return {std::string(option->name), option->format(value)}; }
+    Assignment assignment() const {
+      return {std::string(option->name), text.empty() ? option->format(value) : text};
+    }
   };
 
   Settings() = default;
 
-  /// The tables' defaults with `given` on top. `owner` completes "unknown option … for ".
+  /// The tables' defaults with `given` on top. `owner` completes "unknown option … for ", and
+  /// such an error does not offer the names in `unlisted`.
   Settings(std::initializer_list<const OptionTable*> tables, const Assignments& given,
-           std::string_view owner);
+           std::string_view owner, const std::vector<std::string_view>& unlisted = {});
 
   /// The entry with this name or alias, or null.
   const Entry* find(std::string_view key) const;
@@ -33,6 +37,7 @@ class Settings {
   std::int64_t integer(std::string_view key) const { return static_cast<std::int64_t>(real(key)); }
   bool flag(std::string_view key) const { return real(key) != 0; }
   std::string_view choice(std::string_view key) const;
+  const std::string& text(std::string_view key) const { return at(key).text; }
 
   /// Every value, spelled out.
   Assignments assignments() const;
@@ -42,7 +47,8 @@ class Settings {
 
  private:
   const Entry& at(std::string_view key) const;
-  [[noreturn]] void reject_key(std::string_view key, std::string_view owner) const;
+  [[noreturn]] void reject_key(std::string_view key, std::string_view owner,
+                               const std::vector<std::string_view>& unlisted = {}) const;
 
   std::vector<Entry> entries_;
 };

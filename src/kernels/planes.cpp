@@ -238,7 +238,10 @@ Planes::Planes(const Executor& executor, ScalarType type, const std::vector<Span
       pairs_(executor, "talweg::planes::pairs", most),
       terms_(executor, "talweg::planes::terms", most),
       maxima_(executor, "talweg::planes::maxima", tiles_.size()),
-      sums_(executor, tiles_.size(), 1, static_cast<int>(most), summation) {}
+      sums_(executor, tiles_.size(), 1, static_cast<int>(most), summation) {
+  for (const Span& span : spans)
+    first_tiles_.push_back(first_tiles_.back() + divide_up(span.size, tile_length));
+}
 
 const Sums& Planes::dots(const std::vector<Pair>& pairs) {
   static const std::string label = "talweg::planes::dots";
@@ -260,7 +263,14 @@ double Planes::largest(std::int64_t vector) {
   });
   maxima_.download();
   double most = 0;
-  for (std::int64_t i = 0; i < maxima_.size(); ++i)
+  for (std::int64_t span = 0; span + 1 < length(first_tiles_); ++span)
+    most = std::max(most, largest_in(span));
+  return most;
+}
+
+double Planes::largest_in(std::int64_t span) const {
+  double most = 0;
+  for (std::int64_t i = first_tiles_[span]; i < first_tiles_[span + 1]; ++i)
     most = std::max(most, maxima_[i] >= 0 ? maxima_[i] : infinity);
   return most;
 }

@@ -37,6 +37,9 @@ class Planes {
   /// The largest size of an element. A NaN counts as infinite.
   double largest(std::int64_t vector);
 
+  /// After `largest`: the same within one of the spans.
+  double largest_in(std::int64_t span) const;
+
   /// to ← Σ coefficient·vector, in that order and in double. `to` may be among them.
   void combine(std::int64_t to, const std::vector<Term>& terms);
 
@@ -47,6 +50,7 @@ class Planes {
  private:
   const Executor& executor_;
   ScalarType type_;
+  std::vector<std::int64_t> first_tiles_{0};  ///< of each span, and then the number of tiles
   Table<Span> tiles_;
   Table<Pair> pairs_;
   Table<Term> terms_;

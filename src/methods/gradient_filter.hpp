@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "kernels/arithmetic.hpp"
@@ -18,14 +19,17 @@ class GradientFilter {
   GradientFilter(const Turn& turn, double clip_factor) {
     const Settings& settings = turn.recipe->settings;
     const double direction = settings.flag("maximize") ? -1 : 1;
-    scale_ = static_cast<T>(direction * turn.gradient_scale * clip_factor);
+    const double scale = direction * turn.gradient_scale * clip_factor;
+    // Clipping a huge gradient can take a factor too small for T, so that comes in two parts.
+    if (std::abs(scale) < std::numeric_limits<T>::min()) shrink_ = T(0x1p-100);
+    scale_ = static_cast<T>(scale / shrink_);
     const double clip_value = settings.real("clip_value");
     if (clip_value > 0) limit_ = static_cast<T>(clip_value * clip_factor);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION T scaled(T stored) const {
     const T read = scale_ == 0 ? T(0) : stored;
-    return scale_ * read;
+    return scale_ * (shrink_ * read);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION T operator()(T stored) const {
@@ -33,7 +37,7 @@ class GradientFilter {
   }
 
  private:
-  T scale_ = 1;
+  T scale_ = 1, shrink_ = 1;
   T limit_ = std::numeric_limits<T>::infinity();
 };
 

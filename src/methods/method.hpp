@@ -54,8 +54,8 @@ struct Piece {
   Tensor values;
   Tensor gradient;
   std::vector<Tensor> state;
-  Shape offset{};                      ///< in the global array
-  Tensor lower{}, upper{}, weights{};  ///< for L-BFGS, where the parameter has them
+  Shape offset{};                               ///< in the global array
+  Tensor lower{}, upper{}, weights{}, scale{};  ///< for L-BFGS, where the parameter has them
 };
 
 /// What this rank's pieces of a parameter are to its norm.
@@ -79,10 +79,10 @@ struct Batch {
   std::vector<Role> roles;  ///< one for each turn
   Summation summation = Summation::plain;
   std::vector<Piece> pieces;
-  std::vector<BlockedParameter> blocked;  ///< one for each turn, if the variant has blocks
-  std::vector<Shape> shapes;              ///< of this rank's arrays, one for each turn
-  std::vector<Span> spans;                ///< for L-BFGS: the state, one for each turn
-  bool has_weights = false;               ///< likewise, on any rank
+  std::vector<BlockedParameter> blocked;         ///< one for each turn, if the variant has blocks
+  std::vector<Shape> shapes;                     ///< of this rank's arrays, one for each turn
+  std::vector<Span> spans;                       ///< for L-BFGS: the state, one for each turn
+  bool has_weights = false, has_scales = false;  ///< likewise: as arrays, on any rank
   Curvature* curvature = nullptr;
   const Comm* comm = nullptr;
   bool gpu_aware = false;
@@ -101,6 +101,7 @@ struct StepContext {
   // For a method that works on the optimizer as a whole.
   const Settings* settings = nullptr;
   bool has_objective = false;
+  double total_weight = 1;          ///< what a mean over ranks has divided the objective by
   double share = 1;                 ///< this rank's weight in the reduced objective
   double gradient_share = 1;        ///< and in the reduced gradient
   std::function<void()> project{};  ///< onto the arrays of bounds, for this method's parameters
@@ -136,6 +137,21 @@ struct Variant {
   const Blocking* blocking = nullptr;  ///< if it also keeps state by block
 };
 
+/// The largest entry of a gradient that a method's state can take, for each type.
+struct GradientLimit {
+  double in_float, in_double;
+
+  double in(ScalarType type) const { return type == ScalarType::float32 ? in_float : in_double; }
+};
+
+namespace gradient_limit {
+inline constexpr GradientLimit none{Range::unbounded, Range::unbounded};
+/// The state holds the squares of entries.
+inline constexpr GradientLimit squares{1e18, 1e150};
+/// It holds sums of many squares, whose own squares are taken in double.
+inline constexpr GradientLimit factors{1e16, 1e70};
+}  // namespace gradient_limit
+
 struct Method {
   std::string_view name;
   std::string_view summary;
@@ -144,12 +160,20 @@ struct Method {
   /// The variant that the options call for. Throws if they contradict each other.
   const Variant& (*select)(const Settings&);
 
+  GradientLimit largest_gradient = gradient_limit::squares;
+
   /// Checkpoints record it. Raise it when the meaning of the state changes.
   int state_version = 1;
 
   /// For a method that suits only some global shapes: which, and the recipe of the others.
   bool (*suits)(const Settings&, const Shape&) = nullptr;
   Recipe (*companion)(const Recipe&) = nullptr;
+
+  /// The options of every method, or of the optimizer, that mean nothing to this one.
+  std::vector<std::string_view> unused_options{};
+
+  /// Values that take the place of the tables' defaults, given what the caller has named.
+  Assignments (*implied_options)(const Assignments& given) = nullptr;
 };
 
 /// Every method, the default first.

@@ -41,11 +41,15 @@ const OptionTable& common_options() {
   return table;
 }
 
+const Method& method_named_in(const Assignments& given) {
+  return methods()[chosen(common_options().front(), given)];
+}
+
 Recipe make_recipe(const Assignments& given, const OptionTable* more) {
   static const OptionTable none;
-  const Method& method = methods()[chosen(common_options().front(), given)];
+  const Method& method = method_named_in(given);
   Settings settings({&common_options(), &method.options, more != nullptr ? more : &none}, given,
-                    concat("method ", method.name));
+                    concat("method ", method.name), method.unused_options);
   check_schedule(settings);
   const Variant& variant = method.select(settings);
   Hash hash;
@@ -64,12 +68,12 @@ std::string kernel_label(const Batch& batch, std::string_view phase) {
 void check_precision(const Recipe& recipe, ScalarType type) {
   if (type != ScalarType::float32) return;
   using Limits = std::numeric_limits<float>;
-  for (const auto& [option, value] : recipe.settings) {
+  for (const auto& [option, value, text] : recipe.settings) {
     const double size = std::abs(value);
     // A subnormal value counts as zero, as it is wherever the caller flushes those. A learning rate
     // may decay as far as it likes.
     const bool vanishes = size != 0 && size < Limits::min() && option->name != "lr";
-    if (!vanishes && size <= Limits::max()) continue;
+    if (!vanishes && !(size > Limits::max())) continue;
     fail(ErrorCode::invalid_option, "option ", quote(option->name), " is ", value, ", which ",
          size < 1 ? "rounds to zero" : "overflows", " in float32; choose a value ",
          size < 1 ? "above 1.2e-38" : "below 3.4e38", ", or use float64");

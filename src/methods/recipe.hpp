@@ -31,6 +31,9 @@ struct Recipe {
 /// The options that every method takes: `method` itself, the schedule, and gradient filters.
 const OptionTable& common_options();
 
+/// The default one if `given` names none.
+const Method& method_named_in(const Assignments& given);
+
 /// Checks `given` against the common options, the named method's, and those in `more`.
 Recipe make_recipe(const Assignments& given, const OptionTable* more = nullptr);
 

@@ -33,6 +33,8 @@ OptionTable schedule_options() {
       Option::real("decay_rate", 0.1, positive,
                    "The factor per period; for `inverse_time`, the divisor's growth per period"),
       Option::real("min_lr_factor", 0, zero_to_one, "The fraction of `lr` where the decay ends"),
+      Option::integer("schedule_start", 0, non_negative,
+                      "The step count at which the warm-up begins; `restart` can set it"),
   };
 }
 
@@ -51,7 +53,7 @@ void check_schedule(const Settings& settings) {
 double scheduled_lr(const Settings& settings, std::int64_t completed) {
   const double lr = settings.real("lr");
   const double warmup = settings.real("warmup_steps");
-  const auto t = static_cast<double>(completed);
+  const double t = std::max(0.0, static_cast<double>(completed) - settings.real("schedule_start"));
   if (t < warmup) return lr * (t + 1) / warmup;
   const std::string_view schedule = settings.choice("schedule");
   if (schedule == "constant") return lr;

@@ -27,6 +27,20 @@ Tensor copy_like(const Executor& executor, const Entry& entry, const Tensor& giv
   return own;
 }
 
+/// The same for an array whose entries must be above 0. Without one, there is no copy.
+Tensor copy_positive(const Executor& executor, const Entry& entry, const Tensor& given,
+                     std::string_view role) {
+  if (!given) return {};
+  Tensor own = copy_like(executor, entry, given, 1, concat("array of ", role));
+  const Tensor least =
+      copy_like(executor, entry, {}, own.type == ScalarType::float32 ? 1e-37 : 1e-300, "");
+  if (count_empty_intervals(executor, least, own) > 0 ||
+      finiteness(executor, own) != Finiteness::finite)
+    fail(ErrorCode::invalid_argument, "the ", role, " of ", quote(entry.name),
+         " must all be finite and above 0");
+  return own;
+}
+
 }  // namespace
 
 void set_bounds(Entry& entry, double lower, double upper) {
@@ -64,17 +78,12 @@ void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, con
 }
 
 void set_weights(const Executor& executor, Entry& entry, const Tensor& weights) {
-  Tensor own;
-  if (weights) {
-    own = copy_like(executor, entry, weights, 1, "array of weights");
-    const Tensor least =
-        copy_like(executor, entry, {}, own.type == ScalarType::float32 ? 1e-37 : 1e-300, "");
-    if (count_empty_intervals(executor, least, own) > 0 ||
-        finiteness(executor, own) != Finiteness::finite)
-      fail(ErrorCode::invalid_argument, "the weights of ", quote(entry.name),
-           " must all be finite and above 0");
-  }
-  entry.weights = own;
+  entry.weights = copy_positive(executor, entry, weights, "weights");
+  entry.replicas_compared = false;
+}
+
+void set_scales(const Executor& executor, Entry& entry, const Tensor& scales) {
+  entry.scales = copy_positive(executor, entry, scales, "scales");
   entry.replicas_compared = false;
 }
 

@@ -11,4 +11,7 @@ void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, con
 /// Copies the weights of the inner product, or removes them.
 void set_weights(const Executor& executor, Entry& entry, const Tensor& weights);
 
+/// The same for the entries' typical sizes.
+void set_scales(const Executor& executor, Entry& entry, const Tensor& scales);
+
 }  // namespace talweg::detail

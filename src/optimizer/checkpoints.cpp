@@ -76,6 +76,7 @@ class Checkpoints::Keeper {
     on_root(engine, [&] {
       for (const auto& [path, why] : report.passed_over) set_aside(path);
     });
+    engine.resume_log();
     seen_step_ = engine.step_count();
     if (report) saved_step_ = seen_step_;
     saved_changes_ = engine.changes();

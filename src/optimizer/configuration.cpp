@@ -10,12 +10,47 @@ std::string describe_state(const Recipe& recipe) {
   return names.empty() ? "nothing" : enumerate(names, "and");
 }
 
+std::string word_of(const Settings::Entry& entry) {
+  return concat(entry.option->name, "=", entry.assignment().value);
+}
+
 }  // namespace
+
+OpeningOptions::OpeningOptions(std::string_view text) {
+  for (const std::string_view word : split(text, ' ')) words_.emplace(word);
+}
+
+void OpeningOptions::add(const Assignments& given, const Settings& settings) {
+  for (const Assignment& assignment : given) {
+    const Settings::Entry& entry = *settings.find(assignment.key);
+    if (entry.option->lifetime == Lifetime::changeable) words_.insert(word_of(entry));
+  }
+}
+
+Assignments OpeningOptions::remove_from(Assignments given, const Settings& settings,
+                                        const Assignments& stored) const {
+  for (const Assignment& assignment : Assignments(given)) {
+    const Settings::Entry& entry = *settings.find(assignment.key);
+    if (words_.count(word_of(entry)) > 0 && stored.find(entry.option->name) != nullptr)
+      given.erase(assignment.key);
+  }
+  return given;
+}
+
+std::string OpeningOptions::text() const {
+  std::string text;
+  for (const std::string& word : words_) text += concat(text.empty() ? "" : " ", word);
+  return text;
+}
 
 const OptionTable& optimizer_options() {
   static const OptionTable table{
-      Option::choice("nonfinite", {"error", "skip", "ignore"},
-                     "What a NaN or Inf gradient does; `ignore` saves a read of the gradients"),
+      Option::choice("nonfinite", {"error", "skip", "ignore", "back_off"},
+                     "What a NaN, Inf or overflowing gradient does; `ignore` saves a read of the "
+                     "gradients, and `back_off` is `error` except at a trial point of `lbfgs`"),
+      Option::text("log", {"none", "stdout", "a path that ends in .csv"},
+                   "Where rank 0 writes a line for each iteration")
+          .setup(),
       Option::real("gradient_scale", 1, positive, "Multiplies every gradient, before clipping"),
       Option::real("clip_norm", 0, non_negative,
                    "Scale the gradients down to this global 2-norm; 0 turns it off"),
@@ -58,6 +93,8 @@ const OptionTable& optimizer_options() {
 
 Configuration configure_optimizer(Assignments restored, Assignments given) {
   Configuration made{std::move(restored), std::move(given), {}};
+  if (const auto imply = method_named_in(made.merged()).implied_options)
+    made.implied = imply(made.merged());
   made.recipe = std::make_shared<Recipe>(make_recipe(made.merged(), &optimizer_options()));
   const Settings& settings = made.recipe->settings;
   if (settings.integer("period") > 0 && settings.flag("shard_state")) {

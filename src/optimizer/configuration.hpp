@@ -3,6 +3,7 @@
 // How defaults, stored options and the caller's options combine into recipes.
 
 #include <memory>
+#include <set>
 
 #include "methods/recipe.hpp"
 
@@ -22,11 +23,34 @@ inline bool steps_locally(const Settings& settings, const Comm& comm, std::int64
 
 /// The options of an optimizer, or of one parameter.
 struct Configuration {
-  Assignments restored;  ///< by a load
+  Assignments restored;  ///< by a load, or chosen by Talweg as the run began
   Assignments given;     ///< by the caller; these beat the restored ones
   std::shared_ptr<const Recipe> recipe;
+  Assignments implied{};  ///< see Method::implied_options; the others beat these
 
-  Assignments merged() const { return restored.with(given); }
+  Assignments merged() const { return implied.with(restored).with(given); }
+};
+
+/// The values that a run gave its options before its first step, as `key=value` words. A program
+/// that is started again gives the same ones, and they must not undo what the run has set since.
+class OpeningOptions {
+ public:
+  OpeningOptions() = default;
+
+  /// From `text()`.
+  explicit OpeningOptions(std::string_view text);
+
+  /// Notes the changeable ones among `given`, which `settings` has resolved.
+  void add(const Assignments& given, const Settings& settings);
+
+  /// `given` without the values that are among these, where `stored` has one to take their place.
+  Assignments remove_from(Assignments given, const Settings& settings,
+                          const Assignments& stored) const;
+
+  std::string text() const;
+
+ private:
+  std::set<std::string> words_;
 };
 
 Configuration configure_optimizer(Assignments restored, Assignments given);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/errors.hpp"
@@ -22,9 +23,14 @@ struct Context {
   std::vector<std::vector<Holder>> holders;
 
   ParameterSet& parameters;
-  bool has_weights;  ///< some parameter has, on some rank
 
   const Comm& comm() const { return topology.all(); }
+
+  /// Whether some entry has such an array. The ranks have agreed on that.
+  bool any_has(Tensor Entry::*which) const {
+    return std::any_of(entries.begin(), entries.end(),
+                       [&](const Entry* entry) { return static_cast<bool>(entry->*which); });
+  }
 
   /// Every entry's values or gradient, as comm/packing.hpp takes them.
   std::vector<Tensor> tensors(Tensor Entry::*which) const {
@@ -43,6 +49,12 @@ struct Context {
 struct Position {
   std::int64_t step = 0;
   double period_weight = 0;  ///< this rank's weights in the local steps since the last averaging
+
+  // What the last step reported.
+  double objective = StepReport::unknown;  ///< of L-BFGS, at its accepted point
+  std::int64_t iterations = -1;            ///< of L-BFGS, once it has a starting point
+  Ending ending = Ending::none;
+  Cause cause = Cause::none;
 };
 
 /// What the ranks agreed on as a step began.
@@ -53,7 +65,8 @@ struct StepInputs {
   bool any_absent;         ///< some rank lacks some gradient
   bool any_ready;          ///< some rank has marked some gradient ready
   bool has_objective;
-  double objective_share;  ///< this rank's weight in the reduced objective
+  double objective_share;    ///< this rank's weight in the reduced objective
+  double objective_divisor;  ///< the weight of all ranks in it, if it is a mean, and otherwise 1
 };
 
 }  // namespace talweg::detail

@@ -1,6 +1,7 @@
 #include "optimizer/engine.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "core/hash.hpp"
@@ -68,13 +69,18 @@ Engine::Engine(const Execution& execution, const Communicator& communicator,
     : topology_(communicator, ensemble), executor_(execution), agreement_(comm()) {
   collectively(comm(), [&] { parameters_.emplace(executor_, topology_, options); });
   collective("construction", "", {}, [](const Ballot&) {});
+  const std::string& log = parameters_->settings().text("log");
+  if (log.empty()) return;
+  collectively(comm(), [&] {
+    if (comm().rank() == 0) log_.emplace(log);
+  });
 }
 
 void Engine::invalidate(Stale stale) {
   if (stale >= Stale::hash) ++changes_;
   if (stale >= Stale::hash) hash_.reset();
   if (stale >= Stale::description) others_hash_.reset();
-  if (stale >= Stale::hash) methods_checked_ = false;
+  if (stale >= Stale::hash) methods_checked_ = layers_checked_ = false;
   const bool resend = stale == Stale::early_messages && pipeline_ &&
                       pipeline_->flow().started() != GradientFlow::Counts{};
   if (stale == Stale::pipeline || resend) stale_ = true;
@@ -116,6 +122,7 @@ std::string Engine::describe_others() {
              parameters_->preconditioner() ? "set" : "unset", "\n");
   for (const Entry* entry : parameters_->entries()) {
     if (entry->weights) text += concat("the array of weights of \"", entry->name, "\"\tset\n");
+    if (entry->scales) text += concat("the array of scales of \"", entry->name, "\"\tset\n");
   }
   return text;
 }
@@ -151,6 +158,7 @@ void Engine::prepare(const Ballot& merged) {
   if (!methods_checked_) {  // ranks that agree on their options throw alike
     check_layers(*parameters_);
     check_search(*parameters_);
+    parameters_->begin();
   }
   methods_checked_ = true;
   const bool starts_overlapping =
@@ -168,17 +176,8 @@ void Engine::prepare(const Ballot& merged) {
   const std::vector<Entry*>& entries = parameters_->entries();
   settle_parameters(topology_, *parameters_);
   compare_replicas(executor_, topology_, entries);
-  Context context{executor_,
-                  topology_,
-                  entries,
-                  steps_locally(settings, comm(), position_.step),
-                  overlapping_,
-                  {},
-                  {},
-                  *parameters_,
-                  std::any_of(entries.begin(), entries.end(), [](const Entry* entry) {
-                    return static_cast<bool>(entry->weights);
-                  })};
+  Context context{executor_,    topology_, entries, steps_locally(settings, comm(), position_.step),
+                  overlapping_, {},        {},      *parameters_};
   if (overlapping_) {
     for (const Entry* entry : entries) context.sequences.push_back(entry->sequence);
     comm().broadcast(context.sequences, 0);
@@ -232,6 +231,7 @@ StepReport Engine::step(std::optional<double> objective) {
   } const forget{parameters_->curvature()};
   forget.curvature.is_stepping = true;
   ++changes_;
+  if (log_error_) agreement_.locally([&] { throw *std::exchange(log_error_, std::nullopt); });
   const Ballot own = step_ballot(objective);
   collective("step", "", own, [&](const Ballot& merged) {
     if (parameters_->entries().empty()) {
@@ -244,6 +244,8 @@ StepReport Engine::step(std::optional<double> objective) {
       refuse_step(ErrorCode::ranks_disagree, position_.step,
                   "some ranks passed an objective and others did not");
     }
+    if (!layers_checked_) check_kfac_has_layers(*parameters_, position_.step);
+    layers_checked_ = true;
     prepare(merged);
 
     const Settings& settings = parameters_->settings();
@@ -253,12 +255,34 @@ StepReport Engine::step(std::optional<double> objective) {
     pipeline_->run(settings,
                    {position_.step, gradient_weight(), merged.sums[total_weight],
                     has(merged, lacks_gradient), has(merged, has_ready_gradient),
-                    has(merged, has_objective), own.sums[objective_weight] / divisor},
+                    has(merged, has_objective), own.sums[objective_weight] / divisor, divisor},
                    position_.period_weight, report);
   });
   if (!report.skipped) set_step_count(position_.step + 1);
   report.step = position_.step;
+  if (!report.skipped) record(report);
   return report;
+}
+
+void Engine::record(const StepReport& report) {
+  const bool searches = is_searching(parameters_->settings());
+  const std::int64_t iterations = std::isnan(report.best_objective) ? -1 : report.iterations;
+  const bool is_new = std::exchange(position_.iterations, iterations) != iterations;
+  position_.objective = searches ? report.best_objective : report.objective;
+  position_.ending = report.ending;
+  position_.cause = report.cause;
+  if (!log_ || (searches && report.running() && !(is_new && iterations >= 0))) return;
+  try {
+    log_->write(report, searches ? report.iterations : report.step, position_.objective);
+  } catch (const Error& error) {
+    // This step has been taken, so it cannot fail.
+    log_error_ =
+        make_error(error.code(), reason(error), ". This step was not taken; call it again.");
+  }
+}
+
+void Engine::resume_log() {
+  if (log_) log_->resume_at(position_.step);
 }
 
 Location Engine::completed(Location location) const {
@@ -289,11 +313,13 @@ void Engine::load(const Location& location) {
   collective("load", location.path, {}, [&](const Ballot&) {
     if (pipeline_) pipeline_->settle();
     settle_parameters(topology_, *parameters_);
+    parameters_->begin();
     const Position loaded = with_context(
         [&] { return load_parameters(executor_, topology_, completed(location), *parameters_); },
         [&] { return concat("cannot load ", location.path); });
     set_step_count(loaded.step);
     position_ = loaded;
+    resume_log();
     invalidate(Stale::pipeline);
   });
 }
@@ -310,7 +336,7 @@ void Engine::load_values(const Location& location, const std::vector<std::string
       chosen.push_back(&parameters_->at(name));
     with_context([&] { detail::load_values(executor_, topology_, completed(location), chosen); },
                  [&] { return concat("cannot load ", location.path); });
-    parameters_->search().is_searching = parameters_->search().has_best = 0;
+    parameters_->search().is_searching = parameters_->search().has_best = false;
   });
 }
 
@@ -325,7 +351,8 @@ void Engine::restore_best() {
 void Engine::restart(const Options& options) {
   edit([&](ParameterSet& parameters) {
     if (pipeline_) pipeline_->settle();
-    parameters.restart(options);
+    parameters.restart(options, position_.step);
+    position_ = {position_.step, position_.period_weight};
     ++restarts_;
     return Stale::pipeline;
   });
@@ -345,7 +372,7 @@ TaylorReport Engine::taylor_test(const LossFunction& objective, const Options& o
     };
     const Shares shares{own.sums[objective_weight] / objective_divisor(settings, merged),
                         share_among(comm()), share_among(topology_.ensemble())};
-    report = detail::taylor_test(executor_, comm(), *parameters_, shares, objective, options);
+    report = detail::taylor_test(executor_, topology_, *parameters_, shares, objective, options);
   });
   return report;
 }

@@ -10,6 +10,7 @@
 #include "comm/agreement.hpp"
 #include "optimizer/parameter_set.hpp"
 #include "optimizer/pipeline.hpp"
+#include "optimizer/run_log.hpp"
 
 namespace talweg::detail {
 
@@ -45,6 +46,9 @@ class Engine {
   void load(const Location& location);
   void load_values(const Location& location, const std::vector<std::string>& names);
   void set_hints(int fortran_info);
+
+  /// The run carries on from its present step, so a log drops what it has of later ones.
+  void resume_log();
 
   /// Opens a collective call of another object's, which has `error` to raise or `events` to share.
   /// Returns the events of all ranks.
@@ -84,6 +88,9 @@ class Engine {
 
   Ballot step_ballot(std::optional<double> objective);
 
+  /// Keeps what a checkpoint says of a step, and logs it.
+  void record(const StepReport& report);
+
   Topology topology_;
   Executor executor_;
   Agreement agreement_;
@@ -94,10 +101,12 @@ class Engine {
   /// A stale one is kept until the next collective, to answer messages that others have started.
   std::unique_ptr<Pipeline> pipeline_;
   bool stale_ = true;
-  bool methods_checked_ = false;
+  bool methods_checked_ = false, layers_checked_ = false;
   bool marked_ = false;       ///< some gradient is marked ready here
   bool overlapping_ = false;  ///< one has been, on some rank
   Position position_;
+  std::optional<RunLog> log_;       ///< on rank 0
+  std::optional<Error> log_error_;  ///< for the next step to raise
   Hints hints_;
   double sample_weight_ = 1;
 };

@@ -45,7 +45,8 @@ struct Entry {
   Tensor gradient;
   Configuration configuration;
   std::unique_ptr<BoundArrays> bounds;
-  Tensor weights;
+  Tensor weights, scales;
+  std::optional<OpeningOptions> opening;  ///< from its first step, save or load
   StateArrays state;
 
   /// Call it again once the global shape is known, which decides on a method's companion.

@@ -37,7 +37,15 @@ GradientFlow::GradientFlow(const Context& context, const Settings& settings)
                          context.overlapping};
     for (const Entry* entry : context.entries) setup.donated.push_back(entry->donated);
     if (context.overlapping) sort_for_backward_pass(setup.messages, context.sequences);
-    reducers_[replicated ? 0 : 1].emplace(context.executor, comm, std::move(setup));
+    const std::size_t kind = replicated ? 0 : 1;
+    const Reducer& reducer = reducers_[kind].emplace(context.executor, comm, std::move(setup));
+    if (!takes_mean_ || !settings.flag("reproducible")) continue;
+    std::vector<Tensor> sums;
+    for (const auto& [item, interval, data] : reducer.results()) {
+      const Tensor& values = context.entries[item]->values;
+      sums.push_back(dense_tensor(data, values.type, {interval.size()}, values.memory));
+    }
+    divisions_[kind].emplace(context.executor, sums);
   }
 }
 
@@ -96,17 +104,25 @@ void GradientFlow::run(const StepInputs& inputs, double gradient_scale) {
     if (reducer) reducer->reduce(weights(inputs.weight), inputs.any_ready);
   }
   std::array<double, 2> scales{gradient_scale, gradient_scale};
-  if (takes_mean_ && reducers_[0]) scales[0] /= inputs.total_weight;
+  if (takes_mean_ && reducers_[0]) scales[0] = take_mean(0, inputs.total_weight, gradient_scale);
   // A local gradient stands in for the whole sum.
   if (context_.local && reduces_ && !takes_mean_) scales[0] *= inputs.total_weight;
   if (takes_mean_ && reducers_[1]) {
     const double total = context_.topology.ensemble().all_reduced(inputs.weight, Reduce::sum);
-    scales[1] = total > 0 ? gradient_scale / total : 0;
+    scales[1] = total > 0 ? take_mean(1, total, gradient_scale) : 0;
   }
   for (Entry* entry : context_.entries) {
     const bool readable = is_summed(*entry) || contributes(*entry, inputs.weight);
     entry->turn.gradient_scale = readable ? scales[kind(*entry)] : 0;
   }
+}
+
+/// Returns the factor that is left for the methods' kernels to apply.
+double GradientFlow::take_mean(std::size_t kind, double total_weight, double gradient_scale) {
+  std::optional<Division>& division = divisions_[kind];
+  if (!division) return gradient_scale / total_weight;
+  division->run(total_weight);
+  return gradient_scale;
 }
 
 void GradientFlow::find_active(const StepInputs& inputs) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "comm/reducer.hpp"
+#include "kernels/division.hpp"
 #include "optimizer/context.hpp"
 
 namespace talweg::detail {
@@ -40,6 +41,7 @@ class GradientFlow {
   static std::size_t kind(const Entry& entry) { return entry.placement.replicated() ? 0 : 1; }
   bool is_summed(const Entry& entry) const { return reducers_[kind(entry)].has_value(); }
   bool contributes(const Entry& entry, double weight) const;
+  double take_mean(std::size_t kind, double total_weight, double gradient_scale);
   void find_active(const StepInputs& inputs);
 
   auto weights(double weight) const {
@@ -50,6 +52,7 @@ class GradientFlow {
   const Context& context_;
   bool reduces_, takes_mean_;
   std::array<std::optional<Reducer>, 2> reducers_;
+  std::array<std::optional<Division>, 2> divisions_;  ///< of their sums, for a reproducible mean
   Counts expected_{};
   std::vector<std::int32_t> presence_;
 };

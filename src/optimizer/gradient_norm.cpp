@@ -11,7 +11,9 @@ namespace talweg::detail {
 class GradientNorm::Meter {
  public:
   virtual ~Meter() = default;
-  virtual void run(double factor) = 0;
+
+  /// With a `clip_factor`, an entry that it leaves too large for its method counts as NaN.
+  virtual void run(double factor, double clip_factor) = 0;
 
   std::vector<Turn*> turns;
   std::vector<Role> roles;
@@ -28,10 +30,12 @@ struct SquareGradient {
 
   GradientFilter<T> filter;
   T factor;
+  T alarm;  ///< an entry that is too large overflows when it is multiplied by this
 
   KOKKOS_FORCEINLINE_FUNCTION Roots<T, 1> operator()(T stored) const {
     // 0·Inf is NaN, so clipping by value does not hide an Inf.
-    return {{factor * (filter(stored) + 0 * filter.scaled(stored))}};
+    const T g = filter(stored);
+    return {{factor * (g + 0 * (filter.scaled(stored) - alarm * g))}};
   }
 };
 
@@ -48,9 +52,11 @@ class MeterOf final : public GradientNorm::Meter {
     sums = {executor, sweep_, length(turns), 1, batch.summation};
   }
 
-  void run(double factor) override {
+  void run(double factor, double clip_factor) override {
     fill_by_turn(operations_, turns, [&](const Turn& turn) {
-      return SquareGradient<T>{{turn, 1}, static_cast<T>(factor)};
+      const double limit = turn.recipe->method->largest_gradient.in(scalar_type_of<T>());
+      const double alarm = std::numeric_limits<T>::max() / limit * clip_factor;
+      return SquareGradient<T>{{turn, 1}, static_cast<T>(factor), static_cast<T>(alarm)};
     });
     sum_each(executor_, label_, sweep_, operations_, sums);
   }
@@ -70,16 +76,18 @@ GradientNorm::GradientNorm(const Executor& executor, const std::vector<Batch>& b
     with_real_type(batch.type, [&](auto zero) {
       meters_.push_back(std::make_unique<MeterOf<decltype(zero)>>(executor, batch));
     });
+    least_limit_ = std::min(least_limit_,
+                            batch.turns.front()->recipe->method->largest_gradient.in(batch.type));
   }
 }
 
 GradientNorm::~GradientNorm() = default;
 
-double GradientNorm::sum_of_squares(const Comm& comm, double factor) {
+double GradientNorm::sum_of_squares(const Comm& comm, double factor, double clip_factor) {
   total_.clear();
   std::optional<double> local;
   for (const auto& meter : meters_) {
-    meter->run(factor);
+    meter->run(factor, clip_factor);
     for (std::int64_t owner = 0; owner < length(meter->turns); ++owner) {
       if (meter->roles[owner] == Role::local) local = local.value_or(0) + meter->sums.of(owner);
       if (meter->roles[owner] == Role::counted) {
@@ -93,12 +101,16 @@ double GradientNorm::sum_of_squares(const Comm& comm, double factor) {
   return total_[0] + (local ? comm.all_reduced(*local, Reduce::max) : 0);
 }
 
-double GradientNorm::measure(const Comm& comm) {
+GradientNorm::Norm GradientNorm::measure(const Comm& comm) {
   const double total = sum_of_squares(comm, 1);
-  if (!std::isinf(total)) return std::sqrt(total);
+  if (!std::isinf(total)) return {std::sqrt(total), 1};
   // Every entry is finite, but their squares overflow. Beside those, no float matters.
   constexpr double shrink = 0x1p-600;
-  return std::sqrt(sum_of_squares(comm, shrink)) / shrink;
+  return {std::sqrt(sum_of_squares(comm, shrink)), shrink};
+}
+
+bool GradientNorm::overflows(const Comm& comm, double clipped_norm, double clip_factor) {
+  return clipped_norm > least_limit_ && std::isnan(sum_of_squares(comm, 0, clip_factor));
 }
 
 std::set<const Turn*> GradientNorm::culprits() const {

@@ -17,8 +17,8 @@ void check_member(const Entry& entry, const ParameterSet& parameters) {
          "spread");
   }
   for (const Option& option : entry.recipe().method->options) {
-    if (option.name != "lr" &&
-        entry.recipe().settings.real(option.name) != settings.real(option.name))
+    const double own = entry.recipe().settings.real(option.name);
+    if (option.name != "lr" && !is_automatic(own) && own != settings.real(option.name))
       fail(ErrorCode::invalid_option, "option ", quote(option.name),
            " is shared by all layers; set it on the optimizer, not on ", quote(entry.name));
   }
@@ -68,16 +68,19 @@ LayerState& layer_named(ParameterSet& parameters, const std::string& name) {
   return found->second;
 }
 
-void check_layers(ParameterSet& parameters) {
-  if (parameters.curvature().layers.empty() && parameters.settings().choice("method") == "kfac") {
-    for (const std::string_view rule : {"adaptive_lr", "adaptive_momentum", "adaptive_damping",
-                                        "step_rejection", "line_search", "norm_constraint"}) {
-      if (parameters.settings().flag(rule))
-        fail(ErrorCode::invalid_option, "option ", quote(rule),
-             " works on layers, and there is none; call add_layer, also after a restart with "
-             "options");
-    }
+void check_kfac_has_layers(ParameterSet& parameters, std::int64_t completed) {
+  if (!parameters.curvature().layers.empty()) return;
+  for (const Entry* entry : parameters.entries()) {
+    if (entry->recipe().method->name != "kfac") continue;
+    refuse_step(
+        ErrorCode::invalid_option, completed,
+        concat(quote(entry->name),
+               " has method=kfac, which works on layers, and there is none; call add_layer, "
+               "also after a restart that names the method"));
   }
+}
+
+void check_layers(ParameterSet& parameters) {
   for (const auto& named : parameters.curvature().layers) {
     const LayerState& layer = named.second;
     const auto work = [&] {

@@ -16,6 +16,9 @@ void add_layer(const Executor& executor, ParameterSet& parameters, const std::st
 /// Throws unless the optimizer has such a layer.
 LayerState& layer_named(ParameterSet& parameters, const std::string& name);
 
+/// Refuses the step after `completed` ones if K-FAC would only run its companion.
+void check_kfac_has_layers(ParameterSet& parameters, std::int64_t completed);
+
 /// Throws if options that have been set since do not suit the layers.
 void check_layers(ParameterSet& parameters);
 

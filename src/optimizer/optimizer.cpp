@@ -56,6 +56,14 @@ Parameter Parameter::weights(const Tensor& weights) {
   return *this;
 }
 
+Parameter Parameter::scale(const Tensor& scales) {
+  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+    detail::set_scales(engine_->executor(), entry, scales);
+    return Stale::pipeline;
+  });
+  return *this;
+}
+
 Parameter Parameter::rebind(const Tensor& values, const Tensor& gradient) {
   edit(*engine_, name_, [&](ParameterSet& parameters, Entry& entry) {
     parameters.rebind(entry, values, gradient);
@@ -202,14 +210,6 @@ void Optimizer::restart(const Options& options) { engine_->restart(options); }
 
 TaylorReport Optimizer::taylor_test(const LossFunction& objective, const Options& options) {
   return engine_->taylor_test(objective, options);
-}
-
-const char* name_of(Ending ending) {
-  constexpr const char* names[] = {
-      "none",        "gradient_tolerance", "objective_tolerance", "max_evaluations",
-      "no_progress", "failed_start"};
-  return ending >= Ending::none && ending <= Ending::failed_start ? names[static_cast<int>(ending)]
-                                                                  : "unknown";
 }
 
 void Optimizer::options(const Options& options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "methods/schedule.hpp"
 #include "optimizer/checks.hpp"
 
 namespace talweg::detail {
@@ -15,6 +16,17 @@ std::string title(const Entry& entry) { return concat("parameter ", quote(entry.
 template <class Work>
 decltype(auto) for_parameter(const Entry& entry, const Work& work) {
   return with_context(work, [&] { return title(entry); });
+}
+
+/// The options that outlast a change of method.
+Assignments for_any_method(const Assignments& all) {
+  Assignments kept;
+  for (const Assignment& assignment : all) {
+    const bool is_the_optimizers = find_option(optimizer_options(), assignment.key) != nullptr &&
+                                   assignment.key != "clip_norm";
+    if (is_the_optimizers || assignment.key == "maximize") kept.set(assignment);
+  }
+  return kept;
 }
 
 }  // namespace
@@ -41,7 +53,9 @@ ParameterSet::ParameterSet(const Executor& executor, const Topology& topology,
                            const Options& options)
     : executor_(executor),
       topology_(topology),
-      configuration_(configure_optimizer({}, Assignments(options))) {}
+      configuration_(configure_optimizer({}, Assignments(options))) {
+  opening_.add(configuration_.given, settings());
+}
 
 void ParameterSet::add(const std::string& name, const Tensor& values, const Tensor& gradient,
                        const Distribution& distribution) {
@@ -185,29 +199,54 @@ bool ParameterSet::set_options(Entry& entry, const Options& options) {
   return !entry.recipe().same_state(*before);
 }
 
-void ParameterSet::restart(const Options& options) {
+void ParameterSet::begin() {
+  if (!std::exchange(has_begun_, true)) {
+    opening_.add(configuration_.given, settings());
+    // What the method has implied stays, whatever the caller names later.
+    configuration_.restored = configuration_.implied.with(configuration_.restored);
+  }
+  for (Entry* entry : entries()) {
+    if (!entry->opening)
+      entry->opening.emplace().add(entry->configuration.given, entry->recipe().settings);
+  }
+}
+
+void ParameterSet::restart(const Options& options, std::int64_t completed) {
   const Assignments added(options);
   const bool names_method = added.find("method") != nullptr;
-  Assignments kept;
-  for (const Assignment& assignment : configuration_.merged()) {
-    const bool is_the_optimizers = find_option(optimizer_options(), assignment.key) != nullptr &&
-                                   assignment.key != "clip_norm";
-    if (!names_method || is_the_optimizers || assignment.key == "maximize") kept.set(assignment);
+  Assignments restored =
+      names_method ? for_any_method(configuration_.restored) : configuration_.restored;
+  Assignments given = names_method ? for_any_method(configuration_.given) : configuration_.given;
+  // A load spells out every default, which must not hide what the next method implies.
+  for (const Option& option : optimizer_options()) {
+    const std::string* value = restored.find(option.name);
+    if (value != nullptr && option.parse(*value) == option.fallback) restored.erase(option.name);
   }
-  Configuration next = configure_optimizer({}, kept.with(added));
+  const OptionTable schedule = schedule_options();
+  const auto is_schedules = [&](const Assignment& one) {
+    return find_option(schedule, one.key) != nullptr;
+  };
+  if (names_method || std::any_of(added.begin(), added.end(), is_schedules)) {
+    given.erase("schedule_start");
+    restored.set({"schedule_start", to_text(completed)});
+  }
+  Configuration next = configure_optimizer(restored, given.with(added));
   check_setup_stays(*next.recipe);
   std::vector<Configuration> resolved;
   for (const Entry* entry : entries())
-    resolved.push_back(configure_entry(
-        *entry, next, {}, names_method ? Assignments() : entry->configuration.merged()));
+    resolved.push_back(names_method ? configure_entry(*entry, next, {}, {})
+                                    : configure_entry(*entry, next, entry->configuration.restored,
+                                                      entry->configuration.given));
 
   configuration_ = std::move(next);
+  has_begun_ = has_begun_ && !names_method;
   search_ = {};
   curvature_.restart(executor_, names_method);
   for (std::size_t i = 0; i < resolved.size(); ++i) {
     Entry& entry = *entries_[i];
     entry.in_layer = entry.in_layer && !names_method;
     entry.install(std::move(resolved[i]));
+    if (names_method) entry.opening.reset();
     entry.state = {};
     entry.turn.progress = {};
   }

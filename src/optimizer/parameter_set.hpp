@@ -36,8 +36,12 @@ class ParameterSet {
   bool set_options(const Options& options);
   bool set_options(Entry& entry, const Options& options);
 
-  /// Optimizer::restart.
-  void restart(const Options& options);
+  /// Optimizer::restart, after so many steps.
+  void restart(const Options& options, std::int64_t completed);
+
+  /// Before a step, a save or a load: notes the options that the run and new parameters begin with.
+  void begin();
+  const OpeningOptions& opening() const { return opening_; }
 
   void add_extra(const std::string& name, const Tensor& array);
   const std::map<std::string, Tensor>& extras() const { return extras_; }
@@ -68,6 +72,8 @@ class ParameterSet {
   const Executor& executor_;
   const Topology& topology_;
   Configuration configuration_;
+  OpeningOptions opening_;
+  bool has_begun_ = false;
   std::map<std::string, Entry, NaturalOrder> by_name_;
   std::vector<Entry*> entries_;  ///< a cache of by_name_
   std::map<std::string, Tensor> extras_;

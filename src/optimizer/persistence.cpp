@@ -7,6 +7,7 @@
 #include "optimizer/state.hpp"
 #include "optimizer/stored_arrays.hpp"
 #include "optimizer/stored_layers.hpp"
+#include "optimizer/upgrade.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -16,6 +17,7 @@ Record record_of(const Topology& topology, const Entry& entry, bool by_rank) {
   Record record{{{"method", std::string(recipe.method->name)},
                  {"state_version", std::int64_t{recipe.method->state_version}},
                  {"options", own_options(entry.configuration).text()},
+                 {"opening_options", entry.opening.value_or(OpeningOptions()).text()},
                  {"step", entry.turn.progress.step}},
                 stored_arrays(topology, entry)};
   if (!recipe.variant->scalar_name.empty()) {
@@ -28,6 +30,24 @@ Record record_of(const Topology& topology, const Entry& entry, bool by_rank) {
     record.attributes["apart"] = std::int64_t{entry.apart ? 1 : 0};
   }
   return record;
+}
+
+/// What the caller has given, apart from the values that the stored run began with too.
+Assignments given_anew(const Configuration& own, const Record& record, const Assignments& stored) {
+  return OpeningOptions(record.get<std::string>("opening_options"))
+      .remove_from(own.given, own.recipe->settings, stored);
+}
+
+/// Ranks may differ in which options they spelled out, so rank 0's count.
+void share_opening_options(const Comm& comm, Contents& contents) {
+  std::vector<Record*> records{&contents.root};
+  for (auto& [name, record] : contents.parameters) records.push_back(&record);
+  std::string lines;
+  for (const Record* record : records) lines += record->get<std::string>("opening_options") + "\n";
+  comm.broadcast(lines, 0);
+  const std::vector<std::string_view> shared = split(lines, '\n');
+  for (std::size_t i = 0; i < records.size(); ++i)
+    records[i]->attributes["opening_options"] = std::string(shared[i]);
 }
 
 /// The entry as it will be after the load, with the state that it has now.
@@ -52,8 +72,9 @@ Entry restored_entry(const Entry& entry, const Record& record,
   next.placement = entry.placement;
   next.state = entry.state;
   next.in_layer = entry.in_layer;
-  next.install(
-      configure_entry(entry, next_optimizer, own_options(stored), entry.configuration.given));
+  const Assignments restored = own_options(stored);
+  next.install(configure_entry(entry, next_optimizer, restored,
+                               given_anew(entry.configuration, record, restored)));
   if (next.recipe().variant != stored.recipe->variant) {
     mismatch("option \"momentum\"", where, " is 0 on one side only, so the state differs");
   }
@@ -114,7 +135,12 @@ void save_parameters(const Executor& executor, const Topology& topology, const L
   Contents contents;
   collectively(topology.all(), [&] {
     contents.root.attributes = {{"step", position.step},
-                                {"options", settings.assignments().text()}};
+                                {"options", settings.assignments().text()},
+                                {"opening_options", parameters.opening().text()},
+                                {"objective", position.objective},
+                                {"iterations", position.iterations},
+                                {"ending", static_cast<std::int64_t>(position.ending)},
+                                {"cause", static_cast<std::int64_t>(position.cause)}};
     std::string words;
     for (const double weight : weights) words += concat(weight, " ");
     if (by_rank) contents.root.attributes["period_weights"] = words;
@@ -124,6 +150,7 @@ void save_parameters(const Executor& executor, const Topology& topology, const L
       contents.parameters[entry->name] = record_of(topology, *entry, by_rank);
     }
   });
+  share_opening_options(topology.all(), contents);
   if (is_searching(settings)) store_search(parameters.search(), contents);
   store_layers(executor, topology.all(), parameters.curvature(), contents);
   write_checkpoint(executor, topology.all(), location, std::move(contents));
@@ -137,7 +164,14 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   const std::vector<Entry*>& entries = parameters.entries();
 
   // Every rank has the same contents and resolved options, and so throws alike.
+  upgrade(contents);
   const auto step = contents.root.get<std::int64_t>("step");
+  Position position{step,
+                    0,
+                    contents.root.get<double>("objective"),
+                    contents.root.get<std::int64_t>("iterations"),
+                    static_cast<Ending>(contents.root.get<std::int64_t>("ending")),
+                    static_cast<Cause>(contents.root.get<std::int64_t>("cause"))};
   const Configuration stored =
       configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
   check_same_structure(*stored.recipe, *parameters.configuration().recipe, "");
@@ -150,13 +184,13 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   Configuration next;
   std::vector<Entry> restored;
   std::vector<Entry*> pointers;
-  double period_weight = 0;
   Search search;
   std::function<void()> commit_layers;
   Agreement agreement(comm);
   agreement.locally([&] {
     commit_layers = direct_layers(executor, comm, parameters.curvature(), contents);
-    next = configure_optimizer(restorable(stored), parameters.configuration().given);
+    const Assignments kept = restorable(stored);
+    next = configure_optimizer(kept, given_anew(parameters.configuration(), contents.root, kept));
     if (is_searching(next.recipe->settings)) direct_search(search, next.recipe->settings, contents);
     restored.reserve(entries.size());
     for (const Entry* entry : entries) {
@@ -165,7 +199,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
     }
     allocate_state(executor, comm, pointers, next.recipe->settings);
     const bool local = steps_locally(next.recipe->settings, comm, step);
-    if (local) period_weight = stored_period_weight(contents.root, comm);
+    if (local) position.period_weight = stored_period_weight(contents.root, comm);
     for (Entry& entry : restored)
       direct_arrays(topology, contents.parameters.at(entry.name), entry, local);
   });
@@ -183,10 +217,10 @@ Position load_parameters(const Executor& executor, const Topology& topology,
     entries[i]->state = std::move(restored[i].state);
     entries[i]->turn.progress = restored[i].turn.progress;
     entries[i]->apart = restored[i].apart;
-    entries[i]->replicas_compared =
-        !entries[i]->weights && (entries[i]->placement.replicated() || !entries[i]->bounds);
+    entries[i]->replicas_compared = !entries[i]->weights && !entries[i]->scales &&
+                                    (entries[i]->placement.replicated() || !entries[i]->bounds);
   }
-  return {step, period_weight};
+  return position;
 }
 
 void load_values(const Executor& executor, const Topology& topology, const Location& location,
@@ -194,9 +228,10 @@ void load_values(const Executor& executor, const Topology& topology, const Locat
   CheckpointReader reader(&executor, topology.all(), location);
   Contents& contents = reader.contents();
   check_same_arrays(topology.domain(), contents, entries, false);
+  const std::string source = holds_trial_point(contents) ? "accepted" : "values";
   for (const Entry* entry : entries)
-    contents.parameters.at(entry->name).arrays.at("values").holdings =
-        stored_values(topology, *entry).holdings;
+    direct_array(contents.parameters.at(entry->name), quote(entry->name), source,
+                 stored_values(topology, *entry));
   reader.verify(true);
   reader.read();
   for (Entry* entry : entries) entry->apart = false;

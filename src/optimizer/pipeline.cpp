@@ -78,12 +78,14 @@ std::vector<Batch> Pipeline::make_batches(const Settings& settings) const {
       if (entry.bounds) piece.lower = slice(entry.bounds->lower, region);
       if (entry.bounds) piece.upper = slice(entry.bounds->upper, region);
       if (entry.weights) piece.weights = slice(entry.weights, region);
+      if (entry.scales) piece.scale = slice(entry.scales, region);
     }
     if (is_new) {
       batch.type = entry.values.type;
       batch.summation = settings.flag("reproducible") ? Summation::exact : Summation::plain;
       batch.curvature = &context_.parameters.curvature();
-      batch.has_weights = context_.has_weights;
+      batch.has_weights = context_.any_has(&Entry::weights);
+      batch.has_scales = context_.any_has(&Entry::scales);
       batch.comm = &context_.comm();
       batch.gpu_aware = settings.flag("gpu_aware_mpi");
       batch.portable = settings.choice("dense_library") == "portable";
@@ -116,9 +118,8 @@ void Pipeline::run(const Settings& settings, const StepInputs& inputs, double& p
   }
   if (search_ == nullptr) {
     report.skipped = !guard(settings, inputs, report);
-  } else if (std::isfinite(report.objective) && settings.choice("nonfinite") == "error") {
-    guard(settings, inputs,
-          report);  // otherwise a gradient that is not finite makes the search back off
+  } else if (std::isfinite(report.objective) && settings.choice("nonfinite") != "skip") {
+    guard(settings, inputs, report);  // the search backs off from what this does not refuse
   }
   if (!report.skipped) update(settings, inputs, period_weight, report);
   report.replicas_equal =
@@ -134,8 +135,9 @@ void Pipeline::update(const Settings& settings, const StepInputs& inputs, double
   const double gradient_share =
       inputs.weight / (settings.choice("gradient_reduction") == "sum" ? 1 : inputs.total_weight);
   const StepContext step{
-      context_.comm(),      inputs.completed,       report.clip_factor, report,       &settings,
-      inputs.has_objective, inputs.objective_share, gradient_share,     project_trial};
+      context_.comm(), inputs.completed,     report.clip_factor,       report,
+      &settings,       inputs.has_objective, inputs.objective_divisor, inputs.objective_share,
+      gradient_share,  project_trial};
   in_phase(Phase::prepare, [&] {
     for (const auto& updater : updaters_) updater->prepare(step);
   });
@@ -180,21 +182,47 @@ bool Pipeline::guard(const Settings& settings, const StepInputs& inputs, StepRep
   const double limit = settings.real("clip_norm");
   if (policy == "ignore" && limit == 0) return true;
   const Phase phase(Phase::guard);
-  report.gradient_norm = norm_->measure(context_.comm());
-  if (std::isnan(report.gradient_norm) && policy == "error") refuse_nonfinite(inputs);
-  if (limit > 0 && report.gradient_norm > limit) report.clip_factor = limit / report.gradient_norm;
-  return !std::isnan(report.gradient_norm) || policy == "ignore";
+  const GradientNorm::Norm norm = norm_->measure(context_.comm());
+  report.gradient_norm = norm.value();
+  const bool is_clipped = limit > 0 && report.gradient_norm > limit;
+  if (is_clipped) report.clip_factor = norm.factor_to(limit);
+  if (policy == "ignore") return true;
+
+  const bool may_pass = policy == "skip" || (policy == "back_off" && search_ != nullptr &&
+                                             context_.parameters.search().is_searching);
+  if (std::isnan(report.gradient_norm)) {
+    if (!may_pass) refuse_nonfinite(inputs);
+    return false;
+  }
+  if (!norm_->overflows(context_.comm(), is_clipped ? limit : report.gradient_norm,
+                        report.clip_factor))
+    return true;
+  if (!may_pass) refuse_overflow(inputs);
+  return false;
 }
 
-void Pipeline::refuse_nonfinite(const StepInputs& inputs) const {
-  const Comm& comm = context_.comm();
+const Entry& Pipeline::first_culprit() const {
   const std::vector<Entry*>& entries = context_.entries;
   const std::set<const Turn*> culprits = norm_->culprits();
   const auto first = std::find_if(entries.begin(), entries.end(), [&](const Entry* entry) {
     return culprits.count(&entry->turn) > 0;
   });
-  const Entry& entry =
-      *entries[comm.all_reduced<std::int64_t>(first - entries.begin(), Reduce::min)];
+  return *entries[context_.comm().all_reduced<std::int64_t>(first - entries.begin(), Reduce::min)];
+}
+
+void Pipeline::refuse_overflow(const StepInputs& inputs) const {
+  const Entry& entry = first_culprit();
+  const Method& method = *entry.turn.recipe->method;
+  refuse_step(ErrorCode::nonfinite_gradient, inputs.completed,
+              concat("the gradient of ", quote(entry.name), " has an entry above ",
+                     method.largest_gradient.in(entry.values.type), ", which would overflow the ",
+                     entry.values.type, " state of ", method.name,
+                     "; if it is right, set clip_norm or gradient_scale"));
+}
+
+void Pipeline::refuse_nonfinite(const StepInputs& inputs) const {
+  const Comm& comm = context_.comm();
+  const Entry& entry = first_culprit();
 
   // A sum over ranks spreads the value, so each rank looks at what it put in.
   Finiteness found = flow_.was_read(entry, inputs.weight)
@@ -209,7 +237,9 @@ void Pipeline::refuse_nonfinite(const StepInputs& inputs) const {
   }
   refuse_step(ErrorCode::nonfinite_gradient, inputs.completed,
               concat("the gradient of ", quote(entry.name), " holds ", problem,
-                     search_ != nullptr ? "; with nonfinite=skip, lbfgs backs off instead" : ""));
+                     context_.parameters.search().is_searching
+                         ? "; with nonfinite=back_off, lbfgs backs off instead"
+                         : ""));
 }
 
 }  // namespace talweg::detail

@@ -39,6 +39,8 @@ class Pipeline {
   std::vector<Batch> make_batches(const Settings& settings) const;
   Role role_of(const Entry& entry) const;
   bool guard(const Settings& settings, const StepInputs& inputs, StepReport& report);
+  const Entry& first_culprit() const;
+  [[noreturn]] void refuse_overflow(const StepInputs& inputs) const;
   [[noreturn]] void refuse_nonfinite(const StepInputs& inputs) const;
   void update(const Settings& settings, const StepInputs& inputs, double& period_weight,
               StepReport& report);

@@ -19,6 +19,12 @@ std::map<std::string, ProductArrays> preconditioner_arrays(const std::vector<Ent
 
 void store_search(Search& search, Contents& contents);
 
+/// Brings the numbers of a search from version 1 of its state to the present one.
+void upgrade_search(Contents& contents);
+
+/// Whether the file's values are a trial point, and its arrays `accepted` the answer so far.
+bool holds_trial_point(const Contents& contents);
+
 /// Fills a new search from the file. Its products come when that is read.
 void direct_search(Search& search, const Settings& settings, Contents& contents);
 

@@ -1,23 +1,25 @@
 #include "optimizer/taylor.hpp"
 
+#include <algorithm>
 #include <cmath>
-#include <iomanip>
 #include <limits>
-#include <sstream>
+#include <numeric>
 
 #include "comm/agreement.hpp"
 #include "core/hash.hpp"
 #include "kernels/copy.hpp"
 #include "kernels/strided.hpp"
+#include "optimizer/taylor_verdict.hpp"
 
-namespace talweg {
-namespace detail {
+namespace talweg::detail {
 namespace {
 
-/// One parameter's start and direction, on the host.
+/// This rank's part of one parameter, on the host.
 struct Probe {
   const Entry* entry;
-  std::vector<double> start, direction;
+  std::vector<double> start, lower, upper;
+  std::vector<double> gradient{};  ///< this rank's share of it
+  std::vector<double> sizes{}, direction{};
 };
 
 /// Each element's row-major index in the global array.
@@ -37,140 +39,188 @@ std::vector<std::int64_t> global_indices(const Entry& entry) {
   return indices;
 }
 
-/// The direction depends only on the seed, names and global indices. It keeps the first step in the
-/// box.
-Probe make_probe(const Executor& executor, const Entry& entry, const Settings& settings) {
-  Probe probe{&entry, to_host<double>(executor, entry.values), {}};
-  const std::vector<double> lower = entry.bounds
-                                        ? to_host<double>(executor, entry.bounds->lower)
-                                        : std::vector(probe.start.size(), entry.turn.lower);
-  const std::vector<double> upper = entry.bounds
-                                        ? to_host<double>(executor, entry.bounds->upper)
-                                        : std::vector(probe.start.size(), entry.turn.upper);
-  const std::uint64_t key = Hash().integer(settings.integer("seed")).text(entry.name).value();
-  const double step = settings.real("step");
-  for (const std::int64_t index : global_indices(entry)) {
-    const std::size_t i = probe.direction.size();
-    const double wanted = static_cast<double>(checksum_term(key, index) >> 11U) * 0x1p-52 - 1;
-    const double below = std::min(0.0, (lower[i] - probe.start[i]) / step);
-    const double above = std::max(0.0, (upper[i] - probe.start[i]) / step);
-    probe.direction.push_back(
-        0.99 * std::clamp(wanted < below || wanted > above ? -wanted : wanted, below, above));
-  }
+Probe read_probe(const Executor& executor, const Entry& entry, double share) {
+  const std::size_t size = entry.values.size();
+  Probe probe{&entry, to_host<double>(executor, entry.values),
+              entry.bounds ? to_host<double>(executor, entry.bounds->lower)
+                           : std::vector(size, entry.turn.lower),
+              entry.bounds ? to_host<double>(executor, entry.bounds->upper)
+                           : std::vector(size, entry.turn.upper)};
+  probe.gradient = entry.has_gradient && share != 0 ? to_host<double>(executor, entry.gradient)
+                                                    : std::vector<double>(size);
+  for (double& value : probe.gradient) value *= share;
+  if (entry.scales) probe.sizes = to_host<double>(executor, entry.scales);
   return probe;
 }
 
-void move_to(const Executor& executor, const Probe& probe, double step) {
+/// An entry's size is the caller's scale, or else its own value, within the width of its box. One
+/// near 0 takes after the parameter's largest. Collective.
+void find_sizes(const Comm& comm, std::vector<Probe>& probes) {
+  std::vector<double> largest(probes.size());
+  for (std::size_t p = 0; p < probes.size(); ++p) {
+    for (const double value : probes[p].start) largest[p] = std::max(largest[p], std::abs(value));
+  }
+  comm.all_reduce(largest, Reduce::max);
+  for (std::size_t p = 0; p < probes.size(); ++p) {
+    Probe& probe = probes[p];
+    const Settings::Entry* scale = probe.entry->recipe().settings.find("scale");
+    if (scale != nullptr && !is_automatic(scale->value))
+      probe.sizes.resize(probe.start.size(), scale->value);
+    for (std::size_t i = probe.sizes.size(); i < probe.start.size(); ++i) {
+      const double width = probe.upper[i] - probe.lower[i];
+      const double unknown = largest[p] > 0 ? largest[p] : width < 1e20 ? width : 1;
+      const double own = std::max(std::abs(probe.start[i]), 1e-3 * largest[p]);
+      probe.sizes.push_back(std::min(probe.start[i] == 0 ? unknown : own, width));
+    }
+  }
+}
+
+/// It depends only on the seed, names and global indices.
+void aim_at_random(Probe& probe, std::int64_t seed) {
+  const std::uint64_t key = Hash().integer(seed).text(probe.entry->name).value();
+  for (const std::int64_t index : global_indices(*probe.entry))
+    probe.direction.push_back(static_cast<double>(checksum_term(key, index) >> 11U) * 0x1p-52 - 1);
+}
+
+/// Straight downhill in units of the sizes, with a largest entry of 1. Where the gradient is zero,
+/// the direction stays. Collective.
+void aim_downhill(const Topology& topology, std::vector<Probe>& probes) {
+  std::vector<std::vector<double>> slopes;
+  double steepest = 0;
+  for (const Probe& probe : probes) {
+    std::vector<double>& own = slopes.emplace_back(probe.gradient);
+    (probe.entry->placement.replicated() ? topology.all() : topology.ensemble())
+        .all_reduce(own, Reduce::sum);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      const bool is_held = probe.start[i] == (own[i] > 0 ? probe.lower[i] : probe.upper[i]);
+      own[i] = is_held || !std::isfinite(own[i]) ? 0 : own[i] * probe.sizes[i];
+      steepest = std::max(steepest, std::abs(own[i]));
+    }
+  }
+  steepest = topology.all().all_reduced(steepest, Reduce::max);
+  for (std::size_t p = 0; p < probes.size() && steepest > 0; ++p) {
+    for (std::size_t i = 0; i < slopes[p].size(); ++i)
+      probes[p].direction[i] = -slopes[p][i] / steepest;
+  }
+}
+
+/// Gives the direction the entries' sizes, and keeps the first step in the box.
+void fit_direction(Probe& probe, double step, bool may_turn) {
+  for (std::size_t i = 0; i < probe.direction.size(); ++i) {
+    const double wanted = probe.direction[i] * probe.sizes[i];
+    const double below = std::min(0.0, (probe.lower[i] - probe.start[i]) / step);
+    const double above = std::max(0.0, (probe.upper[i] - probe.start[i]) / step);
+    const bool turns = may_turn && (wanted < below || wanted > above);
+    probe.direction[i] = 0.99 * std::clamp(turns ? -wanted : wanted, below, above);
+  }
+}
+
+/// Returns this rank's share of the gradient times the move, as the parameter's type rounds it.
+double move_to(const Executor& executor, const Probe& probe, double step) {
+  double predicted = 0;
   with_real_type(probe.entry->values.type, [&](auto zero) {
     std::vector<decltype(zero)> values(probe.start.begin(), probe.start.end());
-    for (std::size_t i = 0; i < values.size() && step != 0; ++i)
+    for (std::size_t i = 0; i < values.size() && step != 0; ++i) {
       values[i] += static_cast<decltype(zero)>(step * probe.direction[i]);
+      predicted += probe.gradient[i] * (values[i] - probe.start[i]);
+    }
     copy(executor, probe.entry->values,
          from_host(executor, "talweg::taylor_test", values, probe.entry->values.shape));
   });
-}
-
-void judge(TaylorReport& report, const std::vector<double>& changes, double rounding) {
-  std::size_t last = 0;
-  while (last + 1 < changes.size() && !(report.remainders[last + 1] <= rounding)) ++last;
-  report.order = last == 0 && report.remainders[0] <= 4 * rounding
-                     ? std::numeric_limits<double>::infinity()
-                     : std::log2(report.remainders[std::max<std::size_t>(last, 1) - 1] /
-                                 report.remainders[std::max<std::size_t>(last, 1)]);
-  last = std::max<std::size_t>(last, 1);
-  report.measured_slope = (4 * changes[last] - changes[last - 1]) / report.steps[last - 1];
-  report.passed = report.order > 1.8;
+  return predicted;
 }
 
 }  // namespace
 
 const OptionTable& taylor_options() {
   static const OptionTable table{
-      Option::real("step", 1e-2, positive, "The most that the first step changes an entry by")
+      Option::choice("direction", {"random", "gradient"},
+                     "A random one checks every entry; the gradient's has the clearest slope")
+          .setup(),
+      Option::real(
+          "step", automatic, positive,
+          "The most that the first step changes an entry by, in your units. `auto` is 1% of "
+          "each entry's size, or 4% in float")
           .setup(),
       Option::integer("halvings", 12, {1, 60}, "How often it is halved").setup(),
       Option::real("noise", 0, non_negative,
                    "The objective's relative error, if that is more than rounding, as after an "
                    "iterative solve")
           .setup(),
-      Option::integer("seed", 0, {}, "For the direction").setup()};
+      Option::integer("seed", 0, {}, "For a random direction").setup()};
   return table;
 }
 
-TaylorReport taylor_test(const Executor& executor, const Comm& comm, ParameterSet& parameters,
-                         const Shares& shares, const LossFunction& objective,
-                         const Options& options) {
+TaylorReport taylor_test(const Executor& executor, const Topology& topology,
+                         ParameterSet& parameters, const Shares& shares,
+                         const LossFunction& objective, const Options& options) {
+  const Comm& comm = topology.all();
   Settings settings;
   std::vector<Probe> probes;
-  double slope = 0;
-  double epsilon = std::numeric_limits<double>::epsilon();
+  bool has_floats = false;
   collectively(comm, [&] {
     settings = Settings({&taylor_options()}, Assignments(options), "a Taylor test");
     if (!objective)
       fail(ErrorCode::invalid_argument, "a Taylor test needs a function for the objective");
     for (const Entry* entry : parameters.entries()) {
-      if (entry->values.type == ScalarType::float32)
-        epsilon = std::numeric_limits<float>::epsilon();
-      const Probe& probe = probes.emplace_back(make_probe(executor, *entry, settings));
+      has_floats = has_floats || entry->values.type == ScalarType::float32;
       const double share =
           entry->placement.replicated() ? shares.replicated_gradient : shares.spread_gradient;
-      if (!entry->has_gradient || share == 0) continue;
-      const std::vector<double> gradient = to_host<double>(executor, entry->gradient);
-      for (std::size_t i = 0; i < gradient.size(); ++i)
-        slope += share * gradient[i] * probe.direction[i];
+      probes.push_back(
+          read_probe(executor, *entry, share * parameters.settings().real("gradient_scale")));
+      aim_at_random(probes.back(), settings.integer("seed"));
     }
   });
-  const auto value_at = [&](double step) {
-    double own = 0;
+  double step = settings.real("step");
+  if (is_automatic(step)) {
+    step = has_floats ? 0.04 : 0.01;
+    find_sizes(comm, probes);
+  } else {
+    for (Probe& probe : probes) probe.sizes.assign(probe.start.size(), 1);
+  }
+  const bool is_random = settings.choice("direction") == "random";
+  if (!is_random) aim_downhill(topology, probes);
+  TaylorReport report;
+  for (Probe& probe : probes) {
+    fit_direction(probe, step, is_random);
+    report.predicted_slope += std::inner_product(probe.gradient.begin(), probe.gradient.end(),
+                                                 probe.direction.begin(), 0.0);
+  }
+  report.predicted_slope = comm.all_reduced(report.predicted_slope, Reduce::sum);
+
+  // The objective there, and the change that the gradient predicts.
+  const auto sample_at = [&](double length) {
+    std::vector<double> own(2);
     collectively(comm, [&] {
-      for (const Probe& probe : probes) move_to(executor, probe, step);
+      for (const Probe& probe : probes) own[1] += move_to(executor, probe, length);
     });
     collectively(comm, [&] {
       std::exception_ptr error;
       try {
-        own = objective();
+        const double value = objective();
+        if (shares.objective != 0) own[0] = shares.objective * value;
       } catch (...) {
         error = std::current_exception();
       }
       for (const Probe& probe : probes) move_to(executor, probe, 0);
       if (error) std::rethrow_exception(error);
     });
-    return comm.all_reduced(shares.objective == 0 ? 0 : shares.objective * own, Reduce::sum);
+    comm.all_reduce(own, Reduce::sum);
+    return std::pair(own[0], own[1]);
   };
-
-  TaylorReport report;
-  report.predicted_slope =
-      comm.all_reduced(slope, Reduce::sum) * parameters.settings().real("gradient_scale");
-  // The start comes last, so that whatever the function leaves behind belongs to it.
-  std::vector<double> changes;
-  for (int k = 0; k <= settings.integer("halvings"); ++k)
-    changes.push_back(value_at(report.steps.emplace_back(std::ldexp(settings.real("step"), -k))));
-  const double start = value_at(0);
-  const double size = std::max(std::abs(start), std::abs(changes.front()));
-  for (std::size_t k = 0; k < changes.size(); ++k) {
-    changes[k] -= start;
-    report.remainders.push_back(std::abs(changes[k] - report.steps[k] * report.predicted_slope));
+  TaylorSamples samples;
+  for (int k = 0; k <= settings.integer("halvings"); ++k) {
+    const auto [value, predicted] = sample_at(report.steps.emplace_back(std::ldexp(step, -k)));
+    samples.values.push_back(value);
+    samples.predicted.push_back(predicted);
   }
-  judge(report, changes, 50 * std::max(epsilon, settings.real("noise")) * size);
+  // The start comes last, so that whatever the function leaves behind belongs to it.
+  samples.start = sample_at(0).first;
+  samples.relative_error =
+      std::max(settings.real("noise"), has_floats ? double{std::numeric_limits<float>::epsilon()}
+                                                  : std::numeric_limits<double>::epsilon());
+  judge(report, samples);
   return report;
 }
 
-}  // namespace detail
-
-std::string TaylorReport::text() const {
-  using detail::concat;
-  const auto brief = [](double value) {
-    std::ostringstream out;
-    out.imbue(std::locale::classic());
-    out << std::setprecision(4) << value;
-    return out.str();
-  };
-  std::string lines = "step\tremainder\n";
-  for (std::size_t k = 0; k < steps.size(); ++k)
-    lines += concat(brief(steps[k]), "\t", brief(remainders[k]), "\n");
-  return concat(lines, "The gradient ", passed ? "agrees" : "does not agree",
-                " with the objective: order ", brief(order), ", slope ", brief(predicted_slope),
-                " against ", brief(measured_slope), ".\n");
-}
-
-}  // namespace talweg
+}  // namespace talweg::detail

@@ -14,8 +14,8 @@ struct Shares {
 };
 
 /// Optimizer::taylor_test, on settled parameters. Collective.
-TaylorReport taylor_test(const Executor& executor, const Comm& comm, ParameterSet& parameters,
-                         const Shares& shares, const LossFunction& objective,
-                         const Options& options);
+TaylorReport taylor_test(const Executor& executor, const Topology& topology,
+                         ParameterSet& parameters, const Shares& shares,
+                         const LossFunction& objective, const Options& options);
 
 }  // namespace talweg::detail

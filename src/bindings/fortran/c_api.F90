@@ -63,6 +63,13 @@ module talweg_c_api
       character(kind=c_char), intent(in) :: name(*)
     end function
 
+    integer(c_int) function c_set_scale_array(handle, name, scales) &
+        bind(c, name="talweg_set_scale_array")
+      import
+      type(c_ptr), value :: handle, scales
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+
     integer(c_int) function c_set_weights_array(handle, name, weights) &
         bind(c, name="talweg_set_weights_array")
       import
@@ -250,6 +257,20 @@ module talweg_c_api
       character(kind=c_char), intent(in) :: options(*)
       integer(c_int), intent(out) :: passed
       real(c_double), intent(out) :: order
+    end function
+
+    integer(c_int) function c_taylor_verdict(handle, verdict, slope_ratio, uncertainty) &
+        bind(c, name="talweg_taylor_verdict")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), intent(out), optional :: verdict
+      real(c_double), intent(out), optional :: slope_ratio, uncertainty
+    end function
+
+    integer(c_int) function c_report_text(handle, text) bind(c, name="talweg_report_text")
+      import
+      type(c_ptr), value :: handle
+      type(c_ptr), intent(out) :: text
     end function
 
     integer(c_int) function c_taylor_text(handle, text) bind(c, name="talweg_taylor_text")

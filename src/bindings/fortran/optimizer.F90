@@ -16,6 +16,10 @@ module talweg_optimizers
   !> The status of a step. talweg_stopped is without converging.
   integer, parameter, public :: talweg_running = 0, talweg_converged = 1, talweg_stopped = 2
 
+  !> The verdict of a Taylor test.
+  integer, parameter, public :: talweg_taylor_failed = 0, talweg_taylor_passed = 1, &
+                                talweg_taylor_inconclusive = 2
+
   !> A handle: a copy names the same optimizer, and only `destroy` ends it.
   type, public :: talweg_optimizer
     type(c_ptr) :: handle = c_null_ptr !< for calls of the C API
@@ -44,12 +48,14 @@ module talweg_optimizers
     procedure :: bounds !< one interval for a parameter
     procedure :: bound_arrays !< an interval for each entry
     procedure :: weights !< L-BFGS's inner product
+    procedure :: scale => scale_array !< a typical size for each entry; for one number, `set` it
     procedure :: gradient_present !< whether this rank has a gradient, from now on
     procedure :: donate_gradient !< lets steps overwrite it
     procedure :: gradient_ready !< lets its reduction start
     procedure :: sample_weight !< this rank's weight in the mean of the gradients
     procedure :: step !< takes one; collective
     procedure :: report !< reads what that step did
+    procedure :: report_text !< its ending in words, with the likely cause
     procedure :: restore_best !< goes back to L-BFGS's last accepted point; collective
     procedure :: restart !< forgets all state, and may change the method
     procedure :: load_parameters !< restores values alone; collective
@@ -214,6 +220,17 @@ contains
                                     address_of(array, self%reversed, room)), stat)
   end subroutine
 
+  subroutine scale_array(self, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(in), optional, target :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_scale_array(self%handle, c_text(name), &
+                                  address_of(array, self%reversed, room)), stat)
+  end subroutine
+
   !> These four act on the parameter `name`, or without it on the optimizer.
   subroutine change_options(self, options, name, stat)
     class(talweg_optimizer), intent(in) :: self
@@ -321,6 +338,17 @@ contains
     integer, intent(out), optional :: stat
 
     call finish(c_report(self%handle, c_text(field), report), stat)
+  end function
+
+  function report_text(self, stat) result(text)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+    character(:), allocatable :: text
+    type(c_ptr) :: address
+
+    address = c_null_ptr
+    call finish(c_report_text(self%handle, address), stat)
+    text = from_c(address)
   end function
 
   subroutine restore_best(self, stat)
@@ -516,25 +544,29 @@ contains
   end subroutine
 
   !> Checks the gradients that the arrays hold against `loss`. `text` is a table and a verdict.
-  subroutine taylor_test(self, loss, passed, text, options, stat)
+  !> `slope_ratio` is the gradient's slope over the objective's.
+  subroutine taylor_test(self, loss, passed, text, options, stat, verdict, slope_ratio)
     class(talweg_optimizer), intent(in) :: self
     procedure(talweg_loss) :: loss
     logical, intent(out) :: passed
     character(:), intent(out), allocatable, optional :: text
     character(*), intent(in), optional :: options
     integer, intent(out), optional :: stat
+    integer(c_int), intent(out), optional :: verdict
+    real(c_double), intent(out), optional :: slope_ratio
     type(callback), target :: own
-    integer(c_int) :: code, verdict
+    integer(c_int) :: code, has_passed
     real(c_double) :: order
     type(c_ptr) :: address
 
     own%loss => loss
-    verdict = 0
+    has_passed = 0
     address = c_null_ptr
-    code = c_taylor_test(self%handle, c_funloc(call_loss), c_loc(own), c_text(options), verdict, &
-                         order)
+    code = c_taylor_test(self%handle, c_funloc(call_loss), c_loc(own), c_text(options), &
+                         has_passed, order)
+    if (code == 0) code = c_taylor_verdict(self%handle, verdict, slope_ratio)
     if (code == 0) code = c_taylor_text(self%handle, address)
-    passed = verdict /= 0
+    passed = has_passed /= 0
     if (present(text)) text = from_c(address)
     call finish(code, stat)
   end subroutine

@@ -13,6 +13,7 @@ module talweg
   private
   public :: talweg_optimizer, talweg_checkpoints, talweg_product, talweg_loss, talweg_multiply
   public :: talweg_running, talweg_converged, talweg_stopped
+  public :: talweg_taylor_failed, talweg_taylor_passed, talweg_taylor_inconclusive
   public :: talweg_part, talweg_box, talweg_indexed, talweg_owned_by
   public :: talweg_initialize, talweg_finalize, talweg_last_error, talweg_version
   public :: talweg_build_options, talweg_fill_random, talweg_fill_cotangents

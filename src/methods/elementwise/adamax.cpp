@@ -35,7 +35,8 @@ Method adamax() {
           "Adam with the infinity norm. As `torch.optim.Adamax`.",
           {option::lr(2e-3), option::beta1(), option::beta2(), option::eps(1e-8),
            option::weight_decay()},
-          elementwise<AdamaxRule>};
+          elementwise<AdamaxRule>,
+          gradient_limit::none};
 }
 
 }  // namespace talweg::detail

@@ -45,7 +45,9 @@ Method lars() {
        Option::real("trust_coefficient", 1e-3, positive, "The step, as a fraction of the norm"),
        Option::flag("trust_ratio", true, "Scale by the norms; often turned off for biases"),
        Option::real("eps", 0, non_negative, "Added to the update's norm"), option::weight_decay()},
-      elementwise<LarsRule>};
+      elementwise<LarsRule>,
+      // Only its norms square the gradient, and they do so in double.
+      {gradient_limit::none.in_float, gradient_limit::squares.in_double}};
 }
 
 }  // namespace talweg::detail

@@ -34,7 +34,8 @@ Method lion() {
        Option::real("beta1", 0.9, below_one, "The average's weight in the step").also_called("b1"),
        Option::real("beta2", 0.99, below_one, "Decay of the gradient's average").also_called("b2"),
        option::weight_decay(1e-3)},
-      elementwise<LionRule>};
+      elementwise<LionRule>,
+      gradient_limit::none};
 }
 
 }  // namespace talweg::detail

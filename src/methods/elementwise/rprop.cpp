@@ -49,7 +49,8 @@ Method rprop() {
        Option::real("eta_plus", 1.2, {1, Range::unbounded, false}, "Grows a step otherwise"),
        Option::real("step_min", 1e-6, non_negative, "The smallest step"),
        Option::real("step_max", 50, positive, "The largest step")},
-      select};
+      select,
+      gradient_limit::none};
 }
 
 }  // namespace talweg::detail

@@ -58,7 +58,8 @@ Method sgd() {
           {option::lr(1e-3), option::momentum(),
            Option::real("dampening", 0, zero_to_one, "The part of the gradient kept from momentum"),
            option::nesterov(), option::weight_decay()},
-          select};
+          select,
+          gradient_limit::none};
 }
 
 }  // namespace talweg::detail

@@ -14,7 +14,7 @@ const Variant& select(const Settings& s) {
     fail(ErrorCode::invalid_option, "options ", quote(first), " and ", quote(second),
          " exclude each other; turn one of them off");
   };
-  exclude("norm_constraint", "adaptive_lr");
+  if (!is_automatic(s.real("norm_constraint"))) exclude("norm_constraint", "adaptive_lr");
   exclude("line_search", "adaptive_damping");
   for (const std::string_view other : {"damping_decay_steps", "clip_norm", "clip_value"})
     exclude(other, "adaptive_damping");
@@ -25,6 +25,13 @@ const Variant& select(const Settings& s) {
          ", above \"max_damping\", which is ", s.real("max_damping"), "; change one of them");
   static const Variant variant{{"velocity"}, {}, make_kfac_updater};
   return variant;
+}
+
+/// The default rate needs the norm constraint. A caller who names a rate gets the plain method.
+Assignments implied_options(const Assignments& given) {
+  Assignments implied;
+  implied.set({"norm_constraint", given.find("lr") != nullptr ? "0" : "auto"});
+  return implied;
 }
 
 }  // namespace
@@ -48,8 +55,9 @@ Method kfac() {
       Option::integer("inverse_period", 5, {1}, "Steps from one set of inverses to the next"),
       Option::integer("burn_in_steps", 10, non_negative,
                       "Steps at the start that only gather statistics"),
-      Option::real("norm_constraint", 0, non_negative,
-                   "The most that lr²·vᵀg may be; 0 turns it off"),
+      Option::real("norm_constraint", automatic, non_negative,
+                   "The most that lr²·vᵀg may be; 0 turns it off. `auto` is 0.001, or off with "
+                   "`adaptive_lr`. If you name `lr`, the default is 0"),
       Option::flag("adaptive_lr", false, "Take the learning rate from the quadratic model"),
       Option::flag("adaptive_momentum", false, "Take the momentum from it"),
       Option::flag("adaptive_damping", false,
@@ -73,6 +81,7 @@ Method kfac() {
                 "Kronecker-factored curvature, from layers' statistics. As `kfac_jax.Optimizer`.",
                 options, select};
   method.companion = named_companion;
+  method.implied_options = implied_options;
   method.suits = [](const Settings&, const Shape&) { return false; };  // until it is put in a layer
   return method;
 }

@@ -48,6 +48,12 @@ double scheduled_damping(const Settings& s, std::int64_t updates) {
   return s.real("damping") * std::pow(s.real("min_damping") / s.real("damping"), progress);
 }
 
+double norm_constraint(const Settings& s) {
+  const double given = s.real("norm_constraint");
+  if (!is_automatic(given)) return given;
+  return s.flag("adaptive_lr") ? 0 : 1e-3;
+}
+
 class KfacUpdater final : public Updater {
  public:
   KfacUpdater(const Executor& executor, const Batch& batch)
@@ -152,7 +158,7 @@ class KfacUpdater final : public Updater {
                               : scheduled_damping(s, curvature_.course.updates);
     const double slope = precondition(context, lambda);
     const double lr = scheduled_lr(s, context.step);
-    const double limit = s.real("norm_constraint");
+    const double limit = norm_constraint(s);
     step_ = {-lr, s.real("momentum")};
     const double size = limit > 0 ? lr * lr * vectors_->squared_size(context) : 0;
     if (size > limit) step_.a *= std::sqrt(limit / size);

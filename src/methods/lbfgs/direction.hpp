@@ -1,6 +1,6 @@
 #pragma once
 
-#include "methods/lbfgs/vectors.hpp"
+#include "methods/lbfgs/sizes.hpp"
 
 namespace talweg::detail {
 
@@ -12,35 +12,42 @@ class TwoLoop {
   /// direction ← H₀·work.
   using Precondition = std::function<void()>;
 
-  TwoLoop(SearchVectors& vectors, std::int64_t history);
+  /// `precondition` may be empty, now or later.
+  TwoLoop(SearchVectors& vectors, const Sizes& sizes, Search& search,
+          const Precondition& precondition, std::int64_t history);
 
-  /// Accepts the trial point, runs Pass::free_part, and takes what find() needs from its result.
-  /// If a step led there, its pair in the search's next slot joins the history, provided that the
-  /// curvature is safe.
-  void arrive(Search& search, bool has_pair, const Precondition& precondition);
+  /// Whether H₀ is a multiple of I. SearchPass::accept_and_free then saves a pass.
+  bool is_plain() const { return !precondition_ && sizes_.is_uniform() && !search_.is_relative; }
+
+  /// At a point that has just been accepted: measures its gradient, and prepares find(). If a step
+  /// led there, its pair in the search's next slot joins the history, provided that the curvature
+  /// is safe; this returns whether it has. `is_freed` says that SearchPass::free_part has run.
+  bool arrive(bool has_pair, bool is_freed);
+
+  /// Prepares find() once more at the same point, after H₀ or the history has changed.
+  void reconsider();
 
   /// direction ← −H·work, confined to the box. Returns its slope.
-  double find(const Search& search, const Precondition& precondition);
+  double find();
 
  private:
-  bool is_plain(const Precondition& precondition) const {
-    return !precondition && !vectors_.has_weights();
-  }
-
   /// yᵀH₀y of a slot. It overwrites work and direction.
-  double scaled_square(std::int64_t fresh, const Precondition& precondition);
+  double scaled_square(std::int64_t slot);
 
   /// Of the pair that is `age` older than the newest.
-  std::int64_t slot(const Search& search, std::int64_t age) const {
-    const std::int64_t behind = static_cast<std::int64_t>(search.next_slot) - 1 - age;
+  std::int64_t slot(std::int64_t age) const {
+    const std::int64_t behind = search_.next_slot - 1 - age;
     return behind < 0 ? behind + history_ : behind;
   }
 
   /// Calls `visit(slot)` for the pairs with ages in [from, to), in loops that vectorise.
   template <class Visit>
-  void for_slots(const Search& search, std::int64_t from, std::int64_t to, Visit visit) const;
+  void for_slots(std::int64_t from, std::int64_t to, Visit visit) const;
 
   SearchVectors& vectors_;
+  const Sizes& sizes_;
+  Search& search_;
+  const Precondition& precondition_;
   std::int64_t history_;
   std::vector<Planes::Pair> pairs_;
   std::vector<Planes::Term> terms_;

@@ -36,6 +36,20 @@ void receive(Worker& worker, const BlockBatch<T>& blocks, const BlockForm::Resul
                                          : Outcome::failed;
 }
 
+/// A new direction's variance is that of each old one, times the squared cosine between the two.
+template <class T>
+void carry_over(Worker& worker, Matrices<T> variances, const Shape& axes, int axis,
+                Matrices<T> old_basis, Matrices<T> new_basis) {
+  const auto shares = worker.take<T>(old_basis);
+  const auto carried = worker.take<T>(variances);
+  multiply(worker, shares, new_basis, old_basis.t());
+  each(
+      worker, flat(shares),
+      KOKKOS_LAMBDA(Index b, Index, Index i) { shares(b, i) *= shares(b, i); });
+  multiply_along(worker, carried, variances, axes, axis, shares, false);
+  assign(worker, variances, carried);
+}
+
 }  // namespace
 
 int Timetable::slots() const {
@@ -88,8 +102,10 @@ void add_factors(BlockForm& form, const Settings& settings, const std::vector<in
   // The method may change, so there is room for the one that takes the most.
   const std::int64_t refreshing =
       refresh_bytes(state.root ? RootMethod::coupled_newton : RootMethod::qr, job.needs.side);
-  job.needs.bytes = std::max(refreshing, (2 + axis_temporaries(form.axes)) * Needs::of(size)) +
-                    Needs::of(size) + small_needs(1, size);
+  const std::int64_t tensors = (2 + axis_temporaries(form.axes)) * Needs::of(size);
+  const std::int64_t basis = state.root ? 0 : Needs::of(job.needs.side * job.needs.side);
+  job.needs.bytes =
+      basis + std::max(refreshing, basis + tensors) + Needs::of(size) + small_needs(1, size);
 }
 
 template <class T>
@@ -121,18 +137,22 @@ void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta
 }
 
 template <class T>
-void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& renewal) {
+void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& renewal,
+                   Matrices<T> variances) {
   if (!renewal.takes_effect()) return;
   for (const auto& [axis, statistics, current, pending] : blocks.form.factors) {
+    const Worker::Frame frame(worker);
+    const auto basis = blocks.array(current.basis);
+    const auto old_basis = variances ? worker.take<T>(basis) : Matrices<T>();
+    if (variances) assign(worker, old_basis, basis);
     if (renewal.at_once) {
-      refresh<T>(
-          worker,
-          {blocks.array(statistics), blocks.array(current.root), blocks.array(current.basis)},
-          renewal.request_for(blocks.form), blocks.outcomes);
+      refresh<T>(worker, {blocks.array(statistics), blocks.array(current.root), basis},
+                 renewal.request_for(blocks.form), blocks.outcomes);
     } else {
       receive(worker, blocks, current, pending[renewal.arriving]);
     }
     for (Index b = 0; b < blocks.work.count; ++b) ++blocks.tallies[b][blocks.outcomes[b]];
+    if (variances) carry_over(worker, variances, blocks.form.axes, axis, old_basis, basis);
   }
 }
 
@@ -140,7 +160,7 @@ void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& r
   template Matrices<T> transform(Worker&, const BlockBatch<T>&, Matrices<T>, Along, \
                                  const Spares<T>&, int);                            \
   template void accumulate_factors(Worker&, const BlockBatch<T>&, double, bool);    \
-  template void renew_factors(Worker&, const BlockBatch<T>&, const Renewal&);
+  template void renew_factors(Worker&, const BlockBatch<T>&, const Renewal&, Matrices<T>);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
 #undef TALWEG_INSTANTIATE

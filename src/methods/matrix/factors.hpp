@@ -53,8 +53,10 @@ Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> t
 template <class T>
 void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta, bool whitened);
 
-/// Computes the roots or bases that are due, or lets delayed ones take effect.
+/// Computes the roots or bases that are due, or lets delayed ones take effect. `variances`, if
+/// given, belong to the directions of the old bases, and are carried over to those of the new.
 template <class T>
-void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& renewal);
+void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& renewal,
+                   Matrices<T> variances = {});
 
 }  // namespace talweg::detail

@@ -236,6 +236,7 @@ Method lingvo_shampoo() {
     recipe.variant = &elementwise<DiagonalRule>(recipe.settings);
     return recipe;
   };
+  method.largest_gradient = gradient_limit::factors;
   method.suits = [](const Settings& s, const Shape& shape) {
     return shape.rank() > 1 && shape.count() > 1 &&
            *std::max_element(shape.begin(), shape.end()) <= s.integer("max_any_dim");

@@ -52,10 +52,23 @@ void normalised_momentum(Worker& worker, Matrices<T> x, const BlockBatch<T>& blo
         x(b, i) = update;
         return square(update);
       });
+  // The squares of doubles can overflow or vanish, so X is first brought to a safe size.
+  const Numbers factors = worker.numbers(g.count);
+  each(
+      worker, norms, KOKKOS_LAMBDA(Index b, Index, Index) {
+        const double unless_huge = norms(b) < 0x1p-900 ? 0x1p600 : 1;
+        factors(b) = norms(b) > 0x1p900 ? 0x1p-600 : unless_huge;
+      });
+  if (std::is_same_v<T, double>) {
+    sum(
+        worker, norms, g, KOKKOS_LAMBDA(Index b, Index, Index i) {
+          return square(x(b, i) *= static_cast<T>(factors(b)));
+        });
+  }
   const double eps = rule.eps;
   each(
       worker, norms, KOKKOS_LAMBDA(Index b, Index, Index) {
-        norms(b) = norms(b) > 0 ? 1 / at_least(sqrt(norms(b)), eps) : 0;
+        norms(b) = norms(b) > 0 ? 1 / at_least(sqrt(norms(b)), eps * factors(b)) : 0;
       });
   each(
       worker, g,
@@ -139,7 +152,7 @@ Method muon() {
       option::companion_lr_factor(),
       option::max_factor_dim()};
   Method method{"muon", "Orthogonalised momentum, for matrices. As `torch.optim.Muon`.", options,
-                select};
+                select, gradient_limit::none};
   method.companion = named_companion;
   method.suits = [](const Settings&, const Shape& shape) { return shape.rank() >= 2; };
   return method;

@@ -72,13 +72,13 @@ OptionTable shampoo_options(double eps) {
 
 Method shampoo() {
   return {"shampoo", "Shampoo. As `DistributedShampoo` in `facebookresearch/optimizers`.",
-          shampoo_options(1e-12), select};
+          shampoo_options(1e-12), select, gradient_limit::factors};
 }
 
 Method kl_shampoo() {
   return {"kl_shampoo",
           "Shampoo whose factors see the other axes' roots. As in `facebookresearch/optimizers`.",
-          shampoo_options(1e-8), select};
+          shampoo_options(1e-8), select, gradient_limit::factors};
 }
 
 }  // namespace talweg::detail

@@ -11,10 +11,15 @@ namespace {
 /// prime for a tensor rotated into those bases:
 ///   D ← β₂D + (1−β₂)·G′²,   d = M̂′/(√D̂ + ε), rotated back.
 /// M′ is an average of G′ for as long as the bases stay, which saves a third of the products.
+/// When a basis changes from Q to P, D follows it along that axis: D ← (P·Qᵀ)²·D, squared by entry.
 struct SoapRule : FamilyRule {
   double exponent;
+  bool rotates_second_moment;
 
-  SoapRule(const Settings& s, std::int64_t t) : FamilyRule(s, t), exponent(s.real("exponent")) {
+  SoapRule(const Settings& s, std::int64_t t)
+      : FamilyRule(s, t),
+        exponent(s.real("exponent")),
+        rotates_second_moment(s.flag("rotate_second_moment")) {
     renewal.request.method = s.choice("basis") == "qr" ? RootMethod::qr : RootMethod::eigen;
   }
 };
@@ -44,7 +49,8 @@ void adam_in_bases(Worker& worker, Matrices<T> rotated, Matrices<T> m, Matrices<
 template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const SoapRule& rule) {
   accumulate_factors(worker, blocks, rule.statistics.keep, false);
-  renew_factors(worker, blocks, rule.renewal);
+  renew_factors(worker, blocks, rule.renewal,
+                rule.rotates_second_moment ? blocks.array("rotated_sq") : Matrices<T>());
   const Spares<T> spares(worker, blocks);
   const auto rotate = [&](Matrices<T> tensor, Along along) {
     return transform(worker, blocks, tensor, along, spares);
@@ -82,10 +88,13 @@ Method soap() {
       "basis", {"eigen", "qr"}, "A refresh takes the eigenvectors, or one QR step towards them"));
   options.push_back(Option::real("exponent", 0.5, {0, 4, false},
                                  "The power of the second moment that divides the step"));
+  options.push_back(
+      Option::flag("rotate_second_moment", true,
+                   "Carry the second moment into each new basis; Meta's code does not"));
   return {"soap",
           "Adam in the eigenbases of Shampoo's factors; `beta2` and `eps` serve both. As "
           "eigenvalue-corrected Shampoo in `facebookresearch/optimizers`.",
-          options, select};
+          options, select, gradient_limit::factors};
 }
 
 }  // namespace talweg::detail

@@ -1,0 +1,79 @@
+#include <talweg/report.hpp>
+
+#include <array>
+
+#include "core/text.hpp"
+
+namespace talweg {
+namespace {
+
+struct Wording {
+  const char* name;
+  const char* meaning;
+  Status status = Status::stopped;
+};
+
+constexpr std::array<Wording, 12> endings{{
+    {"none", "", Status::running},
+    {"gradient_tolerance", "The projected gradient is zero, or within its tolerance.",
+     Status::converged},
+    {"objective_tolerance", "The last iteration gained less than objective_tolerance.",
+     Status::converged},
+    {"max_evaluations", "The budget of evaluations is spent."},
+    {"no_progress", "It finds no lower point."},
+    {"failed_start", "The starting point, its objective or its gradient is not finite."},
+    {"step_tolerance", "The parameters have settled, and the gradient has fallen.",
+     Status::converged},
+    {"rounding", "This is a minimum, as nearly as rounding and noise allow.", Status::converged},
+    {"gradient_share", "The gradient has fallen to that share of the first.", Status::converged},
+    {"objective_share", "The objective has fallen to that share of the first.", Status::converged},
+    {"unbounded",
+     "The objective keeps falling as the parameters grow. Check its sign, or add bounds or a "
+     "regularization."},
+    {"objective_changed",
+     "Right beside the accepted point the objective has another value, so it has changed or has a "
+     "jump there. Call restart() whenever you change it. Another step carries on with the new "
+     "one."},
+}};
+
+constexpr std::array<Wording, 6> causes{{
+    {"none", ""},
+    {"wrong_gradient",
+     " The objective rises where the gradient says that it falls, so the gradient is probably "
+     "wrong "
+     "or too inexact. Run a Taylor test."},
+    {"failed_evaluations",
+     " The simulation fails (NaN or Inf) on the way downhill. Set bounds that keep it valid."},
+    {"rough_objective",
+     " The objective seems to have noise, jumps or kinks. Solve more exactly, or give its relative "
+     "error as the option noise."},
+    {"rounding",
+     " Rounding hides any further gain, but no minimum has shown. The objective may be flat or "
+     "have "
+     "a kink here, or the parameters may need scales."},
+    {"tolerance_too_small",
+     " This is a minimum, but rounding keeps the gradient above the tolerance that was asked for."},
+}};
+
+template <std::size_t Size, class Enum>
+Wording wording_of(const std::array<Wording, Size>& table, Enum value) {
+  const auto index = static_cast<std::size_t>(value);
+  return index < Size ? table[index] : Wording{"unknown", ""};
+}
+
+}  // namespace
+
+const char* name_of(Ending ending) { return wording_of(endings, ending).name; }
+
+const char* name_of(Cause cause) { return wording_of(causes, cause).name; }
+
+Status status_of(Ending ending) { return wording_of(endings, ending).status; }
+
+std::string StepReport::text() const {
+  if (running()) return "Running.";
+  return detail::concat(status == Status::converged ? "Converged (" : "Stopped (", name_of(ending),
+                        "). ", wording_of(endings, ending).meaning,
+                        wording_of(causes, cause).meaning);
+}
+
+}  // namespace talweg

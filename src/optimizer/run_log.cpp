@@ -1,0 +1,116 @@
+#include "optimizer/run_log.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <iomanip>
+#include <iostream>
+#include <sstream>
+#include <system_error>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/tensors.hpp"
+
+namespace talweg::detail {
+namespace {
+
+constexpr std::string_view header =
+    "step,iteration,objective,gradient_norm,projected_gradient,lr,ending,cause";
+
+std::string csv_row(const StepReport& report, std::int64_t iteration, double objective) {
+  std::string row = concat(report.step, ",", iteration);
+  for (const double value : {objective, report.gradient_norm, report.projected_gradient, report.lr})
+    row += std::isnan(value) ? "," : concat(",", value);
+  return concat(row, ",", report.running() ? "" : name_of(report.ending), ",",
+                report.cause == Cause::none ? "" : name_of(report.cause), "\n");
+}
+
+std::string readable_line(const StepReport& report, std::int64_t iteration, double objective) {
+  std::ostringstream line;
+  line.imbue(std::locale::classic());
+  line << std::scientific;
+  const bool searches = !std::isnan(report.projected_gradient);
+  if (searches) line << "iteration " << std::setw(5) << iteration << "  ";
+  line << (searches ? "evaluation " : "step ") << std::setw(5) << report.step;
+  if (!std::isnan(objective)) line << "  objective " << std::setprecision(8) << objective;
+  const double gradient = searches ? report.projected_gradient : report.gradient_norm;
+  if (!std::isnan(gradient)) line << "  gradient " << std::setprecision(2) << gradient;
+  if (!std::isnan(report.lr)) line << "  lr " << std::setprecision(2) << report.lr;
+  if (!report.running()) line << "\n" << report.text();
+  return line.str() + "\n";
+}
+
+}  // namespace
+
+RunLog::RunLog(std::string target) {
+  const std::string lower = lower_case(target);
+  if (lower == "stdout") return;
+  if (std::filesystem::path(lower).extension() != ".csv") {
+    fail(ErrorCode::invalid_option, "option \"log\" is ", quote(target),
+         "; it takes none, stdout or a path that ends in .csv");
+  }
+  // The caller may change the working folder later.
+  path_ = std::filesystem::absolute(std::move(target)).string();
+  std::string first(header.size() + 3, '\0');  // a spreadsheet may have added a byte-order mark
+  std::ifstream file(path_, std::ios::binary);
+  first.resize(static_cast<std::size_t>(file.read(first.data(), length(first)).gcount()));
+  if (!first.empty() && first.find(header) == std::string::npos) {
+    fail(ErrorCode::io, "cannot log to ", path_, ", whose first line is not \"", header,
+         "\"; move that file away, or choose another name");
+  }
+  append("");
+}
+
+void RunLog::write(const StepReport& report, std::int64_t iteration, double objective) {
+  if (!is_file()) {
+    std::cout << readable_line(report, iteration, objective) << std::flush;
+    return;
+  }
+  if (resumed_step_ || !is_whole_) drop_later_rows();
+  resumed_step_.reset();
+  is_whole_ = false;
+  append(csv_row(report, iteration, objective));
+  is_whole_ = true;
+}
+
+/// A file may hold several runs, so only the rows at its end whose steps keep rising can go. So
+/// does a row that a kill has cut short.
+void RunLog::drop_later_rows() const {
+  std::ifstream file(path_, std::ios::binary);
+  std::uintmax_t read = 0;
+  std::uintmax_t kept = 0;
+  std::int64_t before = 0;
+  bool lacks_line_end = false;
+  for (std::string line; std::getline(file, line);) {
+    const std::uintmax_t begin = std::exchange(read, read + line.size() + (file.eof() ? 0 : 1));
+    std::int64_t step = 0;
+    std::from_chars(line.data(), line.data() + line.size(), step);
+    const bool is_cut = file.eof() && std::count(line.begin(), line.end(), ',') <
+                                          std::count(header.begin(), header.end(), ',');
+    const bool is_blank = line.find_first_not_of(", \t\r") == std::string::npos;
+    if (is_cut || is_blank) continue;
+    if (step <= std::exchange(before, step)) kept = begin;
+    if (step > resumed_step_.value_or(step)) continue;
+    kept = read;
+    lacks_line_end = file.eof();
+  }
+  std::error_code error;
+  if (kept < read) std::filesystem::resize_file(path_, kept, error);
+  if (error) fail(ErrorCode::io, "cannot shorten the log ", path_, ": ", error.message());
+  if (lacks_line_end) append("\n");
+}
+
+void RunLog::append(const std::string& text) const {
+  std::ofstream file(path_, std::ios::binary | std::ios::app | std::ios::ate);
+  if (file.tellp() == 0) file << header << "\n";
+  file << text << std::flush;
+  if (!file)
+    fail(ErrorCode::io, "cannot write the log ", path_, ": ",
+         std::generic_category().message(errno));
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <talweg/report.hpp>
+
+namespace talweg::detail {
+
+/// The option `log`: a line for each iteration, on the standard output or in a CSV file. Only one
+/// rank has one.
+class RunLog {
+ public:
+  /// Throws unless `target` is "stdout", or a file that is new, or such a log, and can be written.
+  explicit RunLog(std::string target);
+
+  /// The run has gone back to this step. The next line replaces what a file has of later ones.
+  void resume_at(std::int64_t step) { resumed_step_ = step; }
+
+  /// `iteration` and `objective` are the report's, or for L-BFGS those of its accepted point.
+  void write(const StepReport& report, std::int64_t iteration, double objective);
+
+ private:
+  bool is_file() const { return !path_.empty(); }
+  void drop_later_rows() const;
+  void append(const std::string& text) const;
+
+  std::string path_;
+  std::optional<std::int64_t> resumed_step_;
+  bool is_whole_ = false;  ///< the file is known to end with a whole row
+};
+
+}  // namespace talweg::detail

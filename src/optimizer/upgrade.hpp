@@ -1,0 +1,11 @@
+#pragma once
+
+#include "checkpoint/contents.hpp"
+
+namespace talweg::detail {
+
+/// Rewrites the attributes that an earlier release has stored into what this one would have, so
+/// that the run carries on. Arrays and the file itself stay as they are.
+void upgrade(Contents& contents);
+
+}  // namespace talweg::detail
