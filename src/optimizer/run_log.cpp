@@ -65,15 +65,22 @@ RunLog::RunLog(std::string target) {
   append("");
 }
 
+void RunLog::resume_at(std::int64_t step) {
+  resumed_step_ = step;
+  unwritten_.clear();
+  is_whole_ = false;
+}
+
 void RunLog::write(const StepReport& report, std::int64_t iteration, double objective) {
   if (!is_file()) {
     std::cout << readable_line(report, iteration, objective) << std::flush;
     return;
   }
-  if (resumed_step_ || !is_whole_) drop_later_rows();
+  unwritten_ += csv_row(report, iteration, objective);
+  if (!std::exchange(is_whole_, false)) drop_later_rows();
   resumed_step_.reset();
-  is_whole_ = false;
-  append(csv_row(report, iteration, objective));
+  append(unwritten_);
+  unwritten_.clear();
   is_whole_ = true;
 }
 

@@ -15,7 +15,7 @@ class RunLog {
   explicit RunLog(std::string target);
 
   /// The run has gone back to this step. The next line replaces what a file has of later ones.
-  void resume_at(std::int64_t step) { resumed_step_ = step; }
+  void resume_at(std::int64_t step);
 
   /// `iteration` and `objective` are the report's, or for L-BFGS those of its accepted point.
   void write(const StepReport& report, std::int64_t iteration, double objective);
@@ -26,8 +26,9 @@ class RunLog {
   void append(const std::string& text) const;
 
   std::string path_;
+  std::string unwritten_;  ///< rows that a failed write has left for the next
   std::optional<std::int64_t> resumed_step_;
-  bool is_whole_ = false;  ///< the file is known to end with a whole row
+  bool is_whole_ = false;  ///< the file is known to end with this run's last row, whole
 };
 
 }  // namespace talweg::detail

@@ -28,7 +28,10 @@ TEST(RanksReleasedCheckpoints, OpenWholeAndGoOn) {
     const std::string path =
         TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v1_" + family + ".h5";
     std::int64_t cursor = 1234;
-    Model straight = stored_run(options + " lr=0.1", {}, &cursor);
+    // A stored SOAP run keeps the behaviour that it had, without being told.
+    Model straight =
+        stored_run(options + (family == "soap" ? " rotate_second_moment=false lr=0.1" : " lr=0.1"),
+                   {}, &cursor);
     straight.run(3);
     if (std::getenv("TALWEG_WRITE_CHECKPOINTS") != nullptr && !std::filesystem::exists(path))
       straight.optimizer.save(path);
@@ -43,15 +46,21 @@ TEST(RanksReleasedCheckpoints, OpenWholeAndGoOn) {
 TEST(RanksReleasedCheckpoints, LbfgsGoesOnInMidSearch) {
   const std::string path = TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v1_lbfgs.h5";
   const Problem problem{rosenbrock, {-1.2, 1, -1.2, 1}, {-1.5, 0, -1.5, 0.5}};
-  Minimization straight(problem, {"history=3", {Kind::box}, 1, true});
-  for (straight.run(5); straight.report.accepted;) straight.step();
-  if (std::getenv("TALWEG_WRITE_CHECKPOINTS") != nullptr && !std::filesystem::exists(path))
-    straight.optimizer.save(path);
   Minimization resumed(problem, {"history=3"});
   resumed.optimizer.load(path);
-  const std::int64_t last = resumed.optimizer.step_count() + 5;
-  EXPECT_EQ(resumed.run(last).iterations, straight.run(last).iterations);
-  EXPECT_THAT(resumed.point(), near(straight.point(), 1e-9));
+  const std::int64_t stored_steps = resumed.optimizer.step_count();
+  const talweg::StepReport next = resumed.step();
+  // What the release that wrote the file reports for that step.
+  EXPECT_EQ(stored_steps, 8);
+  EXPECT_EQ(next.iterations, 6);
+  EXPECT_NEAR(next.best_objective, 28.26575220340413, 1e-12);
+
+  // Its default tolerances, which depended on the units, do not come along.
+  EXPECT_THAT(resumed.optimizer.resolved_options(), testing::HasSubstr("gradient_tolerance=auto"));
+  Minimization straight(problem, {"history=3"});
+  EXPECT_EQ(resumed.run().status, talweg::Status::converged);
+  EXPECT_NEAR(resumed.report.objective, straight.run().objective, 1e-12);
+  EXPECT_THAT(resumed.point(), near(straight.point(), 1e-7));
 }
 
 }  // namespace

@@ -134,5 +134,20 @@ TEST(RanksReplicas, MayBeAddedInAnyOrderAndReboundOnOneRank) {
   for (const int k : {0, 1}) EXPECT_EQ(values[k].get(), usual.values[k].get());
 }
 
+TEST(RanksReproducible, AMeanOfEqualIntegersIsThatInteger) {
+  Values integers;
+  for (int i = 0; i < 1000; ++i) integers.push_back(i * 37 % 1001 - 500);
+  for (const ScalarType type : real_types) {
+    for (const std::string more : {"", "shard_state=true"}) {
+      const Field x({1000}, type);
+      Optimizer optimizer(Space(), world(),
+                          "method=sgd lr=1 maximize=true reproducible=true " + more);
+      optimizer.add("x", x, Field({1000}, type).set(integers));
+      optimizer.step();
+      EXPECT_EQ(x.get(), integers);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace test

@@ -5,7 +5,7 @@ export LC_ALL=C
 talweg=$1
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cp "$2"/v1_{elementwise,soap}.h5 "$work"
+cp "$2"/v1_{elementwise,soap,lbfgs}.h5 "$work"
 cd "$work"
 mv v1_elementwise.h5 a.h5
 mv v1_soap.h5 b.h5
@@ -28,6 +28,8 @@ expect() {
 
 expect 0 '^p0 +4x4 +float64 +nadam +3 +384$' info a.h5
 grep -qF '"name": "p0", "shape": [4, 4], "type": "float64"' output.json
+expect 0 '^objective +[0-9.]+$' info v1_lbfgs.h5
+grep -qE '"iterations": [1-9], "objective": [0-9.]+, "ending": "none"' output.json
 expect 0 'b.h5: ok' verify a.h5 b.h5
 expect 1 'short.h5: it is damaged' verify a.h5 short.h5
 expect 1 'extra "cursor" fails its checksum' verify flipped.h5

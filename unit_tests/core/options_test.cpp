@@ -33,6 +33,42 @@ TEST(Options, ReadAlikeHoweverTheyAreTyped) {
   EXPECT_EQ(resolve(""), resolve("method=adam"));
 }
 
+TEST(Options, ReadPyTorchsPairsAndFortransHabits) {
+  for (const char* typed :
+       {"betas=(0.5, 0.75) lr=2", "lr=2, betas = [0.5,0.75],", "BETAS=0.5,0.75 lr=2",
+        "betas=0.5, 0.75, lr=2", "betas=\"0.5 0.75\" lr=2", "betas=( 0.5,\r\n 0.75, ) lr=2"})
+    EXPECT_EQ(resolve(typed), resolve("beta1=0.5 beta2=0.75 lr=2")) << typed;
+  EXPECT_EQ(resolve("method=rprop etas=(0.25, 2) step_sizes=(1e-3, 5)"),
+            resolve("method=rprop eta_minus=0.25 eta_plus=2 step_min=1e-3 step_max=5"));
+  EXPECT_EQ(resolve("! tuned\neps=1.0000-100! lr=5\nlr=0.5000+101 ! amsgrad=true"),
+            resolve("eps=1e-100 lr=5e100"));
+  EXPECT_EQ(resolve("; tuned on Tuesday\nlr=2 ; amsgrad=true\n  ;\n"),
+            resolve("lr=2 amsgrad=true"));
+  EXPECT_EQ(resolve("warmup_steps=10.0 decay_steps=1.000e3 lr=1.000"),
+            resolve("warmup_steps=10 decay_steps=1000 lr=1"));
+}
+
+TEST(Options, RefuseHugeTextsByAStatedLimit) {
+  std::string keys;
+  talweg::Options one_by_one;
+  for (int i = 0; i < 100000; ++i) keys += "k" + std::to_string(i) + "=1 ";
+  for (int i = 0; i < 5000; ++i) one_by_one.set("k" + std::to_string(i), 1);
+  EXPECT_FAILS(resolve(keys), invalid_option, "more than 1000 keys");
+  EXPECT_FAILS(resolve(one_by_one), invalid_option, "more than 1000 keys");
+  EXPECT_FAILS(resolve(std::string(1 << 21, ' ')), invalid_option, "1 MiB");
+}
+
+TEST(Options, AnUnknownKeyListsOnlyWhatTheMethodTakes) {
+  try {
+    resolve("method=lbfgs colour=red");
+    ADD_FAILURE();
+  } catch (const talweg::Error& error) {
+    EXPECT_THAT(error.what(), testing::HasSubstr("history"));
+    EXPECT_THAT(error.what(),
+                testing::Not(testing::ContainsRegex("schedule|clip|warmup|decay|period")));
+  }
+}
+
 TEST(Options, MistakesNameTheKeyAndTheFix) {
   const std::vector<std::pair<std::string, std::vector<std::string>>> mistakes{
       {"betta1=0.9", {"\"betta1\"", "method adam", "did you mean \"beta1\""}},
@@ -54,6 +90,14 @@ TEST(Options, MistakesNameTheKeyAndTheFix) {
       {"warmup_steps=1.5", {"\"warmup_steps\"", "whole"}},
       {"warmup_steps=1,000", {"\"warmup_steps\"", "without commas"}},
       {"warmup_steps=9007199254740993", {"too large"}},
+      {"warmup_steps=10.000", {"ambiguous", "10000 or 10"}},
+      {"warmup_steps=10k", {"\"k\" may be a multiplier", "10000"}},
+      {"lr=5%", {"\"%\" may be"}},
+      {"lr=1-3", {"\"lr\"", "not a number"}},
+      {"lr=1\n; amsgrad=true", {"\"; amsgrad=true\"", "comment or an option"}},
+      {"betas=(0,9, 0,999)", {"\"betas\"", "two numbers", "beta1="}},
+      {"betas=(0.9, 1)", {"\"beta2\"", "[0, 1)"}},
+      {"lr=auto", {"\"lr\"", "finite"}},
       {"amsgrad=ture", {"amsgrad=true?"}},
       {"lr= beta1=0.9", {"\"lr\" has no value"}},
       {"lr", {"\"lr\"", "key=value"}},

@@ -24,7 +24,7 @@ extern int subdomain, shot, nx, ny;
 extern talweg::Optimizer opt;
 extern talweg::Checkpoints checkpoints;
 extern talweg::Seed seed;
-extern Vector b, db, nodal, d_nodal;
+extern Vector b, db, nodal, d_nodal, vp, dvp, rho, drho, q_inverse, dq_inverse;
 extern Matrix w, dw, w1, dw1, k, dk, k_owned, dk_owned, x, gradient, u, v, logits, dy;
 extern Kokkos::View<float**> scores;
 extern Kokkos::View<std::int64_t*> node_ids;
@@ -35,6 +35,7 @@ extern std::vector<Batch> own_batches;
 
 double simulate_and_fill_gradients();
 double solve_forward_and_adjoint();
+double misfit_and_gradient_below(double hertz);
 double evaluate();
 Matrix predict(const Batch& batch);
 

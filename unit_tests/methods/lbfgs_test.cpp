@@ -143,7 +143,18 @@ TEST(RanksLbfgs, BacksOffWhereTheSolverFails) {
 }
 
 TEST(RanksLbfgs, ANonFiniteGradientIsAnErrorOrAFailedEvaluation) {
-  Minimization run(valley(6), {"", {Kind::replicated}});
+  Minimization by_default(valley(6), {"", {Kind::replicated}});
+  const auto spoiled_step = [&] {
+    const double finite = by_default.evaluate();
+    by_default.gradients[0].fill(nan);
+    return by_default.optimizer.step(finite);
+  };
+  EXPECT_FAILS(spoiled_step(), nonfinite_gradient, "\"p0\"");  // there is nowhere to back off to
+  by_default.run(3);
+  EXPECT_FALSE(spoiled_step().accepted);
+  EXPECT_EQ(by_default.run().status, Status::converged);
+
+  Minimization run(valley(6), {"nonfinite=error", {Kind::replicated}});
   run.run(3);
   const Values trial = run.point();
   const double value = run.evaluate();
@@ -445,6 +456,10 @@ TEST(RanksLbfgs, WorksFromC) {
   evaluate(&state, &value);
   EXPECT_OK(talweg_taylor_test(optimizer.get(), evaluate, &state, nullptr, &passed, nullptr));
   EXPECT_EQ(passed, 1);
+  EXPECT_OK(talweg_taylor_verdict(optimizer.get(), &passed, &value, nullptr));
+  EXPECT_EQ(passed, TALWEG_TAYLOR_PASSED);
+  EXPECT_NEAR(value, 1, 1e-9);
+  EXPECT_OK(talweg_set_scale(optimizer.get(), "x", &weight));
   int count = 0;
   const double* remainders = nullptr;
   EXPECT_OK(talweg_taylor_report(optimizer.get(), &count, nullptr, &remainders, nullptr, nullptr));
@@ -458,6 +473,11 @@ TEST(RanksLbfgs, WorksFromC) {
   EXPECT_OK(talweg_report(optimizer.get(), "ending", &value));
   EXPECT_EQ(value, TALWEG_ENDING_GRADIENT_TOLERANCE);
   EXPECT_NEAR(state.x, 3, 1e-12);
+  const char* text = nullptr;
+  EXPECT_OK(talweg_report_text(optimizer.get(), &text));
+  EXPECT_THAT(text, testing::StartsWith("Converged (gradient_tolerance)"));
+  EXPECT_STREQ(talweg_cause_name(TALWEG_CAUSE_ROUGH_OBJECTIVE), "rough_objective");
+  EXPECT_STREQ(talweg_ending_name(TALWEG_ENDING_OBJECTIVE_CHANGED), "objective_changed");
 }
 
 }  // namespace

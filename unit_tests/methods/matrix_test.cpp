@@ -282,5 +282,34 @@ TEST(RanksMatrixMethods, RefuseWhatTheyCannotDo) {
 #endif
 }
 
+TEST(Muon, IgnoresTheScaleOfDoublesWhoseSquaresOverflowOrVanish) {
+  const Matrix gradient = Matrix::random(3, 5, 1);
+  for (const double scale : {1e160, 1e-170, 1e307})
+    EXPECT_THAT(direction("method=muon", gradient * scale),
+                near(direction("method=muon", gradient), 1e-13));
+}
+
+// A diagonal gradient's bases are permutations, so SOAP is Adam with its entries in another order.
+TEST(Soap, TakesAdamsStepsWhileItsBasesChangeOrder) {
+  const auto run = [](const std::string& options, bool swaps) {
+    const Field x({2, 2});
+    const Field g({2, 2});
+    Optimizer optimizer(Space(), options + " beta2=0.9 eps=1e-14");
+    optimizer.add("x", x, g);
+    for (int step = 0; step < 60; ++step) {
+      g.set(swaps && step >= 25 ? Values{1e-2, 0, 0, 3} : Values{1, 0, 0, 1e-3});
+      optimizer.step();
+    }
+    return x.get();
+  };
+  for (const bool swaps : {false, true}) {
+    const Values adams = run("method=adam", swaps);
+    for (const std::string more : {"", "basis=qr", "precondition_delay=3"})
+      EXPECT_THAT(run("method=soap " + more, swaps), near(adams, 1e-10)) << more;
+    EXPECT_THAT(run("method=soap rotate_second_moment=false", swaps),
+                testing::Not(near(adams, 1e-3)));
+  }
+}
+
 }  // namespace
 }  // namespace test

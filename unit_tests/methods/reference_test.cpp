@@ -51,7 +51,10 @@ class Reference : public testing::TestWithParam<Case> {
 
   void check_optimizer(ScalarType type, double tolerance, const std::string& more = "") {
     make(type, Layout::right);
-    Optimizer optimizer(Space(), GetParam().options + more);
+    // Meta's SOAP leaves the second moment in place.
+    const bool is_soap = GetParam().options.rfind("method=soap", 0) == 0;
+    Optimizer optimizer(Space(),
+                        GetParam().options + more + (is_soap ? " rotate_second_moment=false" : ""));
     for (std::size_t i = 0; i < values_.size(); ++i) {
       optimizer.add(GetParam().parameters[i]["name"], values_[i], gradients_[i]);
     }

@@ -1,4 +1,4 @@
-#include "support/field.hpp"
+#include "support/model.hpp"
 
 namespace test {
 namespace {
@@ -26,6 +26,24 @@ TEST(Schedule, FollowsItsFormula) {
               near({2, 1, 2.0 / 3, 0.5}, 1e-15));
   EXPECT_THAT(rates("schedule=cosine warmup_steps=2 decay_steps=3 min_lr_factor=0.5", 7),
               near({1, 2, 2, 1.75, 1.25, 1, 1}, 1e-15));
+}
+
+TEST(Schedule, ARestartThatNamesOneBeginsIt) {
+  const auto next_rates = [](Model& model, int steps) {
+    Values all;
+    for (; steps > 0; --steps) all.push_back(model.step().lr);
+    return all;
+  };
+  Model fresh("lr=1 schedule=cosine decay_steps=50 warmup_steps=2");
+  const Values expected = next_rates(fresh, 60);
+  for (const char* options : {"decay_steps=50 warmup_steps=2",
+                              "method=sgd lr=1 schedule=cosine decay_steps=50 warmup_steps=2"}) {
+    Model model("lr=1 schedule=cosine decay_steps=100");
+    model.run(100).optimizer.restart(options);
+    EXPECT_EQ(next_rates(model, 30), Values(expected.begin(), expected.begin() + 30));
+    model.optimizer.restart();
+    EXPECT_EQ(next_rates(model, 30), Values(expected.begin() + 30, expected.end()));
+  }
 }
 
 }  // namespace

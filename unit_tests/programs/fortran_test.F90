@@ -119,13 +119,16 @@ contains
     character(:), allocatable :: text
     integer :: status
     logical :: passed
+    real(real64) :: ratio
 
     x = 0
     call opt%create("method=lbfgs", comm)
     call opt%add("x", x, slope)
     call opt%preconditioner(divide)
     call expect(bowl() > 0, "the start")
-    call opt%taylor_test(bowl, passed, text)
+    call opt%scale("x", scales)
+    call opt%taylor_test(bowl, passed, text, verdict=status, slope_ratio=ratio)
+    call expect(status == talweg_taylor_passed .and. abs(ratio - 1) < 1e-6, "the verdict")
     call expect(passed .and. index(text, "agrees") > 0, "the Taylor test")
     status = talweg_running
     do while (status == talweg_running)
@@ -133,6 +136,7 @@ contains
     end do
     call expect(status == talweg_converged .and. all(abs(x - 2) < 1e-10), "the minimum")
     call expect(opt%report("iterations") < 4, "the preconditioner")
+    call expect(index(opt%report_text(), "Converged") == 1, "the ending in words")
     call opt%destroy()
   end subroutine
 

@@ -56,7 +56,7 @@ Method kfac() {
       Option::integer("burn_in_steps", 10, non_negative,
                       "Steps at the start that only gather statistics"),
       Option::real("norm_constraint", automatic, non_negative,
-                   "The most that lr²·vᵀg may be; 0 turns it off. `auto` is 0.001, or off with "
+                   "The most that lr²·vᵀg may be; 0 turns it off. `auto` is 1e-6, or off with "
                    "`adaptive_lr`. If you name `lr`, the default is 0"),
       Option::flag("adaptive_lr", false, "Take the learning rate from the quadratic model"),
       Option::flag("adaptive_momentum", false, "Take the momentum from it"),

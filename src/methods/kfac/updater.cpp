@@ -51,7 +51,7 @@ double scheduled_damping(const Settings& s, std::int64_t updates) {
 double norm_constraint(const Settings& s) {
   const double given = s.real("norm_constraint");
   if (!is_automatic(given)) return given;
-  return s.flag("adaptive_lr") ? 0 : 1e-3;
+  return s.flag("adaptive_lr") ? 0 : 1e-6;
 }
 
 class KfacUpdater final : public Updater {

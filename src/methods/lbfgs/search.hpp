@@ -63,6 +63,7 @@ struct Search {
     visit("near_searches", near_searches);
     visit("early_objective", early_objective);
     visit("halfway_objective", halfway_objective);
+    visit("shortest_reach", shortest_reach);
     visit("halfway_gain", halfway_gain);
     visit("watch_until", watch_until);
     visit("has_flattened", has_flattened);
@@ -115,6 +116,7 @@ struct Search {
   double stalls = 0;                      ///< iterations since the last record, weighted
   double stalled_reach = 0;               ///< of the longest of those
   std::int64_t calm_iterations = 0;       ///< in a row, within `step_tolerance`
+  double shortest_reach = 0;              ///< among those
   std::int64_t straight_iterations = 0;   ///< in a row, cut off by `max_step`, with no curvature
   std::int64_t failed_searches = 0;       ///< from the accepted point
   std::int64_t near_searches = 0;  ///< those of them that had a minimum within rounding's reach

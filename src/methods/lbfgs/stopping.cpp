@@ -49,17 +49,25 @@ double Stopping::calm_reach() const {
 }
 
 bool Stopping::stays_calm(bool is_calm, double reach) {
+  const bool is_shortest = search_.calm_iterations == 0 || reach < search_.shortest_reach;
+  if (is_shortest) search_.shortest_reach = reach;
   search_.calm_iterations = is_calm ? search_.calm_iterations + 1 : 0;
   // A step that would hardly change a bit is not worth an evaluation.
   const bool is_idle = is_calm && reach <= 8 * precision_ && !wants_the_limit();
   // A gradient that has stopped falling may be that of a flat direction, which takes longer to
   // show.
   const std::int64_t needed = search_.has_flattened ? 3 : 10;
-  return is_idle || (search_.calm_iterations >= needed && calm_ending() == Ending::step_tolerance);
+  return is_idle || (search_.calm_iterations >= needed && is_shortest &&
+                     calm_ending() == Ending::step_tolerance);
 }
 
 Ending Stopping::calm_ending() const {
   return calm_reach() == step_tolerance() ? Ending::step_tolerance : at_rounding();
+}
+
+double Stopping::agreeing_reach(double reach) const {
+  if (calm_ending() != Ending::step_tolerance) return rounding_reach();
+  return std::min(calm_reach(), std::max(10 * reach, 100 * precision_));
 }
 
 double Stopping::rounding_reach() const {

@@ -38,6 +38,9 @@ class Stopping {
   /// The ending that enough calm steps lead to.
   Ending calm_ending() const;
 
+  /// The longest step in the other metric that confirms a calm one of that reach.
+  double agreeing_reach(double reach) const;
+
   /// Where nothing lower can be found, the longest next step that still shows a minimum.
   double rounding_reach() const;
 

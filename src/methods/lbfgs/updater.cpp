@@ -192,18 +192,15 @@ Ending LbfgsUpdater::go_on(double value) {
     search_.visited.add(mark_of(step));
     search_.watch_until = search_.evaluations + evaluations_to_watch;
   }
-  if (verdict == Verdict::accept && had_kept) vectors_.run(Pass::differ, {search_.next_slot});
-  if (const double share =
-          verdict == Verdict::accept ? line.curvature_share(trial, rules.noise) : 1;
-      share < 1) {
-    terms_ = {{Vector::y(search_.next_slot), share}};
-    vectors_.combine(Vector::y(search_.next_slot), terms_);
-  }
-  return follow(verdict, value);
+  if (verdict != Verdict::accept) return follow(verdict, value);
+  if (had_kept) vectors_.run(Pass::differ, {search_.next_slot});
+  terms_ = {{Vector::y(search_.next_slot), line.curvature_share(trial, rules.noise)}};
+  if (terms_.front().coefficient < 1) vectors_.combine(terms_.front().vector, terms_);
+  return accept(value, false);
 }
 
+/// For any verdict but to accept the trial.
 Ending LbfgsUpdater::follow(Verdict verdict, double value) {
-  if (verdict == Verdict::accept) return accept(value, false);
   if (verdict == Verdict::keep_and_retry) {
     vectors_.run(Pass::keep, {search_.next_slot});
     search_.kept_objective = value;
@@ -273,9 +270,7 @@ Ending LbfgsUpdater::go_on_from_accepted(bool is_blocked) {
   const double reach = may_be_short ? sizes_.finest_reach() : LineSearch::unlimited;
   if (stopping_->stays_calm(reach <= calm, reach)) {
     const Ending ending = stopping_->calm_ending();
-    if (other_metric_agrees(ending == Ending::step_tolerance
-                                ? std::min(calm, std::max(10 * reach, 100 * sizes_.precision()))
-                                : stopping_->rounding_reach()))
+    if (other_metric_agrees(stopping_->agreeing_reach(reach)))
       return ending == Ending::step_tolerance ? ending : stop(Cause::none);
   } else if (stall == Stall::halfway && !precondition_) {
     switch_metric();
@@ -412,9 +407,12 @@ double LbfgsUpdater::mark_of(double step) {
 
 /// For a search that can go no further. Without a cause, it is at a minimum.
 Ending LbfgsUpdater::stop(Cause cause) {
+  const double growth = sizes_.growth(0);
+  // Far out, a function that only levels off looks like one at its minimum.
+  if (cause == Cause::none && growth > 1e12) cause = Cause::rounding;
   cause_ = cause == Cause::none ? Cause::tolerance_too_small : cause;
   if (cause == Cause::none) return stopping_->at_rounding();
-  return stopping_->has_run_off(sizes_.growth(0), cause) ? Ending::unbounded : Ending::no_progress;
+  return stopping_->has_run_off(growth, cause) ? Ending::unbounded : Ending::no_progress;
 }
 
 void LbfgsUpdater::call_preconditioner() {
