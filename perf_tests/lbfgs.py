@@ -1,20 +1,18 @@
 """Compares L-BFGS with SciPy's L-BFGS-B and PETSc TAO's bqnls, and prints Markdown tables."""
 
 import argparse
-import ctypes
 import statistics
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from scipy.optimize import Bounds, minimize
 
+from c_api import Array, Talweg, Task
 from lbfgs_problems import PROBLEMS, Problem
 from workloads import duration, run_benchmarks
 
-Array = Any
 TOLERANCE = 1e-5
 
 
@@ -47,47 +45,30 @@ def with_scipy(problem: Problem) -> tuple[int, float]:
     return result.nfev, result.fun
 
 
-def with_talweg(library: ctypes.CDLL, problem: Problem) -> tuple[int, float]:
+def with_talweg(talweg: Talweg, problem: Problem) -> tuple[int, float]:
     """The same, through the C API."""
-
-    def call(name: str, *arguments: object) -> None:
-        passed = [a.ctypes if isinstance(a, np.ndarray) else a for a in arguments]
-        if getattr(library, f"talweg_{name}")(*passed) != 0:
-            raise RuntimeError(library.talweg_last_error().decode())
-
-    x = problem.start.numpy().copy()
-    gradient, value, status = np.zeros_like(x), np.zeros(1), np.zeros(1, np.intc)
-    handle = ctypes.c_void_p()
-    options = f"method=lbfgs objective_tolerance=0 gradient_tolerance={TOLERANCE}"
-    call("initialize")
-    call("create", options.encode(), ctypes.byref(handle))
-    call("add", handle, b"x", 2, 1, np.array(x.shape, np.int64), x, gradient)
-    call("set_bounds", handle, b"x", *box(problem))
-    evaluations = 0
-    while status[0] == 0:
-        value[0], gradient[:] = evaluate(x, problem)
-        call("step", handle, value, status)
-        evaluations += 1
-    library.talweg_destroy(handle)
-    if status[0] != 1:
+    lower, upper = box(problem)
+    result = talweg.minimize(
+        Task(lambda x: evaluate(x, problem), problem.start.numpy(), lower, upper),
+        f"method=lbfgs objective_tolerance=0 gradient_tolerance={TOLERANCE}",
+    )
+    if not result.claims_convergence:
         raise RuntimeError("Talweg has not converged")
-    return evaluations, evaluate(x, problem)[0]
+    return result.evaluations, evaluate(result.x, problem)[0]
 
 
 def compare_evaluations(build: Path) -> None:
     """Prints a row for each problem."""
-    library = ctypes.CDLL(str(build / "libtalweg.so"))
-    library.talweg_last_error.restype = ctypes.c_char_p
+    talweg = Talweg(build)
     print("| Problem | Unknowns | Talweg | SciPy | Talweg's objective | SciPy's |")
     print("|---|---|---|---|---|---|")
     ratios = []
     for name, problem in PROBLEMS.items():
-        (ours, our_value), (theirs, value) = with_talweg(library, problem), with_scipy(problem)
+        (ours, our_value), (theirs, value) = with_talweg(talweg, problem), with_scipy(problem)
         ratios.append(ours / theirs)
         print(
             f"| {name} | {len(problem.start)} | {ours} | {theirs} | {our_value:.7g} | {value:.7g} |"
         )
-    library.talweg_finalize()
     print(f"\nThe geometric mean of the ratios is {statistics.geometric_mean(ratios):.2f}.\n")
 
 

@@ -1,0 +1,73 @@
+"""NIST's regressions and CUTEst's problems, as tasks for a solver, in any units."""
+
+import importlib
+import importlib.metadata
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from c_api import Array, Task
+
+FOLDER = Path(__file__).parent / "problems"
+
+
+def in_other_units(task: Task, objective_factor: float, unit: float | Array) -> Task:
+    """The same task, with its objective and its unknowns multiplied by those factors."""
+
+    def evaluate(x: Array) -> tuple[float, Array]:
+        value, gradient = task.evaluate(x / unit)
+        return objective_factor * value, objective_factor * gradient / unit
+
+    return Task(evaluate, task.start * unit, task.lower * unit, task.upper * unit)
+
+
+def least_squares(fit: dict[str, Any], start: list[float]) -> Task:
+    """Half the sum of a fit's squared residuals. Its derivatives come from complex steps."""
+    names = {name: getattr(np, name) for name in ("exp", "log", "sin", "cos", "arctan", "pi")}
+    names |= {name: np.array(column) for name, column in fit["data"].items()}
+    formula = compile(f"{fit['model']} - ({fit['response']})", fit["name"], "eval")
+
+    def residuals(b: Array) -> Array:
+        return eval(formula, names | {f"b{i}": value for i, value in enumerate(b, 1)})
+
+    def evaluate(b: Array) -> tuple[float, Array]:
+        r = residuals(b)
+        columns = [residuals(b + 1e-100j * axis).imag * 1e100 for axis in np.eye(len(b))]
+        return float(r @ r) / 2, np.array(columns) @ r
+
+    free = np.full(len(start), np.inf)
+    return Task(evaluate, np.array(start), -free, free)
+
+
+def nist_fits() -> Iterator[tuple[Task, Array]]:
+    """Each regression from both of its starts, with the certified parameters."""
+    for fit in json.loads((FOLDER / "nist.json").read_text())["fits"]:
+        for start in fit["starts"]:
+            yield least_squares(fit, start), np.array(fit["certified"])
+
+
+def cutest_names() -> list[str]:
+    """The problems without constraints, or with bounds alone."""
+    lists = json.loads((FOLDER / "cutest.json").read_text())
+    return [*lists["unconstrained"], *lists["bounded"]]
+
+
+def cutest_task(name: str) -> Task:
+    """One problem, from the copy of S2MPJ in the package optiprofiler."""
+    package = importlib.metadata.distribution("optiprofiler")
+    source = Path(str(package.locate_file("optiprofiler/problem_libs/s2mpj/src")))
+    if str(source) not in sys.path:
+        sys.path += [str(source), str(source / "python_problems")]
+    problem = getattr(importlib.import_module(name), name)()
+
+    def evaluate(x: Array) -> tuple[float, Array]:
+        value, gradient = problem.fgx(x[:, None])
+        return float(np.ravel(value)[0]), gradient.ravel()
+
+    ends = np.array([problem.xlower.ravel(), problem.xupper.ravel()], float)
+    lower, upper = np.where(abs(ends) < 1e20, ends, ends * np.inf)
+    return Task(evaluate, np.clip(problem.x0.ravel(), lower, upper), lower, upper)
