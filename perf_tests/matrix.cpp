@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "dense/crew.hpp"
+#include "dense/block_scheduler.hpp"
 #include "ranks.hpp"
 
 namespace perf {
@@ -76,7 +76,7 @@ double gemm_rate(std::int64_t count) {
   using namespace talweg::detail;
   constexpr std::int64_t n = 1024;
   const Executor executor{Space()};
-  Crew crew(executor, false, "perf::gemm", std::vector<Crew::Job>(count, {{64}, 2e9, 2e9}));
+  BlockScheduler scheduler(executor, false, "perf::gemm", std::vector<BlockScheduler::Job>(count, {{64}, 2e9, 2e9}));
   const std::array arrays{filled(count * n * n), filled(count * n * n), filled(count * n * n)};
   const auto work = [&](Worker& worker, std::int64_t first, std::int64_t many) {
     const auto part = [&](int k) {
@@ -85,7 +85,7 @@ double gemm_rate(std::int64_t count) {
     multiply(worker, part(0), part(1), part(2));
   };
   const auto run = [&] {
-    crew.run(
+    scheduler.run(
         false, [](std::int64_t) { return true; }, work);
   };
   run();

@@ -33,10 +33,10 @@ class CheckpointReader {
   Contents& contents() { return contents_; }
 
   /// Checks the arrays against their checksums, and writes nothing. With `only_held`, it passes
-  /// over those without Holdings.
+  /// over those without LocalParts.
   void verify(bool only_held = false);
 
-  /// Fills every array's Holdings.
+  /// Fills every array's LocalParts.
   void read();
 
   /// Null on a rank that has not opened it.

@@ -19,7 +19,7 @@ inline constexpr std::int64_t format_version = 1;
 using Attribute = std::variant<std::int64_t, double, std::string>;
 
 /// What this rank has of an array, to save from or load into.
-struct Holdings {
+struct LocalParts {
   std::vector<Patch> patches;
   /// If set, the one patch has the rows that this lists, and its region means nothing.
   std::shared_ptr<const RowIndex> index;
@@ -32,7 +32,7 @@ struct StoredArray {
   ScalarType type = ScalarType::none;
   Shape shape;
   std::uint64_t checksum = 0;
-  std::optional<Holdings> holdings;  ///< on every rank, or on none to leave the array unread
+  std::optional<LocalParts> local_parts;  ///< on every rank, or on none to leave the array unread
 };
 
 /// Named numbers, texts and arrays.
@@ -57,7 +57,7 @@ struct Contents {
   std::map<std::string, Record> shared;  ///< state that belongs to no one parameter
 };
 
-/// Everything but StoredArray::holdings, in the canonical form whose hash the file stores.
+/// Everything but StoredArray::local_parts, in the canonical form whose hash the file stores.
 std::string serialize(const Contents& contents);
 Contents deserialize(std::string_view text);
 

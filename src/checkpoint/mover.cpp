@@ -56,7 +56,7 @@ void Mover::select(const ArrayName& name, const StoredArray& array) {
 }
 
 bool Mover::lies_in_runs(const StoredArray& array, bool takes_part) const {
-  const std::vector<Patch>& patches = array.holdings->patches;
+  const std::vector<Patch>& patches = array.local_parts->patches;
   const bool own =
       !takes_part || std::all_of(patches.begin(), patches.end(), [&](const Patch& patch) {
         const std::optional<Interval> run = run_of(array, patch);
@@ -66,18 +66,18 @@ bool Mover::lies_in_runs(const StoredArray& array, bool takes_part) const {
 }
 
 bool Mover::has_long_rows(const StoredArray& array) const {
-  const std::vector<Patch>& patches = array.holdings->patches;
+  const std::vector<Patch>& patches = array.local_parts->patches;
   const auto is_long = [&](const Patch& patch) {
     const Shape& extents = patch.region.extents;
     return run_of(array, patch) || extents[extents.rank() - 1] >= longest_run(array.type) / 256;
   };
-  const bool own = file_ != nullptr && !file_->is_shared() && !array.holdings->index &&
+  const bool own = file_ != nullptr && !file_->is_shared() && !array.local_parts->index &&
                    std::all_of(patches.begin(), patches.end(), is_long);
   return comm_.all_reduced(own ? 1 : 0, Reduce::min) == 1;
 }
 
 void Mover::read_rows(const StoredArray& array) {
-  const std::vector<Patch>& patches = array.holdings->patches;
+  const std::vector<Patch>& patches = array.local_parts->patches;
   const std::int64_t total = array.shape.count();
   const std::int64_t longest = longest_run(array.type);
   void* elements = room_in(stretch_, array.type, std::min(total, longest));
@@ -95,7 +95,7 @@ void Mover::read_rows(const StoredArray& array) {
 
 void Mover::for_runs(const StoredArray& array, const Visit& visit) {
   const std::int64_t longest = longest_run(array.type);
-  for (const Patch& patch : array.holdings->patches) {
+  for (const Patch& patch : array.local_parts->patches) {
     const Interval run = run_of(array, patch).value();
     for (std::int64_t begin = run.begin; begin < run.end; begin += longest) {
       const Share share{array, &patch, &patch + 1, {begin, std::min(run.end, begin + longest)}};
@@ -107,7 +107,7 @@ void Mover::for_runs(const StoredArray& array, const Visit& visit) {
 
 void Mover::for_rounds(const StoredArray& array, bool takes_part,
                        const std::function<void(Round&)>& visit) {
-  const std::vector<Patch>& patches = array.holdings->patches;
+  const std::vector<Patch>& patches = array.local_parts->patches;
   const Patch* last = patches.data() + (takes_part ? patches.size() : 0);
   const std::int64_t longest = longest_run(array.type);
   Dealing dealing{array.shape.count(), divide_up(array.shape.count(), openers_), 2 * longest};
@@ -169,14 +169,14 @@ void Mover::copy_runs(const Round& round, ScalarType type, bool into_stretch) {
 }
 
 void Mover::write(const ArrayName& name, StoredArray& array) {
-  const Holdings& holdings = *array.holdings;
-  const bool saves = holdings.is_whole ? comm_.rank() == 0 : holdings.saves;
+  const LocalParts& local_parts = *array.local_parts;
+  const bool saves = local_parts.is_whole ? comm_.rank() == 0 : local_parts.saves;
   const auto put = [&](Interval run, const void* elements) {
     array.checksum += checksum_of(&executor_, array.type, run, elements);
     file_->write(run, elements);
   };
   select(name, array);
-  if (holdings.is_whole || lies_in_runs(array, saves)) {
+  if (local_parts.is_whole || lies_in_runs(array, saves)) {
     if (!saves) return;
     return for_runs(array, [&](const Share& share, void* elements) {
       attempt([&] {
@@ -196,11 +196,11 @@ void Mover::write(const ArrayName& name, StoredArray& array) {
 }
 
 void Mover::read(const ArrayName& name, const StoredArray& array) {
-  const bool everywhere = array.holdings->is_whole;
+  const bool everywhere = array.local_parts->is_whole;
   if (!everywhere || comm_.rank() == 0 || (file_ != nullptr && file_->is_shared()))
     select(name, array);
   if (everywhere && comm_.size() > 1) {
-    const std::vector<Patch>& patches = array.holdings->patches;
+    const std::vector<Patch>& patches = array.local_parts->patches;
     const std::int64_t total = array.shape.count();
     for (std::int64_t begin = 0; begin < total; begin += longest_run(array.type)) {
       const Interval run{begin, std::min(total, begin + longest_run(array.type))};

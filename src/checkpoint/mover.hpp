@@ -11,7 +11,7 @@ namespace talweg::detail {
 /// The most bytes of an array in one call to HDF5. Tests lower it.
 inline std::int64_t longest_transfer = std::int64_t{4} << 20;
 
-/// Moves whole arrays between the ranks' Holdings and a file, which sees only long runs.
+/// Moves whole arrays between the ranks' LocalParts and a file, which sees only long runs.
 ///
 /// A rank with the file open moves its patches itself if each is one run, and reads them
 /// itself if their rows are long. Other arrays are first

@@ -18,7 +18,7 @@ struct Part {
 
 template <class Visit>
 void for_parts(const Share& share, const Visit& visit) {
-  const RowIndex* index = share.array.holdings->index.get();
+  const RowIndex* index = share.array.local_parts->index.get();
   for (const Region& region :
        split_range(share.array.shape, share.window.begin, share.window.end)) {
     for (const Patch* patch = share.begin; patch != share.end; ++patch) {
@@ -48,7 +48,7 @@ void for_parts(const Share& share, const Visit& visit) {
 
 std::optional<Interval> run_of(const StoredArray& array, const Patch& patch) {
   if (patch.data.size() == 0) return Interval{0, 0};
-  if (array.holdings->index) return std::nullopt;
+  if (array.local_parts->index) return std::nullopt;
   const Shape strides = row_major_strides(array.shape);
   const std::int64_t first = offset_of(patch.region.offset, strides);
   std::int64_t span = 1;
@@ -112,7 +112,7 @@ std::int64_t Packer::move(const Share& share, void* host, bool packing) {
     const Shape& extents = part.region.extents;
     const std::int64_t bytes = extents.count() * size_of(type);
     void* place = advance(host, type, std::exchange(done, done + extents.count()));
-    if (share.array.holdings->is_index) {
+    if (share.array.local_parts->is_index) {
       std::memcpy(place, part.index->ids.data() + part.first_row, bytes);
       return;
     }

@@ -80,7 +80,7 @@ void CheckpointReader::verify(bool only_held) {
   std::int64_t turn = 0;
   const auto add_own_terms = [&](const ArrayName& name, const StoredArray& array) {
     std::uint64_t& sum = sums.emplace_back(0);
-    if (!file_ || (only_held && !array.holdings)) return;
+    if (!file_ || (only_held && !array.local_parts)) return;
     bool selected = file_->is_shared();
     if (selected) file_->select(name, array);
     const std::int64_t longest = std::max<std::int64_t>(longest_transfer / size_of(array.type), 1);
@@ -100,7 +100,7 @@ void CheckpointReader::verify(bool only_held) {
   comm_.add_modulo(sums);
   auto sum = sums.begin();
   for_arrays(contents_, [&](const ArrayName& name, const StoredArray& array) {
-    if (*sum++ != array.checksum && (!only_held || array.holdings))
+    if (*sum++ != array.checksum && (!only_held || array.local_parts))
       fail(ErrorCode::checkpoint_damaged, name.text(), " fails its checksum");
   });
 }
@@ -108,7 +108,7 @@ void CheckpointReader::verify(bool only_held) {
 void CheckpointReader::read() {
   Mover mover(*executor_, comm_, file_.get(), openers_);
   for_arrays(contents_, [&](const ArrayName& name, const StoredArray& array) {
-    if (array.holdings) mover.read(name, array);
+    if (array.local_parts) mover.read(name, array);
   });
   with_context([&] { mover.finish(); },
                [] { return "it verified, but then failed to read, so arrays are partly loaded"; });

@@ -25,7 +25,7 @@ bool suits_mpi_io(const std::string& path) {
 /// Writes the arrays that every rank has whole, or the others.
 void write_arrays(Mover mover, Contents& contents, bool whole) {
   for_arrays(contents, [&](const ArrayName& name, StoredArray& array) {
-    if (array.holdings->is_whole == whole) mover.write(name, array);
+    if (array.local_parts->is_whole == whole) mover.write(name, array);
   });
   mover.finish();
 }
@@ -95,7 +95,7 @@ void write_checkpoint(const Executor& executor, const Comm& comm, const Location
 
   bool is_spread = false;
   for_arrays(contents, [&](const ArrayName&, const StoredArray& array) {
-    is_spread = is_spread || !array.holdings->is_whole;
+    is_spread = is_spread || !array.local_parts->is_whole;
   });
   // The folder may be on rank 0's own disk.
   if (is_spread && comm.size() > 1 && has_parallel_hdf5() && !location.through_root &&

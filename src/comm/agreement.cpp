@@ -15,10 +15,10 @@ namespace {
   fail(code, name_rank && comm.size() > 1 ? concat("rank ", root, ": ") : "", text);
 }
 
-Ballot with_failure(Ballot ballot, const Comm& comm, bool failed) {
-  if (failed) ballot.failed_rank = comm.rank();
-  comm.vote(ballot);
-  return ballot;
+Handshake with_failure(Handshake handshake, const Comm& comm, bool failed) {
+  if (failed) handshake.failed_rank = comm.rank();
+  comm.exchange(handshake);
+  return handshake;
 }
 
 using Fact = std::pair<std::string_view, std::string_view>;
@@ -70,18 +70,18 @@ std::optional<Error> first_difference(const std::vector<Fact>& root, const std::
 
 void raise_together(const Comm& comm, const std::optional<Error>& error, bool name_rank) {
   const int first = with_failure({}, comm, error.has_value()).failed_rank;
-  if (first != Ballot::nobody) raise_from(comm, first, error, name_rank);
+  if (first != Handshake::nobody) raise_from(comm, first, error, name_rank);
 }
 
-Ballot Agreement::vote(const Ballot& ballot) const {
-  return with_failure(ballot, comm_, held_.has_value());
+Handshake Agreement::exchange(const Handshake& handshake) const {
+  return with_failure(handshake, comm_, held_.has_value());
 }
 
-void Agreement::enforce(const Ballot& merged, const Describe& describe) {
-  if (merged.failed_rank != Ballot::nobody) {
+void Agreement::enforce(const Handshake& merged, const Describe& describe) {
+  if (merged.failed_rank != Handshake::nobody) {
     raise_from(comm_, merged.failed_rank, std::exchange(held_, std::nullopt), true);
   }
-  if ((merged.flags & Ballot::hashes_differ) != 0) raise_difference(comm_, describe());
+  if ((merged.flags & Handshake::hashes_differ) != 0) raise_difference(comm_, describe());
 }
 
 }  // namespace talweg::detail

@@ -27,7 +27,7 @@ void collectively(const Comm& comm, const Work& work) {
 /// Keeps one rank's mistake from leaving the others waiting.
 class Agreement {
  public:
-  /// What the hash in a ballot stands for, as lines of "subject<tab>fact".
+  /// What the hash in a handshake stands for, as lines of "subject<tab>fact".
   using Describe = std::function<std::string()>;
 
   explicit Agreement(const Comm& comm) : comm_(comm) {}
@@ -44,11 +44,11 @@ class Agreement {
     }
   }
 
-  /// Opens a collective call with one small allreduce, and returns the merged ballot.
-  Ballot vote(const Ballot& ballot) const;
+  /// Opens a collective call with one small allreduce, and returns the merged handshake.
+  Handshake exchange(const Handshake& handshake) const;
 
-  /// Follows `vote`. Throws on every rank if one holds an error, or if hashes differ.
-  void enforce(const Ballot& merged, const Describe& describe);
+  /// Follows `exchange`. Throws on every rank if one holds an error, or if hashes differ.
+  void enforce(const Handshake& merged, const Describe& describe);
 
  private:
   const Comm& comm_;

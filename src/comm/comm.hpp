@@ -13,7 +13,7 @@
 namespace talweg::detail {
 
 /// What each rank brings to the one small allreduce that opens a collective call.
-struct Ballot {
+struct Handshake {
   static constexpr std::int32_t nobody = INT32_MAX;
 
   std::uint64_t hash = 0;
@@ -24,7 +24,7 @@ struct Ballot {
 
   static constexpr std::uint32_t hashes_differ = 1U << 31U;
 
-  void merge(const Ballot& other) {
+  void merge(const Handshake& other) {
     flags |= other.flags | (hash != other.hash ? hashes_differ : 0);
     hash = std::min(hash, other.hash);
     failed_rank = std::min(failed_rank, other.failed_rank);
@@ -59,7 +59,7 @@ class Comm {
   int rank() const { return rank_; }
   int size() const { return size_; }
 
-  virtual void vote(Ballot& ballot) const = 0;
+  virtual void exchange(Handshake& handshake) const = 0;
 
   /// `from` may be `to`, if it is on every rank.
   virtual void all_reduce(const void* from, void* to, std::int64_t count, ScalarType type,

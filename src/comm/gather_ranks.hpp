@@ -15,12 +15,12 @@ struct GatherRanks {
 
   /// Opens a collective call: throws on every rank if one holds an error, or if their lines of
   /// "subject<tab>fact" differ.
-  Ballot agree(std::string_view call, const std::string& facts, Ballot ballot = {}) {
+  Handshake agree(std::string_view call, const std::string& facts, Handshake handshake = {}) {
     const auto describe = [&] { return concat("the call\t", call, "\n", facts); };
-    ballot.hash = Hash().text(describe()).value();
-    ballot = agreement.vote(ballot);
-    agreement.enforce(ballot, describe);
-    return ballot;
+    handshake.hash = Hash().text(describe()).value();
+    handshake = agreement.exchange(handshake);
+    agreement.enforce(handshake, describe);
+    return handshake;
   }
 
   static std::string facts_of(const GatherOptions& options) {

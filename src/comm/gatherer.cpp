@@ -18,9 +18,9 @@ void take_means(GatherRanks& ranks, const std::string& facts, std::vector<double
     fail(ErrorCode::invalid_argument, "the weight is ", weight,
          "; it must be finite, and not negative");
   });
-  Ballot ballot;
-  ballot.sums[0] = weight;
-  const double total = ranks.agree("mean", facts, ballot).sums[0];
+  Handshake handshake;
+  handshake.sums[0] = weight;
+  const double total = ranks.agree("mean", facts, handshake).sums[0];
   if (total == 0) fail(ErrorCode::invalid_argument, "every rank has weight 0, so there is no mean");
   for (double& value : values) value = weight > 0 ? weight * value : 0;
   ranks.comm->all_reduce(values, Reduce::sum);

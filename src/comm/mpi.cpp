@@ -40,15 +40,15 @@ void* shifted(const void* data, std::int64_t bytes) {
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
-void merge_ballots(void* in, void* in_out, int* count, MPI_Datatype*) {
+void merge_handshakes(void* in, void* in_out, int* count, MPI_Datatype*) {
   for (std::size_t i = 0; i < static_cast<std::size_t>(*count); ++i) {
     // MPI's own buffers need not be aligned.
-    std::array<Ballot, 2> pair;
-    void* result = static_cast<std::byte*>(in_out) + i * sizeof(Ballot);
-    std::memcpy(&pair.front(), result, sizeof(Ballot));
-    std::memcpy(&pair.back(), static_cast<std::byte*>(in) + i * sizeof(Ballot), sizeof(Ballot));
+    std::array<Handshake, 2> pair;
+    void* result = static_cast<std::byte*>(in_out) + i * sizeof(Handshake);
+    std::memcpy(&pair.front(), result, sizeof(Handshake));
+    std::memcpy(&pair.back(), static_cast<std::byte*>(in) + i * sizeof(Handshake), sizeof(Handshake));
     pair.front().merge(pair.back());
-    std::memcpy(result, &pair.front(), sizeof(Ballot));
+    std::memcpy(result, &pair.front(), sizeof(Handshake));
   }
 }
 
@@ -64,9 +64,9 @@ class MpiComm final : public Comm {
     check(MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
     check(MPI_Comm_rank(comm_, &rank_), "MPI_Comm_rank");
     check(MPI_Comm_size(comm_, &size_), "MPI_Comm_size");
-    check(MPI_Type_contiguous(sizeof(Ballot), MPI_BYTE, &ballot_type_), "MPI_Type_contiguous");
+    check(MPI_Type_contiguous(sizeof(Handshake), MPI_BYTE, &ballot_type_), "MPI_Type_contiguous");
     check(MPI_Type_commit(&ballot_type_), "MPI_Type_commit");
-    check(MPI_Op_create(merge_ballots, 1, &ballot_op_), "MPI_Op_create");
+    check(MPI_Op_create(merge_handshakes, 1, &ballot_op_), "MPI_Op_create");
   }
 
   MpiComm(const MpiComm&) = delete;
@@ -80,9 +80,9 @@ class MpiComm final : public Comm {
   }
 
   // Every collective opens with this, so one that comes after MPI_Finalize throws here.
-  void vote(Ballot& ballot) const override {
+  void exchange(Handshake& handshake) const override {
     check_still_running();
-    check(MPI_Allreduce(MPI_IN_PLACE, &ballot, 1, ballot_type_, ballot_op_, comm_),
+    check(MPI_Allreduce(MPI_IN_PLACE, &handshake, 1, ballot_type_, ballot_op_, comm_),
           "MPI_Allreduce");
   }
 

@@ -10,25 +10,25 @@ Publisher::Publisher(const Executor& executor, const Comm& comm, const std::vect
   const std::int64_t longest = longest_bytes(sharded);
   if (executor.is_device() && !gpu_aware) staging_.resize(longest);
   for (const Message& message : sharded) {
-    Edition& edition = editions_.emplace_back(
-        Edition{message.type, message.shares, in_place(message, tensors), {}, {}});
-    if (edition.data != nullptr) continue;
+    SharedMessage& shared = messages_.emplace_back(
+        SharedMessage{message.type, message.shares, in_place(message, tensors), {}, {}});
+    if (shared.data != nullptr) continue;
     if (!scratch_) scratch_ = executor.allocate("talweg::scratch", longest);
-    edition.data = scratch_.get();
-    edition.pack = make_packer(executor, message.parts_of(comm.rank()), tensors, message.type,
-                               advance(edition.data, message.type, message.shares[comm.rank()]),
+    shared.data = scratch_.get();
+    shared.pack = make_packer(executor, message.parts_of(comm.rank()), tensors, message.type,
+                               advance(shared.data, message.type, message.shares[comm.rank()]),
                                Direction::into_buffer);
-    edition.unpack = make_packer(executor, message.parts, tensors, message.type, edition.data,
+    shared.unpack = make_packer(executor, message.parts, tensors, message.type, shared.data,
                                  Direction::out_of_buffer);
   }
 }
 
 void Publisher::run() {
-  for (const Edition& edition : editions_) {
-    const bool packed = edition.data == scratch_.get();
-    if (packed) edition.pack.run();
-    gather_shares(executor_, comm_, edition.data, edition.shares, edition.type, staging_);
-    if (packed) edition.unpack.run();
+  for (const SharedMessage& shared : messages_) {
+    const bool packed = shared.data == scratch_.get();
+    if (packed) shared.pack.run();
+    gather_shares(executor_, comm_, shared.data, shared.shares, shared.type, staging_);
+    if (packed) shared.unpack.run();
   }
 }
 

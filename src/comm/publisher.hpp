@@ -16,7 +16,7 @@ class Publisher {
   void run();
 
  private:
-  struct Edition {
+  struct SharedMessage {
     ScalarType type;
     Offsets shares;
     void* data;  ///< the tensor itself, or the scratch buffer
@@ -27,7 +27,7 @@ class Publisher {
   const Comm& comm_;
   Buffer scratch_;
   std::vector<std::byte> staging_;
-  std::vector<Edition> editions_;
+  std::vector<SharedMessage> messages_;
 };
 
 }  // namespace talweg::detail

@@ -11,7 +11,7 @@ void move_bytes(const void* from, void* to, std::int64_t bytes) {
 
 class SingleComm final : public Comm {
  public:
-  void vote(Ballot&) const override {}
+  void exchange(Handshake&) const override {}
 
   void all_reduce(const void* from, void* to, std::int64_t count, ScalarType type,
                   Reduce) const override {

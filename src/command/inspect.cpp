@@ -7,7 +7,7 @@
 #include "command/commands.hpp"
 #include "command/json.hpp"
 #include "core/assignments.hpp"
-#include "optimizer/upgrade.hpp"
+#include "persistence/upgrade.hpp"
 
 namespace talweg::command {
 namespace {

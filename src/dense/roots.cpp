@@ -4,7 +4,7 @@
 
 #include "dense/basics.hpp"
 #include "dense/loops.hpp"
-#include "dense/newton.hpp"
+#include "dense/root_iterations.hpp"
 
 namespace talweg::detail {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "comm/block_exchange.hpp"
 #include "core/settings.hpp"
-#include "dense/crew.hpp"
+#include "dense/block_scheduler.hpp"
 
 namespace talweg::detail {
 
@@ -49,7 +49,7 @@ struct BlockForm {
   std::vector<BlockArray> arrays{};
   std::vector<Factor> factors{};
   std::int64_t pitch = 0;  ///< elements of state, with padding
-  Crew::Job job{};
+  BlockScheduler::Job job{};
 
   /// Appends an array, and returns its index. Only a square one needs its side.
   int add(std::string name, BlockArray::Kind kind, std::int64_t side = 0);

@@ -15,7 +15,7 @@
 #include "core/errors.hpp"
 #include "core/executor.hpp"
 #include "core/settings.hpp"
-#include "kernels/planes.hpp"
+#include "kernels/multivector.hpp"
 #include "methods/blocks.hpp"
 
 namespace talweg::detail {
@@ -31,7 +31,7 @@ struct Progress {
 };
 
 /// One parameter's part in the current step.
-struct Turn {
+struct ParameterStep {
   const Recipe* recipe = nullptr;
   Progress progress;
   double lower = -std::numeric_limits<double>::infinity();
@@ -42,15 +42,15 @@ struct Turn {
 };
 
 /// Whether two parameters get the same coefficients.
-inline bool same_coefficients(const Turn& a, const Turn& b) {
-  return a.recipe == b.recipe && a.progress.step == b.progress.step &&
+inline bool same_coefficients(const ParameterStep& a, const ParameterStep& b) {
+  return a.recipe == b.recipe && a.progress.updates == b.progress.updates &&
          a.progress.scalar == b.progress.scalar && a.lower == b.lower && a.upper == b.upper &&
          a.gradient_scale == b.gradient_scale;
 }
 
 /// A part of a parameter that this rank updates. All its tensors have one shape.
 struct Piece {
-  std::int64_t owner;  ///< indexes Batch::turns
+  std::int64_t owner;  ///< indexes Batch::parameters
   Tensor values;
   Tensor gradient;
   std::vector<Tensor> state;
@@ -75,13 +75,13 @@ struct BlockedParameter {
 /// The parameters that share a method's variant and a type, and so share their launches.
 struct Batch {
   ScalarType type = ScalarType::none;
-  std::vector<Turn*> turns;
-  std::vector<Role> roles;  ///< one for each turn
+  std::vector<ParameterStep*> parameters;
+  std::vector<Role> roles;  ///< one for each parameter
   Summation summation = Summation::plain;
   std::vector<Piece> pieces;
-  std::vector<BlockedParameter> blocked;         ///< one for each turn, if the variant has blocks
-  std::vector<Shape> shapes;                     ///< of this rank's arrays, one for each turn
-  std::vector<Span> spans;                       ///< for L-BFGS: the state, one for each turn
+  std::vector<BlockedParameter> blocked;         ///< one for each parameter, if the variant has blocks
+  std::vector<Shape> shapes;                     ///< of this rank's arrays, one for each parameter
+  std::vector<Span> spans;                       ///< for L-BFGS: the state, one for each parameter
   bool has_weights = false, has_scales = false;  ///< likewise: as arrays, on any rank
   Curvature* curvature = nullptr;
   const Comm* comm = nullptr;

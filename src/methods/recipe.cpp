@@ -33,7 +33,7 @@ const OptionTable& common_options() {
         Option::choice("method", names, "The update rule").structural(),
         Option::flag("maximize", false, "Ascend instead of descending"),
         Option::real("clip_value", 0, non_negative,
-                     "Clamp each gradient entry to this size; 0 turns it off"),
+                     "Clamp each gradient entry to this size; 0 parameters it off"),
     };
     for (const Option& option : schedule_options()) rows.push_back(option);
     return rows;
@@ -62,7 +62,7 @@ Recipe make_recipe(const Assignments& given, const OptionTable* more) {
 }
 
 std::string kernel_label(const Batch& batch, std::string_view phase) {
-  return concat("talweg::", batch.turns.front()->recipe->method->name, "::", phase);
+  return concat("talweg::", batch.parameters.front()->recipe->method->name, "::", phase);
 }
 
 void check_precision(const Recipe& recipe, ScalarType type) {

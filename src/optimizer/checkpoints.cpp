@@ -6,7 +6,7 @@
 
 #include "checkpoint/folder.hpp"
 #include "optimizer/engine.hpp"
-#include "optimizer/signals.hpp"
+#include "persistence/signals.hpp"
 
 namespace talweg {
 

@@ -7,18 +7,18 @@
 #include "core/hash.hpp"
 #include "core/phase.hpp"
 #include "methods/schedule.hpp"
-#include "optimizer/admission.hpp"
-#include "optimizer/block_state.hpp"
-#include "optimizer/description.hpp"
-#include "optimizer/layers.hpp"
-#include "optimizer/persistence.hpp"
+#include "problem/admission.hpp"
+#include "problem/block_state.hpp"
+#include "problem/description.hpp"
+#include "methods/kfac/layers.hpp"
+#include "persistence/save_and_load.hpp"
 #include "optimizer/searching.hpp"
-#include "optimizer/taylor.hpp"
+#include "problem/taylor.hpp"
 
 namespace talweg::detail {
 namespace {
 
-/// Ballot::flags.
+/// Handshake::flags.
 enum Flag : std::uint32_t {
   needs_pipeline = 1U << 0U,
   lacks_gradient = 1U << 1U,
@@ -28,10 +28,10 @@ enum Flag : std::uint32_t {
   first_event = 1U << 16U,
 };
 
-/// Ballot::sums.
+/// Handshake::sums.
 enum Sum { total_weight, objective_weight, weighted_objective };
 
-bool has(const Ballot& ballot, Flag flag) { return (ballot.flags & flag) != 0; }
+bool has(const Handshake& handshake, Flag flag) { return (handshake.flags & flag) != 0; }
 
 /// A call's path, and after each line break one more of its arguments.
 std::string describe_words(std::string_view words) {
@@ -58,7 +58,7 @@ std::string_view objective_reduction(const Settings& settings) {
   return chosen == "auto" ? settings.choice("gradient_reduction") : chosen;
 }
 
-double objective_divisor(const Settings& settings, const Ballot& merged) {
+double objective_divisor(const Settings& settings, const Handshake& merged) {
   return objective_reduction(settings) == "mean" ? merged.sums[objective_weight] : 1;
 }
 
@@ -68,7 +68,7 @@ Engine::Engine(const Execution& execution, const Communicator& communicator,
                const Communicator& ensemble, const Options& options)
     : topology_(communicator, ensemble), executor_(execution), agreement_(comm()) {
   collectively(comm(), [&] { parameters_.emplace(executor_, topology_, options); });
-  collective("construction", "", {}, [](const Ballot&) {});
+  collective("construction", "", {}, [](const Handshake&) {});
   const std::string& log = parameters_->settings().text("log");
   if (log.empty()) return;
   collectively(comm(), [&] {
@@ -128,17 +128,17 @@ std::string Engine::describe_others() {
 }
 
 template <class Work>
-void Engine::collective(std::string_view call, std::string_view path, Ballot ballot,
+void Engine::collective(std::string_view call, std::string_view path, Handshake handshake,
                         const Work& work) {
-  if (stale_) ballot.flags |= needs_pipeline;
-  if (comm().size() == 1) return work(ballot);
+  if (stale_) handshake.flags |= needs_pipeline;
+  if (comm().size() == 1) return work(handshake);
 
   const Recipe& recipe = *parameters_->configuration().recipe;
   if (!hash_) hash_ = configuration_hash(recipe, parameters_->entries());
   if (!others_hash_) others_hash_ = Hash().text(describe_others()).value();
-  ballot.hash = Hash().word(*hash_).word(*others_hash_).text(call).text(path).value();
-  if (pipeline_) std::copy_n(pipeline_->flow().started().begin(), 2, ballot.maxima);
-  const Ballot merged = agreement_.vote(ballot);
+  handshake.hash = Hash().word(*hash_).word(*others_hash_).text(call).text(path).value();
+  if (pipeline_) std::copy_n(pipeline_->flow().started().begin(), 2, handshake.maxima);
+  const Handshake merged = agreement_.exchange(handshake);
   if (pipeline_) pipeline_->flow().expect({merged.maxima[0], merged.maxima[1]});
   const auto explain = [&] {
     return concat("the call\t", call, "\n", describe_words(path),
@@ -154,7 +154,7 @@ void Engine::collective(std::string_view call, std::string_view path, Ballot bal
   if (pipeline_) pipeline_->flow().abandon();
 }
 
-void Engine::prepare(const Ballot& merged) {
+void Engine::prepare(const Handshake& merged) {
   if (!methods_checked_) {  // ranks that agree on their options throw alike
     check_layers(*parameters_);
     check_search(*parameters_);
@@ -193,13 +193,13 @@ void Engine::prepare(const Ballot& merged) {
   stale_ = false;
 }
 
-Ballot Engine::step_ballot(std::optional<double> objective) {
-  Ballot ballot;
-  ballot.sums[total_weight] = gradient_weight();
-  if (std::exchange(marked_, false)) ballot.flags |= has_ready_gradient;
+Handshake Engine::step_handshake(std::optional<double> objective) {
+  Handshake handshake;
+  handshake.sums[total_weight] = gradient_weight();
+  if (std::exchange(marked_, false)) handshake.flags |= has_ready_gradient;
   bool any_replicated = false;
   for (Entry* entry : parameters_->entries()) {
-    if (!entry->has_gradient && !entry->owns_nothing()) ballot.flags |= lacks_gradient;
+    if (!entry->has_gradient && !entry->owns_nothing()) handshake.flags |= lacks_gradient;
     any_replicated = any_replicated || entry->placement.replicated();
     entry->ready = false;
   }
@@ -212,11 +212,11 @@ Ballot Engine::step_ballot(std::optional<double> objective) {
   const double share = alone ? 1 : weight_under(reduction, sample_weight_);
   if (share > 0 &&
       (reduction == "none" ? comm().rank() == 0 : !by_shot || topology_.is_partner(0))) {
-    ballot.flags |= objective ? has_objective : lacks_objective;
-    ballot.sums[objective_weight] = share;
-    ballot.sums[weighted_objective] = share * objective.value_or(0);
+    handshake.flags |= objective ? has_objective : lacks_objective;
+    handshake.sums[objective_weight] = share;
+    handshake.sums[weighted_objective] = share * objective.value_or(0);
   }
-  return ballot;
+  return handshake;
 }
 
 StepReport Engine::step(std::optional<double> objective) {
@@ -232,8 +232,8 @@ StepReport Engine::step(std::optional<double> objective) {
   forget.curvature.is_stepping = true;
   ++changes_;
   if (log_error_) agreement_.locally([&] { throw *std::exchange(log_error_, std::nullopt); });
-  const Ballot own = step_ballot(objective);
-  collective("step", "", own, [&](const Ballot& merged) {
+  const Handshake own = step_handshake(objective);
+  collective("step", "", own, [&](const Handshake& merged) {
     if (parameters_->entries().empty()) {
       refuse_step(ErrorCode::invalid_argument, position_.step, "no parameter has been added");
     }
@@ -297,7 +297,7 @@ void Engine::set_hints(int fortran_info) {
 
 void Engine::save(const Location& location) {
   const Phase phase(Phase::save);
-  collective("save", location.path, {}, [&](const Ballot& merged) {
+  collective("save", location.path, {}, [&](const Handshake& merged) {
     prepare(merged);
     pipeline_->settle();
     with_context(
@@ -310,7 +310,7 @@ void Engine::save(const Location& location) {
 
 void Engine::load(const Location& location) {
   const Phase phase(Phase::load);
-  collective("load", location.path, {}, [&](const Ballot&) {
+  collective("load", location.path, {}, [&](const Handshake&) {
     if (pipeline_) pipeline_->settle();
     settle_parameters(topology_, *parameters_);
     parameters_->begin();
@@ -329,7 +329,7 @@ void Engine::load_values(const Location& location, const std::vector<std::string
   ++changes_;
   std::string words = location.path;
   for (const std::string& name : std::set(names.begin(), names.end())) words += "\n" + name;
-  collective("load_parameters", words, {}, [&](const Ballot&) {
+  collective("load_parameters", words, {}, [&](const Handshake&) {
     settle_parameters(topology_, *parameters_);
     std::vector<Entry*> chosen = names.empty() ? parameters_->entries() : std::vector<Entry*>();
     for (const std::string& name : std::set(names.begin(), names.end()))
@@ -342,7 +342,7 @@ void Engine::load_values(const Location& location, const std::vector<std::string
 
 void Engine::restore_best() {
   if (is_searching(parameters_->settings())) ++changes_;
-  collective("restore_best", "", {}, [&](const Ballot& merged) {
+  collective("restore_best", "", {}, [&](const Handshake& merged) {
     prepare(merged);
     pipeline_->restore_best();
   });
@@ -360,8 +360,8 @@ void Engine::restart(const Options& options) {
 
 TaylorReport Engine::taylor_test(const LossFunction& objective, const Options& options) {
   TaylorReport report;
-  const Ballot own = step_ballot(0);
-  collective("taylor_test", "", own, [&](const Ballot& merged) {
+  const Handshake own = step_handshake(0);
+  collective("taylor_test", "", own, [&](const Handshake& merged) {
     settle_parameters(topology_, *parameters_);
     const Settings& settings = parameters_->settings();
     const auto share_among = [&](const Comm& twins) {
@@ -380,16 +380,16 @@ TaylorReport Engine::taylor_test(const LossFunction& objective, const Options& o
 std::uint32_t Engine::agree(std::string_view call, std::string_view identity,
                             const std::optional<Error>& error, std::uint32_t events) {
   if (error) agreement_.locally([&] { throw Error(*error); });
-  Ballot ballot;
-  ballot.flags = events * first_event;
-  collective(call, identity, ballot,
-             [&](const Ballot& merged) { events = merged.flags / first_event; });
+  Handshake handshake;
+  handshake.flags = events * first_event;
+  collective(call, identity, handshake,
+             [&](const Handshake& merged) { events = merged.flags / first_event; });
   return events;
 }
 
 MemoryEstimate Engine::estimate_memory() {
   MemoryEstimate estimate;
-  collective("estimate_memory", "", {}, [&](const Ballot&) {
+  collective("estimate_memory", "", {}, [&](const Handshake&) {
     settle_parameters(topology_, *parameters_);
     collectively(comm(), [&] {
       estimate = detail::estimate_memory(executor_, comm(), parameters_->entries(),

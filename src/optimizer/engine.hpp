@@ -8,8 +8,8 @@
 
 #include "checkpoint/checkpoint.hpp"
 #include "comm/agreement.hpp"
-#include "optimizer/parameter_set.hpp"
-#include "optimizer/pipeline.hpp"
+#include "problem/parameter_set.hpp"
+#include "step/pipeline.hpp"
 #include "optimizer/run_log.hpp"
 
 namespace talweg::detail {
@@ -72,13 +72,13 @@ class Engine {
   void invalidate(Stale stale);
   void set_step_count(std::int64_t count);
 
-  /// Opens a collective call, and runs `work(merged ballot)` if the ranks agree. Either way, no
+  /// Opens a collective call, and runs `work(merged handshake)` if the ranks agree. Either way, no
   /// message is left on its way.
   template <class Work>
-  void collective(std::string_view call, std::string_view path, Ballot ballot, const Work& work);
+  void collective(std::string_view call, std::string_view path, Handshake handshake, const Work& work);
 
   /// Checks new parameters, allocates state and builds the pipeline, if some rank needs that.
-  void prepare(const Ballot& merged);
+  void prepare(const Handshake& merged);
 
   /// With the optimizer's ways of doing I/O.
   Location completed(Location location) const;
@@ -86,7 +86,7 @@ class Engine {
   /// What the ranks must say alike, beside options and parameters.
   std::string describe_others();
 
-  Ballot step_ballot(std::optional<double> objective);
+  Handshake step_handshake(std::optional<double> objective);
 
   /// Keeps what a checkpoint says of a step, and logs it.
   void record(const StepReport& report);

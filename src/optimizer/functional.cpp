@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "methods/recipe.hpp"
-#include "optimizer/checks.hpp"
+#include "problem/checks.hpp"
 
 namespace talweg::functional {
 namespace {
@@ -95,7 +95,7 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
   }
   const Executor executor(execution);
   const Recipe recipe = elementwise_recipe(options);
-  std::vector<Turn> turns(values.size());
+  std::vector<ParameterStep> turns(values.size());
   std::map<ScalarType, Batch> batches;
   std::int64_t completed = 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -126,7 +126,7 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
   for (const auto& updater : updaters) updater->apply(context);
   executor.fence();  // the kernels read tables that end with this call
   for (std::size_t i = 0; i < values.size(); ++i) {
-    states[i].step = turns[i].progress.step;
+    states[i].step = turns[i].progress.updates;
     states[i].scalar = turns[i].progress.scalar;
   }
 }

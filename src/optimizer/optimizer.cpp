@@ -1,9 +1,9 @@
 #include <talweg/optimizer.hpp>
 
-#include "optimizer/bounds.hpp"
+#include "problem/bounds.hpp"
 #include "optimizer/engine.hpp"
-#include "optimizer/layers.hpp"
-#include "optimizer/state.hpp"
+#include "methods/kfac/layers.hpp"
+#include "problem/state.hpp"
 
 namespace talweg {
 namespace {
@@ -105,7 +105,7 @@ Tensor Parameter::values() const {
 
 std::int64_t Parameter::step_count() const {
   return engine_->query(std::int64_t{0},
-                        [&](ParameterSet& set) { return set.at(name_).turn.progress.step; });
+                        [&](ParameterSet& set) { return set.at(name_).turn.progress.updates; });
 }
 
 double Parameter::get(std::string_view key) const {

@@ -3,7 +3,7 @@
 #include "core/text.hpp"
 #include "methods/kfac/cotangents.hpp"
 #include "methods/kfac/layer.hpp"
-#include "optimizer/taylor.hpp"
+#include "problem/taylor.hpp"
 
 namespace talweg {
 namespace detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "optimizer/configuration.hpp"
+#include "problem/configuration.hpp"
 
 namespace talweg::detail {
 

@@ -1,7 +1,7 @@
 #include "optimizer/searching.hpp"
 
-#include "optimizer/state.hpp"
-#include "optimizer/stored_arrays.hpp"
+#include "problem/state.hpp"
+#include "persistence/stored_arrays.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -96,7 +96,7 @@ void direct_search(Search& search, const Settings& settings, Contents& contents)
   const bool fits = search.pairs >= 0 && search.pairs <= history && search.next_slot >= 0 &&
                     search.next_slot < history;
   if (!fits) fail(ErrorCode::checkpoint_damaged, "the history of lbfgs has the wrong size");
-  direct_array(record, "lbfgs", "products",
+  read_array_into(record, "lbfgs", "products",
                stored_extra(Tensor(search.products.data(), {length(search.products)})));
 }
 

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "checkpoint/contents.hpp"
-#include "optimizer/parameter_set.hpp"
+#include "problem/parameter_set.hpp"
 
 namespace talweg::detail {
 

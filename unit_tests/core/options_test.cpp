@@ -1,7 +1,7 @@
 #include <locale>
 #include <random>
 
-#include "optimizer/configuration.hpp"
+#include "problem/configuration.hpp"
 #include "support/field.hpp"
 
 namespace test {

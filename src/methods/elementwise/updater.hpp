@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "kernels/sum_each.hpp"
-#include "methods/gradient_filter.hpp"
+#include "algebra/gradient_filter.hpp"
 #include "methods/norms.hpp"
 #include "methods/schedule.hpp"
 
@@ -75,13 +75,13 @@ class ElementwiseUpdater final : public Updater {
  public:
   ElementwiseUpdater(const Executor& executor, const Batch& batch)
       : executor_(executor),
-        turns_(batch.turns),
+        parameters_(batch.parameters),
         update_label_(kernel_label(batch, "update")),
         sweep_(elementwise_sweep(executor, batch)),
-        updates_(executor, length(turns_)) {
+        updates_(executor, length(parameters_)) {
     if constexpr (has_trust<Rule>) {
       norms_label_ = kernel_label(batch, "norms");
-      measures_ = {executor, length(turns_)};
+      measures_ = {executor, length(parameters_)};
       norms_ = {executor, sweep_, batch, Measure::sums};
     }
   }
@@ -89,7 +89,7 @@ class ElementwiseUpdater final : public Updater {
   void prepare([[maybe_unused]] const StepContext& context) override {
     if constexpr (has_trust<Rule>) {
       measures_.fill([&](auto& writer) {
-        for_turns(context, writer, [&](std::int64_t owner, const Update& update, Progress, bool) {
+        for_parameters(context, writer, [&](std::int64_t owner, const Update& update, Progress, bool) {
           norms_.counts(owner) ? writer.add({update}) : writer.skip();
         });
       });
@@ -100,9 +100,9 @@ class ElementwiseUpdater final : public Updater {
 
   void apply(const StepContext& context) override {
     updates_.fill([&](auto& writer) {
-      for_turns(context, writer,
+      for_parameters(context, writer,
                 [&](std::int64_t owner, const Update& update, Progress next, bool is_new) {
-                  turns_[owner]->progress = next;
+                  parameters_[owner]->progress = next;
                   is_new || has_trust<Rule> ? writer.add(with_norms(update, owner))
                                             : writer.repeat();
                 });
@@ -120,34 +120,34 @@ class ElementwiseUpdater final : public Updater {
   /// each active turn, and skips the others. Neighbours mostly share their coefficients, which
   /// cost more to work out than a small tensor does to update.
   template <class Writer, class Visit>
-  void for_turns(const StepContext& context, Writer& writer, const Visit& visit) const {
-    Turn last;
+  void for_parameters(const StepContext& context, Writer& writer, const Visit& visit) const {
+    ParameterStep last;
     Update update{};
     Progress next;
-    for (std::int64_t owner = 0; owner < length(turns_); ++owner) {
-      const Turn& turn = *turns_[owner];
-      if (!turn.active) {
+    for (std::int64_t owner = 0; owner < length(parameters_); ++owner) {
+      const ParameterStep& parameter = *parameters_[owner];
+      if (!parameter.active) {
         writer.skip();
         continue;
       }
-      const bool is_new = !same_coefficients(turn, last);
+      const bool is_new = !same_coefficients(parameter, last);
       if (is_new) {
-        last = turn;
-        const Settings& settings = turn.recipe->settings;
-        next = {turn.progress.step + 1, turn.progress.scalar};
+        last = parameter;
+        const Settings& settings = parameter.recipe->settings;
+        next = {parameter.progress.updates + 1, parameter.progress.scalar};
         const auto t = static_cast<double>(next.step);
         if constexpr (has_scalar<Rule>) next.scalar = Rule::next_scalar(settings, t, next.scalar);
         update = {Rule(settings, {t, scheduled_lr(settings, context.step), next.scalar}),
-                  {turn, context.clip_factor},
-                  static_cast<T>(turn.lower),
-                  static_cast<T>(turn.upper)};
+                  {parameter, context.clip_factor},
+                  static_cast<T>(parameter.lower),
+                  static_cast<T>(parameter.upper)};
       }
       visit(owner, update, next, is_new);
     }
   }
 
   const Executor& executor_;
-  std::vector<Turn*> turns_;
+  std::vector<ParameterStep*> parameters_;
   std::string update_label_, norms_label_;
   Sweep sweep_;
   Operations<Update> updates_;

@@ -8,7 +8,7 @@
 
 namespace talweg::detail {
 
-Crew::Job job_of(const LayerState& layer) {
+BlockScheduler::Job job_of(const LayerState& layer) {
   const std::int64_t side = layer.form == LayerState::Form::diagonal
                                 ? 0
                                 : std::max(layer.input_side(), layer.output_side());
@@ -30,7 +30,7 @@ void add_layer_estimate(const Executor& executor, const Comm& comm, const Curvat
                         MemoryEstimate& estimate) {
   const std::vector<int> owners = plan_layers(curvature, comm.size());
   auto owner = owners.begin();
-  std::vector<Crew::Job> jobs;
+  std::vector<BlockScheduler::Job> jobs;
   for (const auto& [name, layer] : curvature.layers) {
     const bool owns = *owner++ == comm.rank();
     const std::int64_t kept = layer.factors.size() + (owns ? layer.inverse_size() : 0);
@@ -41,7 +41,7 @@ void add_layer_estimate(const Executor& executor, const Comm& comm, const Curvat
                               size_of(layer.type);
     if (owns) jobs.push_back(job_of(layer));
   }
-  estimate.scratch_bytes += Crew::scratch_bytes(executor, jobs);
+  estimate.scratch_bytes += BlockScheduler::scratch_bytes(executor, jobs);
 }
 
 void Curvature::allocate(const Executor& executor, const Comm& comm) {

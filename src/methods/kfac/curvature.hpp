@@ -74,7 +74,7 @@ struct Curvature {
 };
 
 /// What preconditioning the layer costs and takes.
-Crew::Job job_of(const LayerState& layer);
+BlockScheduler::Job job_of(const LayerState& layer);
 
 /// Each layer's owner.
 std::vector<int> plan_layers(const Curvature& curvature, int ranks);

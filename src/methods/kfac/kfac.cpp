@@ -56,7 +56,7 @@ Method kfac() {
       Option::integer("burn_in_steps", 10, non_negative,
                       "Steps at the start that only gather statistics"),
       Option::real("norm_constraint", automatic, non_negative,
-                   "The most that lr²·vᵀg may be; 0 turns it off. `auto` is 1e-6, or off with "
+                   "The most that lr²·vᵀg may be; 0 parameters it off. `auto` is 1e-6, or off with "
                    "`adaptive_lr`. If you name `lr`, the default is 0"),
       Option::flag("adaptive_lr", false, "Take the learning rate from the quadratic model"),
       Option::flag("adaptive_momentum", false, "Take the momentum from it"),
@@ -70,7 +70,7 @@ Method kfac() {
       Option::real("max_damping", 1e30, positive, "The largest"),
       Option::flag("damped_prediction", false, "Count λ in the model's predicted change"),
       Option::integer("damping_decay_steps", 0, non_negative,
-                      "Steps over which λ falls geometrically to `min_damping`; 0 turns it off"),
+                      "Steps over which λ falls geometrically to `min_damping`; 0 parameters it off"),
       Option::flag("step_rejection", false, "Do not take a step that raises the loss"),
       Option::real("rejection_damping_factor", 1, {1}, "What that multiplies an adaptive λ by"),
       Option::flag("line_search", false, "Scale each step by the best nearby power of ½"),

@@ -58,7 +58,7 @@ struct LayerState {
   bool has_bias;
   std::int64_t rows, columns;
   std::array<std::string, 2> names;  ///< of the weight and the bias
-  std::array<Turn*, 2> turns{};
+  std::array<ParameterStep*, 2> parameters{};
 
   Tensor factors;   ///< this rank's share of the moving averages, which add up over the ranks
   Tensor inverses;  ///< on the owner

@@ -65,15 +65,15 @@ Preconditioner::Preconditioner(const Executor& executor, const Batch& batch)
   for (auto& [name, layer] : batch.curvature->layers) slots_.push_back({&name, &layer});
   std::stable_sort(slots_.begin(), slots_.end(),
                    [](const Slot& a, const Slot& b) { return a.layer->owner < b.layer->owner; });
-  std::vector<Crew::Job> jobs;
+  std::vector<BlockScheduler::Job> jobs;
   std::int64_t end = 0;
   for (std::int64_t i = 0; i < length(slots_); ++i) {
     Slot& slot = slots_[i];
     const LayerState& layer = *slot.layer;
     slot.offset = std::exchange(end, end + layer.size());
     shares_[layer.owner + 1] += layer.size();
-    offsets_[layer.turns[0]] = slot.offset;
-    if (layer.has_bias) offsets_[layer.turns[1]] = slot.offset + layer.weight_shape.count();
+    offsets_[layer.parameters[0]] = slot.offset;
+    if (layer.has_bias) offsets_[layer.parameters[1]] = slot.offset + layer.weight_shape.count();
     if (layer.owner != comm_.rank()) continue;
     own_.push_back(i);
     jobs.push_back(job_of(layer));
@@ -83,7 +83,7 @@ Preconditioner::Preconditioner(const Executor& executor, const Batch& batch)
       slot.total = executor.allocate("talweg::kfac::scratch", type_, layer.factors.shape);
   }
   std::partial_sum(shares_.begin(), shares_.end(), shares_.begin());
-  crew_.emplace(executor, batch.portable, "talweg::kfac::precondition", jobs);
+  scheduler_.emplace(executor, batch.portable, "talweg::kfac::precondition", jobs);
   counts_.resize(6 * slots_.size());
   failed_.resize(slots_.size());
   if (executor.is_device() && !batch.gpu_aware) vector_staging_.resize(size() * size_of(type_));
@@ -182,7 +182,7 @@ std::array<std::int64_t, 2> Preconditioner::apply(const StepContext& context,
       this->work(worker, own_[first], damping, static_cast<T*>(g), static_cast<T*>(v));
     });
   };
-  crew_->run(
+  scheduler_->run(
       any_refreshing, [](std::int64_t) { return false; }, std::cref(job));
   if (comm_.size() > 1) gather_shares(executor_, comm_, v, shares_, type_, vector_staging_);
   if (any_refreshing) comm_.all_reduce(failed_, Reduce::max);

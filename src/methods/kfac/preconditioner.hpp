@@ -15,7 +15,7 @@ class Preconditioner {
   std::int64_t size() const { return shares_.back(); }
 
   /// Where a layer's weight or bias starts in one.
-  std::int64_t offset_of(const Turn* turn) const { return offsets_.at(turn); }
+  std::int64_t offset_of(const ParameterStep* parameter) const { return offsets_.at(parameter); }
 
   /// Averages in what has been recorded. False if that is not finite and the step is to be skipped.
   bool absorb(const StepContext& context, double decay);
@@ -40,7 +40,7 @@ class Preconditioner {
     bool absorbed = false, refreshing = false;
 
     bool is_active() const {
-      return layer->turns[0]->active || (layer->has_bias && layer->turns[1]->active);
+      return layer->parameters[0]->active || (layer->has_bias && layer->parameters[1]->active);
     }
     const Tensor& own_factors() const { return absorbed ? layer->sums : layer->factors; }
   };
@@ -56,8 +56,8 @@ class Preconditioner {
   std::vector<Slot> slots_;
   std::vector<std::int64_t> own_;
   Offsets shares_;
-  std::map<const Turn*, std::int64_t> offsets_;
-  std::optional<Crew> crew_;
+  std::map<const ParameterStep*, std::int64_t> offsets_;
+  std::optional<BlockScheduler> scheduler_;
   Worker worker_;
   std::vector<std::int64_t> counts_;  ///< for each term of each slot: calls, examples and locations
   std::vector<std::int64_t> failed_;  ///< by slot

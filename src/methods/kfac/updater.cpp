@@ -59,14 +59,14 @@ class KfacUpdater final : public Updater {
   KfacUpdater(const Executor& executor, const Batch& batch)
       : executor_(executor),
         curvature_(*batch.curvature),
-        turns_(batch.turns),
+        parameters_(batch.parameters),
         preconditioner_(executor, batch),
         vectors_(V::make(executor, batch, preconditioner_)) {
     for (const auto& [name, layer] : curvature_.layers) {
       for (int k = 0; k < (layer.has_bias ? 2 : 1); ++k) {
         const auto part = [&, &own = layer](V::Name vector) {
           return dense_tensor(
-              advance(vectors_->data(vector), own.type, preconditioner_.offset_of(own.turns[k])),
+              advance(vectors_->data(vector), own.type, preconditioner_.offset_of(own.parameters[k])),
               own.type, k == 0 ? own.weight_shape : Shape{own.rows}, executor.memory());
         };
         arrays_[layer.names[k]] = {part(V::direction), part(V::product)};
@@ -96,7 +96,7 @@ class KfacUpdater final : public Updater {
     if (!context.report.rejected) vectors_->move(step_, true);
     // A velocity that points uphill would otherwise be rejected for ever.
     if (next_.rejections >= rejections_to_stop) vectors_->move({}, true);
-    for (Turn* turn : turns_) turn->progress.step += turn->active ? 1 : 0;
+    for (ParameterStep* parameter : parameters_) parameter->progress.updates += parameter->active ? 1 : 0;
   }
 
  private:
@@ -271,7 +271,7 @@ class KfacUpdater final : public Updater {
 
   const Executor& executor_;
   Curvature& curvature_;
-  std::vector<Turn*> turns_;
+  std::vector<ParameterStep*> parameters_;
   Preconditioner preconditioner_;
   std::unique_ptr<LayerVectors> vectors_;
   std::map<std::string, ProductArrays> arrays_;

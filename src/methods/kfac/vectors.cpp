@@ -2,7 +2,7 @@
 
 #include "kernels/copy.hpp"
 #include "methods/schedule.hpp"
-#include "methods/turn_kernel.hpp"
+#include "algebra/parameter_kernel.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -38,10 +38,10 @@ struct Move {
   }
 };
 
-double relative_rate(const StepContext& context, const Turn& turn) {
-  if (!turn.active) return 0;
+double relative_rate(const StepContext& context, const ParameterStep& parameter) {
+  if (!parameter.active) return 0;
   const double shared = scheduled_lr(*context.settings, context.step);
-  const double own = scheduled_lr(turn.recipe->settings, context.step);
+  const double own = scheduled_lr(parameter.recipe->settings, context.step);
   if (shared == 0 && own != 0)
     refuse_step(ErrorCode::invalid_option, context.step,
                 "a layer's own \"lr\" scales the optimizer's, which is 0 in this step");
@@ -53,14 +53,14 @@ class VectorsOf final : public LayerVectors {
  public:
   VectorsOf(const Executor& executor, const Batch& batch, const Preconditioner& layout)
       : executor_(executor),
-        turns_(batch.turns),
+        parameters_(batch.parameters),
         all_(executor.allocate("talweg::kfac::scratch", batch.type,
                                {vector_count, divide_up(layout.size(), 16) * 16})),
         planes_(executor, batch.type, {{all_.data, layout.size(), all_.shape[1]}}, most_dots,
                 Summation::plain),
         pairs_(most_dots),
         terms_(2),
-        gathers_(executor, length(turns_)) {
+        gathers_(executor, length(parameters_)) {
     fill(executor, all_, 0);
     Sweep::Builder gathering;
     Sweep::Builder moving;
@@ -69,7 +69,7 @@ class VectorsOf final : public LayerVectors {
     for (const Piece& piece : batch.pieces) {
       const Shape& shape = batch.shapes[piece.owner];
       const auto flat = [&](Name name) {
-        void* first = advance(data(name), batch.type, layout.offset_of(turns_[piece.owner]));
+        void* first = advance(data(name), batch.type, layout.offset_of(parameters_[piece.owner]));
         return slice(dense_tensor(first, batch.type, shape, executor.memory()),
                      {piece.offset, piece.values.shape});
       };
@@ -81,9 +81,9 @@ class VectorsOf final : public LayerVectors {
       squaring.add(piece.owner, {flat(direction), flat(preconditioned)});
     }
     gathering_ = {executor, std::move(gathering)};
-    mover_.emplace(executor, "talweg::kfac::update", turns_, Sweep(executor, std::move(moving)));
-    scaler_ = {executor, "talweg::kfac::rates", batch.type, std::move(scaling), length(turns_)};
-    squarer_ = {executor, "talweg::kfac::rates", batch.type, std::move(squaring), length(turns_)};
+    mover_.emplace(executor, "talweg::kfac::update", parameters_, Sweep(executor, std::move(moving)));
+    scaler_ = {executor, "talweg::kfac::rates", batch.type, std::move(scaling), length(parameters_)};
+    squarer_ = {executor, "talweg::kfac::rates", batch.type, std::move(squaring), length(parameters_)};
   }
 
   void* data(Name name) const override {
@@ -92,7 +92,7 @@ class VectorsOf final : public LayerVectors {
 
   void gather(const StepContext& context) override {
     gathers_.fill([&](auto& writer) {
-      for (const Turn* turn : turns_) writer.add({{*turn, context.clip_factor}, turn->active});
+      for (const ParameterStep* parameter : parameters_) writer.add({{*parameter, context.clip_factor}, parameter->active});
     });
     for_each(executor_, gather_label_, gathering_, gathers_);
   }
@@ -100,7 +100,7 @@ class VectorsOf final : public LayerVectors {
   void apply_own_rates(const StepContext& context) override {
     has_own_rates_ = false;
     scaler_.scale([&](std::int64_t owner) -> std::optional<Scaling> {
-      const double rate = relative_rate(context, *turns_[owner]);
+      const double rate = relative_rate(context, *parameters_[owner]);
       if (rate == 1) return std::nullopt;
       has_own_rates_ = true;
       return Scaling{rate};
@@ -111,12 +111,12 @@ class VectorsOf final : public LayerVectors {
   double squared_size(const StepContext& context) override {
     if (!has_own_rates_) return dot(preconditioned, gradient);
     squarer_.scale(
-        [&](std::int64_t owner) { return Scaling{relative_rate(context, *turns_[owner])}; });
+        [&](std::int64_t owner) { return Scaling{relative_rate(context, *parameters_[owner])}; });
     squarer_.run();
     return dot(direction, gradient);
   }
 
-  const Sums& dots(std::initializer_list<Planes::Pair> pairs) override {
+  const Sums& dots(std::initializer_list<MultiVector::Pair> pairs) override {
     pairs_ = pairs;
     return planes_.dots(pairs_);
   }
@@ -127,28 +127,28 @@ class VectorsOf final : public LayerVectors {
   }
 
   void move(Step step, bool keeps) override {
-    mover_->run([&](const Turn& turn) {
-      return Move<T>{static_cast<T>(step.a), static_cast<T>(step.b), static_cast<T>(turn.lower),
-                     static_cast<T>(turn.upper), keeps};
+    mover_->run([&](const ParameterStep& parameter) {
+      return Move<T>{static_cast<T>(step.a), static_cast<T>(step.b), static_cast<T>(parameter.lower),
+                     static_cast<T>(parameter.upper), keeps};
     });
   }
 
   void restore() override {
     constexpr T far = std::numeric_limits<T>::infinity();
-    mover_->run([&](const Turn&) { return Move<T>{0, 0, -far, far, false}; });
+    mover_->run([&](const ParameterStep&) { return Move<T>{0, 0, -far, far, false}; });
   }
 
  private:
   const Executor& executor_;
   const std::string gather_label_ = "talweg::kfac::gather";
-  std::vector<Turn*> turns_;
+  std::vector<ParameterStep*> parameters_;
   Tensor all_;
-  Planes planes_;
-  std::vector<Planes::Pair> pairs_;
-  std::vector<Planes::Term> terms_;
+  MultiVector planes_;
+  std::vector<MultiVector::Pair> pairs_;
+  std::vector<MultiVector::Term> terms_;
   Sweep gathering_;
   Operations<Gather<T>> gathers_;
-  std::optional<TurnKernel<Move<T>>> mover_;
+  std::optional<ParameterKernel<Move<T>>> mover_;
   Copier scaler_, squarer_;
   bool has_own_rates_ = false;
 };

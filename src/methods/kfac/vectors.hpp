@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "kernels/planes.hpp"
+#include "kernels/multivector.hpp"
 #include "methods/kfac/preconditioner.hpp"
 
 namespace talweg::detail {
@@ -37,7 +37,7 @@ class LayerVectors {
   virtual double squared_size(const StepContext& context) = 0;
 
   /// Waits for up to `most_dots` dot products, which are sums of owner 0.
-  virtual const Sums& dots(std::initializer_list<Planes::Pair> pairs) = 0;
+  virtual const Sums& dots(std::initializer_list<MultiVector::Pair> pairs) = 0;
   double dot(Name first, Name second) { return dots({{first, second}}).of(0); }
 
   /// Sets `direction` to δ.

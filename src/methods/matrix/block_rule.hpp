@@ -10,7 +10,7 @@
 namespace talweg::detail {
 
 /// How many roots had each Outcome.
-struct Tally {
+struct OutcomeCounts {
   std::int64_t counts[3] = {};
 
   std::int64_t& operator[](Outcome outcome) { return counts[static_cast<int>(outcome)]; }
@@ -23,7 +23,7 @@ struct BlockBatch {
   Matrices<T> work;  ///< each as one row: the gradient, which a rule replaces by the direction
   T* state;
   Outcome* outcomes;  ///< scratch on the host, one for each block
-  Tally* tallies;     ///< likewise
+  OutcomeCounts* outcome_counts;     ///< likewise
 
   /// Empty for BlockForm::none.
   Matrices<T> array(int index) const {
@@ -36,7 +36,7 @@ struct BlockBatch {
 };
 
 /// What one step does to the roots or bases.
-struct Renewal {
+struct RootRefresh {
   static constexpr int no_slot = -1;
 
   bool at_once = false;
@@ -62,12 +62,12 @@ class BlockRule {
   /// For update `t`, which is 1 at the first. It must not depend on `lr` or `weight_decay`.
   virtual void configure(const Settings& settings, std::int64_t t) = 0;
 
-  virtual const Renewal& renewal() const = 0;
+  virtual const RootRefresh& refresh() const = 0;
   virtual void run(Worker& worker, const BlockBatch<float>& blocks) const = 0;
   virtual void run(Worker& worker, const BlockBatch<double>& blocks) const = 0;
 };
 
-/// A BlockRule from a class with a constructor from (Settings, t), a `renewal`, and a function
+/// A BlockRule from a class with a constructor from (Settings, t), a `refresh`, and a function
 /// `find_direction(worker, blocks, rule)` beside it.
 template <class Rule>
 class BlockRuleOf final : public BlockRule {
@@ -75,7 +75,7 @@ class BlockRuleOf final : public BlockRule {
   static std::unique_ptr<BlockRule> make() { return std::make_unique<BlockRuleOf>(); }
 
   void configure(const Settings& settings, std::int64_t t) override { rule_.emplace(settings, t); }
-  const Renewal& renewal() const override { return rule_->renewal; }
+  const RootRefresh& refresh() const override { return rule_->refresh; }
 
   void run(Worker& worker, const BlockBatch<float>& blocks) const override {
     find_direction(worker, blocks, *rule_);

@@ -8,8 +8,8 @@
 namespace talweg::detail {
 namespace {
 
-std::vector<Crew::Job> jobs_of(const std::vector<const Block*>& blocks) {
-  std::vector<Crew::Job> jobs;
+std::vector<BlockScheduler::Job> jobs_of(const std::vector<const Block*>& blocks) {
+  std::vector<BlockScheduler::Job> jobs;
   for (const Block* block : blocks) jobs.push_back(block->form->job);
   return jobs;
 }
@@ -17,7 +17,7 @@ std::vector<Crew::Job> jobs_of(const std::vector<const Block*>& blocks) {
 /// Runs the rule in the form's precision, on work of type T.
 template <class T, class P>
 void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrices<T> work,
-              Outcome* outcomes, Tally* tallies) {
+              Outcome* outcomes, OutcomeCounts* outcome_counts) {
   const Worker::Frame frame(worker);
   Matrices<P> own;
   if constexpr (std::is_same_v<T, P>) {
@@ -27,7 +27,7 @@ void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrice
   }
   assign(worker, own, work);
   rule.run(worker,
-           BlockBatch<P>{*first.form, own, static_cast<P*>(first.state.get()), outcomes, tallies});
+           BlockBatch<P>{*first.form, own, static_cast<P*>(first.state.get()), outcomes, outcome_counts});
   assign(worker, work, own);
 }
 
@@ -43,19 +43,19 @@ struct BlockStage::Layout {
   explicit Layout(const Batch& batch) {
     std::map<std::string, std::int64_t> kinds;
     std::map<const BlockForm*, std::int64_t> known;
-    for (std::int64_t turn = 0; turn < length(batch.blocked); ++turn) {
-      holders.push_back(batch.blocked[turn].holders);
-      for (const Block& block : *batch.blocked[turn].blocks) {
+    for (std::int64_t parameter = 0; parameter < length(batch.blocked); ++parameter) {
+      holders.push_back(batch.blocked[parameter].holders);
+      for (const Block& block : *batch.blocked[parameter].blocks) {
         const auto [kind, is_new] = known.try_emplace(block.form.get());
         if (is_new)
           kind->second = kinds.try_emplace(block.form->signature(), length(kinds)).first->second;
-        all.push_back({turn, &block, kind->second, nullptr});
+        all.push_back({parameter, &block, kind->second, nullptr});
       }
     }
     std::stable_sort(all.begin(), all.end(),
                      [](const Own& a, const Own& b) { return a.kind < b.kind; });
     for (const Own& one : all) {
-      travellers.push_back({one.turn, one.block->region, one.block->owner});
+      travellers.push_back({one.parameter, one.block->region, one.block->owner});
       if (one.block->belongs_to(batch.comm->rank())) own.push_back(one.block);
     }
   }
@@ -79,17 +79,17 @@ BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRu
                        const Layout& layout)
     : executor_(executor),
       type_(batch.type),
-      turns_(batch.turns),
+      parameters_(batch.parameters),
       parameters_(batch.blocked),
-      rule_of_(turns_.size()),
+      rule_of_(parameters_.size()),
       exchange_(executor, *batch.comm, type_, layout.travellers, layout.holders, batch.gpu_aware),
       own_(find_own(layout, exchange_, batch.comm->rank())),
-      intake_(make_intake(executor, batch, exchange_)),
-      crew_(executor, batch.portable, kernel_label(batch, "blocks"), jobs_of(layout.own)),
+      pack_gradients_(make_gradient_packer(executor, batch, exchange_)),
+      scheduler_(executor, batch.portable, kernel_label(batch, "blocks"), jobs_of(layout.own)),
       background_(executor, batch.portable, layout.own),
       outcomes_(own_.size()),
-      tallies_(own_.size()),
-      totals_(turns_.size()) {
+      outcome_counts_(own_.size()),
+      totals_(parameters_.size()) {
   for (BlockedParameter& parameter : parameters_) {
     parameter.holders = {};
     rules_.push_back(make_rule());
@@ -105,7 +105,7 @@ std::int64_t BlockStage::scratch_bytes(const Executor& executor,
     copies += bytes;
     if (bytes > 0) background = std::max(background, block->form->job.needs.bytes);
   }
-  return Crew::scratch_bytes(executor, jobs_of(blocks)) + copies + background;
+  return BlockScheduler::scratch_bytes(executor, jobs_of(blocks)) + copies + background;
 }
 
 Sweep BlockStage::direction_sweep(const Batch& batch, bool with_gradient) const {
@@ -117,10 +117,10 @@ Sweep BlockStage::direction_sweep(const Batch& batch, bool with_gradient) const 
 }
 
 void BlockStage::check(const StepContext& context) const {
-  for (std::size_t i = 0; i < turns_.size(); ++i) {
-    const std::int64_t failures = turns_[i]->progress.failures;
-    if (failures == 0 || !turns_[i]->active) continue;
-    if (failures <= turns_[i]->recipe->settings.integer("max_root_failures")) continue;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    const std::int64_t failures = parameters_[i]->progress.failures;
+    if (failures == 0 || !parameters_[i]->active) continue;
+    if (failures <= parameters_[i]->recipe->settings.integer("max_root_failures")) continue;
     refuse_step(ErrorCode::factorization_failed, context.step,
                 concat("a root of ", quote(parameters_[i].name), " has failed in each of the last ",
                        failures,
@@ -131,39 +131,39 @@ void BlockStage::check(const StepContext& context) const {
 }
 
 void BlockStage::choose_rules() {
-  const Turn* last = nullptr;
+  const ParameterStep* last = nullptr;
   BlockRule* rule = nullptr;
-  for (std::size_t i = 0; i < turns_.size(); ++i) {
-    const Turn& turn = *turns_[i];
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    const ParameterStep& parameter = *parameters_[i];
     rule_of_[i] = nullptr;
-    if (!turn.active) continue;
-    if (last == nullptr || last->progress.step != turn.progress.step ||
-        last->recipe->direction_hash != turn.recipe->direction_hash) {
+    if (!parameter.active) continue;
+    if (last == nullptr || last->progress.updates != parameter.progress.updates ||
+        last->recipe->direction_hash != parameter.recipe->direction_hash) {
       rule = rules_[i].get();
-      rule->configure(turn.recipe->settings, turn.progress.step + 1);
-      last = &turn;
+      rule->configure(parameter.recipe->settings, parameter.progress.updates + 1);
+      last = &parameter;
     }
     rule_of_[i] = rule;
   }
 }
 
-const Renewal* BlockStage::renewal_of(const Own& own) const {
-  const BlockRule* rule = rule_of_[own.turn];
-  return rule == nullptr || own.block->form->factors.empty() ? nullptr : &rule->renewal();
+const RootRefresh* BlockStage::renewal_of(const Own& own) const {
+  const BlockRule* rule = rule_of_[own.parameter];
+  return rule == nullptr || own.block->form->factors.empty() ? nullptr : &rule->refresh();
 }
 
 bool BlockStage::joins(std::int64_t index) const {
   const Own& own = own_[index];
   const Own& before = own_[index - 1];
   const BlockForm& form = *own.block->form;
-  return own.kind == before.kind && rule_of_[own.turn] == rule_of_[before.turn] &&
+  return own.kind == before.kind && rule_of_[own.parameter] == rule_of_[before.parameter] &&
          own.place == advance(before.place, type_, BlockExchange::pitch(form.axes)) &&
          own.block->state.get() == advance(before.block->state.get(), form.type, form.pitch);
 }
 
 void BlockStage::work(Worker& worker, std::int64_t first, std::int64_t count) {
   const Own& own = own_[first];
-  const BlockRule* rule = rule_of_[own.turn];
+  const BlockRule* rule = rule_of_[own.parameter];
   if (rule == nullptr) return;
   const BlockForm& form = *own.block->form;
   with_real_type(type_, [&](auto zero) {
@@ -171,30 +171,30 @@ void BlockStage::work(Worker& worker, std::int64_t first, std::int64_t count) {
     const Matrices<T> gradients{
         {count, 1, form.axes.count()}, static_cast<T*>(own.place), BlockExchange::pitch(form.axes)};
     const auto run = form.type == type_ ? run_rule<T, T> : run_rule<T, double>;
-    run(worker, *rule, *own.block, gradients, &outcomes_[first], &tallies_[first]);
+    run(worker, *rule, *own.block, gradients, &outcomes_[first], &outcome_counts_[first]);
   });
 }
 
 void BlockStage::run(const StepContext& context) {
   choose_rules();
-  intake_(context);
+  pack_gradients_(context);
   exchange_.collect();
   bool heavy = false;
   for (std::int64_t i = 0; i < length(own_); ++i) {
-    const Renewal* renewal = renewal_of(own_[i]);
-    if (renewal == nullptr) continue;
-    heavy = heavy || renewal->at_once;
-    if (renewal->arriving != Renewal::no_slot) background_.deliver(i, renewal->arriving);
+    const RootRefresh* refresh = renewal_of(own_[i]);
+    if (refresh == nullptr) continue;
+    heavy = heavy || refresh->at_once;
+    if (refresh->arriving != RootRefresh::no_slot) background_.deliver(i, refresh->arriving);
   }
-  crew_.run(
+  scheduler_.run(
       heavy, [this](std::int64_t index) { return joins(index); },
       [this](Worker& worker, std::int64_t first, std::int64_t count) {
         work(worker, first, count);
       });
   for (std::int64_t i = 0; i < length(own_); ++i) {
-    const Renewal* renewal = renewal_of(own_[i]);
-    if (renewal != nullptr && renewal->starting != Renewal::no_slot)
-      background_.start(i, renewal->starting, renewal->request_for(*own_[i].block->form));
+    const RootRefresh* refresh = renewal_of(own_[i]);
+    if (refresh != nullptr && refresh->starting != RootRefresh::no_slot)
+      background_.start(i, refresh->starting, refresh->request_for(*own_[i].block->form));
   }
   exchange_.spread();
   count_outcomes(context);
@@ -202,21 +202,21 @@ void BlockStage::run(const StepContext& context) {
 
 void BlockStage::count_outcomes(const StepContext& context) {
   const auto renews = [](const BlockRule* rule) {
-    return rule != nullptr && rule->renewal().takes_effect();
+    return rule != nullptr && rule->refresh().takes_effect();
   };
   if (std::none_of(rule_of_.begin(), rule_of_.end(), renews)) return;
-  std::fill(totals_.begin(), totals_.end(), Tally());
+  std::fill(totals_.begin(), totals_.end(), OutcomeCounts());
   for (std::size_t i = 0; i < own_.size(); ++i) {
-    Tally tally = std::exchange(tallies_[i], {});
+    OutcomeCounts tally = std::exchange(outcome_counts_[i], {});
     if (own_[i].block->owner == every_rank && context.comm.rank() > 0)
       tally = {{0, 0, tally[Outcome::failed]}};
-    for (int k = 0; k < 3; ++k) totals_[own_[i].turn].counts[k] += tally.counts[k];
+    for (int k = 0; k < 3; ++k) totals_[own_[i].parameter].counts[k] += tally.counts[k];
   }
   context.comm.all_reduce(totals_.data(), totals_.data(), 3 * length(totals_), ScalarType::int64,
                           Reduce::sum);
-  for (std::size_t i = 0; i < turns_.size(); ++i) {
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
     if (!renews(rule_of_[i])) continue;
-    std::int64_t& failures = turns_[i]->progress.failures;
+    std::int64_t& failures = parameters_[i]->progress.failures;
     failures = totals_[i][Outcome::failed] > 0 ? failures + 1 : 0;
     context.report.roots_computed += totals_[i][Outcome::computed];
     context.report.roots_skipped += totals_[i][Outcome::skipped];

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "methods/matrix/background.hpp"
-#include "methods/matrix/intake.hpp"
+#include "methods/matrix/gradient_packer.hpp"
 
 namespace talweg::detail {
 
@@ -33,7 +33,7 @@ class BlockStage {
  private:
   /// A block of this rank's.
   struct Own {
-    std::int64_t turn;
+    std::int64_t parameter;
     const Block* block;
     std::int64_t kind;  ///< equal for equal forms
     void* place;
@@ -51,23 +51,23 @@ class BlockStage {
   void work(Worker& worker, std::int64_t first, std::int64_t count);
   void count_outcomes(const StepContext& context);
 
-  /// The Renewal of a block in this step, or null if it has no roots or no gradient.
-  const Renewal* renewal_of(const Own& own) const;
+  /// The RootRefresh of a block in this step, or null if it has no roots or no gradient.
+  const RootRefresh* renewal_of(const Own& own) const;
 
   const Executor& executor_;
   ScalarType type_;
-  std::vector<Turn*> turns_;
+  std::vector<ParameterStep*> parameters_;
   std::vector<BlockedParameter> parameters_;
   std::vector<std::unique_ptr<BlockRule>> rules_;
-  std::vector<const BlockRule*> rule_of_;  ///< by turn; neighbours share one, and null sits out
+  std::vector<const BlockRule*> rule_of_;  ///< by parameter; neighbours share one, and null sits out
   BlockExchange exchange_;
   std::vector<Own> own_;
-  Intake intake_;
-  Crew crew_;
+  GradientPacker pack_gradients_;
+  BlockScheduler scheduler_;
   Background background_;
   std::vector<Outcome> outcomes_;
-  std::vector<Tally> tallies_;
-  std::vector<Tally> totals_;  ///< by turn
+  std::vector<OutcomeCounts> outcome_counts_;
+  std::vector<OutcomeCounts> totals_;  ///< by parameter
 };
 
 }  // namespace talweg::detail

@@ -3,7 +3,7 @@
 #include "methods/coefficients.hpp"
 #include "methods/matrix/block_stage.hpp"
 #include "methods/schedule.hpp"
-#include "methods/turn_kernel.hpp"
+#include "algebra/parameter_kernel.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -15,8 +15,8 @@ struct Descend {
   T lr, decay, lower, upper;
 
   Descend() = default;
-  Descend(const Turn& turn, std::int64_t completed) : lower(turn.lower), upper(turn.upper) {
-    const Settings& s = turn.recipe->settings;
+  Descend(const ParameterStep& parameter, std::int64_t completed) : lower(parameter.lower), upper(parameter.upper) {
+    const Settings& s = parameter.recipe->settings;
     lr = static_cast<T>(scheduled_lr(s, completed));
     decay = static_cast<T>(Decay(s).shrinking);
   }
@@ -34,8 +34,8 @@ struct DescendWithMomentum {
   T mu, share, of_direction, of_momentum;
 
   DescendWithMomentum() = default;
-  DescendWithMomentum(const Turn& turn, std::int64_t completed) : plain(turn, completed) {
-    const Settings& s = turn.recipe->settings;
+  DescendWithMomentum(const ParameterStep& parameter, std::int64_t completed) : plain(parameter, completed) {
+    const Settings& s = parameter.recipe->settings;
     mu = static_cast<T>(s.real("momentum"));
     share = static_cast<T>(1 - s.real("dampening"));
     of_direction = s.flag("nesterov") ? 1 : 0;
@@ -54,32 +54,32 @@ template <class Op>
 class Descent final : public Updater {
  public:
   Descent(const Executor& executor, const Batch& batch, MakeBlockRule make_rule)
-      : turns_(batch.turns),
+      : parameters_(batch.parameters),
         stage_(executor, batch, make_rule),
-        kernel_(executor, kernel_label(batch, "update"), turns_,
+        kernel_(executor, kernel_label(batch, "update"), parameters_,
                 stage_.direction_sweep(batch, false)) {}
 
   void prepare(const StepContext& context) override { stage_.check(context); }
 
   void apply(const StepContext& context) override {
     stage_.run(context);
-    kernel_.run([&](const Turn& turn) { return Op(turn, context.step); });
-    for (Turn* turn : turns_) turn->progress.step += turn->active ? 1 : 0;
+    kernel_.run([&](const ParameterStep& parameter) { return Op(parameter, context.step); });
+    for (ParameterStep* parameter : parameters_) parameter->progress.updates += parameter->active ? 1 : 0;
   }
 
   void settle() override { stage_.settle(); }
 
  private:
-  std::vector<Turn*> turns_;
+  std::vector<ParameterStep*> parameters_;
   BlockStage stage_;
-  TurnKernel<Op> kernel_;
+  ParameterKernel<Op> kernel_;
 };
 
 }  // namespace
 
 std::unique_ptr<Updater> make_descent(const Executor& executor, const Batch& batch,
                                       MakeBlockRule make_rule) {
-  const bool has_momentum = !batch.turns.front()->recipe->variant->state_names.empty();
+  const bool has_momentum = !batch.parameters.front()->recipe->variant->state_names.empty();
   return with_real_type(batch.type, [&](auto zero) -> std::unique_ptr<Updater> {
     using T = decltype(zero);
     if (has_momentum)

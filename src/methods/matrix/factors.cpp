@@ -52,28 +52,28 @@ void carry_over(Worker& worker, Matrices<T> variances, const Shape& axes, int ax
 
 }  // namespace
 
-int Timetable::slots() const {
+int RefreshSchedule::slots() const {
   return delay == 0 ? 0
                     : static_cast<int>(divide_up(delay, period) + (first % period != 0 ? 1 : 0));
 }
 
-Renewal Timetable::renewal_at(std::int64_t t) const {
+RootRefresh RefreshSchedule::refresh_at(std::int64_t t) const {
   const auto slot_of = [&](std::int64_t start) {
     return starts_at(start) ? static_cast<int>((start / period - first / period) % slots())
-                            : Renewal::no_slot;
+                            : RootRefresh::no_slot;
   };
-  Renewal renewal;
-  renewal.at_once = delay == 0 && starts_at(t);
-  if (delay > 0) renewal.starting = slot_of(t);
-  if (delay > 0) renewal.arriving = slot_of(t - delay);
-  return renewal;
+  RootRefresh refresh;
+  refresh.at_once = delay == 0 && starts_at(t);
+  if (delay > 0) refresh.starting = slot_of(t);
+  if (delay > 0) refresh.arriving = slot_of(t - delay);
+  return refresh;
 }
 
 void add_factors(BlockForm& form, const Settings& settings, const std::vector<int>& axes,
                  FactorState state, int products) {
   using Kind = BlockArray::Kind;
   const std::int64_t size = form.axes.count();
-  Crew::Job& job = form.job;
+  BlockScheduler::Job& job = form.job;
   job.light_cost = job.heavy_cost = 5e4 + 50 * static_cast<double>(size);
   for (const int axis : axes) {
     const std::int64_t side = form.axes[axis];
@@ -110,12 +110,12 @@ void add_factors(BlockForm& form, const Settings& settings, const std::vector<in
 
 template <class T>
 Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> tensor, Along along,
-                      const Spares<T>& spares, int except) {
+                      const ScratchPair<T>& scratch, int except) {
   for (const BlockForm::Factor& factor : blocks.form.factors) {
     if (factor.axis == except) continue;
     const bool by_root = along == Along::roots;
     const auto matrix = blocks.array(by_root ? factor.current.root : factor.current.basis);
-    const auto product = tensor.data == spares.first.data ? spares.second : spares.first;
+    const auto product = tensor.data == scratch.first.data ? scratch.second : scratch.first;
     multiply_along(worker, product, tensor, blocks.form.axes, factor.axis,
                    matrix.t(along == Along::out_of_bases), by_root);
     tensor = product;
@@ -126,10 +126,10 @@ Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> t
 template <class T>
 void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta, bool whitened) {
   const Worker::Frame frame(worker);
-  const Spares<T> spares(worker, blocks);
+  const ScratchPair<T> scratch(worker, blocks);
   for (const BlockForm::Factor& factor : blocks.form.factors) {
     const auto g = whitened
-                       ? transform(worker, blocks, blocks.work, Along::roots, spares, factor.axis)
+                       ? transform(worker, blocks, blocks.work, Along::roots, scratch, factor.axis)
                        : blocks.work;
     gram_along(worker, blocks.array(factor.statistics), g, blocks.form.axes, factor.axis,
                newest_weight(beta), beta);
@@ -137,30 +137,30 @@ void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta
 }
 
 template <class T>
-void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& renewal,
+void refresh_roots(Worker& worker, const BlockBatch<T>& blocks, const RootRefresh& refresh,
                    Matrices<T> variances) {
-  if (!renewal.takes_effect()) return;
+  if (!refresh.takes_effect()) return;
   for (const auto& [axis, statistics, current, pending] : blocks.form.factors) {
     const Worker::Frame frame(worker);
     const auto basis = blocks.array(current.basis);
     const auto old_basis = variances ? worker.take<T>(basis) : Matrices<T>();
     if (variances) assign(worker, old_basis, basis);
-    if (renewal.at_once) {
+    if (refresh.at_once) {
       refresh<T>(worker, {blocks.array(statistics), blocks.array(current.root), basis},
-                 renewal.request_for(blocks.form), blocks.outcomes);
+                 refresh.request_for(blocks.form), blocks.outcomes);
     } else {
-      receive(worker, blocks, current, pending[renewal.arriving]);
+      receive(worker, blocks, current, pending[refresh.arriving]);
     }
-    for (Index b = 0; b < blocks.work.count; ++b) ++blocks.tallies[b][blocks.outcomes[b]];
+    for (Index b = 0; b < blocks.work.count; ++b) ++blocks.outcome_counts[b][blocks.outcomes[b]];
     if (variances) carry_over(worker, variances, blocks.form.axes, axis, old_basis, basis);
   }
 }
 
 #define TALWEG_INSTANTIATE(T)                                                       \
   template Matrices<T> transform(Worker&, const BlockBatch<T>&, Matrices<T>, Along, \
-                                 const Spares<T>&, int);                            \
+                                 const ScratchPair<T>&, int);                            \
   template void accumulate_factors(Worker&, const BlockBatch<T>&, double, bool);    \
-  template void renew_factors(Worker&, const BlockBatch<T>&, const Renewal&, Matrices<T>);
+  template void refresh_roots(Worker&, const BlockBatch<T>&, const RootRefresh&, Matrices<T>);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)
 #undef TALWEG_INSTANTIATE

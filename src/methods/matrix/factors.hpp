@@ -8,7 +8,7 @@
 namespace talweg::detail {
 
 /// Roots start at step `first` and at later multiples of `period`, and take effect `delay` later.
-struct Timetable {
+struct RefreshSchedule {
   std::int64_t first, period, delay;
 
   bool starts_at(std::int64_t t) const { return t == first || (t > first && t % period == 0); }
@@ -17,7 +17,7 @@ struct Timetable {
   int slots() const;
 
   /// With the request left to fill in.
-  Renewal renewal_at(std::int64_t t) const;
+  RootRefresh refresh_at(std::int64_t t) const;
 };
 
 /// What is kept of each factor.
@@ -33,20 +33,20 @@ void add_factors(BlockForm& form, const Settings& settings, const std::vector<in
 
 /// Two tensors like a batch's blocks, which products go back and forth between.
 template <class T>
-struct Spares {
+struct ScratchPair {
   Matrices<T> first, second;
 
-  Spares(Worker& worker, const BlockBatch<T>& blocks)
+  ScratchPair(Worker& worker, const BlockBatch<T>& blocks)
       : first(worker.take<T>(blocks.work)), second(worker.take<T>(blocks.work)) {}
 };
 
 enum class Along { roots, into_bases, out_of_bases };
 
 /// Multiplies `tensor` along every axis that has a factor, but `except`. The result is one of the
-/// spares, or `tensor` itself if there was nothing to do.
+/// scratch, or `tensor` itself if there was nothing to do.
 template <class T>
 Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> tensor, Along along,
-                      const Spares<T>& spares, int except = -1);
+                      const ScratchPair<T>& scratch, int except = -1);
 
 /// S ← β·S + (1−β)·Gᵢ·Gᵢᵀ, or the plain sum if β is 1. With `whitened`, the other axes' roots are
 /// applied to G first.
@@ -56,7 +56,7 @@ void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta
 /// Computes the roots or bases that are due, or lets delayed ones take effect. `variances`, if
 /// given, belong to the directions of the old bases, and are carried over to those of the new.
 template <class T>
-void renew_factors(Worker& worker, const BlockBatch<T>& blocks, const Renewal& renewal,
+void refresh_roots(Worker& worker, const BlockBatch<T>& blocks, const RootRefresh& refresh,
                    Matrices<T> variances = {});
 
 }  // namespace talweg::detail

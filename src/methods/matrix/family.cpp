@@ -9,7 +9,7 @@
 namespace talweg::detail {
 namespace {
 
-Timetable timetable_of(const Settings& s) {
+RefreshSchedule refresh_schedule(const Settings& s) {
   const std::int64_t period = s.integer("precondition_frequency");
   const std::int64_t start = s.integer("start_preconditioning_step");
   return {start < 0 ? period : start, period, s.integer("precondition_delay")};
@@ -99,7 +99,7 @@ Shape family_edges(const Settings& settings, const Shape& shape) {
 }
 
 std::string family_conditions(const Settings& settings) {
-  const auto [first, period, delay] = timetable_of(settings);
+  const auto [first, period, delay] = refresh_schedule(settings);
   if (delay == 0) return "";
   return concat("delayed roots with start_preconditioning_step=", first,
                 " and precondition_frequency=", period);
@@ -111,18 +111,18 @@ BlockForm family_form(const Settings& s, const Shape& shape, const Shape& extent
       s.flag("merge_dims") ? merged_axes(shape, extents, s.integer("block_size")) : extents,
       s.choice("factor_precision") == "double" ? ScalarType::float64 : type};
   add_moments(form, s);
-  state.slots = timetable_of(s).slots();
+  state.slots = refresh_schedule(s).slots();
   add_factors(form, s, chosen_axes(form.axes, s.choice("precondition_axes")), state, products);
   return form;
 }
 
 FamilyRule::FamilyRule(const Settings& s, std::int64_t t)
-    : grafting(s, t, timetable_of(s).first),
+    : grafting(s, t, refresh_schedule(s).first),
       statistics(s.real("beta2"), t, s.flag("bias_correction")),
-      renewal(timetable_of(s).renewal_at(t)) {
-  renewal.request.scale = statistics.correction;
-  renewal.request.eps = s.real("eps");
-  renewal.request.tolerance = s.real("refresh_tolerance");
+      refresh(refresh_schedule(s).refresh_at(t)) {
+  refresh.request.scale = statistics.correction;
+  refresh.request.eps = s.real("eps");
+  refresh.request.tolerance = s.real("refresh_tolerance");
 }
 
 }  // namespace talweg::detail

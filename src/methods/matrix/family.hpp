@@ -29,7 +29,7 @@ BlockForm family_form(const Settings& settings, const Shape& shape, const Shape&
 struct FamilyRule {
   Grafting grafting;
   SecondMoment statistics;
-  Renewal renewal;  ///< its method and exponent are left to set
+  RootRefresh refresh;  ///< its method and exponent are left to set
 
   FamilyRule(const Settings& settings, std::int64_t t);
 };

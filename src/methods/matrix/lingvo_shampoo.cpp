@@ -45,10 +45,10 @@ struct Blend {
   T of_s = 0, of_m = 1;
 
   Blend() = default;
-  Blend(const Turn& turn, const StepContext& context)
-      : filter(turn, context.clip_factor), lower(turn.lower), upper(turn.upper) {
-    const Settings& s = turn.recipe->settings;
-    const auto t = static_cast<double>(turn.progress.step);
+  Blend(const ParameterStep& parameter, const StepContext& context)
+      : filter(parameter, context.clip_factor), lower(parameter.lower), upper(parameter.upper) {
+    const Settings& s = parameter.recipe->settings;
+    const auto t = static_cast<double>(parameter.progress.updates);
     const double start = s.real("start_preconditioning_steps");
     diagonal = {s, {t + 1, scheduled_lr(s, context.step), 1}};
     w = start == 0 ? 1 : std::clamp((t - start) / start, 0.0, 1.0);
@@ -85,34 +85,34 @@ struct Measure {
   }
 };
 
-Timetable timetable_of(const Settings& s) {
+RefreshSchedule refresh_schedule(const Settings& s) {
   return {0, s.integer("statistics_computation_frequency"), s.integer("precondition_delay")};
 }
 
 struct LingvoRule {
-  Renewal renewal;
+  RootRefresh refresh;
   bool accumulates;
   double beta;
 
   // A root changes only when its statistics do.
   LingvoRule(const Settings& s, std::int64_t t)
-      : renewal(timetable_of(s).renewal_at(t - 1)),
-        accumulates(timetable_of(s).starts_at(t - 1)),
+      : refresh(refresh_schedule(s).refresh_at(t - 1)),
+        accumulates(refresh_schedule(s).starts_at(t - 1)),
         beta(s.real("second_moment_averaging")) {
-    renewal.request.method = root_method_of(s);
-    renewal.request.eps = s.real("matrix_epsilon");
-    renewal.request.exponent = s.real("exponent_multiplier");
-    renewal.request.in_double = true;
-    renewal.request.heeds_noise = false;
+    refresh.request.method = root_method_of(s);
+    refresh.request.eps = s.real("matrix_epsilon");
+    refresh.request.exponent = s.real("exponent_multiplier");
+    refresh.request.in_double = true;
+    refresh.request.heeds_noise = false;
   }
 };
 
 template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const LingvoRule& rule) {
   if (rule.accumulates) accumulate_factors(worker, blocks, rule.beta, false);
-  renew_factors(worker, blocks, rule.renewal);
-  const Spares<T> spares(worker, blocks);
-  set_direction(worker, blocks, transform(worker, blocks, blocks.work, Along::roots, spares), {});
+  refresh_roots(worker, blocks, rule.refresh);
+  const ScratchPair<T> scratch(worker, blocks);
+  set_direction(worker, blocks, transform(worker, blocks, blocks.work, Along::roots, scratch), {});
 }
 
 template <class T>
@@ -120,13 +120,13 @@ class LingvoUpdater final : public Updater {
  public:
   LingvoUpdater(const Executor& executor, const Batch& batch)
       : executor_(executor),
-        turns_(batch.turns),
+        parameters_(batch.parameters),
         norms_label_(kernel_label(batch, "norms")),
         update_label_(kernel_label(batch, "update")),
         stage_(executor, batch, BlockRuleOf<LingvoRule>::make),
         sweep_(stage_.direction_sweep(batch, true)),
-        measures_(executor, length(turns_)),
-        blends_(executor, length(turns_)),
+        measures_(executor, length(parameters_)),
+        blends_(executor, length(parameters_)),
         norms_(executor, sweep_, batch, 2) {}
 
   void prepare(const StepContext& context) override { stage_.check(context); }
@@ -134,17 +134,17 @@ class LingvoUpdater final : public Updater {
   void apply(const StepContext& context) override {
     stage_.run(context);
     measures_.fill([&](auto& writer) {
-      for (std::int64_t i = 0; i < length(turns_); ++i)
-        turns_[i]->active&& norms_.counts(i) ? writer.add({{*turns_[i], context}}) : writer.skip();
+      for (std::int64_t i = 0; i < length(parameters_); ++i)
+        parameters_[i]->active&& norms_.counts(i) ? writer.add({{*parameters_[i], context}}) : writer.skip();
     });
     sum_each(executor_, norms_label_, sweep_, measures_, norms_.local());
     norms_.combine(context.comm);
     blends_.fill([&](auto& writer) {
-      for (std::int64_t i = 0; i < length(turns_); ++i) {
-        Blend<T> blend(*turns_[i], context);
+      for (std::int64_t i = 0; i < length(parameters_); ++i) {
+        Blend<T> blend(*parameters_[i], context);
         blend.weigh(norms_.of(i, 0), norms_.of(i, 1));
-        turns_[i]->active ? writer.add(blend) : writer.skip();
-        turns_[i]->progress.step += turns_[i]->active ? 1 : 0;
+        parameters_[i]->active ? writer.add(blend) : writer.skip();
+        parameters_[i]->progress.updates += parameters_[i]->active ? 1 : 0;
       }
     });
     for_each(executor_, update_label_, sweep_, blends_);
@@ -154,7 +154,7 @@ class LingvoUpdater final : public Updater {
 
  private:
   const Executor& executor_;
-  std::vector<Turn*> turns_;
+  std::vector<ParameterStep*> parameters_;
   std::string norms_label_, update_label_;
   BlockStage stage_;
   Sweep sweep_;
@@ -185,12 +185,12 @@ BlockForm form(const Settings& s, const Shape&, const Shape& extents, ScalarType
       axes.push_back(axis);
   }
   BlockForm made{extents, type};
-  add_factors(made, s, axes, {true, false, timetable_of(s).slots()}, 1);
+  add_factors(made, s, axes, {true, false, refresh_schedule(s).slots()}, 1);
   return made;
 }
 
 std::string conditions(const Settings& s) {
-  const auto [first, period, delay] = timetable_of(s);
+  const auto [first, period, delay] = refresh_schedule(s);
   return delay == 0 ? "" : concat("delayed roots with statistics_computation_frequency=", period);
 }
 

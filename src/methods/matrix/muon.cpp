@@ -14,7 +14,7 @@ namespace {
 ///   M ← μM + (1−μ)G,   X = (1−μ)G + μM with Nesterov's momentum and else M,   X ← X/‖X‖,
 ///   then `ns_steps` times:   A = XXᵀ,   X ← (aI + bA + cA²)·X
 struct MuonRule {
-  Renewal renewal;
+  RootRefresh refresh;
   double momentum, eps, a, b, c;
   bool nesterov, matches_adamw;
   std::int64_t steps;

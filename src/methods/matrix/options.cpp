@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/errors.hpp"
-#include "dense/newton.hpp"
+#include "dense/root_iterations.hpp"
 
 namespace talweg::detail {
 

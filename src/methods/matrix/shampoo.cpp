@@ -15,9 +15,9 @@ struct ShampooRule : FamilyRule {
 
   ShampooRule(const Settings& s, std::int64_t t)
       : FamilyRule(s, t), whitened(s.choice("method") == "kl_shampoo") {
-    renewal.request.method = root_method_of(s);
-    renewal.request.exponent = exponent_of(s);
-    renewal.by_order = s.real("exponent") == 0;
+    refresh.request.method = root_method_of(s);
+    refresh.request.exponent = exponent_of(s);
+    refresh.by_order = s.real("exponent") == 0;
   }
 
   static double exponent_of(const Settings& s) {
@@ -28,11 +28,11 @@ struct ShampooRule : FamilyRule {
 template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const ShampooRule& rule) {
   accumulate_factors(worker, blocks, rule.statistics.keep, rule.whitened);
-  renew_factors(worker, blocks, rule.renewal);
+  refresh_roots(worker, blocks, rule.refresh);
   const Numbers norms = update_moments(worker, blocks, rule.grafting);
   if (rule.grafting.leads) return;
-  const Spares<T> spares(worker, blocks);
-  set_direction(worker, blocks, transform(worker, blocks, blocks.work, Along::roots, spares),
+  const ScratchPair<T> scratch(worker, blocks);
+  set_direction(worker, blocks, transform(worker, blocks, blocks.work, Along::roots, scratch),
                 norms);
 }
 

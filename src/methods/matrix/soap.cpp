@@ -20,7 +20,7 @@ struct SoapRule : FamilyRule {
       : FamilyRule(s, t),
         exponent(s.real("exponent")),
         rotates_second_moment(s.flag("rotate_second_moment")) {
-    renewal.request.method = s.choice("basis") == "qr" ? RootMethod::qr : RootMethod::eigen;
+    refresh.request.method = s.choice("basis") == "qr" ? RootMethod::qr : RootMethod::eigen;
   }
 };
 
@@ -32,7 +32,7 @@ void adam_in_bases(Worker& worker, Matrices<T> rotated, Matrices<T> m, Matrices<
   const auto take = static_cast<T>(rule.statistics.take);
   const auto m_correction = static_cast<T>(rule.grafting.correction);
   const auto d_correction = static_cast<T>(std::pow(rule.statistics.correction, rule.exponent));
-  const auto eps = static_cast<T>(rule.renewal.request.eps);
+  const auto eps = static_cast<T>(rule.refresh.request.eps);
   const auto exponent = static_cast<T>(rule.exponent);
   each(
       worker, rotated, KOKKOS_LAMBDA(Index b, Index, Index i) {
@@ -49,18 +49,18 @@ void adam_in_bases(Worker& worker, Matrices<T> rotated, Matrices<T> m, Matrices<
 template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const SoapRule& rule) {
   accumulate_factors(worker, blocks, rule.statistics.keep, false);
-  renew_factors(worker, blocks, rule.renewal,
+  refresh_roots(worker, blocks, rule.refresh,
                 rule.rotates_second_moment ? blocks.array("rotated_sq") : Matrices<T>());
-  const Spares<T> spares(worker, blocks);
+  const ScratchPair<T> scratch(worker, blocks);
   const auto rotate = [&](Matrices<T> tensor, Along along) {
-    return transform(worker, blocks, tensor, along, spares);
+    return transform(worker, blocks, tensor, along, scratch);
   };
   const auto m = blocks.array("rotated_exp_avg");
-  if (rule.renewal.takes_effect())
+  if (rule.refresh.takes_effect())
     assign(worker, m, rotate(blocks.array("exp_avg"), Along::into_bases));
 
   auto rotated = rotate(blocks.work, Along::into_bases);
-  if (blocks.form.factors.empty()) assign(worker, rotated = spares.first, blocks.work);
+  if (blocks.form.factors.empty()) assign(worker, rotated = scratch.first, blocks.work);
   const auto adam = rule.exponent == 0.5 ? adam_in_bases<T, true> : adam_in_bases<T, false>;
   adam(worker, rotated, m, blocks.array("rotated_sq"), rule);
   const Numbers norms = update_moments(worker, blocks, rule.grafting);

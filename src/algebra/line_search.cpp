@@ -1,0 +1,179 @@
+#include "algebra/line_search.hpp"
+
+#include <algorithm>
+#include <cmath>
+namespace talweg::detail {
+namespace {
+
+using Point = LineSearch::Point;
+
+/// With a lower point in hand, a flat one is not worth more evaluations than these.
+constexpr std::int64_t most_refinements = 3;
+
+/// The minimum of the cubic through two points. It is NaN if there is none.
+double cubic_minimum(const Point& a, const Point& b) {
+  const double theta = a.slope + b.slope - 3 * (a.value - b.value) / (a.step - b.step);
+  const double scale = std::max({std::abs(theta), std::abs(a.slope), std::abs(b.slope)});
+  const double gamma =
+      std::copysign(scale, b.step - a.step) *
+      std::sqrt(theta / scale * (theta / scale) - a.slope / scale * (b.slope / scale));
+  return b.step - (b.step - a.step) * (b.slope + gamma - theta) / (b.slope - a.slope + 2 * gamma);
+}
+
+/// How far from `low` towards `high` to go.
+double share_of_bracket(const Point& low, const Point& high, std::int64_t trials) {
+  if (std::isnan(high.value)) return low.step > 0 ? 0.5 : trials < 3 ? 0.2 : 0.02;
+  const double width = high.step - low.step;
+  // On a parabola the slopes give the minimum, however near it is.
+  const bool is_parabola = std::abs(high.mismatch) <= 1e-3 * std::abs(high.value);
+  if (low.step == 0 && is_parabola && high.slope > -1e3 * low.slope)
+    return low.slope / (low.slope - high.slope);
+  // Far up a wall, a power of the step fits much better than a cubic does.
+  const double power = high.slope * width / high.value;
+  if (low.step == 0 && high.value > -100 * low.slope * width && power > 1.5 && power < 12)
+    return std::clamp(std::pow(-low.slope / high.slope, 1 / (power - 1)), 1e-6, 0.5);
+  double share = (cubic_minimum(low, high) - low.step) / width;
+  // As Moré and Thuente do: where the value has risen steeply, the parabola is the better guess.
+  const double parabola = -low.slope * width / (2 * (high.value - low.value - low.slope * width));
+  if (high.value > low.value && !(share <= parabola))
+    share = std::isnan(share) ? parabola : (share + parabola) / 2;
+  return std::isnan(share) ? 0.5 : std::clamp(share, low.step == 0 ? 1e-3 : 0.1, 0.9);
+}
+
+bool within_factor(double a, double b, double factor) { return a < factor * b && b < factor * a; }
+
+}  // namespace
+
+void LineSearch::begin(double slope, double longest_step, double its_length, double its_reach) {
+  *this = {};
+  origin_slope = low.slope = slope;
+  longest = longest_step;
+  length = its_length;
+  reach = its_reach;
+  step = std::min(1.0, longest);
+}
+
+bool LineSearch::is_capped() const { return step >= 0.99 * longest; }
+
+bool LineSearch::is_blocked() const { return is_bracketed && std::isnan(high.value); }
+
+/// Whether a bound has turned the path aside.
+bool LineSearch::is_bent(const Trial& trial) const {
+  return std::abs(trial.predicted - step * origin_slope) > -1e-3 * trial.predicted;
+}
+
+double LineSearch::curvature_share(const Trial& trial, double noise) const {
+  const double mean = 2 * (trial.estimated - trial.predicted);
+  const double share = 1 - 6 * (trial.value - trial.estimated) / mean;
+  const bool is_known = mean > 0 && !is_bent(trial) && std::abs(trial.value) > 1e3 * noise;
+  return is_known && share < 0.98 ? std::max(share, 0.5) : 1;
+}
+
+LineSearch::Verdict LineSearch::judge(const Trial& trial, const Rules& rules) {
+  ++trials;
+  const bool failed = !std::isfinite(trial.value + trial.slope + trial.estimated);
+  // Near a minimum the slopes still tell what the values no longer can (Hager and Zhang 2005).
+  const bool is_level = std::abs(trial.value) <= rules.noise && trial.value <= rules.headroom &&
+                        std::abs(trial.estimated) <= rules.noise;
+  const bool is_unnoticed = trial.value == 0 && within_factor(-trial.slope, -origin_slope, 1.001);
+  if (is_unnoticed && !is_level && !is_bracketed && !has_kept() && trials < rules.most_trials &&
+      !is_capped()) {
+    step = std::min(stride() * step, longest);
+    return Verdict::try_again;
+  }
+  Point here{step, is_level ? trial.estimated : trial.value, trial.slope};
+  if (failed) here.value = std::nan("");
+  here.mismatch = here.value - trial.estimated;
+
+  const bool is_lowest = here.value < kept.value;
+  const bool has_fallen =
+      is_lowest && trial.predicted < 0 && here.value <= rules.sufficient_decrease * trial.predicted;
+  const bool is_flat = rules.curvature_condition >= 1 ||
+                       std::abs(here.slope) <= -rules.curvature_condition * origin_slope;
+  // A bound can put the minimum at a kink, and a failure or `max_step` can put it out of reach.
+  const bool is_cut_off = here.slope > 0 ? is_bent(trial) : is_capped();
+  if (has_fallen && (is_flat || is_cut_off || is_blocked())) return Verdict::accept;
+
+  if (is_bracketed && has_kept()) ++refinements;
+  if (is_lowest) {
+    kept = here;
+    kept_predicted = trial.predicted;
+  }
+  if (!has_kept() && !failed) {
+    if (const Cause found = diagnose(here, trial.reach, rules); found != Cause::none)
+      return conclude(found);
+  }
+  // Beyond a lower point, the simulation fails or the slopes mislead. Closing in would gain little.
+  const bool is_misleading = !is_lowest && low.step > 0 && !(here.slope * (step - low.step) >= 0);
+  const Point before = low;
+  narrow(here, has_fallen);
+  if (is_misleading || refinements >= most_refinements || trials >= rules.most_trials) {
+    return is_lowest ? Verdict::accept
+                     : conclude(failed ? Cause::failed_evaluations : Cause::rough_objective);
+  }
+  step = is_bracketed ? low.step + share_of_bracket(low, high, trials) * (high.step - low.step)
+                      : extrapolate(before);
+  return is_lowest ? Verdict::keep_and_retry : Verdict::try_again;
+}
+
+/// As the step shrinks, the mismatch of a right gradient falls with its cube. That of a wrong one
+/// falls in proportion, and that of a changed objective stays.
+Cause LineSearch::diagnose(const Point& here, double moved, const Rules& rules) {
+  const bool is_straight = within_factor(-here.slope, -origin_slope, 1.5);
+  if (is_straight && here.value <= rules.noise && -origin_slope * step <= rules.noise)
+    return Cause::rounding;
+  if (!is_bracketed) return Cause::none;
+  const bool is_tiny = moved <= std::max(1e-5, 100 * rules.precision);
+  if (is_tiny && step <= high.step / 100 && within_factor(here.mismatch, high.mismatch, 5)) {
+    if (here.mismatch <= rules.negligible) return Cause::rounding;
+    has_jumped = within_factor(here.mismatch, high.mismatch, 1.02);
+    return Cause::rough_objective;
+  }
+  const bool leads_uphill = is_straight && here.mismatch > -origin_slope * step &&
+                            within_factor(here.mismatch / step, high.mismatch / high.step, 2);
+  contradictions = leads_uphill ? contradictions + 1 : 0;
+  return contradictions > (rules.is_last_resort ? 1 : 0) ? Cause::wrong_gradient : Cause::none;
+}
+
+void LineSearch::narrow(const Point& here, bool has_fallen) {
+  if (!has_fallen) {
+    high = here;
+    is_bracketed = true;
+    return;
+  }
+  if (here.slope * (is_bracketed ? high.step - low.step : 1) >= 0) {
+    high = low;
+    is_bracketed = true;
+  }
+  low = here;
+}
+
+/// Where no curvature shows, each stride is longer than the last, so that any unit is soon reached.
+double LineSearch::stride() const {
+  return std::min(4 * std::exp2(static_cast<double>(trials)), 1e3);
+}
+
+double LineSearch::extrapolate(const Point& before) const {
+  const double guess = cubic_minimum(before, low);
+  const double next = guess > step ? std::clamp(guess, 2 * step, std::max(stride(), 100.0) * step)
+                                   : stride() * step;
+  return std::min(next, longest);
+}
+
+bool LineSearch::avoid(bool is_low) {
+  if (!is_bracketed) {
+    const double before = step;
+    step = std::min(8 * step, longest);
+    return step > before && std::isfinite(step);
+  }
+  (is_low ? low : high).step = step;
+  step = (low.step + high.step) / 2;
+  return !is_low;
+}
+
+LineSearch::Verdict LineSearch::conclude(Cause likely) {
+  cause = likely;
+  return has_kept() ? Verdict::accept_kept : Verdict::give_up;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "kernels/for_each.hpp"
+#include "algebra/gradient_filter.hpp"
+
+namespace talweg::detail {
+
+/// Gives each active turn the operation `make(turn)`. Neighbours mostly share one.
+template <class Op, class Make>
+void fill_by_parameter(Operations<Op>& operations, const std::vector<ParameterStep*>& parameters, const Make& make) {
+  operations.fill([&](auto& writer) {
+    const ParameterStep* last = nullptr;
+    for (const ParameterStep* parameter : parameters) {
+      if (!parameter->active) {
+        writer.skip();
+      } else if (last != nullptr && same_coefficients(*parameter, *last)) {
+        writer.repeat();
+      } else {
+        writer.add(make(*parameter));
+        last = parameter;
+      }
+    }
+  });
+}
+
+/// One launch over a Sweep whose owners are the turns, with coefficients that each step works out.
+template <class Op>
+class ParameterKernel {
+ public:
+  ParameterKernel(const Executor& executor, std::string label, std::vector<ParameterStep*> parameters, Sweep sweep)
+      : executor_(executor),
+        label_(std::move(label)),
+        parameters_(std::move(parameters)),
+        sweep_(std::move(sweep)),
+        operations_(executor, length(parameters_)) {}
+
+  /// Applies `make(turn)` to the elements of each active turn.
+  template <class Make>
+  void run(const Make& make) {
+    fill_by_parameter(operations_, parameters_, make);
+    for_each(executor_, label_, sweep_, operations_);
+  }
+
+ private:
+  const Executor& executor_;
+  std::string label_;
+  std::vector<ParameterStep*> parameters_;
+  Sweep sweep_;
+  Operations<Op> operations_;
+};
+
+}  // namespace talweg::detail

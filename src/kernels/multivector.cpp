@@ -1,0 +1,303 @@
+#include "kernels/multivector.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "core/launch.hpp"
+#include "kernels/exact_sum.hpp"
+#include "kernels/vector_width.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// A few vectors' tiles fit the first-level cache.
+constexpr std::int64_t tile_length = 1024;
+/// One core reads a dozen streams at once twice as fast as one after the other. So the host kernels
+/// take this many elements of each vector in turn.
+constexpr int stride = 16;
+constexpr int prefetch_distance = 512;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T* elements(const Span& tile, std::int64_t vector) {
+  return static_cast<T*>(tile.first) + vector * tile.pitch;
+}
+
+/// As integers, sizes have the same order, with NaN on top.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION double largest_of(const T* x, std::int64_t count) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+  Bits most = 0;
+  for (std::int64_t i = 0; i < count; ++i)
+    most = at_least(reinterpret_bits<Bits>(T(fabs(x[i]))), most);
+  return reinterpret_bits<T>(most);
+}
+
+struct Listed {
+  const double* terms;
+
+  KOKKOS_FORCEINLINE_FUNCTION double operator()(int i) const { return terms[i]; }
+};
+
+template <class T>
+struct Dots {
+  DevicePointer<const Span> tiles;
+  DevicePointer<const MultiVector::Pair> pairs;
+  std::int64_t count, width;
+  SumsView sums;
+
+  static constexpr std::int64_t most_at_once = 32;
+
+  void on_host(std::int64_t index) const {
+    Span tile = tiles[index];
+    if (!tile.counted) tile.size = 0;
+    if (sums.exact) return add_products_exactly(tile);
+    for (std::int64_t k = 0; k < count; k += most_at_once)
+      add_products(tile, &pairs[k], std::min(most_at_once, count - k),
+                   &sums.partials[index * width + k]);
+  }
+
+  void add_products_exactly(const Span& tile) const {
+    for (std::int64_t k = 0; k < count; ++k) {
+      const T* x = elements<T>(tile, pairs[k].first);
+      const T* y = elements<T>(tile, pairs[k].second);
+      double products[tile_length];
+      for (std::int64_t i = 0; i < tile.size; ++i) products[i] = double{x[i]} * y[i];
+      add_exactly(SharedDigits{sums.totals[k].digits}, Listed{products},
+                  static_cast<int>(tile.size), largest_of(products, tile.size));
+    }
+  }
+
+  static void add_products(const Span& tile, const MultiVector::Pair* some, std::int64_t number,
+                           double* totals) {
+    constexpr int half = stride / 2;
+    const T* xs[most_at_once];
+    const T* ys[most_at_once];
+    alignas(64) double lanes[most_at_once][half];
+    for (std::int64_t k = 0; k < number; ++k) {
+      xs[k] = elements<T>(tile, some[k].first);
+      ys[k] = elements<T>(tile, some[k].second);
+      std::fill_n(lanes[k], half, 0.0);
+    }
+    const std::int64_t whole = tile.size / stride * stride;
+    for (std::int64_t i = 0; i < whole; i += stride) {
+      for (std::int64_t k = 0; k < number; ++k) {
+        const T* x = xs[k] + i;
+        const T* y = ys[k] + i;
+        prefetch_ahead<stride * sizeof(T), prefetch_distance>(x);
+        TALWEG_INDEPENDENT
+        for (int j = 0; j < half; ++j)
+          lanes[k][j] += double{x[j]} * y[j] + double{x[j + half]} * y[j + half];
+      }
+    }
+    for (std::int64_t k = 0; k < number; ++k) {
+      totals[k] = std::accumulate(lanes[k], lanes[k] + half, 0.0);
+      for (std::int64_t i = whole; i < tile.size; ++i) totals[k] += double{xs[k][i]} * ys[k][i];
+    }
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Span tile = tiles[team.league_rank()];
+    const int size = tile.counted ? static_cast<int>(tile.size) : 0;
+    for (std::int64_t k = 0; k < count; ++k) {
+      const T* x = elements<T>(tile, pairs[k].first);
+      const T* y = elements<T>(tile, pairs[k].second);
+      if (sums.exact) {
+        for (int i = team.team_rank(); i < size; i += team.team_size())
+          add_exactly(SharedDigits{sums.totals[k].digits}, double{x[i]} * y[i]);
+        continue;
+      }
+      double total = 0;
+      Kokkos::parallel_reduce(
+          Kokkos::TeamThreadRange(team, size),
+          [&](int i, double& sum) { sum += double{x[i]} * y[i]; }, total);
+      if (team.team_rank() == 0) sums.partials[team.league_rank() * width + k] = total;
+      team.team_barrier();  // as in sum_each.hpp
+    }
+  }
+};
+
+template <class T>
+struct Largest {
+  DevicePointer<const Span> tiles;
+  std::int64_t vector;
+  DevicePointer<double> maxima;
+
+  void on_host(std::int64_t index) const {
+    maxima[index] = largest_of(elements<T>(tiles[index], vector), tiles[index].size);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const T* x = elements<T>(tiles[team.league_rank()], vector);
+    double most = 0;
+    Kokkos::parallel_reduce(
+        Kokkos::TeamThreadRange(team, static_cast<int>(tiles[team.league_rank()].size)),
+        [&](int i, double& own) {
+          own = at_least(fabs(x[i]) >= 0 ? double{fabs(x[i])} : infinity, own);
+        },
+        Kokkos::Max<double>(most));
+    if (team.team_rank() == 0) maxima[team.league_rank()] = most;
+  }
+};
+
+template <class T>
+struct Combine {
+  DevicePointer<const Span> tiles;
+  DevicePointer<const MultiVector::Term> terms;
+  std::int64_t count, to;
+
+  void on_host(std::int64_t index) const {
+    const Span tile = tiles[index];
+    std::int64_t i = 0;
+    for (; i + stride <= tile.size; i += stride) {
+      double totals[stride] = {};
+      for (std::int64_t k = 0; k < count; ++k) {
+        const T* x = elements<T>(tile, terms[k].vector) + i;
+        const double coefficient = terms[k].coefficient;
+        prefetch_ahead<stride * sizeof(T), prefetch_distance>(x);
+        for (int j = 0; j < stride; ++j) totals[j] += coefficient * x[j];
+      }
+      T* result = elements<T>(tile, to) + i;
+      for (int j = 0; j < stride; ++j) result[j] = static_cast<T>(totals[j]);
+    }
+    for (; i < tile.size; ++i) one_element(tile, i);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void one_element(const Span& tile, std::int64_t i) const {
+    double total = 0;
+    for (std::int64_t k = 0; k < count; ++k)
+      total += terms[k].coefficient * elements<T>(tile, terms[k].vector)[i];
+    elements<T>(tile, to)[i] = static_cast<T>(total);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const Span tile = tiles[team.league_rank()];
+    for (std::int64_t i = team.team_rank(); i < tile.size; i += team.team_size())
+      one_element(tile, i);
+  }
+};
+
+/// The second kernel finds the tile in the cache.
+template <class First, class Second>
+struct Both {
+  First first;
+  Second second;
+
+  void on_host(std::int64_t index) const {
+    first.on_host(index);
+    second.on_host(index);
+  }
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    first(team);
+    team.team_barrier();
+    second(team);
+  }
+};
+
+template <class Kernel>
+struct OnHost {
+  Kernel kernel;
+
+  void operator()(std::int64_t tile) const {
+    run_vectorized([&] { kernel.on_host(tile); });
+  }
+};
+
+template <class Kernel>
+void for_tiles(const Executor& executor, const std::string& label, std::int64_t tiles,
+               const Kernel& kernel) {
+  executor.is_device() ? launch_teams(executor, label, tiles, kernel)
+                       : launch_tasks(executor, label, tiles, OnHost<Kernel>{kernel});
+}
+
+std::vector<Span> cut_into_tiles(const std::vector<Span>& spans, ScalarType type) {
+  std::vector<Span> tiles;
+  for (const auto& [first, size, pitch, counted] : spans) {
+    for (std::int64_t begin = 0; begin < size; begin += tile_length)
+      tiles.push_back(
+          {advance(first, type, begin), std::min(tile_length, size - begin), pitch, counted});
+  }
+  return tiles;
+}
+
+template <class T>
+void hand_over(Table<T>& table, const std::vector<T>& rows) {
+  std::copy(rows.begin(), rows.end(), table.edit());
+  table.upload(length(rows));
+}
+
+}  // namespace
+
+MultiVector::MultiVector(const Executor& executor, ScalarType type, const std::vector<Span>& spans,
+               std::int64_t most, Summation summation)
+    : executor_(executor),
+      type_(type),
+      tiles_(executor, "talweg::multivector::tiles", cut_into_tiles(spans, type)),
+      pairs_(executor, "talweg::multivector::pairs", most),
+      terms_(executor, "talweg::multivector::terms", most),
+      maxima_(executor, "talweg::multivector::maxima", tiles_.size()),
+      sums_(executor, tiles_.size(), 1, static_cast<int>(most), summation) {
+  for (const Span& span : spans)
+    first_tiles_.push_back(first_tiles_.back() + divide_up(span.size, tile_length));
+}
+
+const Sums& MultiVector::dots(const std::vector<Pair>& pairs) {
+  static const std::string label = "talweg::multivector::dots";
+  hand_over(pairs_, pairs);
+  with_real_type(type_, [&](auto zero) {
+    for_tiles(executor_, label, tiles_.size(),
+              Dots<decltype(zero)>{tiles_.input(), pairs_.input(), length(pairs), pairs_.size(),
+                                   sums_.start()});
+  });
+  sums_.collect();
+  return sums_;
+}
+
+double MultiVector::largest(std::int64_t vector) {
+  static const std::string label = "talweg::multivector::largest";
+  with_real_type(type_, [&](auto zero) {
+    for_tiles(executor_, label, tiles_.size(),
+              Largest<decltype(zero)>{tiles_.input(), vector, maxima_.output()});
+  });
+  maxima_.download();
+  double most = 0;
+  for (std::int64_t span = 0; span + 1 < length(first_tiles_); ++span)
+    most = std::max(most, largest_in(span));
+  return most;
+}
+
+double MultiVector::largest_in(std::int64_t span) const {
+  double most = 0;
+  for (std::int64_t i = first_tiles_[span]; i < first_tiles_[span + 1]; ++i)
+    most = std::max(most, maxima_[i] >= 0 ? maxima_[i] : infinity);
+  return most;
+}
+
+void MultiVector::combine(std::int64_t to, const std::vector<Term>& terms) {
+  static const std::string label = "talweg::multivector::combine";
+  hand_over(terms_, terms);
+  with_real_type(type_, [&](auto zero) {
+    for_tiles(executor_, label, tiles_.size(),
+              Combine<decltype(zero)>{tiles_.input(), terms_.input(), length(terms), to});
+  });
+}
+
+const Sums& MultiVector::combine_for_dots(std::int64_t to, const std::vector<Term>& terms,
+                                     const std::vector<Pair>& pairs) {
+  static const std::string label = "talweg::multivector::combine_for_dots";
+  hand_over(terms_, terms);
+  hand_over(pairs_, pairs);
+  with_real_type(type_, [&](auto zero) {
+    using T = decltype(zero);
+    for_tiles(executor_, label, tiles_.size(),
+              Both<Combine<T>, Dots<T>>{
+                  {tiles_.input(), terms_.input(), length(terms), to},
+                  {tiles_.input(), pairs_.input(), length(pairs), pairs_.size(), sums_.start()}});
+  });
+  sums_.collect();
+  return sums_;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,25 @@
+#pragma once
+
+// Whether a checkpoint fits an optimizer. Each throws ErrorCode::checkpoint_mismatch if not.
+
+#include "checkpoint/contents.hpp"
+#include "problem/entry.hpp"
+
+namespace talweg::detail {
+
+template <class... Parts>
+[[noreturn]] void mismatch(const Parts&... parts) {
+  fail(ErrorCode::checkpoint_mismatch, parts...);
+}
+
+/// `where` follows an option's name in the message.
+void check_same_structure(const Recipe& stored, const Recipe& own, const std::string& where);
+
+/// Names, shapes, types and ids. With `exactly`, the file may have no other parameter. Collective.
+void check_same_arrays(const Comm& domain, const Contents& contents,
+                       const std::vector<Entry*>& entries, bool exactly);
+
+/// The file may have others.
+void check_same_extras(const Contents& contents, const std::map<std::string, Tensor>& extras);
+
+}  // namespace talweg::detail

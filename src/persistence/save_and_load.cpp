@@ -1,0 +1,240 @@
+#include "persistence/save_and_load.hpp"
+
+#include "comm/agreement.hpp"
+#include "problem/description.hpp"
+#include "persistence/mismatch.hpp"
+#include "optimizer/searching.hpp"
+#include "problem/state.hpp"
+#include "persistence/stored_arrays.hpp"
+#include "persistence/solver_records.hpp"
+#include "persistence/upgrade.hpp"
+
+namespace talweg::detail {
+namespace {
+
+Record record_of(const Topology& topology, const Entry& entry, bool by_rank) {
+  const Recipe& recipe = *entry.step.recipe;
+  Record record{{{"method", std::string(recipe.method->name)},
+                 {"state_version", std::int64_t{recipe.method->state_version}},
+                 {"options", own_options(entry.configuration).text()},
+                 {"opening_options", entry.opening.value_or(OpeningOptions()).text()},
+                 {"step", entry.step.progress.updates}},
+                stored_arrays(topology, entry)};
+  if (!recipe.variant->scalar_name.empty()) {
+    record.attributes[std::string(recipe.variant->scalar_name)] = entry.step.progress.scalar;
+  }
+  if (entry.state.blocks) record.attributes["failed_refreshes"] = entry.step.progress.failures;
+  if (entry.placement.index) record.arrays["ids"] = stored_ids(topology, entry);
+  if (by_rank && entry.placement.replicated()) {
+    record.arrays.merge(stored_arrays_by_rank(topology, entry));
+    record.attributes["apart"] = std::int64_t{entry.apart ? 1 : 0};
+  }
+  return record;
+}
+
+/// What the caller has given, apart from the values that the stored run began with too.
+Assignments given_anew(const Configuration& own, const Record& record, const Assignments& stored) {
+  return OpeningOptions(record.get<std::string>("opening_options"))
+      .remove_from(own.given, own.recipe->settings, stored);
+}
+
+/// Ranks may differ in which options they spelled out, so rank 0's count.
+void share_opening_options(const Comm& comm, Contents& contents) {
+  std::vector<Record*> records{&contents.root};
+  for (auto& [name, record] : contents.parameters) records.push_back(&record);
+  std::string lines;
+  for (const Record* record : records) lines += record->get<std::string>("opening_options") + "\n";
+  comm.broadcast(lines, 0);
+  const std::vector<std::string_view> shared = split(lines, '\n');
+  for (std::size_t i = 0; i < records.size(); ++i)
+    records[i]->attributes["opening_options"] = std::string(shared[i]);
+}
+
+/// The entry as it will be after the load, with the state that it has now.
+Entry restored_entry(const Entry& entry, const Record& record,
+                     const Configuration& stored_optimizer, const Configuration& next_optimizer) {
+  const std::string where = concat(" of ", quote(entry.name));
+  Configuration stored =
+      configure_parameter(stored_optimizer, {}, Assignments(record.get<std::string>("options")));
+  check_same_structure(*stored.recipe, entry.recipe(), where);
+  const Method& method = *entry.part_of(*stored.recipe).method;
+  if (record.get<std::int64_t>("state_version") != method.state_version) {
+    mismatch("the state", where, " is version ", record.get<std::int64_t>("state_version"), " of ",
+             method.name, ", and this Talweg has version ", method.state_version);
+  }
+  // A parameter that names its method inherits none of that method's options, so all are restored.
+  if (const std::string* named = entry.configuration.given.find("method")) {
+    stored.given.set({"method", *named});
+  }
+  Entry next;
+  next.name = entry.name;
+  next.values = entry.values;
+  next.placement = entry.placement;
+  next.state = entry.state;
+  next.in_layer = entry.in_layer;
+  const Assignments restored = own_options(stored);
+  next.install(configure_entry(entry, next_optimizer, restored,
+                               given_anew(entry.configuration, record, restored)));
+  if (next.recipe().variant != stored.recipe->variant) {
+    mismatch("option \"momentum\"", where, " is 0 on one side only, so the state differs");
+  }
+  if (!next.recipe().same_state(*stored.recipe)) {
+    const auto conditions = stored.recipe->variant->blocking->conditions;
+    mismatch("the state", where, " was made for ", conditions(stored.recipe->settings),
+             ", and here it must serve ", conditions(next.recipe().settings));
+  }
+  const Variant& variant = next.variant();
+  if (variant.blocking != nullptr)
+    next.step.progress.failures = record.get<std::int64_t>("failed_refreshes");
+  next.step.progress.updates = record.get<std::int64_t>("step");
+  if (!variant.scalar_name.empty()) {
+    next.step.progress.scalar = record.get<double>(std::string(variant.scalar_name));
+  }
+  return next;
+}
+
+/// The stored options, without those that describe the run that saved them.
+Assignments restorable(const Configuration& stored) {
+  Assignments kept;
+  for (const Settings::Entry& entry : stored.recipe->settings) {
+    if (entry.option->lifetime != Lifetime::setup) kept.set(entry.assignment());
+  }
+  return kept;
+}
+
+/// Zero unless the file has one for each of these ranks.
+double stored_period_weight(const Record& root, const Comm& comm) {
+  if (root.attributes.count("period_weights") == 0) return 0;
+  const auto words = split(root.get<std::string>("period_weights"), ' ');
+  if (length(words) != comm.size()) return 0;
+  return Option::real("period_weights", 0, non_negative, "").parse(words[comm.rank()]);
+}
+
+/// Tells the reader where each of the entry's arrays goes. With `local`, each rank goes on from its
+/// own replica, if the file has one for each.
+void direct_arrays(const Topology& topology, Record& record, Entry& entry, bool local) {
+  const auto stacked = record.arrays.find("values_by_rank");
+  const bool by_rank = local && entry.placement.replicated() && stacked != record.arrays.end() &&
+                       stacked->second.shape[0] == topology.all().size();
+  entry.apart = by_rank && record.get<std::int64_t>("apart") != 0;
+  for (auto& [name, own] :
+       by_rank ? stored_arrays_by_rank(topology, entry) : stored_arrays(topology, entry)) {
+    read_array_into(record, quote(entry.name), name, std::move(own));
+  }
+}
+
+}  // namespace
+
+void save_parameters(const Executor& executor, const Topology& topology, const Location& location,
+                     ParameterSet& parameters, const Position& position) {
+  const Settings& settings = parameters.settings();
+  const bool by_rank = steps_locally(settings, topology.all(), position.step - 1);
+  std::vector<double> weights(by_rank ? topology.all().size() : 0);
+  if (by_rank) weights[topology.all().rank()] = position.period_weight;
+  topology.all().all_reduce(weights, Reduce::sum);
+  Contents contents;
+  collectively(topology.all(), [&] {
+    contents.root.attributes = {{"step", position.step},
+                                {"options", settings.assignments().text()},
+                                {"opening_options", parameters.opening().text()},
+                                {"objective", position.objective},
+                                {"iterations", position.iterations},
+                                {"ending", static_cast<std::int64_t>(position.ending)},
+                                {"cause", static_cast<std::int64_t>(position.cause)}};
+    std::string words;
+    for (const double weight : weights) words += concat(weight, " ");
+    if (by_rank) contents.root.attributes["period_weights"] = words;
+    for (const auto& [name, array] : parameters.extras())
+      contents.root.arrays[name] = stored_extra(array);
+    for (const Entry* entry : parameters.entries()) {
+      contents.parameters[entry->name] = record_of(topology, *entry, by_rank);
+    }
+  });
+  share_opening_options(topology.all(), contents);
+  if (is_searching(settings)) store_search(parameters.search(), contents);
+  store_layers(executor, topology.all(), parameters.curvature(), contents);
+  write_checkpoint(executor, topology.all(), location, std::move(contents));
+}
+
+Position load_parameters(const Executor& executor, const Topology& topology,
+                         const Location& location, ParameterSet& parameters) {
+  const Comm& comm = topology.all();
+  CheckpointReader reader(&executor, comm, location);
+  Contents& contents = reader.contents();
+  const std::vector<Entry*>& entries = parameters.entries();
+
+  // Every rank has the same contents and resolved options, and so throws alike.
+  upgrade(contents);
+  const auto step = contents.root.get<std::int64_t>("step");
+  Position position{step,
+                    0,
+                    contents.root.get<double>("objective"),
+                    contents.root.get<std::int64_t>("iterations"),
+                    static_cast<Ending>(contents.root.get<std::int64_t>("ending")),
+                    static_cast<Cause>(contents.root.get<std::int64_t>("cause"))};
+  const Configuration stored =
+      configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
+  check_same_structure(*stored.recipe, *parameters.configuration().recipe, "");
+  check_same_arrays(topology.domain(), contents, entries, true);
+  check_same_extras(contents, parameters.extras());
+  for (const auto& [name, array] : parameters.extras())
+    contents.root.arrays[name].local_parts = stored_extra(array).local_parts;
+
+  // But ranks may differ in which options they spelled out, and those beat the stored ones.
+  Configuration next;
+  std::vector<Entry> restored;
+  std::vector<Entry*> pointers;
+  Search search;
+  std::function<void()> commit_layers;
+  Agreement agreement(comm);
+  agreement.locally([&] {
+    commit_layers = direct_layers(executor, comm, parameters.curvature(), contents);
+    const Assignments kept = restorable(stored);
+    next = configure_optimizer(kept, given_anew(parameters.configuration(), contents.root, kept));
+    if (is_searching(next.recipe->settings)) direct_search(search, next.recipe->settings, contents);
+    restored.reserve(entries.size());
+    for (const Entry* entry : entries) {
+      restored.push_back(restored_entry(*entry, contents.parameters.at(entry->name), stored, next));
+      pointers.push_back(&restored.back());
+    }
+    allocate_state(executor, comm, pointers, next.recipe->settings);
+    const bool local = steps_locally(next.recipe->settings, comm, step);
+    if (local) position.period_weight = stored_period_weight(contents.root, comm);
+    for (Entry& entry : restored)
+      direct_arrays(topology, contents.parameters.at(entry.name), entry, local);
+  });
+  Handshake handshake;
+  if (next.recipe) handshake.hash = configuration_hash(*next.recipe, pointers);
+  agreement.enforce(agreement.exchange(handshake), [&] { return describe(*next.recipe, pointers); });
+  reader.verify();
+  reader.read();
+
+  commit_layers();
+  parameters.search() = std::move(search);
+  parameters.configuration() = std::move(next);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    entries[i]->install(std::move(restored[i].configuration));
+    entries[i]->state = std::move(restored[i].state);
+    entries[i]->step.progress = restored[i].step.progress;
+    entries[i]->apart = restored[i].apart;
+    entries[i]->replicas_compared = !entries[i]->weights && !entries[i]->scales &&
+                                    (entries[i]->placement.replicated() || !entries[i]->bounds);
+  }
+  return position;
+}
+
+void load_values(const Executor& executor, const Topology& topology, const Location& location,
+                 const std::vector<Entry*>& entries) {
+  CheckpointReader reader(&executor, topology.all(), location);
+  Contents& contents = reader.contents();
+  check_same_arrays(topology.domain(), contents, entries, false);
+  const std::string source = holds_trial_point(contents) ? "accepted" : "values";
+  for (const Entry* entry : entries)
+    read_array_into(contents.parameters.at(entry->name), quote(entry->name), source,
+                 stored_values(topology, *entry));
+  reader.verify(true);
+  reader.read();
+  for (Entry* entry : entries) entry->apart = false;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+// A parameter's arrays as a checkpoint has them, with what this rank holds of each.
+
+#include "checkpoint/contents.hpp"
+#include "problem/entry.hpp"
+
+namespace talweg::detail {
+
+StoredArray stored_values(const Topology& topology, const Entry& entry);
+StoredArray stored_extra(const Tensor& array);
+
+/// The values and the state, by name.
+std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry);
+
+/// The same for replicas that differ, stacked along a first axis of ranks.
+std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topology,
+                                                         const Entry& entry);
+
+/// The ids of an indexed parameter, to save.
+StoredArray stored_ids(const Topology& topology, const Entry& entry);
+
+/// Tells the reader that the record's array `name` goes where `own` is. Throws unless it has such
+/// an array; `owner` says whose the record is.
+void read_array_into(Record& record, const std::string& owner, const std::string& name,
+                  StoredArray own);
+
+/// The checksum that the stored ids would have. Collective.
+std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index);
+
+}  // namespace talweg::detail

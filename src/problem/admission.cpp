@@ -1,0 +1,56 @@
+#include "problem/admission.hpp"
+
+#include "comm/agreement.hpp"
+#include "kernels/inspect.hpp"
+
+namespace talweg::detail {
+
+void settle_parameters(const Topology& topology, ParameterSet& parameters) {
+  collectively(topology.all(), [&] { parameters.check_rebound(); });
+  for (Entry* entry : parameters.entries()) {
+    if (entry->settled) continue;
+    settle(topology, entry->placement, entry->values.shape,
+           concat("parameter ", quote(entry->name)));
+    entry->install(entry->configuration);
+    entry->settled = true;
+  }
+}
+
+void compare_replicas(const Executor& executor, const Topology& topology,
+                      const std::vector<Entry*>& entries) {
+  if (topology.all().size() == 1) return;
+  // One rank may have rebound a parameter that the others have not.
+  std::vector<std::int32_t> due;
+  for (const Entry* entry : entries)
+    due.push_back(entry->replicas_compared || entry->apart ? 0 : 1);
+  topology.all().all_reduce(due, Reduce::max);
+
+  std::optional<Error> error;
+  for (const bool replicated : {true, false}) {
+    const Comm& twins = replicated ? topology.all() : topology.ensemble();
+    std::vector<const Entry*> compared;
+    std::vector<std::uint64_t> own;
+    for (std::size_t i = 0; i < entries.size() && twins.size() > 1; ++i) {
+      const Entry& entry = *entries[i];
+      if (due[i] == 0 || entry.placement.replicated() != replicated || entry.owns_nothing())
+        continue;
+      compared.push_back(&entry);
+      own.push_back(checksum(executor, entry.values) + (entry.bounds ? entry.bounds->checksum : 0) +
+                    (entry.weights ? checksum(executor, entry.weights) : 0) +
+                    (entry.scales ? 3 * checksum(executor, entry.scales) : 0));
+    }
+    std::vector<std::uint64_t> first = own;
+    twins.broadcast(first, 0);
+    const auto differing = std::mismatch(own.begin(), own.end(), first.begin()).first;
+    if (differing == own.end()) continue;
+    error = make_error(
+        ErrorCode::ranks_disagree, "parameter ", quote(compared[differing - own.begin()]->name),
+        replicated ? " is replicated, but has other values, weights or scales than on rank 0"
+                   : " has other values or bounds than on the first rank of this ensemble",
+        "; initialize it alike, or broadcast it. Nothing was changed.");
+  }
+  raise_together(topology.all(), error);
+  for (Entry* entry : entries) entry->replicas_compared = true;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+// What must be the same on every rank: as a hash to compare, and as text to explain a difference.
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "problem/entry.hpp"
+
+namespace talweg::detail {
+
+std::uint64_t configuration_hash(const Recipe& optimizer, const std::vector<Entry*>& entries);
+
+/// Lines for Agreement::enforce.
+std::string describe(const Recipe& optimizer, const std::vector<Entry*>& entries);
+
+/// Lines of the same kind, for the caller's extras.
+std::string describe_extras(const std::map<std::string, Tensor>& extras);
+
+}  // namespace talweg::detail

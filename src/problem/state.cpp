@@ -1,0 +1,189 @@
+#include "problem/state.hpp"
+
+#include <map>
+
+#include "kernels/copy.hpp"
+#include "methods/matrix/block_stage.hpp"
+#include "problem/block_state.hpp"
+
+namespace talweg::detail {
+namespace {
+
+using Shard = std::optional<std::vector<Interval>>;
+
+std::int64_t kept_size(const Entry& entry, const Shard& shard) {
+  if (!shard) return entry.values.size();
+  std::int64_t size = 0;
+  for (const Interval& interval : *shard) size += interval.size();
+  return size;
+}
+
+struct Member {
+  Entry* entry;
+  Shard shard;
+  std::shared_ptr<Blocks> blocks;
+};
+
+/// One plane for each state array, holding that array of every parameter in turn. A sweep then
+/// reads each plane as one stream.
+void allocate_together(const Executor& executor, const Variant& variant, ScalarType type,
+                       const std::vector<Member>& members) {
+  const std::int64_t per_vector = 32 / size_of(type);
+  std::vector<std::int64_t> offsets{0};
+  for (const auto& [entry, shard, blocks] : members) {
+    offsets.push_back(offsets.back() +
+                      divide_up(kept_size(*entry, shard), per_vector) * per_vector);
+  }
+  // Streams that lie whole pages apart compete for cache sets, which costs Adam a third of its
+  // speed.
+  constexpr std::int64_t page = 4096;
+  constexpr std::int64_t line = 64;
+  constexpr std::int64_t stagger = 21 * line;
+  std::int64_t bytes = divide_up(offsets.back() * size_of(type), line) * line;
+  if (bytes >= 256 * page) bytes = divide_up(bytes, page) * page + stagger;
+  const std::int64_t pitch = bytes / size_of(type);
+  const std::int64_t planes = length(variant.state_names);
+  const Buffer arena = executor.allocate("talweg::state", planes * bytes);
+  // Plane by plane, so that each page is first touched by the thread that will update it.
+  for (std::int64_t plane = 0; plane < planes; ++plane) {
+    fill(executor,
+         dense_tensor(advance(arena.get(), type, plane * pitch), type, {pitch}, executor.memory()),
+         0);
+  }
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const auto& [entry, shard, blocks] = members[i];
+    entry->state = {&variant,
+                    Buffer(arena, advance(arena.get(), type, arena ? offsets[i] : 0)),
+                    pitch,
+                    dense_strides(entry->values.shape, axis_order(entry->values)),
+                    shard,
+                    blocks,
+                    entry->step.recipe->layout_hash};
+  }
+}
+
+bool is_sharded(const Settings& settings, int ranks) {
+  return ranks > 1 && settings.flag("shard_state");
+}
+
+}  // namespace
+
+std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool replicated,
+                                  const Settings& settings, int ranks) {
+  const bool sharded = replicated && is_sharded(settings, ranks);
+  std::vector<MessageItem> items;
+  for (const Entry* entry : entries) {
+    const Tensor& values = entry->values;
+    const std::int64_t cost = length(entry->variant().state_names) * size_of(values.type);
+    items.push_back({values.type, entry->placement.replicated() == replicated ? values.size() : 0,
+                     sharded ? cost : 0});
+  }
+  const std::int64_t bucket_bytes = settings.integer("bucket_bytes");
+  return sharded ? plan_shards(items, bucket_bytes, ranks) : plan_messages(items, bucket_bytes);
+}
+
+namespace {
+
+std::vector<Shard> shards_of(const Comm& comm, const std::vector<Entry*>& entries,
+                             const Settings& settings) {
+  std::vector<Shard> shards(entries.size());
+  if (!is_sharded(settings, comm.size())) return shards;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i]->placement.replicated()) shards[i].emplace();
+  }
+  for (const Message& message : messages_for(entries, true, settings, comm.size())) {
+    for (const Part& part : message.parts_of(comm.rank()))
+      shards[part.item]->push_back(part.interval());
+  }
+  return shards;
+}
+
+}  // namespace
+
+void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
+                    const Settings& settings) {
+  std::vector<Shard> shards = shards_of(comm, entries, settings);
+  const BlockPlan plan = plan_blocks(entries, settings, comm.size());
+  allocate_blocks(executor, comm.rank(), plan);
+  std::map<std::pair<const Variant*, ScalarType>, std::vector<Member>> groups;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    Entry* entry = entries[i];
+    if (entry->has_current_state() && entry->state.shard == shards[i]) continue;
+    groups[{&entry->variant(), entry->values.type}].push_back(
+        {entry, std::move(shards[i]), plan[i]});
+  }
+  for (const auto& [key, members] : groups)
+    allocate_together(executor, *key.first, key.second, members);
+}
+
+MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
+                               const std::vector<Entry*>& entries, const Settings& settings) {
+  const std::vector<Shard> shards = shards_of(comm, entries, settings);
+  const BlockPlan plan = plan_blocks(entries, settings, comm.size());
+  MemoryEstimate estimate;
+  std::map<std::pair<const Variant*, ScalarType>, std::vector<const Block*>> own;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const Entry& entry = *entries[i];
+    const std::int64_t element = size_of(entry.values.type);
+    const std::int64_t kept = kept_size(entry, shards[i]) * element;
+    estimate.state_bytes += length(entry.variant().state_names) * kept;
+    if (!plan[i]) continue;
+    estimate.state_bytes += block_state_bytes(*plan[i], comm.rank());
+    // The directions of all that it updates; and of a spread array, messages each way too.
+    const bool is_spread = comm.size() > 1 && (shards[i] || !entry.placement.replicated());
+    estimate.scratch_bytes += is_spread ? 2 * kept : kept;
+    for (const Block& block : *plan[i]) {
+      if (!block.belongs_to(comm.rank())) continue;
+      own[{&entry.variant(), entry.values.type}].push_back(&block);
+      if (is_spread) estimate.scratch_bytes += 3 * block.region.extents.count() * element;
+    }
+  }
+  for (const auto& [key, blocks] : own)
+    estimate.scratch_bytes += BlockStage::scratch_bytes(executor, blocks);
+  return estimate;
+}
+
+std::vector<Region> owned_regions(const Entry& entry) {
+  if (!entry.state.shard) return {whole(entry.values.shape)};
+  std::vector<Region> regions;
+  for (const Interval& interval : *entry.state.shard) {
+    for (const Region& region : split_range(entry.values.shape, interval.begin, interval.end))
+      regions.push_back(region);
+  }
+  return regions;
+}
+
+std::vector<Tensor> state_arrays(const Entry& entry, const Region& region) {
+  const Tensor& values = entry.values;
+  const StateArrays& state = entry.state;
+  Shape strides = state.strides;
+  std::int64_t offset = offset_of(region.offset, strides);
+  if (state.shard) {
+    strides = row_major_strides(region.extents);
+    const std::int64_t start = offset_of(region.offset, row_major_strides(values.shape));
+    offset = 0;
+    for (const Interval& interval : *state.shard) {
+      offset += std::clamp<std::int64_t>(start - interval.begin, 0, interval.size());
+    }
+  }
+  std::vector<Tensor> arrays;
+  for (std::int64_t k = 0; k < length(state.variant->state_names); ++k) {
+    void* data = advance(state.first.get(), values.type, k * state.pitch + offset);
+    arrays.push_back(dense_tensor(data, values.type, region.extents, values.memory));
+    arrays.back().strides = strides;
+  }
+  return arrays;
+}
+
+Span state_span(const Entry& entry) {
+  return {entry.state.first.get(), kept_size(entry, entry.state.shard), entry.state.pitch};
+}
+
+std::int64_t state_bytes(const Entry& entry, int rank) {
+  if (entry.state.variant == nullptr) return 0;
+  return length(entry.state.variant->state_names) * kept_size(entry, entry.state.shard) *
+             size_of(entry.values.type) +
+         (entry.state.blocks ? block_state_bytes(*entry.state.blocks, rank) : 0);
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,226 @@
+#include "problem/taylor.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "comm/agreement.hpp"
+#include "core/hash.hpp"
+#include "kernels/copy.hpp"
+#include "kernels/strided.hpp"
+#include "problem/taylor_verdict.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// This rank's part of one parameter, on the host.
+struct Probe {
+  const Entry* entry;
+  std::vector<double> start, lower, upper;
+  std::vector<double> gradient{};  ///< this rank's share of it
+  std::vector<double> sizes{}, direction{};
+};
+
+/// Each element's row-major index in the global array.
+std::vector<std::int64_t> global_indices(const Entry& entry) {
+  const Placement& placement = entry.placement;
+  const Shape strides = row_major_strides(placement.global_shape);
+  std::vector<std::int64_t> indices(entry.values.size());
+  if (indices.empty()) return indices;
+  const Strided layout(entry.values.shape, strides);
+  const std::int64_t first = offset_of(entry.global_offset(whole(entry.values.shape)), strides);
+  for (std::int64_t i = 0; i < length(indices); ++i) indices[i] = first + layout.offset(i);
+  for (std::size_t k = 0; placement.index && k < placement.index->rows.size(); ++k) {
+    for (std::int64_t i = 0; i < layout.row_size; ++i)
+      indices[placement.index->rows[k] * layout.row_size + i] =
+          placement.index->positions[k] * layout.row_size + i;
+  }
+  return indices;
+}
+
+Probe read_probe(const Executor& executor, const Entry& entry, double share) {
+  const std::size_t size = entry.values.size();
+  Probe probe{&entry, to_host<double>(executor, entry.values),
+              entry.bounds ? to_host<double>(executor, entry.bounds->lower)
+                           : std::vector(size, entry.step.lower),
+              entry.bounds ? to_host<double>(executor, entry.bounds->upper)
+                           : std::vector(size, entry.step.upper)};
+  probe.gradient = entry.has_gradient && share != 0 ? to_host<double>(executor, entry.gradient)
+                                                    : std::vector<double>(size);
+  for (double& value : probe.gradient) value *= share;
+  if (entry.scales) probe.sizes = to_host<double>(executor, entry.scales);
+  return probe;
+}
+
+/// An entry's size is the caller's scale, or else its own value, within the width of its box. One
+/// near 0 takes after the parameter's largest. Collective.
+void find_sizes(const Comm& comm, std::vector<Probe>& probes) {
+  std::vector<double> largest(probes.size());
+  for (std::size_t p = 0; p < probes.size(); ++p) {
+    for (const double value : probes[p].start) largest[p] = std::max(largest[p], std::abs(value));
+  }
+  comm.all_reduce(largest, Reduce::max);
+  for (std::size_t p = 0; p < probes.size(); ++p) {
+    Probe& probe = probes[p];
+    const Settings::Entry* scale = probe.entry->recipe().settings.find("scale");
+    if (scale != nullptr && !is_automatic(scale->value))
+      probe.sizes.resize(probe.start.size(), scale->value);
+    for (std::size_t i = probe.sizes.size(); i < probe.start.size(); ++i) {
+      const double width = probe.upper[i] - probe.lower[i];
+      const double unknown = largest[p] > 0 ? largest[p] : width < 1e20 ? width : 1;
+      const double own = std::max(std::abs(probe.start[i]), 1e-3 * largest[p]);
+      probe.sizes.push_back(std::min(probe.start[i] == 0 ? unknown : own, width));
+    }
+  }
+}
+
+/// It depends only on the seed, names and global indices.
+void aim_at_random(Probe& probe, std::int64_t seed) {
+  const std::uint64_t key = Hash().integer(seed).text(probe.entry->name).value();
+  for (const std::int64_t index : global_indices(*probe.entry))
+    probe.direction.push_back(static_cast<double>(checksum_term(key, index) >> 11U) * 0x1p-52 - 1);
+}
+
+/// Straight downhill in units of the sizes, with a largest entry of 1. Where the gradient is zero,
+/// the direction stays. Collective.
+void aim_downhill(const Topology& topology, std::vector<Probe>& probes) {
+  std::vector<std::vector<double>> slopes;
+  double steepest = 0;
+  for (const Probe& probe : probes) {
+    std::vector<double>& own = slopes.emplace_back(probe.gradient);
+    (probe.entry->placement.replicated() ? topology.all() : topology.ensemble())
+        .all_reduce(own, Reduce::sum);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      const bool is_held = probe.start[i] == (own[i] > 0 ? probe.lower[i] : probe.upper[i]);
+      own[i] = is_held || !std::isfinite(own[i]) ? 0 : own[i] * probe.sizes[i];
+      steepest = std::max(steepest, std::abs(own[i]));
+    }
+  }
+  steepest = topology.all().all_reduced(steepest, Reduce::max);
+  for (std::size_t p = 0; p < probes.size() && steepest > 0; ++p) {
+    for (std::size_t i = 0; i < slopes[p].size(); ++i)
+      probes[p].direction[i] = -slopes[p][i] / steepest;
+  }
+}
+
+/// Gives the direction the entries' sizes, and keeps the first step in the box.
+void fit_direction(Probe& probe, double step, bool may_turn) {
+  for (std::size_t i = 0; i < probe.direction.size(); ++i) {
+    const double wanted = probe.direction[i] * probe.sizes[i];
+    const double below = std::min(0.0, (probe.lower[i] - probe.start[i]) / step);
+    const double above = std::max(0.0, (probe.upper[i] - probe.start[i]) / step);
+    const bool turns = may_turn && (wanted < below || wanted > above);
+    probe.direction[i] = 0.99 * std::clamp(turns ? -wanted : wanted, below, above);
+  }
+}
+
+/// Returns this rank's share of the gradient times the move, as the parameter's type rounds it.
+double move_to(const Executor& executor, const Probe& probe, double step) {
+  double predicted = 0;
+  with_real_type(probe.entry->values.type, [&](auto zero) {
+    std::vector<decltype(zero)> values(probe.start.begin(), probe.start.end());
+    for (std::size_t i = 0; i < values.size() && step != 0; ++i) {
+      values[i] += static_cast<decltype(zero)>(step * probe.direction[i]);
+      predicted += probe.gradient[i] * (values[i] - probe.start[i]);
+    }
+    copy(executor, probe.entry->values,
+         from_host(executor, "talweg::taylor_test", values, probe.entry->values.shape));
+  });
+  return predicted;
+}
+
+}  // namespace
+
+const OptionTable& taylor_options() {
+  static const OptionTable table{
+      Option::choice("direction", {"random", "gradient"},
+                     "A random one checks every entry; the gradient's has the clearest slope")
+          .setup(),
+      Option::real(
+          "step", automatic, positive,
+          "The most that the first step changes an entry by, in your units. `auto` is 1% of "
+          "each entry's size, or 4% in float")
+          .setup(),
+      Option::integer("halvings", 12, {1, 60}, "How often it is halved").setup(),
+      Option::real("noise", 0, non_negative,
+                   "The objective's relative error, if that is more than rounding, as after an "
+                   "iterative solve")
+          .setup(),
+      Option::integer("seed", 0, {}, "For a random direction").setup()};
+  return table;
+}
+
+TaylorReport taylor_test(const Executor& executor, const Topology& topology,
+                         ParameterSet& parameters, const Shares& shares,
+                         const LossFunction& objective, const Options& options) {
+  const Comm& comm = topology.all();
+  Settings settings;
+  std::vector<Probe> probes;
+  bool has_floats = false;
+  collectively(comm, [&] {
+    settings = Settings({&taylor_options()}, Assignments(options), "a Taylor test");
+    if (!objective)
+      fail(ErrorCode::invalid_argument, "a Taylor test needs a function for the objective");
+    for (const Entry* entry : parameters.entries()) {
+      has_floats = has_floats || entry->values.type == ScalarType::float32;
+      const double share =
+          entry->placement.replicated() ? shares.replicated_gradient : shares.spread_gradient;
+      probes.push_back(
+          read_probe(executor, *entry, share * parameters.settings().real("gradient_scale")));
+      aim_at_random(probes.back(), settings.integer("seed"));
+    }
+  });
+  double step = settings.real("step");
+  if (is_automatic(step)) {
+    step = has_floats ? 0.04 : 0.01;
+    find_sizes(comm, probes);
+  } else {
+    for (Probe& probe : probes) probe.sizes.assign(probe.start.size(), 1);
+  }
+  const bool is_random = settings.choice("direction") == "random";
+  if (!is_random) aim_downhill(topology, probes);
+  TaylorReport report;
+  for (Probe& probe : probes) {
+    fit_direction(probe, step, is_random);
+    report.predicted_slope += std::inner_product(probe.gradient.begin(), probe.gradient.end(),
+                                                 probe.direction.begin(), 0.0);
+  }
+  report.predicted_slope = comm.all_reduced(report.predicted_slope, Reduce::sum);
+
+  // The objective there, and the change that the gradient predicts.
+  const auto sample_at = [&](double length) {
+    std::vector<double> own(2);
+    collectively(comm, [&] {
+      for (const Probe& probe : probes) own[1] += move_to(executor, probe, length);
+    });
+    collectively(comm, [&] {
+      std::exception_ptr error;
+      try {
+        const double value = objective();
+        if (shares.objective != 0) own[0] = shares.objective * value;
+      } catch (...) {
+        error = std::current_exception();
+      }
+      for (const Probe& probe : probes) move_to(executor, probe, 0);
+      if (error) std::rethrow_exception(error);
+    });
+    comm.all_reduce(own, Reduce::sum);
+    return std::pair(own[0], own[1]);
+  };
+  TaylorSamples samples;
+  for (int k = 0; k <= settings.integer("halvings"); ++k) {
+    const auto [value, predicted] = sample_at(report.steps.emplace_back(std::ldexp(step, -k)));
+    samples.values.push_back(value);
+    samples.predicted.push_back(predicted);
+  }
+  // The start comes last, so that whatever the function leaves behind belongs to it.
+  samples.start = sample_at(0).first;
+  samples.relative_error =
+      std::max(settings.real("noise"), has_floats ? double{std::numeric_limits<float>::epsilon()}
+                                                  : std::numeric_limits<double>::epsilon());
+  judge(report, samples);
+  return report;
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "comm/reducer.hpp"
+#include "kernels/division.hpp"
+#include "step/context.hpp"
+
+namespace talweg::detail {
+
+/// A step's first stage: finds which parameters have a gradient, and reduces those. Replicated
+/// ones are summed over all ranks, and the others across the ensemble.
+class GradientFlow {
+ public:
+  /// How many messages of each of the two kinds.
+  using Counts = std::array<std::int64_t, 2>;
+
+  GradientFlow(const Context& context, const Settings& settings);
+
+  /// For each entry, the regions that this rank updates, and where `run` leaves their gradients.
+  std::vector<std::vector<Patch>> patches() const;
+
+  /// Whether the entry's own gradient is intact after `run`, and has gone into the step.
+  bool was_read(const Entry& entry, double weight) const;
+
+  /// Starts the messages whose gradients are all ready or absent.
+  void start_early(double weight);
+  Counts started() const;
+
+  /// Notes the most that any rank has started, for `abandon`.
+  void expect(const Counts& most_started) { expected_ = most_started; }
+
+  /// Completes and drops early messages, if `run` has not taken them. Collective.
+  void abandon();
+
+  /// Sets each entry's ParameterStep::active and ParameterStep::gradient_scale. Collective.
+  void run(const StepInputs& inputs, double gradient_scale);
+
+ private:
+  static std::size_t kind(const Entry& entry) { return entry.placement.replicated() ? 0 : 1; }
+  bool is_summed(const Entry& entry) const { return reducers_[kind(entry)].has_value(); }
+  bool contributes(const Entry& entry, double weight) const;
+  double take_mean(std::size_t kind, double total_weight, double gradient_scale);
+  void find_active(const StepInputs& inputs);
+
+  auto weights(double weight) const {
+    return
+        [this, weight](std::int64_t i) { return context_.entries[i]->has_gradient ? weight : 0; };
+  }
+
+  const Context& context_;
+  bool reduces_, takes_mean_;
+  std::array<std::optional<Reducer>, 2> reducers_;
+  std::array<std::optional<Division>, 2> divisions_;  ///< of their sums, for a reproducible mean
+  Counts expected_{};
+  std::vector<std::int32_t> presence_;
+};
+
+}  // namespace talweg::detail

@@ -1,0 +1,126 @@
+#include "step/gradient_norm.hpp"
+
+#include <cmath>
+
+#include "kernels/sum_each.hpp"
+#include "algebra/parameter_kernel.hpp"
+
+namespace talweg::detail {
+
+/// The sums of squares of one Batch.
+class GradientNorm::Meter {
+ public:
+  virtual ~Meter() = default;
+
+  /// With a `clip_factor`, an entry that it leaves too large for its method counts as NaN.
+  virtual void run(double factor, double clip_factor) = 0;
+
+  std::vector<ParameterStep*> parameters;
+  std::vector<Role> roles;
+  Sums sums;
+};
+
+namespace {
+
+template <class T>
+struct SquareGradient {
+  using Scalar = T;
+  static constexpr int operands = 1;
+  static constexpr int sums = 1;
+
+  GradientFilter<T> filter;
+  T factor;
+  T alarm;  ///< an entry that is too large overflows when it is multiplied by this
+
+  KOKKOS_FORCEINLINE_FUNCTION Roots<T, 1> operator()(T stored) const {
+    // 0·Inf is NaN, so clipping by value does not hide an Inf.
+    const T g = filter(stored);
+    return {{factor * (g + 0 * (filter.scaled(stored) - alarm * g))}};
+  }
+};
+
+template <class T>
+class MeterOf final : public GradientNorm::Meter {
+ public:
+  MeterOf(const Executor& executor, const Batch& batch)
+      : executor_(executor), operations_(executor, length(batch.parameters)) {
+    Sweep::Builder segments;
+    for (const Piece& piece : batch.pieces) segments.add(piece.owner, {piece.gradient});
+    sweep_ = {executor, std::move(segments)};
+    parameters = batch.parameters;
+    roles = batch.roles;
+    sums = {executor, sweep_, length(parameters), 1, batch.summation};
+  }
+
+  void run(double factor, double clip_factor) override {
+    fill_by_parameter(operations_, parameters, [&](const ParameterStep& parameter) {
+      const double limit = parameter.recipe->method->largest_gradient.in(scalar_type_of<T>());
+      const double alarm = std::numeric_limits<T>::max() / limit * clip_factor;
+      return SquareGradient<T>{{parameter, 1}, static_cast<T>(factor), static_cast<T>(alarm)};
+    });
+    sum_each(executor_, label_, sweep_, operations_, sums);
+  }
+
+ private:
+  const Executor& executor_;
+  const std::string label_ = "talweg::gradient_norm";
+  Sweep sweep_;
+  Operations<SquareGradient<T>> operations_;
+};
+
+}  // namespace
+
+GradientNorm::GradientNorm(const Executor& executor, const std::vector<Batch>& batches)
+    : total_(1, batches.empty() ? Summation::plain : batches.front().summation) {
+  for (const Batch& batch : batches) {
+    with_real_type(batch.type, [&](auto zero) {
+      meters_.push_back(std::make_unique<MeterOf<decltype(zero)>>(executor, batch));
+    });
+    least_limit_ = std::min(least_limit_,
+                            batch.parameters.front()->recipe->method->largest_gradient.in(batch.type));
+  }
+}
+
+GradientNorm::~GradientNorm() = default;
+
+double GradientNorm::sum_of_squares(const Comm& comm, double factor, double clip_factor) {
+  total_.clear();
+  std::optional<double> local;
+  for (const auto& meter : meters_) {
+    meter->run(factor, clip_factor);
+    for (std::int64_t owner = 0; owner < length(meter->parameters); ++owner) {
+      if (meter->roles[owner] == Role::local) local = local.value_or(0) + meter->sums.of(owner);
+      if (meter->roles[owner] == Role::counted) {
+        total_.add(0, meter->sums, owner);
+      } else if (meter->sums.is_nan(owner)) {
+        total_.poison(0);
+      }
+    }
+  }
+  total_.combine(comm);
+  return total_[0] + (local ? comm.all_reduced(*local, Reduce::max) : 0);
+}
+
+GradientNorm::Norm GradientNorm::measure(const Comm& comm) {
+  const double total = sum_of_squares(comm, 1);
+  if (!std::isinf(total)) return {std::sqrt(total), 1};
+  // Every entry is finite, but their squares overflow. Beside those, no float matters.
+  constexpr double shrink = 0x1p-600;
+  return {std::sqrt(sum_of_squares(comm, shrink)), shrink};
+}
+
+bool GradientNorm::overflows(const Comm& comm, double clipped_norm, double clip_factor) {
+  return clipped_norm > least_limit_ && std::isnan(sum_of_squares(comm, 0, clip_factor));
+}
+
+std::set<const ParameterStep*> GradientNorm::culprits() const {
+  std::set<const ParameterStep*> found;
+  for (const auto& meter : meters_) {
+    for (std::int64_t owner = 0; owner < length(meter->parameters); ++owner) {
+      if (meter->sums.is_nan(owner)) found.insert(meter->parameters[owner]);
+    }
+  }
+  return found;
+}
+
+}  // namespace talweg::detail
