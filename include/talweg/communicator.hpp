@@ -8,21 +8,23 @@
 
 namespace talweg {
 
-/// The ranks that take part in a collective call. An MPI_Comm converts to one.
+/// The ranks that take part in a collective call. An MPI_Comm converts implicitly to a
+/// Communicator.
 class Communicator {
  public:
-  /// This process alone. It needs no MPI_Init.
+  /// A communicator of this process alone, which needs no MPI_Init.
   Communicator() = default;
 
 #ifdef TALWEG_ENABLE_MPI
-  /// It must be an intracommunicator. Whatever receives it keeps a duplicate.
+  /// `handle` must be an intracommunicator. A Talweg object that receives this Communicator keeps
+  /// its own duplicate.
   Communicator(MPI_Comm handle) : handle_(handle), alone_(false) {}
 
-  /// Unless it is `alone`.
+  /// The MPI communicator. It is meaningful only if `alone()` is false.
   MPI_Comm handle() const { return handle_; }
 #endif
 
-  /// From a Fortran handle, as MPI_Comm_c2f gives.
+  /// Converts a Fortran handle, such as MPI_Comm_c2f returns.
   static Communicator from_fortran(int handle);
 
   /// Whether this was made without an MPI communicator.

@@ -7,10 +7,12 @@
 
 namespace talweg {
 
-/// Copies between tensors of one shape and type, in any layouts, and waits.
+/// Copies between tensors of the same shape and type, in any layouts, and waits for the copy to
+/// finish.
 void copy(const Execution& execution, const Tensor& to, const Tensor& from);
 
-/// A new View, of left or right layout and with run-time extents, that holds a copy of `tensor`.
+/// Returns a new View that holds a copy of `tensor`. The View type must have LayoutLeft or
+/// LayoutRight, and run-time extents.
 template <class View>
 View to_view(const Execution& execution, const Tensor& tensor) {
   typename View::array_layout layout;

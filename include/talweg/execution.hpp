@@ -11,7 +11,8 @@ struct ExecutionAdapter;
 }
 
 /// The execution-space instance on which Talweg queues its work. An instance of
-/// Kokkos::DefaultExecutionSpace or Kokkos::DefaultHostExecutionSpace converts to one.
+/// Kokkos::DefaultExecutionSpace or Kokkos::DefaultHostExecutionSpace converts implicitly to an
+/// Execution.
 class Execution {
  public:
   template <class Space,
@@ -25,7 +26,8 @@ class Execution {
   /// Whether the instance is of Kokkos::DefaultExecutionSpace.
   bool is_default() const { return is_default_; }
 
-  /// The instance. `Space` must be the type that `is_default` names.
+  /// Returns the instance. `Space` must be Kokkos::DefaultExecutionSpace if `is_default()` is true,
+  /// and otherwise Kokkos::DefaultHostExecutionSpace.
   template <class Space>
   const Space& as() const {
     return *static_cast<const Space*>(instance_.get());

@@ -13,15 +13,17 @@
 /// They run the Optimizer's kernels, on one process, with no guard against NaN.
 namespace talweg::functional {
 
-/// A method's memory of one parameter.
+/// The state that a method keeps for one parameter between updates.
 struct State {
-  /// By the names that `state_names` gives; shaped like the parameter, and zero at first.
+  /// The state arrays, under the names that `state_names` returns. Each has the parameter's shape,
+  /// and must be zero before the first update.
   std::map<std::string, Tensor> arrays;
-  std::int64_t step = 0;  ///< updates so far; each call adds one
+  std::int64_t step = 0;  ///< the number of updates so far; each call adds one
   double scalar = 1;      ///< NAdam's running product of momentum factors
 };
 
-/// The arrays that `options` needs in a State, such as {"square_avg", "acc_delta"}.
+/// The names of the arrays that a State needs for these options, such as {"square_avg",
+/// "acc_delta"}.
 std::vector<std::string> state_names(const Options& options);
 
 /// Updates several parameters with the method that `options` names, in one launch per type.
@@ -30,15 +32,15 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
             const std::vector<Tensor>& gradients, std::vector<State>& states,
             const Options& options);
 
-/// One method, as a function.
+/// A function object that calls `update` with a fixed method.
 struct Function {
-  const char* method;  ///< as `method=` takes it
+  const char* method;  ///< the method's name, as in the option `method=`
 
   /// Updates one parameter.
   void operator()(const Execution& execution, const Tensor& values, const Tensor& gradient,
                   State& state, const Options& options = {}) const;
 
-  /// Updates several.
+  /// Updates several parameters.
   void operator()(const Execution& execution, const std::vector<Tensor>& values,
                   const std::vector<Tensor>& gradients, std::vector<State>& states,
                   const Options& options = {}) const;

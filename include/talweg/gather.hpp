@@ -16,15 +16,17 @@ struct GatherRanks;
 struct Accumulation;
 }  // namespace detail
 
-/// Tensors that travel together, such as "scores" and "labels".
+/// Named tensors that are gathered together, such as "scores" and "labels".
 using NamedTensors = std::map<std::string, Tensor>;
 
-/// How ranks' tensors are joined.
+/// Options for concatenating the ranks' tensors.
 struct GatherOptions {
-  /// Pads the axes after the first to their longest with this. Without it, they must agree.
+  /// The fill value with which every axis but the first is padded to its longest extent. Without a
+  /// fill value, the extents of those axes must agree.
   std::optional<double> pad;
 
-  /// Keeps this many rows, to drop the samples that a sampler repeated. Having fewer is an error.
+  /// Keeps only the first `total` rows, to drop the samples that a sampler repeated. It is an error
+  /// if there are fewer rows.
   std::optional<std::int64_t> total;
 };
 
@@ -35,72 +37,77 @@ struct GatherOptions {
 /// or on none.
 class Gatherer {
  public:
-  /// On the ranks of `communicator`, which is duplicated.
+  /// Makes a Gatherer for the ranks of `communicator`, which is duplicated. Collective.
   Gatherer(const Execution& execution, const Communicator& communicator);
 
-  /// It can be moved, but not copied. What is left can only be destroyed or assigned to.
+  /// Movable, but not copyable. A moved-from object can only be destroyed or assigned to.
   Gatherer(Gatherer&&) noexcept;
 
-  /// Ends this one, and takes the other over.
+  /// Releases this object's state, as the destructor does, and takes over the other object's state.
   Gatherer& operator=(Gatherer&&) noexcept;
 
-  /// It does not wait for other ranks.
+  /// The destructor does not wait for other ranks.
   ~Gatherer();
 
   /// Joins the ranks' tensors along axis 0, in rank order. A scalar counts as one row. Lengths may
   /// differ, and a tensor without rows may have any shape.
   Tensor concatenate(const Tensor& own, const GatherOptions& options = {}) const;
 
-  /// The same for each of several tensors. Ranks must have the same names.
+  /// Like `concatenate`, for each of several named tensors. All ranks must pass the same names.
   NamedTensors concatenate_all(const NamedTensors& own, const GatherOptions& options = {}) const;
 
-  /// Σw·value/Σw over the ranks. A rank of weight 0 is not read.
+  /// Returns the weighted mean over the ranks, Σ(weight·value)/Σweight. The value of a rank with
+  /// weight 0 is ignored.
   double mean(double value, double weight = 1) const;
 
-  /// The same for each of several numbers. Ranks must have the same names.
+  /// Like `mean`, for each of several named numbers. All ranks must pass the same names.
   std::map<std::string, double> mean_all(const std::map<std::string, double>& values,
                                          double weight = 1) const;
 
-  /// The same for each element of a tensor that has one shape everywhere. The result is of double.
+  /// Returns the weighted mean over the ranks of each element, as a tensor of doubles. `values`
+  /// must have the same shape on every rank.
   Tensor mean(const Tensor& values, double weight = 1) const;
 
  private:
   std::unique_ptr<detail::GatherRanks> ranks_;
 };
 
-/// How a data set of samples 0, 1, 2, … was dealt to P ranks.
+/// How a data set of samples 0, 1, 2, … was distributed over P ranks.
 enum class SampleOrder : int {
   blocked = 0,      ///< rank 0 took the first samples, rank 1 the next, and so on
   round_robin = 1,  ///< rank r took r, r + P, r + 2P, …
   batched = 2,      ///< each step's batch was the next samples, split among the ranks in order
-  indexed = 3,      ///< `add` names each row's sample
+  indexed = 3,      ///< `add` is given each row's sample index
 };
 
 /// Collects the rows that an evaluation loop produces, and puts them back in the data set's order.
 class Accumulator {
  public:
-  /// Collective.
+  /// Makes an empty accumulator for samples that were distributed as `order` says. Collective.
   Accumulator(const Execution& execution, const Communicator& communicator, SampleOrder order,
               const GatherOptions& options = {});
 
-  /// It can be moved, but not copied. What is left can only be destroyed or assigned to.
+  /// Movable, but not copyable. A moved-from object can only be destroyed or assigned to.
   Accumulator(Accumulator&&) noexcept;
 
-  /// Ends this one, and takes the other over.
+  /// Releases this object's state, as the destructor does, and takes over the other object's state.
   Accumulator& operator=(Accumulator&&) noexcept;
 
   /// Drops the rows that `finish` has not gathered.
   ~Accumulator();
 
-  /// Keeps a copy of one step's tensors, which have equally many rows. It is not collective, so
-  /// ranks may take different numbers of steps; an error is held for `finish`.
+  /// Keeps a copy of one step's tensors, which must all have the same number of rows. This call is
+  /// not collective, so ranks may take different numbers of steps. With several ranks, an error is
+  /// stored, and `finish` throws it.
   ///
-  /// `indices` is for SampleOrder::indexed. A sample that comes twice is kept once, and one that is
-  /// missing is an error.
+  /// `indices` gives each row's sample index, and is only for SampleOrder::indexed. A sample that
+  /// is added twice is kept once, and a missing sample is an error.
   void add(const NamedTensors& batch, const Tensor& indices = {});
 
-  /// Gathers every rank's rows, and empties the accumulator. Collective. If it throws an error held
-  /// from `add`, the order is lost and it empties it too, unless the rows have indices.
+  /// Gathers every rank's rows, and empties the accumulator. Collective.
+  ///
+  /// If this throws an error that `add` stored, the order of the rows is no longer known, so the
+  /// accumulator is emptied in that case too. With SampleOrder::indexed the rows are kept instead.
   NamedTensors finish();
 
  private:

@@ -21,7 +21,7 @@ struct ExecutionAdapter {
 
 }  // namespace detail
 
-/// Who can read a Kokkos memory space.
+/// Which processors can read a Kokkos memory space.
 template <class MemorySpace>
 constexpr Memory memory_of() {
   using Host = Kokkos::DefaultHostExecutionSpace;
@@ -36,12 +36,13 @@ constexpr Memory memory_of() {
   }
 }
 
-/// Lets any View stand for a Tensor.
+/// Lets any Kokkos::View convert to a Tensor.
 template <class Data, class... Properties>
 struct TensorAdapter<Kokkos::View<Data, Properties...>> {
-  using View = Kokkos::View<Data, Properties...>;  ///< of any rank, layout and memory space
+  using View = Kokkos::View<Data, Properties...>;  ///< any rank, layout and memory space
 
-  /// The Tensor shares the ownership of a managed View's memory.
+  /// Returns a Tensor that refers to the View's elements. If the View is managed, the Tensor shares
+  /// ownership of its memory.
   static Tensor convert(const View& view) {
     constexpr int rank = static_cast<int>(View::rank);
     Shape extents = Shape::filled(rank, 0);

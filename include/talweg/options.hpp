@@ -8,22 +8,22 @@
 
 namespace talweg {
 
-/// `key=value` words, as text or set one by one. docs/options.md lists the keys.
+/// A set of `key=value` options, given as text or set one by one. docs/options.md lists the keys.
 ///
 /// Nothing is checked here. The call that receives the options checks them, so that a mistake on
 /// one rank becomes an error on all.
 class Options {
  public:
-  /// None, so that every option has its default.
+  /// An empty set, so that every option has its default.
   Options() = default;
 
-  /// From words such as "method=adam lr=1e-3". Null is no words.
+  /// From text such as "method=adam lr=1e-3". A null pointer counts as empty text.
   Options(const char* text) : Options(std::string_view(text != nullptr ? text : "")) {}
 
-  /// The same.
+  /// From `key=value` text in a std::string.
   Options(const std::string& text) : Options(std::string_view(text)) {}
 
-  /// The same. The text is copied.
+  /// From `key=value` text in a std::string_view. The text is copied.
   Options(std::string_view text) : layers_{std::string(text)} {}
 
   /// Sets one option to a number, a bool or a word, replacing any earlier value.
@@ -40,10 +40,10 @@ class Options {
     }
   }
 
-  /// Adds `overrides`, whose values beat those already here.
+  /// Adds `overrides`, whose values take precedence over the values already set.
   Options& update(const Options& overrides);
 
-  /// The texts given so far; later ones beat earlier ones.
+  /// The texts given so far, in order. Later texts take precedence over earlier texts.
   const std::vector<std::string>& layers() const { return layers_; }
 
  private:

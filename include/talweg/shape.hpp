@@ -9,13 +9,15 @@
 
 namespace talweg {
 
-/// The most axes that a tensor can have: a parameter's seven, and one for Talweg to stack along.
+/// The maximum number of axes of a tensor: seven for a parameter, and one more along which Talweg
+/// stacks arrays.
 inline constexpr int max_rank = 8;
 
 /// One integer per axis: extents, strides or an offset.
 ///
-/// Constructing one never throws, so that a mistake on one rank cannot leave the others waiting.
-/// Given too many axes it is not `valid()`, and the call that receives it reports that.
+/// Constructing a Shape never throws, so that a mistake on one rank cannot leave the other ranks
+/// waiting. A Shape that was given too many axes is not `valid()`, and the call that receives the
+/// Shape reports the error.
 class Shape {
  public:
   /// No axes: the shape of a scalar.
@@ -50,7 +52,7 @@ class Shape {
     return from(values.data(), rank);
   }
 
-  /// False if it was given more than `max_rank` axes, or a null pointer.
+  /// False if the Shape was made from more than `max_rank` axes, or from a null pointer.
   bool valid() const { return valid_; }
 
   /// The number of axes.
@@ -63,24 +65,24 @@ class Shape {
     return product;
   }
 
-  /// The entry of an axis, which is not checked.
+  /// The entry for `axis`. There is no bounds check.
   std::int64_t& operator[](int axis) { return values_[static_cast<std::size_t>(axis)]; }
 
-  /// The same, to read.
+  /// The entry for `axis`, read-only. There is no bounds check.
   std::int64_t operator[](int axis) const { return values_[static_cast<std::size_t>(axis)]; }
 
-  /// The first entry.
+  /// A pointer to the first entry.
   const std::int64_t* begin() const { return values_.data(); }
 
-  /// One past the last.
+  /// A pointer one past the last entry.
   const std::int64_t* end() const { return values_.data() + rank_; }
 
-  /// Whether they have the same axes and entries.
+  /// Whether two shapes have the same number of axes and the same entries.
   friend bool operator==(const Shape& a, const Shape& b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end());
   }
 
-  /// The opposite.
+  /// Whether two shapes differ in their number of axes or in any entry.
   friend bool operator!=(const Shape& a, const Shape& b) { return !(a == b); }
 
  private:

@@ -10,11 +10,11 @@ namespace talweg {
 
 /// The type of a tensor's elements. Parameters are `float32` or `float64`.
 enum class ScalarType : int {
-  none = 0,     ///< of a Tensor that refers to no array
+  none = 0,     ///< the type of a Tensor that refers to no array
   float32 = 1,  ///< float
   float64 = 2,  ///< double
-  int32 = 3,    ///< signed, for ids, classes and extras
-  int64 = 4,    ///< likewise
+  int32 = 3,    ///< signed 32-bit integer, for ids, classes and extra checkpoint arrays
+  int64 = 4,    ///< signed 64-bit integer, with the same uses as `int32`
 };
 
 /// Which processors can read an array.
@@ -47,10 +47,11 @@ Shape row_major_strides(const Shape& shape);
 template <class Array>
 struct TensorAdapter {};
 
-/// A reference to an array of any type, rank and layout. Any Kokkos::View converts to one.
+/// A reference to an array of any type, rank and layout. Any Kokkos::View converts implicitly to a
+/// Tensor.
 struct Tensor {
   void* data = nullptr;                ///< the element whose indices are all 0
-  ScalarType type = ScalarType::none;  ///< of the elements
+  ScalarType type = ScalarType::none;  ///< the type of the elements
   Shape shape;                         ///< the extents
   Shape strides;                       ///< in elements; may be negative
   Memory memory = Memory::host;        ///< where the elements are

@@ -1,13 +1,14 @@
 #pragma once
 
-/// Optimizers for simulation codes. What is in talweg::detail is not public.
+/// Optimizers for simulation codes. Nothing in talweg::detail is public.
 namespace talweg {
 
-/// Of the library that is running, as "major.minor.patch". TALWEG_VERSION is that of the headers.
+/// The version of the library that is running, as "major.minor.patch". TALWEG_VERSION is the
+/// version of the headers.
 const char* version();
 
-/// What it was built with, as `key=value` words: version, kokkos, execution_space, mpi, hdf5,
-/// lapack, kokkos_kernels and gpu_algebra.
+/// The library's build configuration, as `key=value` words: version, kokkos, execution_space, mpi,
+/// hdf5, lapack, kokkos_kernels and gpu_algebra.
 const char* build_options();
 
 }  // namespace talweg

@@ -11,35 +11,39 @@
 
 namespace talweg::detail {
 
-/// A checkpoint's file, or its group in a file of the caller's.
+/// Where a checkpoint is and how to access it. It is either a file of its own, or an HDF5 group in
+/// a file that the caller has opened.
 struct Location {
-  std::string path;  ///< for a group, what to call it
+  std::string path;  ///< the file's path; for a group, the name to use in messages
   std::optional<std::int64_t> group{};
   Hints hints{};
-  bool through_root = false;  ///< only rank 0 opens it
-  bool verified = false;      ///< a save reads the file back before it takes its name
+  bool through_root = false;  ///< whether only rank 0 opens the file
+  bool verified = false;      ///< whether a save verifies the file before renaming it to `path`
 };
 
-/// To a path, it writes a temporary file, syncs it, and renames it.
+/// Writes a checkpoint. If the location is a path, this writes a temporary file, syncs it, and
+/// renames it to that path.
 void write_checkpoint(const Executor& executor, const Comm& comm, const Location& location,
                       Contents contents);
 
+/// Opens a checkpoint, verifies it, and loads its arrays. Before `read`, the caller sets
+/// `local_parts` on each array in `contents()` that should be loaded.
 class CheckpointReader {
  public:
-  /// Checks the metadata. The executor is needed only to `read`.
+  /// Reads and checks the metadata. `executor` may be null if `read` will not be called.
   CheckpointReader(const Executor* executor, const Comm& comm, const Location& location);
 
-  /// The same on every rank.
+  /// The checkpoint's metadata, which is the same on every rank.
   Contents& contents() { return contents_; }
 
-  /// Checks the arrays against their checksums, and writes nothing. With `only_held`, it passes
-  /// over those without LocalParts.
+  /// Checks the arrays in the file against their checksums, without loading them. With `only_held`,
+  /// skips the arrays that have no LocalParts.
   void verify(bool only_held = false);
 
-  /// Fills every array's LocalParts.
+  /// Loads each array that has LocalParts into those parts.
   void read();
 
-  /// Null on a rank that has not opened it.
+  /// The open file, or null on a rank that has not opened the file.
   File* file() { return file_.get(); }
 
  private:
@@ -50,7 +54,9 @@ class CheckpointReader {
   Contents contents_;
 };
 
-/// Rank 0's group decides: if its file is open through MPI-IO, every rank opens its own.
+/// Opens the caller's HDF5 group. If rank 0's group is in a file that is open through MPI-IO, every
+/// rank opens the group. Otherwise only rank 0 does, and the other ranks get null. Sets `openers`
+/// to the number of ranks that open the group.
 std::unique_ptr<File> open_callers_group(const Comm& comm, std::int64_t group, int& openers);
 
 }  // namespace talweg::detail

@@ -5,8 +5,8 @@
 
 namespace talweg::detail {
 
-/// The terms that a run of elements, in host memory, adds to its array's checksum. An executor on
-/// the host, if one is given, lends its threads.
+/// Returns the contribution of a run of consecutive elements, in host memory, to their array's
+/// checksum. `executor` may be null. If it is a host executor, long runs use its threads.
 std::uint64_t checksum_of(const Executor* executor, ScalarType type, Interval run,
                           const void* elements);
 

@@ -14,7 +14,8 @@ To same_bits(From from) {
   return to;
 }
 
-/// A number is its digits and a space. A text is its length, as a number, and its bytes.
+/// Serializes Contents. A number is written as its decimal digits and a space. A string is written
+/// as its length, in that format, followed by its bytes.
 class Writer {
  public:
   void put(std::int64_t number) { text_ += concat(number, " "); }
@@ -57,7 +58,8 @@ class Writer {
   std::string text_;
 };
 
-/// Reads what a Writer in this program wrote, never a file.
+/// Parses the output of Writer. The text always comes from this program and never from a file, so
+/// it is not validated.
 class Reader {
  public:
   explicit Reader(std::string_view text) : rest_(text) {}

@@ -18,21 +18,24 @@ inline constexpr std::int64_t format_version = 1;
 
 using Attribute = std::variant<std::int64_t, double, std::string>;
 
-/// What this rank has of an array, to save from or load into.
+/// This rank's parts of an array: the memory to save from or to load into.
 struct LocalParts {
   std::vector<Patch> patches;
-  /// If set, the one patch has the rows that this lists, and its region means nothing.
+  /// If set, there is exactly one patch, which holds the rows that this index lists. The patch's
+  /// region is then ignored.
   std::shared_ptr<const RowIndex> index;
-  bool is_whole = false;  ///< every rank has all of it, in one patch; rank 0's is saved
+  bool is_whole = false;  ///< every rank has the whole array in one patch; rank 0 saves it
   bool saves = true;      ///< false if another rank saves the same elements
-  bool is_index = false;  ///< the elements are the index's ids themselves; they are only saved
+  bool is_index = false;  ///< the elements are the ids in `index`; saved but never loaded
 };
 
+/// The metadata of one array in a checkpoint, and where this rank keeps its elements.
 struct StoredArray {
   ScalarType type = ScalarType::none;
   Shape shape;
   std::uint64_t checksum = 0;
-  std::optional<LocalParts> local_parts;  ///< on every rank, or on none to leave the array unread
+  /// Set on every rank, or on no rank to leave the array unread.
+  std::optional<LocalParts> local_parts;
 };
 
 /// Named numbers, texts and arrays.
@@ -51,19 +54,21 @@ struct Record {
   }
 };
 
+/// All the records of a checkpoint.
 struct Contents {
-  Record root;  ///< its arrays are the caller's extras
+  Record root;  ///< the top-level attributes, and the extra arrays that the caller saves
   std::map<std::string, Record> parameters;
-  std::map<std::string, Record> shared;  ///< state that belongs to no one parameter
+  std::map<std::string, Record> shared;  ///< state that does not belong to a single parameter
 };
 
-/// Everything but StoredArray::local_parts, in the canonical form whose hash the file stores.
+/// Encodes everything except StoredArray::local_parts in a canonical form. The file stores the hash
+/// of this text.
 std::string serialize(const Contents& contents);
 Contents deserialize(std::string_view text);
 
 /// Where an array is in a file.
 struct ArrayName {
-  std::string_view group, record, array;  ///< an extra has no record
+  std::string_view group, record, array;  ///< `record` is empty for an extra array
 
   std::string text() const {
     if (record.empty()) return concat("extra ", quote(array));
@@ -79,7 +84,7 @@ void for_groups(AnyContents& contents, const Visit& visit) {
   visit("shared", contents.shared);
 }
 
-/// Calls `visit(name, array)` for each array, in the same order for equal contents.
+/// Calls `visit(name, array)` for each array. Equal contents are visited in the same order.
 template <class AnyContents, class Visit>
 void for_arrays(AnyContents& contents, const Visit& visit) {
   for (auto& [name, array] : contents.root.arrays) visit(ArrayName{"extras", "", name}, array);

@@ -9,26 +9,27 @@
 
 namespace talweg::detail {
 
-/// A checkpoint that this process has open. Elements pass through dense host memory, in runs of
-/// their row-major order.
+/// A checkpoint that this process has open. Elements are transferred through contiguous host
+/// memory, in runs. A run is a range of consecutive elements in the array's row-major order.
 class File {
  public:
   virtual ~File() = default;
 
-  /// Whether other ranks have it open together with this one. Then all make the same calls, apart
-  /// from `write` and `read`.
+  /// Whether several ranks have opened the file together, through MPI-IO. If so, they must all make
+  /// the same calls, except for `write` and `read`.
   virtual bool is_shared() const = 0;
 
-  /// Makes room for every array. Call it first, on a new checkpoint.
+  /// Allocates space in the file for every array. Call this first on a new checkpoint.
   virtual void create_arrays(const Contents& contents) = 0;
 
   /// Writes the checksums and the root's attributes. Call it last.
   virtual void finish(const Contents& contents) = 0;
 
-  /// Ends the writing, and throws if anything was lost.
+  /// Flushes and closes the checkpoint, and throws if any data could not be written.
   virtual void close() = 0;
 
-  /// Throws unless it is of a known version and matches its checksum.
+  /// Reads the metadata. Throws unless the format version is known and the metadata match their
+  /// checksum.
   virtual Contents read_contents() = 0;
 
   /// Chooses the array that `write` and `read` work on.
@@ -36,26 +37,27 @@ class File {
   virtual void write(Interval run, const void* elements) = 0;
   virtual void read(Interval run, void* elements) = 0;
 
-  /// Reads rectangles, one after the other.
+  /// Reads rectangular regions of the array, and stores them consecutively in `elements`.
   virtual void read(const std::vector<Region>& regions, void* elements) = 0;
 };
 
 enum class Access { create, update, read };
 
-/// On this process alone.
+/// Opens or creates a file on this process alone, without MPI-IO.
 std::unique_ptr<File> open_file(const std::string& path, Access access);
 
-/// Whether `open_together` is built in.
+/// Whether HDF5 was built with MPI-IO, which `open_together` needs.
 bool has_parallel_hdf5();
 
-/// For update, through MPI-IO. Collective.
+/// Opens an existing file for reading and writing on all ranks, through MPI-IO. Collective.
 std::unique_ptr<File> open_together(const std::string& path, const Comm& comm, const Hints& hints);
 
-/// A group in a file of the caller's, which stays open.
+/// Opens a group in an HDF5 file that the caller has opened. The caller's file stays open
+/// afterwards.
 std::unique_ptr<File> open_group(std::int64_t group);
 
-/// The name of that file, if it is open through MPI-IO, and else nothing. It reads no metadata, so
-/// it is not collective.
+/// Returns the name of the file that contains `group` if the file is open through MPI-IO, and
+/// otherwise an empty string. This reads no metadata, so it is not collective.
 std::string shared_file_name(std::int64_t group);
 
 }  // namespace talweg::detail

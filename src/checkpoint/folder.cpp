@@ -16,7 +16,8 @@ void check(const std::error_code& code, std::string_view action, const std::stri
   if (code) fail(ErrorCode::io, "cannot ", action, " ", path, ": ", code.message());
 }
 
-/// Calls `visit(step, what follows ".h5", path)` for each file whose name starts as a checkpoint's.
+/// Calls `visit(step, ending, path)` for each file named step_STEP.h5ENDING. The ending may be
+/// empty.
 template <class Visit>
 void for_files(const std::string& folder, const Visit& visit) {
   std::error_code code;
@@ -34,7 +35,8 @@ void for_files(const std::string& folder, const Visit& visit) {
   check(code, "list", folder);
 }
 
-/// ".PID.tmp", and whatever an MPI-IO library has put after that.
+/// Whether `ending` is that of a temporary file: ".PID.tmp", followed by any suffix that an MPI-IO
+/// library has added.
 bool marks_temporary(const std::string& ending) {
   const std::size_t digits_end = ending.find_first_not_of("0123456789", 1);
   return digits_end != std::string::npos && digits_end > 1 && ending[0] == '.' &&
@@ -65,7 +67,8 @@ void make_folder(const std::string& folder) {
 void remove_temporaries(const std::string& folder) {
   std::error_code code;
   for_files(folder, [&](std::int64_t, const std::string& ending, const fs::path& path) {
-    if (marks_temporary(ending)) fs::remove(path, code);  // one that stays does no harm
+    // Errors are ignored, because a leftover temporary file does no harm.
+    if (marks_temporary(ending)) fs::remove(path, code);
   });
 }
 

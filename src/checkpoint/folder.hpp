@@ -8,7 +8,7 @@
 
 namespace talweg::detail {
 
-/// FOLDER/step_STEP.h5
+/// Returns FOLDER/step_STEP.h5.
 std::string checkpoint_path(const std::string& folder, std::int64_t step);
 
 /// The steps that have a checkpoint, newest first. A folder that does not exist has none.
@@ -16,13 +16,14 @@ std::vector<std::int64_t> stored_steps(const std::string& folder);
 
 void make_folder(const std::string& folder);
 
-/// Removes what saves that were killed have left. Only the folder's one writer may do so.
+/// Removes the temporary files that interrupted saves have left. Call this only from the one
+/// process that writes to the folder.
 void remove_temporaries(const std::string& folder);
 
 /// Removes all but the newest `keep` checkpoints.
 void keep_newest(const std::string& folder, std::int64_t keep);
 
-/// Renames a checkpoint to PATH.damaged, where it is neither tried nor counted again.
+/// Renames a checkpoint to PATH.damaged, so that it is no longer loaded or counted as a checkpoint.
 void set_aside(const std::string& path);
 
 }  // namespace talweg::detail

@@ -8,7 +8,8 @@
 namespace talweg::detail::hdf5 {
 namespace {
 
-/// For HDF5's iterations, through which no exception may pass.
+/// A callback for HDF5's iteration functions, which appends `name` to a vector of strings. No
+/// exception may propagate through HDF5.
 template <class Info>
 herr_t collect_name(hid_t, const char* name, const Info*, void* names) noexcept {
   try {
@@ -54,7 +55,8 @@ Silence::Silence() {
   H5E_auto2_t handler = nullptr;
   void* data = nullptr;
 #ifndef H5_NO_DEPRECATED_SYMBOLS
-  // Asking for a handler in the wrong form is itself an error, which would call it.
+  // The caller may have installed a handler through HDF5's version 1 API. Querying that handler
+  // through the version 2 API is itself an error, which would call the handler.
   unsigned is_current = 1;
   H5E_auto1_t old_handler = nullptr;
   if (H5Eauto_is_v2(H5E_DEFAULT, &is_current) >= 0 && is_current == 0 &&
@@ -85,14 +87,16 @@ void fail_with_cause() {
     fail(ErrorCode::unavailable,
          "this program has the file open already, in another way; close it first");
   }
-  // A failed system call comes with a line of HDF5's internals around the part that matters.
+  // HDF5 embeds the message of a failed system call in a line of internal details. Keep only the
+  // message.
   const std::string marker = "error message = '";
   if (const std::size_t at = cause.find(marker); at != std::string::npos) {
-    // A damaged file can make HDF5 ask for an impossible offset.
-    const bool is_absurd = cause.find(concat("errno = ", EINVAL, ",")) != std::string::npos;
+    // A damaged file can make HDF5 ask for an impossible offset, so EINVAL is not reported as a
+    // SystemCallError.
+    const bool is_bad_offset = cause.find(concat("errno = ", EINVAL, ",")) != std::string::npos;
     cause.erase(0, at + marker.size());
     cause.erase(std::min(cause.size(), cause.find('\'')));
-    if (is_absurd) fail(ErrorCode::io, cause);
+    if (is_bad_offset) fail(ErrorCode::io, cause);
     throw SystemCallError(make_error(ErrorCode::io, cause));
   }
   fail(ErrorCode::io, "HDF5 reports ", quote(cause));
@@ -139,7 +143,8 @@ void write_attribute(hid_t object, const std::string& name, const Attribute& val
   } else if (const auto* real = std::get_if<double>(&value)) {
     write(H5T_IEEE_F64LE, H5T_NATIVE_DOUBLE, real);
   } else {
-    // Of fixed length, because parallel HDF5 1.10 cannot write the other kind.
+    // The string has a fixed length, because parallel HDF5 1.10 cannot write variable-length
+    // strings.
     const auto& text = std::get<std::string>(value);
     const Handle type(H5Tcopy(H5T_C_S1));
     check(H5Tset_size(type, text.size() + 1));

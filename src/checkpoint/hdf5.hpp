@@ -13,7 +13,8 @@
 
 namespace talweg::detail::hdf5 {
 
-/// Stops HDF5 from printing its errors. The last one to end gives the caller's handler back.
+/// Stops HDF5 from printing errors while an instance exists. Destroying the last instance restores
+/// the caller's error handler.
 class Silence {
  public:
   Silence();
@@ -36,7 +37,7 @@ Result check(Result result) {
   return result;
 }
 
-/// Any HDF5 identifier.
+/// Owns an HDF5 identifier of any kind, and releases it on destruction.
 class Handle {
  public:
   Handle() = default;
@@ -59,7 +60,7 @@ class Handle {
   hid_t id_ = H5I_INVALID_HID;
 };
 
-/// In a file, always little-endian.
+/// The HDF5 type of elements in a file, which is always little-endian.
 hid_t stored_type(ScalarType type);
 hid_t memory_type(ScalarType type);
 

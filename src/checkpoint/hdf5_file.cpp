@@ -12,12 +12,14 @@ using hdf5::Handle;
 Handle access_properties([[maybe_unused]] bool unlocked = true) {
   Handle properties(H5Pcreate(H5P_FILE_ACCESS));
   check(H5Pset_fapl_sec2(properties));
-  // Without a buffer for small writes, closing a dataset has nothing left to fail at.
+  // Turn off the buffering of small writes, so that closing a dataset writes nothing and cannot
+  // fail.
   check(H5Pset_sieve_buf_size(properties, 0));
   // The 1.8 format is the first to checksum its own metadata, and every later HDF5 reads it.
   check(H5Pset_libver_bounds(properties, H5F_LIBVER_V18, H5F_LIBVER_V18));
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
-  // A file is never changed under its final name, and many cluster file systems cannot lock.
+  // Locking is unnecessary, because a file is never changed under its final name. Many cluster file
+  // systems also do not support locks.
   if (unlocked) check(H5Pset_file_locking(properties, false, true));
 #endif
   return properties;
@@ -30,7 +32,8 @@ bool is_group_or_file(hid_t id) {
 
 bool uses_mpi_io([[maybe_unused]] hid_t object) {
 #ifdef H5_HAVE_PARALLEL
-  // Asking for the driver would duplicate the file's communicator, which is collective.
+  // H5Fget_mpi_atomicity succeeds only for a file that is open through MPI-IO. Asking for the
+  // driver instead would duplicate the file's communicator, which is collective.
   hbool_t is_atomic = false;
   return H5Fget_mpi_atomicity(Handle(H5Iget_file_id(object)), &is_atomic) >= 0;
 #else
@@ -38,7 +41,8 @@ bool uses_mpi_io([[maybe_unused]] hid_t object) {
 #endif
 }
 
-/// Empty unless the caller's `object` is in a file that is open through MPI-IO.
+/// Returns the name of the file that contains `object` if the file is open through MPI-IO, and
+/// otherwise an empty string.
 std::string name_if_shared(hid_t object) {
   if (!is_group_or_file(object) || !uses_mpi_io(object)) return "";
   std::string name(static_cast<std::size_t>(check(H5Fget_name(object, nullptr, 0))) + 1, '\0');
@@ -51,14 +55,16 @@ Handle open_to_read(const std::string& path) {
     return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_properties()));
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unavailable) throw;
-    // If the caller has it open too, both must lock it alike.
+    // If the caller has the file open too, HDF5 requires the same locking settings for both, so try
+    // again with HDF5's default settings.
     return Handle(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access_properties(false)));
   }
 }
 
 class Hdf5File final : public File {
  public:
-  /// `open` returns a file or a group.
+  /// `open` returns the Handle of a file or a group. `writes_alone` says that this process has
+  /// opened the file itself for writing, without MPI-IO.
   template <class Open>
   Hdf5File(const Open& open, bool writes_alone)
       : root_(open()), is_shared_(uses_mpi_io(root_)), unfinished_(writes_alone) {}
@@ -66,8 +72,8 @@ class Hdf5File final : public File {
   Hdf5File(const Hdf5File&) = delete;
   Hdf5File& operator=(const Hdf5File&) = delete;
 
-  /// If closing a file fails, as on a full disk, HDF5 crashes when the program ends. So an
-  /// unfinished file, which is going to be removed, takes its last writes in memory.
+  /// If closing a file fails, as on a full disk, HDF5 crashes when the program ends. An unfinished
+  /// file is going to be removed anyway, so its last writes are redirected to memory.
   ~Hdf5File() override {
     void* descriptor = nullptr;
     if (unfinished_ && H5Fget_vfd_handle(root_, H5P_DEFAULT, &descriptor) >= 0) {
@@ -86,7 +92,8 @@ class Hdf5File final : public File {
     try {
       check(H5Fflush(root_, H5F_SCOPE_LOCAL));
     } catch (const Error&) {
-      if (is_shared_) H5Idec_ref(root_.release());  // the other ranks are waiting in this call
+      // Closing a shared file is collective, and the other ranks are waiting in that call.
+      if (is_shared_) H5Idec_ref(root_.release());
       throw;
     }
     unfinished_ = false;

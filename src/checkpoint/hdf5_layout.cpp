@@ -5,7 +5,8 @@
 namespace talweg::detail::hdf5 {
 namespace {
 
-/// A name as one link, so that "a" and "a/b" do not collide.
+/// Escapes a name so that it is a single HDF5 link and not a path. Otherwise "a" and "a/b" would
+/// collide.
 std::string link_name(std::string_view name) {
   if (name == ".") return "%2E";
   std::string link;
@@ -25,7 +26,7 @@ Handle open_group(hid_t parent, const std::string& name) {
   return Handle(H5Gopen2(parent, name.c_str(), H5P_DEFAULT));
 }
 
-/// Takes an attribute out of a record.
+/// Removes an attribute from a record, and returns its value.
 template <class T>
 T extract(Record& record, const std::string& name) {
   T value = record.get<T>(name);
@@ -33,7 +34,8 @@ T extract(Record& record, const std::string& name) {
   return value;
 }
 
-/// By link, or for extras by their attribute `name`.
+/// Reads the metadata of a group's arrays. Each array is keyed by its link name, or with
+/// `are_extras` by its attribute `name`.
 std::map<std::string, StoredArray> read_arrays(hid_t group, bool are_extras) {
   std::map<std::string, StoredArray> arrays;
   for (const std::string& link : members(group)) {
@@ -66,7 +68,7 @@ void create_layout(hid_t root, const Contents& contents) {
       fail(ErrorCode::invalid_argument, "the group has an attribute ", quote(name),
            ", and a checkpoint needs that name; pass a new group");
   }
-  // With its space set aside, writing an array changes no metadata.
+  // Allocate each array's space at creation, so that writing its elements changes no metadata.
   const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
   check(H5Pset_alloc_time(properties, H5D_ALLOC_TIME_EARLY));
   check(H5Pset_fill_time(properties, H5D_FILL_TIME_NEVER));
@@ -102,7 +104,8 @@ Contents read_layout(hid_t root) {
   if (check(H5Aexists(root, "format_version")) == 0)
     fail(ErrorCode::checkpoint_damaged, "it is HDF5, but not a Talweg checkpoint");
   Contents contents;
-  // The caller may have added attributes of any kind.
+  // Read only Talweg's own attributes of the root, because the caller may have added others of any
+  // type.
   const auto fetch = [&](const std::string& name) {
     if (check(H5Aexists(root, name.c_str())) > 0)
       contents.root.attributes[name] = read_attribute(root, name);

@@ -6,13 +6,16 @@
 
 namespace talweg::detail::hdf5 {
 
-/// Everything that a checkpoint has before its elements are written. The group must be empty.
+/// Creates the groups, datasets and attributes that must exist before the elements are written. The
+/// group `root` must be empty.
 void create_layout(hid_t root, const Contents& contents);
 
-/// The checksums, and what marks the group as a checkpoint.
+/// Writes the checksums and the root's attributes, including those that mark the group as a
+/// checkpoint.
 void finish_layout(hid_t root, const Contents& contents);
 
-/// Throws unless it is of a known version and matches its checksum.
+/// Reads the metadata. Throws unless the format version is known and the metadata match their
+/// checksum.
 Contents read_layout(hid_t root);
 
 Handle open_array(hid_t root, const ArrayName& name);

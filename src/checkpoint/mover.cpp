@@ -17,8 +17,9 @@ std::int64_t longest_run(ScalarType type) {
   return std::max<std::int64_t>(longest_transfer / size_of(type), 1);
 }
 
-/// Each opener has an equal part of the array, and takes it a stretch at a time.
-struct Dealing {
+/// The division of an array among the openers. Each opener has `part` of the `total` elements, and
+/// transfers `stretch` of them in each round.
+struct OpenerPartition {
   std::int64_t total, part, stretch;
 
   std::int64_t rounds() const { return divide_up(part, stretch); }
@@ -48,7 +49,7 @@ void Mover::attempt(const Work& work) {
 
 void Mover::finish() { raise_together(comm_, error_); }
 
-// In a shared file this may be collective, so it does not stop at an error.
+// Selecting an array in a shared file may be collective, so a rank does it even after an error.
 void Mover::select(const ArrayName& name, const StoredArray& array) {
   const std::optional<Error> earlier = std::exchange(error_, std::nullopt);
   if (file_ != nullptr) attempt([&] { file_->select(name, array); });
@@ -110,15 +111,17 @@ void Mover::for_rounds(const StoredArray& array, bool takes_part,
   const std::vector<Patch>& patches = array.local_parts->patches;
   const Patch* last = patches.data() + (takes_part ? patches.size() : 0);
   const std::int64_t longest = longest_run(array.type);
-  Dealing dealing{array.shape.count(), divide_up(array.shape.count(), openers_), 2 * longest};
+  OpenerPartition partition{array.shape.count(), divide_up(array.shape.count(), openers_),
+                            2 * longest};
   const auto share_for = [&](int opener, std::int64_t round) {
-    return Share{array, patches.data(), last, dealing.of(opener, round)};
+    return Share{array, patches.data(), last, partition.of(opener, round)};
   };
-  // Stretches shrink until no rank has much more than one in a round, whoever it is for.
-  for (std::int64_t most = INT64_MAX; most > 2 * longest && dealing.stretch > 1;) {
-    dealing.stretch /= 2;
+  // Halve the stretch until, in every round, no rank exchanges more than 2·longest elements with
+  // all the openers together.
+  for (std::int64_t most = INT64_MAX; most > 2 * longest && partition.stretch > 1;) {
+    partition.stretch /= 2;
     most = 0;
-    for (std::int64_t round = 0; round < dealing.rounds(); ++round) {
+    for (std::int64_t round = 0; round < partition.rounds(); ++round) {
       std::int64_t count = 0;
       for (int opener = 0; opener < openers_; ++opener)
         count += Packer::count(share_for(opener, round));
@@ -130,10 +133,11 @@ void Mover::for_rounds(const StoredArray& array, bool takes_part,
   const int ranks = comm_.size();
   Offsets two_each;
   for (std::int64_t r = 0; r <= ranks; ++r) two_each.push_back(2 * r);
-  for (std::int64_t number = 0; number < dealing.rounds(); ++number) {
-    Round round{dealing.of(comm_.rank(), number), {}, {}, {0}, {0}};
+  for (std::int64_t number = 0; number < partition.rounds(); ++number) {
+    Round round{partition.of(comm_.rank(), number), {}, {}, {0}, {0}};
     std::vector<std::int64_t> runs;
-    std::vector<std::int64_t> sizes;  // for each rank, the words of runs and the elements
+    // For each rank, the number of integers that describe its runs, and the number of elements.
+    std::vector<std::int64_t> sizes;
     Offsets own_words{0};
     for (int r = 0; r < ranks; ++r) {
       const Share& share = round.shares.emplace_back(share_for(r, number));

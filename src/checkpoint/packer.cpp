@@ -8,12 +8,13 @@
 namespace talweg::detail {
 namespace {
 
-/// A rectangle of a patch; or of an indexed one, the same rectangle in each of some rows.
+/// A rectangular part of a patch. For an indexed patch, it is the same rectangle within each of
+/// several rows.
 struct Part {
-  Region region;  ///< in the array; with rows, its first axis counts those
+  Region region;  ///< in the array; if indexed, the first extent is the number of rows
   Tensor data;
   const RowIndex* index;
-  std::int64_t first_row;  ///< in the index
+  std::int64_t first_row;  ///< the position in `index` of the part's first row
 };
 
 template <class Visit>
@@ -75,7 +76,7 @@ void Packer::describe(const Share& share, std::vector<std::int64_t>& runs) {
   for_parts(share, [&](const Part& part) {
     const auto& [offset, extents] = part.region;
     const int rank = extents.rank();
-    // The axes from `outer` on make up one run.
+    // The axes from `outer` to the last are contiguous in the array, and so form one run.
     int outer = rank;
     std::int64_t run = 1;
     while (outer > (part.index != nullptr ? 1 : 0) && run == strides[outer - 1])
@@ -119,7 +120,7 @@ std::int64_t Packer::move(const Share& share, void* host, bool packing) {
     const bool is_dense = part.index == nullptr && is_row_major(part.data);
     if (is_dense && part.data.memory == Memory::host && executor_.memory() != Memory::host) {
       std::memcpy(packing ? place : part.data.data, packing ? part.data.data : place,
-                  bytes);  // an extra
+                  bytes);  // an extra array in host memory
       return;
     }
     const bool is_staged = !is_dense && executor_.is_device();

@@ -7,7 +7,8 @@
 
 namespace talweg::detail {
 
-/// A rank's patches of an array, or some of them, as far as they lie in a run of its elements.
+/// The elements of this rank's patches [begin, end) that lie in `window`, a range of the array's
+/// row-major order.
 struct Share {
   const StoredArray& array;
   const Patch* begin;
@@ -15,10 +16,11 @@ struct Share {
   Interval window;
 };
 
-/// The run that a patch fills, if it fills one.
+/// If the patch is contiguous in the array's row-major order, returns its range in that order.
 std::optional<Interval> run_of(const StoredArray& array, const Patch& patch);
 
-/// Moves Shares to and from dense host memory. All its calls take their elements in one order.
+/// Copies Shares to and from contiguous host memory. All the functions here visit a share's
+/// elements in the same order.
 class Packer {
  public:
   explicit Packer(const Executor& executor) : executor_(executor) {}
@@ -31,11 +33,12 @@ class Packer {
   /// Appends the start and the end of each run of consecutive elements.
   static void describe(const Share& share, std::vector<std::int64_t>& runs);
 
-  /// Both return the elements that they moved.
+  /// Both return the number of elements copied.
   std::int64_t pack(const Share& share, void* to) { return move(share, to, true); }
   std::int64_t unpack(const Share& share, void* from) { return move(share, from, false); }
 
-  /// Where the host finds a share of one patch already packed, or null.
+  /// If a share of one patch is already contiguous in host memory, returns its address. Otherwise
+  /// returns null.
   void* in_place(const Share& share) const;
 
  private:

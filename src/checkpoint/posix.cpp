@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
   fail(ErrorCode::io, std::generic_category().message(code));
 }
 
-/// Returns errno, or 0.
+/// Calls fsync on a file or folder. Returns 0 on success, and otherwise errno.
 int sync_path(const std::string& path) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return errno;
@@ -44,7 +44,8 @@ void refuse_special_file(const std::string& path) {
 
 Replacement::Replacement(const std::string& path) : path_(path) {
   refuse_special_file(path);
-  // A link keeps pointing at the checkpoint, which may be on another file system.
+  // If the path is a symbolic link, keep the link and replace its target, which may be on another
+  // file system.
   std::error_code unresolved;
   const fs::path target = fs::canonical(path, unresolved);
   if (!unresolved) path_ = target.string();

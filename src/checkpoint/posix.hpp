@@ -9,12 +9,14 @@
 
 namespace talweg::detail {
 
-/// The system has refused a call, which says nothing of the file's contents.
+/// A system call has failed. Unlike other I/O errors, this does not suggest that the file is
+/// damaged.
 struct SystemCallError : Error {
   explicit SystemCallError(const Error& error) : Error(error) {}
 };
 
-/// A temporary file that takes a path's place in one step, or is removed.
+/// A temporary file that `commit` atomically renames to the given path. Without a commit, the
+/// destructor removes the file.
 class Replacement {
  public:
   explicit Replacement(const std::string& path);
@@ -24,7 +26,7 @@ class Replacement {
 
   const std::string& temporary_path() const { return temporary_; }
 
-  /// Renames the temporary file, which has been synced, and syncs the folder.
+  /// Renames the temporary file, which the caller must have synced, and then syncs the folder.
   void commit();
 
  private:
@@ -32,24 +34,26 @@ class Replacement {
   std::string temporary_;
 };
 
-/// Takes the disk space for the holes in a file now, where the file system can do that.
+/// Allocates disk space for the holes in a sparse file, if the file system supports that. Throws if
+/// there is not enough space.
 void reserve_space(const std::string& path);
 
-/// Flushes what this process's machine has written of a file.
+/// Flushes to storage the data that this node has written to a file.
 void sync_file(const std::string& path);
 
 bool can_access(const std::string& path, bool to_write);
 
-/// The same on two machines only if both see one file there, and not a copy. 0 if it is unreadable.
+/// Returns a hash of a file's inode, size and modification time, or 0 if the file is unreadable.
+/// Two nodes get the same value only if they see the same file, and not copies of it.
 std::int64_t file_identity(const std::string& path);
 
 /// Throws, with the system's reason, unless `path` is a regular file that can be read.
 void check_readable(const std::string& path);
 
-/// Throws if this process may not write a file that large (`ulimit -f`).
+/// Throws if this process may not write a file of `bytes` bytes (`ulimit -f`).
 void check_size_limit(std::int64_t bytes);
 
-/// Where it can, points an open descriptor at an anonymous file in memory.
+/// Redirects an open file descriptor to an anonymous file in memory, if the system supports that.
 void divert_to_memory(int descriptor);
 
 }  // namespace talweg::detail

@@ -7,9 +7,10 @@
 namespace talweg::detail {
 namespace {
 
-/// Runs `work`, in which an error of HDF5's own means damage.
+/// Runs `work`, and reports an I/O error from HDF5 as a damaged checkpoint, unless the cause was a
+/// failed system call.
 template <class Work>
-void blaming_file(const Work& work) {
+void reporting_damage(const Work& work) {
   try {
     work();
   } catch (const SystemCallError&) {
@@ -50,7 +51,7 @@ CheckpointReader::CheckpointReader(const Executor* executor, const Comm& comm,
   collectively(comm, [&] {
     const bool opens = comm.rank() == 0 && !location.group;
     if (opens) check_readable(location.path);
-    blaming_file([&] {
+    reporting_damage([&] {
       if (opens) file_ = open_file(location.path, Access::read);
       if (file_) text = serialize(file_->read_contents());
     });
@@ -58,19 +59,21 @@ CheckpointReader::CheckpointReader(const Executor* executor, const Comm& comm,
   comm.broadcast(text, 0);
   contents_ = deserialize(text);
 
-  // Readers need no MPI-IO, and without it a damaged file cannot make them wait for each other.
+  // Decide whether the other ranks open the file too. They would open it independently: reading
+  // needs no MPI-IO, and without MPI-IO a damaged file cannot make the ranks wait for each other.
   if (location.group || location.through_root || comm.size() == 1) return;
   std::int64_t bytes = 0;
   for_arrays(contents_, [&](const ArrayName&, const StoredArray& array) {
     bytes += array.shape.count() * size_of(array.type);
   });
   if (bytes <= longest_transfer) return;
-  // One rank verifies what another reads, so a copy on a node's own disk will not do.
+  // One rank verifies data that another rank loads, so all must see the same file, and not copies
+  // on their nodes' local disks.
   const std::int64_t identity = file_identity(location.path);
   if (comm.all_reduced(identity, Reduce::min) != comm.all_reduced(identity, Reduce::max)) return;
   openers_ = comm.size();
   collectively(comm, [&] {
-    if (!file_) blaming_file([&] { file_ = open_file(location.path, Access::read); });
+    if (!file_) reporting_damage([&] { file_ = open_file(location.path, Access::read); });
   });
 }
 
@@ -87,7 +90,7 @@ void CheckpointReader::verify(bool only_held) {
     const std::int64_t runs = divide_up(array.shape.count(), longest);
     ++turn;
     for (std::int64_t begin = 0; begin < array.shape.count(); begin += longest) {
-      // A rank's runs follow each other, so that the system can read ahead.
+      // Each rank gets consecutive runs, so that the operating system can read ahead.
       if ((turn + begin / longest * openers_ / runs) % openers_ != comm_.rank()) continue;
       if (!std::exchange(selected, true)) file_->select(name, array);
       const Interval run{begin, std::min(array.shape.count(), begin + longest)};
@@ -96,7 +99,7 @@ void CheckpointReader::verify(bool only_held) {
       sum += checksum_of(executor_, array.type, run, buffer.data());
     }
   };
-  collectively(comm_, [&] { blaming_file([&] { for_arrays(contents_, add_own_terms); }); });
+  collectively(comm_, [&] { reporting_damage([&] { for_arrays(contents_, add_own_terms); }); });
   comm_.add_modulo(sums);
   auto sum = sums.begin();
   for_arrays(contents_, [&](const ArrayName& name, const StoredArray& array) {

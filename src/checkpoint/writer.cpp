@@ -6,9 +6,9 @@
 namespace talweg::detail {
 namespace {
 
-/// No file with these contents is larger.
+/// An upper bound on the size in bytes of a file with these contents.
 std::int64_t size_bound(const Contents& contents) {
-  constexpr std::int64_t metadata = 4096;  // for the root, or for one array
+  constexpr std::int64_t metadata = 4096;  // bytes allowed for the root, and for each array
   std::int64_t bytes = metadata + 8 * length(serialize(contents));
   for_arrays(contents, [&](const ArrayName&, const StoredArray& array) {
     bytes += metadata + array.shape.count() * size_of(array.type);
@@ -16,13 +16,13 @@ std::int64_t size_bound(const Contents& contents) {
   return bytes;
 }
 
-/// ROMIO takes what precedes a colon for a file system's name, and Open MPI 4 overruns a buffer on
-/// long paths.
+/// Whether `path` is safe to pass to MPI-IO. ROMIO treats the text before a colon as the name of a
+/// file system, and Open MPI 4 overruns a buffer on long paths.
 bool suits_mpi_io(const std::string& path) {
   return path.find(':') == std::string::npos && path.size() <= 200;
 }
 
-/// Writes the arrays that every rank has whole, or the others.
+/// Writes the replicated arrays if `whole` is true, and otherwise the distributed arrays.
 void write_arrays(Mover mover, Contents& contents, bool whole) {
   for_arrays(contents, [&](const ArrayName& name, StoredArray& array) {
     if (array.local_parts->is_whole == whole) mover.write(name, array);
@@ -60,8 +60,9 @@ void write_to_group(const Executor& executor, const Comm& comm, std::int64_t gro
   finish(comm, file.get(), contents);
 }
 
-/// Rank 0 has made the file's metadata and closed it. So nothing that can fail for want of space is
-/// left to parallel HDF5, which does not recover from that.
+/// Writes the distributed arrays through MPI-IO. Rank 0 must already have created the file's
+/// metadata and closed the file. That leaves parallel HDF5 nothing to do that can fail for lack of
+/// space, an error from which it does not recover.
 void write_in_parallel(const Executor& executor, const Comm& comm, const std::string& path,
                        const Hints& hints, Contents& contents) {
   std::unique_ptr<File> file;
@@ -97,7 +98,7 @@ void write_checkpoint(const Executor& executor, const Comm& comm, const Location
   for_arrays(contents, [&](const ArrayName&, const StoredArray& array) {
     is_spread = is_spread || !array.local_parts->is_whole;
   });
-  // The folder may be on rank 0's own disk.
+  // Write in parallel only if every rank can access the file, which may be on rank 0's local disk.
   if (is_spread && comm.size() > 1 && has_parallel_hdf5() && !location.through_root &&
       suits_mpi_io(path) && comm.all_reduced(can_access(path, true) ? 1 : 0, Reduce::min) == 1) {
     on_root([&] {

@@ -7,8 +7,8 @@
 
 namespace talweg {
 
-/// Each row has a key. Sorting the ranks' rows by it, with ties in rank order, restores the data
-/// set.
+/// The state of an Accumulator. Each row has a sort key. Sorting all ranks' rows by key, with ties
+/// in rank order, restores the order of the data set.
 struct detail::Accumulation : GatherRanks {
   using GatherRanks::GatherRanks;
 
@@ -41,7 +41,7 @@ Keys keys_of_batch(const Accumulation& state, std::int64_t rows, const Tensor& i
   return keys;
 }
 
-/// Throws unless `rows` can follow the batches in `stack`.
+/// Throws unless `rows` has a type and shape that can be concatenated with the batches in `stack`.
 void check_fits(const std::vector<Tensor>& stack, const Tensor& rows, bool pad,
                 const std::string& name) {
   const auto filled =
@@ -57,7 +57,7 @@ void check_fits(const std::vector<Tensor>& stack, const Tensor& rows, bool pad,
        "; only a fill value lets the other axes differ");
 }
 
-/// The gathered rows to keep, in the data set's order.
+/// Returns the indices of the gathered rows that are kept, in the data set's order.
 Keys rows_in_order(const Keys& keys, SampleOrder order, std::optional<std::int64_t> total) {
   Keys rows(keys.size());
   std::iota(rows.begin(), rows.end(), 0);
@@ -138,7 +138,8 @@ NamedTensors Accumulator::finish() {
   try {
     state.agree("finish", "");
   } catch (const Error& error) {
-    // Without indices, the rows after a refused batch would take its place unnoticed.
+    // Drop the rows unless they have indices. Otherwise the rows that followed a rejected batch
+    // would silently take that batch's place in the order.
     if (error.code() != ErrorCode::ranks_disagree && state.order != SampleOrder::indexed)
       state.clear();
     throw;

@@ -6,6 +6,7 @@
 namespace talweg::detail {
 namespace {
 
+/// Broadcasts the error of rank `root`, and throws it on every rank.
 [[noreturn]] void raise_from(const Comm& comm, int root, const std::optional<Error>& error,
                              bool name_rank) {
   ErrorCode code = error ? error->code() : ErrorCode::internal;
@@ -32,7 +33,8 @@ std::vector<Fact> facts_in(std::string_view description) {
   return facts;
 }
 
-/// The first way in which this rank's facts differ from rank 0's.
+/// Returns an error that describes the first difference between this rank's facts and rank 0's, if
+/// there is a difference.
 std::optional<Error> first_difference(const std::vector<Fact>& root, const std::vector<Fact>& own,
                                       int rank) {
   const auto disagreement = [](const auto&... parts) {

@@ -9,10 +9,12 @@
 
 namespace talweg::detail {
 
-/// Throws, on every rank, the error of the lowest rank that has one. Collective.
+/// If any rank passes an error, throws the lowest such rank's error on every rank. With `name_rank`
+/// and several ranks, the message starts with that rank's number. Collective.
 void raise_together(const Comm& comm, const std::optional<Error>& error, bool name_rank = true);
 
-/// Runs `work`, which makes no collective call, and throws on every rank if it fails on any.
+/// Runs `work`, which must make no collective call. If `work` throws on any rank, this function
+/// throws on every rank. Collective.
 template <class Work>
 void collectively(const Comm& comm, const Work& work) {
   std::optional<Error> error;
@@ -24,16 +26,19 @@ void collectively(const Comm& comm, const Work& work) {
   raise_together(comm, error);
 }
 
-/// Keeps one rank's mistake from leaving the others waiting.
+/// Prevents a mistake on one rank from leaving the other ranks waiting in MPI. It stores errors
+/// from local calls, and throws them on all ranks at the start of the next collective call. It also
+/// checks there, by comparing hashes, that the ranks are making the same call.
 class Agreement {
  public:
-  /// What the hash in a handshake stands for, as lines of "subject<tab>fact".
+  /// Returns the facts that went into the handshake's hash, as lines of "subject<tab>fact". If the
+  /// hashes differ, the ranks compare these lines to name the difference in the error message.
   using Describe = std::function<std::string()>;
 
   explicit Agreement(const Comm& comm) : comm_(comm) {}
 
-  /// Runs a call that is not collective. Its error is thrown at once on one rank, and otherwise
-  /// held for the next collective call.
+  /// Runs `work`, which is not collective. If there is only one rank, an error is thrown at once.
+  /// Otherwise the first error is stored until the next collective call.
   template <class Work>
   void locally(const Work& work) {
     try {
@@ -47,7 +52,8 @@ class Agreement {
   /// Opens a collective call with one small allreduce, and returns the merged handshake.
   Handshake exchange(const Handshake& handshake) const;
 
-  /// Follows `exchange`. Throws on every rank if one holds an error, or if hashes differ.
+  /// Call this with the result of `exchange`. Throws on every rank if any rank has a stored error,
+  /// or if the ranks' hashes differ.
   void enforce(const Handshake& merged, const Describe& describe);
 
  private:

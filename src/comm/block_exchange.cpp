@@ -21,7 +21,8 @@ struct Overlap {
   Region region;
 };
 
-/// Those that concern `rank`, in the same order on every rank.
+/// Returns the overlaps in which `rank` is the holder or the block's owner. All ranks list overlaps
+/// in the same order, so a sender and a receiver agree on the layout of their message.
 std::vector<Overlap> find_overlaps(int rank, bool inward,
                                    const std::vector<BlockExchange::Block>& blocks,
                                    const std::vector<std::vector<Holder>>& holders) {

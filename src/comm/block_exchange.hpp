@@ -7,17 +7,19 @@
 
 namespace talweg::detail {
 
-/// The owner of a block that every rank works on for itself.
+/// As a block's owner, means that every rank processes its own copy of the block.
 inline constexpr int every_rank = -1;
 
-/// A region of a global array that some rank updates.
+/// A rank, and a region of a global array that the rank holds and updates.
 struct Holder {
   int rank;
   Region region;
-  bool sends;  ///< false if another holder has the same elements, and speaks for it
+  bool sends;  ///< false if another holder has the same elements and sends them instead
 };
 
-/// Brings each block of some arrays whole to its owner, and its result to all who hold a part.
+/// Redistributes arrays that are processed in blocks. `collect` assembles each block on the rank
+/// that owns the block, and `spread` sends the owner's result back to every rank that holds a part
+/// of the block. An "item" is the index of an array.
 class BlockExchange {
  public:
   struct Block {
@@ -26,35 +28,38 @@ class BlockExchange {
     int owner;
   };
 
-  /// `holders` are by item, with none where every rank has the whole array. All ranks give the same
-  /// arguments.
+  /// `holders[item]` lists the holders of an array, and is empty if every rank has the whole array.
+  /// All ranks must pass the same arguments.
   BlockExchange(const Executor& executor, const Comm& comm, ScalarType type,
                 const std::vector<Block>& blocks, const std::vector<std::vector<Holder>>& holders,
                 bool gpu_aware);
 
-  /// The elements that a block takes up. An owner's blocks of one item lie in the order given.
+  /// The number of elements that a block occupies in storage, including padding. The blocks of one
+  /// item that have the same owner are stored in the order in which they were given.
   static std::int64_t pitch(const Shape& extents) { return divide_up(extents.count(), 16) * 16; }
 
-  /// Where its owner finds a block, dense and row-major, and leaves the result.
+  /// The address of a block, which is dense and row-major. The owner reads its input there, and
+  /// overwrites the input with the result.
   void* place(std::int64_t block) const { return places_[block]; }
 
-  /// What this rank writes of an item before `collect`.
+  /// The patches of an item that this rank must fill before `collect`.
   const std::vector<Patch>& inputs(std::int64_t item) const { return inward_.patches[item]; }
 
-  /// What it reads after `spread`.
+  /// The patches in which this rank finds an item's result after `spread`.
   const std::vector<Patch>& outputs(std::int64_t item) const { return outward_.patches[item]; }
 
-  /// Both are collective.
+  /// `collect` sends from holders to owners, and `spread` sends back. Both are collective.
   void collect();
   void spread();
 
  private:
-  /// The messages between holders and owners, in one direction. Offsets are by the other rank.
+  /// The messages between holders and owners, in one direction. `at_holder` and `at_owner` divide
+  /// the holder's and the owner's buffer by the rank at the other end of the message.
   struct Route {
     std::vector<std::vector<Patch>> patches;
     Offsets at_holder, at_owner;
     Buffer holder_buffer, owner_buffer;
-    Copier copier;  ///< between the owner's buffer and its blocks
+    Copier copier;  ///< copies between `owner_buffer` and the blocks that this rank owns
   };
 
   void place_blocks(const std::vector<Block>& blocks,
@@ -66,12 +71,15 @@ class BlockExchange {
   const Executor& executor_;
   const Comm& comm_;
   ScalarType type_;
-  Buffer storage_;  ///< each rank's blocks of whole arrays, by `shares_`; then this rank's others
+  /// First every rank's blocks of replicated arrays, divided among the ranks by `shares_`; then the
+  /// other blocks that this rank processes.
+  Buffer storage_;
   Offsets shares_;
   std::vector<void*> places_;
   Route inward_, outward_;
   bool has_holders_ = false;
-  std::vector<std::byte> staged_out_, staged_in_;  ///< if MPI cannot read the executor's memory
+  /// Host copies, used if MPI cannot read the executor's memory.
+  std::vector<std::byte> staged_out_, staged_in_;
 };
 
 }  // namespace talweg::detail

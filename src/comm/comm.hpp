@@ -12,13 +12,15 @@
 
 namespace talweg::detail {
 
-/// What each rank brings to the one small allreduce that opens a collective call.
+/// Each rank's contribution to the small allreduce that opens a collective call. The result tells
+/// every rank whether any rank has failed and whether the ranks' hashes differ. Callers can also
+/// reduce a few flags, maxima and sums in the same message.
 struct Handshake {
   static constexpr std::int32_t nobody = INT32_MAX;
 
   std::uint64_t hash = 0;
-  std::uint32_t flags = 0;            ///< or'ed; the highest bit says that the hashes differ
-  std::int32_t failed_rank = nobody;  ///< the lowest
+  std::uint32_t flags = 0;  ///< combined by bitwise OR; the highest bit is `hashes_differ`
+  std::int32_t failed_rank = nobody;  ///< the lowest rank that has an error
   std::int64_t maxima[2] = {};
   double sums[3] = {};
 
@@ -35,20 +37,23 @@ struct Handshake {
 
 enum class Reduce { sum, min, max, bit_or };
 
-/// Where each rank's part of an array starts, and then the array's length.
+/// For P ranks, P + 1 numbers: the start of each rank's part of an array, then the array's length.
 using Offsets = std::vector<std::int64_t>;
 
-/// The most elements in one MPI call, to keep below 1 GiB. Longer transfers are cut. Tests lower
-/// it.
+/// The maximum number of elements in one MPI call, which limits a message to 1 GiB. Longer
+/// transfers are split into several calls. Tests lower the limit.
 inline std::int64_t longest_message = std::int64_t{1} << 27;
 
-/// A sum over ranks of at most 1 GiB.
+/// The arguments of one sum over ranks (an allreduce or a reduce-scatter) of at most 1 GiB.
 struct SumOverRanks {
   const void* from;
-  void* to;  ///< never `from`: ranks choose their buffers alone, and MPI_IN_PLACE is all or none
+  /// Must differ from `from`, because each rank chooses its buffers independently, and MPI_IN_PLACE
+  /// must be used by all ranks or by none.
+  void* to;
   std::int64_t count;
   ScalarType type;
-  const int* shares;  ///< how many elements of the result each rank gets; if null, all get all
+  /// How many elements of the result each rank gets, or null if every rank gets the whole result.
+  const int* shares;
 };
 
 /// Collective operations with 64-bit counts, on a communicator of Talweg's own.
@@ -59,19 +64,21 @@ class Comm {
   int rank() const { return rank_; }
   int size() const { return size_; }
 
+  /// Replaces `handshake` with the merge of all ranks' handshakes.
   virtual void exchange(Handshake& handshake) const = 0;
 
-  /// `from` may be `to`, if it is on every rank.
+  /// `from` may equal `to`, but then it must do so on every rank.
   virtual void all_reduce(const void* from, void* to, std::int64_t count, ScalarType type,
                           Reduce how) const = 0;
 
-  /// The sum, on one rank only. `to` is not `from`.
+  /// Sums over ranks, and delivers the result only to `root`. `to` must differ from `from`.
   virtual void reduce(const void* from, void* to, std::int64_t count, ScalarType type,
                       int root) const = 0;
 
   virtual void broadcast(void* data, std::int64_t bytes, int root) const = 0;
 
-  /// Each rank has its own part of `data` in place, and gets the others'.
+  /// An in-place allgather: each rank has filled its own part of `data`, and receives the other
+  /// parts.
   virtual void all_gather(void* data, const Offsets& offsets, ScalarType type) const = 0;
 
   /// Sends part r of `from` to rank r, and receives part r of `to` from it.
@@ -80,19 +87,21 @@ class Comm {
 
   virtual void sum(const SumOverRanks& job) const = 0;
 
-  /// Returns at once. The job's memory must stay as it is until `finish_sums`.
+  /// Starts a nonblocking sum. The job's buffers must stay valid and untouched until
+  /// `finish_sums(true)` returns.
   virtual void start_sum(const SumOverRanks& job) const = 0;
 
-  /// Lets started sums move on, and with `wait` completes them.
+  /// Lets MPI make progress on the nonblocking sums. With `wait`, blocks until they are complete.
   virtual void finish_sums(bool wait) const = 0;
 
-  /// If MPI is GPU-aware: whether that holds for started sums, and for sums into shares, too.
+  /// Given that MPI is GPU-aware, whether its nonblocking sums and its reduce-scatter accept device
+  /// memory too.
   virtual bool takes_device_memory_in_all_sums() const { return true; }
 
-  /// The ranks of each color, in their present order.
+  /// Returns a communicator of the ranks that pass the same `color`, in their present order.
   virtual std::unique_ptr<Comm> split(int color) const = 0;
 
-  /// Every rank's `own`, in rank order. They must be equally long.
+  /// Concatenates every rank's `own`, in rank order. All ranks must pass the same length.
   std::vector<std::int64_t> all_gathered(const std::vector<std::int64_t>& own) const {
     Offsets offsets;
     for (std::int64_t r = 0; r <= size_; ++r) offsets.push_back(r * length(own));
@@ -113,7 +122,8 @@ class Comm {
     return value;
   }
 
-  /// Sums modulo 2⁶⁴. They travel in halves, because a signed sum in MPI must not wrap.
+  /// Sums `values` over ranks, modulo 2⁶⁴. Each value is sent as two 32-bit halves, because a
+  /// signed sum in MPI must not overflow.
   void add_modulo(std::vector<std::uint64_t>& values) const {
     std::vector<std::int64_t> halves;
     for (const std::uint64_t value : values) {
@@ -126,7 +136,7 @@ class Comm {
                   static_cast<std::uint64_t>(halves[2 * i + 1]);
   }
 
-  /// Resizes a string or vector to the root's, and fills it.
+  /// Broadcasts a string or a vector, first resizing it to its length on `root`.
   template <class Container>
   void broadcast(Container& values, int root) const {
     std::int64_t count = length(values);
@@ -143,10 +153,11 @@ class Comm {
 /// Duplicates `communicator`. Collective.
 std::unique_ptr<Comm> make_comm(const Communicator& communicator);
 
-/// The rank in `whole` of each rank of `part`, or -1 for one that is not in it. Not collective.
+/// For each rank of `part`, returns its rank in `whole`, or -1 if `whole` does not contain that
+/// process. Not collective.
 std::vector<int> ranks_within(const Communicator& part, const Communicator& whole);
 
-/// One rank, without MPI.
+/// Returns a Comm of one rank, which makes no MPI calls.
 std::unique_ptr<Comm> make_single_comm();
 
 }  // namespace talweg::detail

@@ -11,11 +11,12 @@ namespace {
 
 std::string title(const std::string& name) { return name.empty() ? "the tensor" : quote(name); }
 
-/// The rows of one name: on a rank, or on all.
+/// The type and shape of one name's tensors after concatenation, either on one rank or over all
+/// ranks.
 struct Outline {
   ScalarType type = ScalarType::none;
   Shape shape{0};
-  Offsets rows;  ///< where each rank's start
+  Offsets rows;  ///< the row at which each rank's part starts
 };
 
 /// Adds `more` rows to `shape`, widening its other axes if they may be padded.
@@ -44,7 +45,8 @@ void take_type(Outline& outline, ScalarType type, const std::string& name, std::
   outline.type = type;
 }
 
-/// For each name: its length, characters, type, rank and extents.
+/// Encodes this rank's tensors as integers for the other ranks. For each name, the encoding has the
+/// name's length and characters, then the element type, the number of axes and the extents.
 std::vector<std::int64_t> announce(const Stacks& own, bool pad, int rank) {
   std::vector<std::int64_t> words;
   for (const auto& [name, tensors] : own) {
@@ -61,7 +63,8 @@ std::vector<std::int64_t> announce(const Stacks& own, bool pad, int rank) {
   return words;
 }
 
-/// Every rank reads every rank's announcement, and so reaches the same verdict.
+/// Gathers the results of `announce`, and computes each name's Outline over all ranks. Every rank
+/// examines the same data, so a mismatch throws on all ranks.
 std::map<std::string, Outline> outline_all(const Comm& comm, const std::vector<std::int64_t>& own,
                                            bool pad, bool may_abstain) {
   Offsets starts = comm.all_gathered({length(own)});
@@ -108,7 +111,8 @@ void check_pad(double pad, ScalarType type) {
   if (!fits) fail(ErrorCode::invalid_argument, "the fill value ", pad, " does not fit ", type);
 }
 
-/// Copies this rank's tensors to their rows of `all`, as far as it reaches.
+/// Copies this rank's tensors into `all`, starting at `row`. Rows past the end of `all` are
+/// dropped.
 void place_own(const Executor& executor, const Tensor& all, std::int64_t row,
                const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {

@@ -8,13 +8,14 @@
 
 namespace talweg::detail {
 
-/// What a Gatherer and an Accumulator work with.
+/// The communicator, executor and error handling that a Gatherer or an Accumulator needs.
 struct GatherRanks {
   GatherRanks(const Execution& execution, const Communicator& communicator)
       : comm(make_comm(communicator)), executor(execution), agreement(*comm) {}
 
-  /// Opens a collective call: throws on every rank if one holds an error, or if their lines of
-  /// "subject<tab>fact" differ.
+  /// Opens a collective call, and returns the merged handshake. Throws on every rank if any rank
+  /// has a stored error, or if the ranks differ in `call` or in `facts` (lines of
+  /// "subject<tab>fact").
   Handshake agree(std::string_view call, const std::string& facts, Handshake handshake = {}) {
     const auto describe = [&] { return concat("the call\t", call, "\n", facts); };
     handshake.hash = Hash().text(describe()).value();

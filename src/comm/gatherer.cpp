@@ -10,7 +10,8 @@ namespace {
 
 using namespace detail;
 
-/// Replaces `values` by their weighted means. `facts` says what they are.
+/// Replaces `values` by their weighted means over ranks. `facts` describes the values, and must be
+/// the same on every rank.
 void take_means(GatherRanks& ranks, const std::string& facts, std::vector<double>& values,
                 double weight) {
   ranks.agreement.locally([&] {

@@ -13,8 +13,9 @@ std::int64_t count_up_to(const Ids& ids, std::int64_t id) {
   return std::upper_bound(ids.begin(), ids.end(), id) - ids.begin();
 }
 
-/// Cuts the ids into P ranges of equal population, by bisecting for all the cuts at once. Returns
-/// where they fall in this rank's ids, and sets `before` to the population below this rank's range.
+/// Splits the range of id values into P intervals that hold equally many ids, by bisecting for all
+/// the splitters at once. Returns the offsets of the intervals in this rank's `ids`. Sets `before`
+/// to the number of ids, over all ranks, that lie below this rank's interval.
 Offsets cut_evenly(const Comm& comm, const Ids& ids, std::int64_t total, std::int64_t& before) {
   const int cuts = comm.size();
   Ids low(cuts, comm.all_reduced(ids.empty() ? INT64_MAX : ids.front(), Reduce::min));
@@ -41,7 +42,7 @@ Offsets cut_evenly(const Comm& comm, const Ids& ids, std::int64_t total, std::in
   return offsets;
 }
 
-/// How much each rank will send to this one.
+/// Given the send offsets of an all-to-all, returns its receive offsets.
 Offsets incoming(const Comm& comm, const Offsets& sent) {
   Offsets one_each(sent.size());
   std::iota(one_each.begin(), one_each.end(), 0);

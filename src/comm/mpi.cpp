@@ -46,7 +46,8 @@ void merge_handshakes(void* in, void* in_out, int* count, MPI_Datatype*) {
     std::array<Handshake, 2> pair;
     void* result = static_cast<std::byte*>(in_out) + i * sizeof(Handshake);
     std::memcpy(&pair.front(), result, sizeof(Handshake));
-    std::memcpy(&pair.back(), static_cast<std::byte*>(in) + i * sizeof(Handshake), sizeof(Handshake));
+    std::memcpy(&pair.back(), static_cast<std::byte*>(in) + i * sizeof(Handshake),
+                sizeof(Handshake));
     pair.front().merge(pair.back());
     std::memcpy(result, &pair.front(), sizeof(Handshake));
   }
@@ -59,30 +60,32 @@ void check_still_running() {
 
 class MpiComm final : public Comm {
  public:
-  /// Takes `comm` over.
+  /// Takes ownership of `comm`.
   explicit MpiComm(MPI_Comm comm) : comm_(comm) {
     check(MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
     check(MPI_Comm_rank(comm_, &rank_), "MPI_Comm_rank");
     check(MPI_Comm_size(comm_, &size_), "MPI_Comm_size");
-    check(MPI_Type_contiguous(sizeof(Handshake), MPI_BYTE, &ballot_type_), "MPI_Type_contiguous");
-    check(MPI_Type_commit(&ballot_type_), "MPI_Type_commit");
-    check(MPI_Op_create(merge_handshakes, 1, &ballot_op_), "MPI_Op_create");
+    check(MPI_Type_contiguous(sizeof(Handshake), MPI_BYTE, &handshake_type_),
+          "MPI_Type_contiguous");
+    check(MPI_Type_commit(&handshake_type_), "MPI_Type_commit");
+    check(MPI_Op_create(merge_handshakes, 1, &handshake_op_), "MPI_Op_create");
   }
 
   MpiComm(const MpiComm&) = delete;
   MpiComm& operator=(const MpiComm&) = delete;
 
   ~MpiComm() override {
-    if (!mpi_is_running() || !requests_.empty()) return;  // a sum that never ends still needs it
-    MPI_Op_free(&ballot_op_);
-    MPI_Type_free(&ballot_type_);
+    // An unfinished nonblocking sum still needs the communicator, so do not free it then.
+    if (!mpi_is_running() || !requests_.empty()) return;
+    MPI_Op_free(&handshake_op_);
+    MPI_Type_free(&handshake_type_);
     MPI_Comm_free(&comm_);
   }
 
-  // Every collective opens with this, so one that comes after MPI_Finalize throws here.
+  // Every collective call starts with a handshake, so a call made after MPI_Finalize throws here.
   void exchange(Handshake& handshake) const override {
     check_still_running();
-    check(MPI_Allreduce(MPI_IN_PLACE, &handshake, 1, ballot_type_, ballot_op_, comm_),
+    check(MPI_Allreduce(MPI_IN_PLACE, &handshake, 1, handshake_type_, handshake_op_, comm_),
           "MPI_Allreduce");
   }
 
@@ -110,7 +113,8 @@ class MpiComm final : public Comm {
     });
   }
 
-  // A window moves along the array, so that displacements fit an int too.
+  // The array is gathered one window at a time, so that the displacements, as well as the counts,
+  // fit in an int.
   void all_gather(void* data, const Offsets& offsets, ScalarType type) const override {
     counts_.resize(size_);
     displacements_.resize(size_);
@@ -176,8 +180,8 @@ class MpiComm final : public Comm {
   }
 
 #ifdef OPEN_MPI
-  // Up to 5.0, its nonblocking sums and its reduce-scatter add on the host, even if it is
-  // GPU-aware.
+  // Open MPI up to 5.0 does the additions of nonblocking sums and of reduce-scatter on the host,
+  // even when it is GPU-aware.
   bool takes_device_memory_in_all_sums() const override { return false; }
 #endif
 
@@ -195,11 +199,11 @@ class MpiComm final : public Comm {
   MPI_Comm comm_;
   mutable std::vector<MPI_Request> requests_;
   mutable std::vector<int> counts_, displacements_;
-  MPI_Datatype ballot_type_ = MPI_DATATYPE_NULL;
-  MPI_Op ballot_op_ = MPI_OP_NULL;
+  MPI_Datatype handshake_type_ = MPI_DATATYPE_NULL;
+  MPI_Op handshake_op_ = MPI_OP_NULL;
 };
 
-/// The size of a communicator that Talweg can work on.
+/// Returns the size of `comm`. Throws unless MPI is running and `comm` is an intracommunicator.
 int checked_size(MPI_Comm comm) {
   require_mpi();
   if (comm == MPI_COMM_NULL || comm == MPI_Comm{}) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What checkpoints need of MPI beyond a Comm.
+// The MPI functions that checkpoints need and that Comm does not provide.
 
 #include <string>
 #include <utility>
@@ -13,10 +13,11 @@ namespace talweg::detail {
 /// The keys and values of an MPI_Info.
 using Hints = std::vector<std::pair<std::string, std::string>>;
 
-/// From a Fortran handle.
+/// Reads the hints from an MPI_Info, which is given as a Fortran handle.
 Hints hints_of(int fortran_info);
 
-/// Creates an empty file from this process, for the hints that count only then, as striping does.
+/// Creates an empty file through MPI-IO on this process alone, to apply the hints that take effect
+/// only at creation, such as striping. Does nothing if there are no hints or MPI is not running.
 void create_with_hints(const std::string& path, const Hints& hints);
 
 /// Whether MPI is running with more than one rank.

@@ -31,6 +31,7 @@ std::shared_ptr<RowIndex> sort_ids(const std::vector<std::int64_t>& ids, const s
   return index;
 }
 
+/// Throws unless all ranks of an ensemble own the same elements in the same order.
 void check_partners_alike(const Topology& topology, const Placement& placement,
                           const Shape& extents, const std::string& what) {
   if (topology.ensemble().size() == 1) return;
@@ -49,8 +50,9 @@ void check_partners_alike(const Topology& topology, const Placement& placement,
   });
 }
 
-/// Each rank compares its box with every other. Boxes that are inside and apart leave no hole
-/// exactly when their sizes add up.
+/// Throws unless the boxes cover the global array exactly once. Each rank checks its box against
+/// every other box for overlap. Disjoint boxes that lie inside the array leave no hole exactly when
+/// their sizes add up to the array's size.
 void check_tiling(const Topology& topology, const Placement& placement, const Shape& extents,
                   const std::string& what) {
   const int axes = extents.rank();
@@ -140,7 +142,8 @@ void settle(const Topology& topology, Placement& placement, const Shape& extents
   if (placement.kind == Kind::owned) {
     return topology.all().broadcast(&placement.global_shape, sizeof(Shape), placement.owner);
   }
-  // A rank without rows, such as one with a default-constructed View, has no say in their shape.
+  // The shape of a row is taken from the first rank that has rows. A rank without rows, which may
+  // have passed a default-constructed View, is ignored.
   const Comm& all = topology.all();
   const int first =
       all.all_reduced(extents[0] > 0 ? all.rank() : all.size(), Reduce::min) % all.size();

@@ -16,17 +16,20 @@ namespace talweg::detail {
 /// The rows of an indexed tensor on this rank, in rising order of their ids.
 struct RowIndex {
   std::vector<std::int64_t> ids;
-  std::vector<std::int64_t> rows;       ///< in the local tensor
-  std::vector<std::int64_t> positions;  ///< among the ids of all ranks, once those are known
+  std::vector<std::int64_t> rows;  ///< each id's row in the local tensor
+  /// Each id's position among all ranks' sorted ids; set by `settle`.
+  std::vector<std::int64_t> positions;
 };
 
+/// How a tensor is distributed over ranks, and which part of it this rank has. This is the checked
+/// form of the caller's Distribution.
 struct Placement {
   enum class Kind { replicated, box, indexed, owned };
 
   Kind kind = Kind::replicated;
   int owner = 0;
-  bool is_owner = true;  ///< false where a tensor that one rank owns has only a stand-in
-  Shape global_shape;    ///< complete after `settle`; of an indexed tensor, with a row for each id
+  bool is_owner = true;  ///< for Kind::owned, false on the ranks that pass only a placeholder
+  Shape global_shape;    ///< complete after `settle`; an indexed tensor has one row for each id
   Shape offset;
   std::shared_ptr<RowIndex> index;
 
@@ -36,11 +39,12 @@ struct Placement {
 /// Throws unless the box lies inside its global array.
 void check_box(const Box& box, const Shape& extents, const std::string& what);
 
-/// The ids, which must be integers, one for each row of `extents`.
+/// Copies the ids to the host. Throws unless they are integers, one for each row of `extents`.
 std::vector<std::int64_t> read_ids(const Executor& executor, const Indexed& indexed,
                                    const Shape& extents, const std::string& what);
 
-/// Checks what one rank can.
+/// Makes a Placement from a Distribution, with the checks that need no communication. Call `settle`
+/// next.
 Placement place(const Executor& executor, const Topology& topology,
                 const Distribution& distribution, const Shape& extents, const std::string& what);
 
@@ -48,7 +52,8 @@ Placement place(const Executor& executor, const Topology& topology,
 void settle(const Topology& topology, Placement& placement, const Shape& extents,
             const std::string& what);
 
-/// What all ranks must say alike of a tensor, before `settle` and after.
+/// Describes the properties of a placement on which all ranks must agree. The text can be compared
+/// between ranks both before and after `settle`.
 std::string describe(const Placement& placement);
 
 }  // namespace talweg::detail

@@ -21,7 +21,8 @@ std::vector<Allotment> share_out(const std::vector<Work>& work, int ranks,
   std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
     return work[a].unit_cost > work[b].unit_cost;
   });
-  std::set<std::pair<double, int>> loads;  // beyond the even shares, and whose they are
+  // Each rank's cost beyond the even shares, paired with the rank.
+  std::set<std::pair<double, int>> loads;
   for (int rank = 0; rank < ranks; ++rank) loads.emplace(earlier.empty() ? 0 : earlier[rank], rank);
 
   std::vector<Allotment> plan(work.size());

@@ -6,7 +6,8 @@
 
 namespace talweg::detail {
 
-/// After each rank has updated its share of some tensors, gives every rank all of them.
+/// Allgathers sharded tensors: after each rank has updated its own share, `run` gives every rank
+/// the complete tensors.
 class Publisher {
  public:
   Publisher(const Executor& executor, const Comm& comm, const std::vector<Tensor>& tensors,
@@ -19,7 +20,7 @@ class Publisher {
   struct SharedMessage {
     ScalarType type;
     Offsets shares;
-    void* data;  ///< the tensor itself, or the scratch buffer
+    void* data;  ///< points into the tensor if no packing is needed, else to the scratch buffer
     Copier pack, unpack;
   };
 

@@ -22,7 +22,8 @@ Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
     void* own = in_place(message, tensors_);
     bucket.message = std::move(message);
     const ScalarType type = bucket.message.type;
-    // A message that was started early may have to be sent again, from an intact tensor.
+    // With overlapping, the sum must not overwrite the tensor: a message that was started early may
+    // have to be sent again.
     if (own != nullptr && setup.donated[bucket.message.parts[0].item] && bucket.shares.empty() &&
         !setup.overlapping) {
       bucket.sum = own;
@@ -102,7 +103,8 @@ void Reducer::finish(bool together) {
 }
 
 void Reducer::abandon(std::int64_t most_started) {
-  most_started = std::min(most_started, length(buckets_));  // another ensemble may have more
+  // The count may come from another ensemble, which has more messages.
+  most_started = std::min(most_started, length(buckets_));
   for (; started_ < most_started; ++started_)
     transmit(buckets_[started_], buckets_[started_].packed.get(), false);
   finish(false);

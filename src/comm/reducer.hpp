@@ -7,22 +7,23 @@
 
 namespace talweg::detail {
 
-/// Sums weighted tensors over ranks, message by message. Of a sharded message, a rank gets only the
-/// sum of its share.
+/// Sums weighted tensors over ranks, message by message. If a message is sharded, each rank
+/// receives only its own share of the sum. An "item" is the index of a tensor.
 ///
-/// A message may be started early, before the ranks have agreed on a step. They start messages in
-/// one order, so agreeing on a count is enough for all to catch up.
+/// A message may be started early, before the ranks have agreed to take a step. All ranks start
+/// messages in the same order, so a rank can catch up knowing only how many messages others have
+/// started.
 class Reducer {
  public:
   struct Setup {
-    std::vector<Tensor> tensors;    ///< by item; see has_data
-    std::vector<bool> donated;      ///< by item: whether its sum may overwrite it
+    std::vector<Tensor> tensors;    ///< one for each item; may be absent (see has_data)
+    std::vector<bool> donated;      ///< for each item, whether the sum may overwrite the tensor
     std::vector<Message> messages;  ///< in the order in which they are sent
     bool gpu_aware;
-    bool overlapping;  ///< gives each message buffers of its own, so that it can be started early
+    bool overlapping;  ///< gives each message its own buffers, so that it can be started early
   };
 
-  /// Part of the sum of an item, which lies densely at `data`.
+  /// A range of elements of an item's sum, stored contiguously at `data`.
   struct Result {
     std::int64_t item;
     Interval interval;
@@ -36,15 +37,18 @@ class Reducer {
 
   std::vector<Result> results() const;
 
-  /// For each message, a Copier of its sums back into the tensors, and the parts that it copies.
+  /// For each message, returns a Copier that writes the sums back into the tensors, and the list of
+  /// parts that the Copier covers.
   std::vector<std::pair<Copier, std::vector<Part>>> unpackers() const;
 
-  /// Starts the next messages, for as long as `is_ready(item)` holds for all their parts.
+  /// Starts messages in order, and stops at the first message with a part for which
+  /// `is_ready(item)` is false.
   template <class IsReady, class WeightOf>
   void start_early(const IsReady& is_ready, const WeightOf& weight_of) {
     for (; started_ < length(buckets_); ++started_, ready_parts_ = 0) {
       const std::vector<Part>& parts = buckets_[started_].message.parts;
-      // The cursor keeps this linear. A part behind it may have stopped being ready, so look again.
+      // The cursor `ready_parts_` keeps the total cost of these checks linear. A part before the
+      // cursor may no longer be ready, so all parts are checked once more before sending.
       const auto ready = [&](const Part& part) { return is_ready(part.item); };
       while (ready_parts_ < parts.size() && ready(parts[ready_parts_])) ++ready_parts_;
       if (ready_parts_ < parts.size() || !std::all_of(parts.begin(), parts.end(), ready)) break;
@@ -53,8 +57,9 @@ class Reducer {
     comm_.finish_sums(false);
   }
 
-  /// Sums weight_of(item)·tensor; one of weight zero is not read. `together` sends all messages
-  /// before waiting for any, and must be set on every rank if one has started early. Collective.
+  /// Sums weight_of(item)·tensor over ranks. A tensor of weight zero is not read. With `together`,
+  /// all messages are started before any is waited for. If any rank has started a message early,
+  /// every rank must set `together`. Collective.
   template <class WeightOf>
   void reduce(const WeightOf& weight_of, bool together) {
     for (; started_ < length(buckets_); ++started_) send(buckets_[started_], weight_of, !together);
@@ -63,8 +68,8 @@ class Reducer {
 
   std::int64_t started() const { return started_; }
 
-  /// Completes the messages that any rank has started, and drops their sums. It does not touch the
-  /// tensors, which may be gone. Collective.
+  /// Completes the first `most_started` messages, which are those that any rank has started, and
+  /// discards their sums. Does not access the tensors, which may have been freed. Collective.
   void abandon(std::int64_t most_started);
 
  private:
@@ -76,10 +81,11 @@ class Reducer {
   struct Bucket {
     Message message;
     std::vector<int> shares;
-    const void* direct = nullptr;  ///< the tensor itself, if MPI can read it where it is
+    const void* direct = nullptr;  ///< points into the tensor if the message needs no packing
     void* sum = nullptr;
     Buffer packed, sum_storage;
-    std::shared_ptr<Staging> staging;  ///< if MPI cannot read the executor's memory
+    /// Host copies, used if MPI cannot read the executor's memory.
+    std::shared_ptr<Staging> staging;
     Copier pack;
 
     std::int64_t own_count(int rank) const { return shares.empty() ? message.count : shares[rank]; }
@@ -105,7 +111,7 @@ class Reducer {
   std::vector<Tensor> tensors_;
   std::vector<Bucket> buckets_;
   std::int64_t started_ = 0;
-  std::size_t ready_parts_ = 0;  ///< of the next message
+  std::size_t ready_parts_ = 0;  ///< how many leading parts of the next message were found ready
 };
 
 }  // namespace talweg::detail

@@ -9,11 +9,13 @@
 
 namespace talweg::detail {
 
-/// Comm::all_gather of the executor's memory, through `staging` on the host unless that is empty.
+/// Calls Comm::all_gather on `data`, which is in the executor's memory. The data pass through the
+/// host buffer `staging`, unless `staging` is empty.
 void gather_shares(const Executor& executor, const Comm& comm, void* data, const Offsets& shares,
                    ScalarType type, std::vector<std::byte>& staging);
 
-/// Comm::reduce of it, through `staging` on a device unless MPI is `gpu_aware`. That grows to fit.
+/// Sums `from` over ranks into `to` on rank `owner`. Both are in the executor's memory. On a device
+/// without `gpu_aware` MPI, the data pass through the host buffer `staging`, which grows as needed.
 void add_up_on(int owner, const Executor& executor, const Comm& comm, const Tensor& from, void* to,
                bool gpu_aware, std::vector<std::byte>& staging);
 

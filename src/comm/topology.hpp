@@ -7,7 +7,9 @@
 
 namespace talweg::detail {
 
-/// The ranks of an optimizer, as a grid of shots × domain. Without an ensemble there is one shot.
+/// The ranks of an optimizer, arranged as a grid of shots × domain. A shot is one source or sample.
+/// An ensemble is the set of ranks that own the same subdomain, one rank for each shot. If the
+/// caller gives no ensemble, there is one shot.
 class Topology {
  public:
   /// Collective over `communicator`.
@@ -15,17 +17,18 @@ class Topology {
 
   const Comm& all() const { return *all_; }
 
-  /// The ranks that own the same part of the domain as this one.
+  /// The ranks that own the same part of the domain as this rank.
   const Comm& ensemble() const { return *ensemble_; }
 
-  /// One rank of each ensemble, this one included. Together they own the domain once.
+  /// One rank from each ensemble, including this rank. Together they cover the domain exactly once.
   const Comm& domain() const { return domain_ ? *domain_ : *all_; }
 
-  /// Copies of `all` and `ensemble` for gradients, which may be on their way during any other call.
+  /// Duplicates of `all` and `ensemble` for gradient reductions, which may still be in flight
+  /// during any other call.
   const Comm& all_for_gradients() const { return *all_for_gradients_; }
   const Comm& ensemble_for_gradients() const { return *ensemble_for_gradients_; }
 
-  /// Whether that rank of `all` is in this rank's ensemble.
+  /// Whether `rank`, a rank of `all`, is in this rank's ensemble.
   bool is_partner(int rank) const;
 
  private:

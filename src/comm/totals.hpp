@@ -9,7 +9,8 @@
 
 namespace talweg::detail {
 
-/// Numbers that gather kernels' Sums, and are then added over ranks, with the same Summation.
+/// An array of totals that first accumulate kernels' local Sums, and are then summed over ranks.
+/// Both stages use the same kind of Summation, plain or exact.
 class Totals {
  public:
   Totals() = default;
@@ -23,6 +24,7 @@ class Totals {
     std::fill(exact_.begin(), exact_.end(), ExactSum());
   }
 
+  /// Adds sum `k` of `owner` in `sums` to the total with index `total`.
   void add(std::int64_t total, const Sums& sums, std::int64_t owner, int k = 0) {
     if (exact_.empty()) {
       plain_[total] += sums.of(owner, k);
@@ -40,7 +42,7 @@ class Totals {
     }
   }
 
-  /// One allreduce.
+  /// Sums the totals over ranks, in one allreduce.
   void combine(const Comm& comm) {
     if (comm.size() == 1) return;
     if (exact_.empty()) return comm.all_reduce(plain_, Reduce::sum);

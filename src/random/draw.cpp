@@ -8,7 +8,8 @@
 namespace talweg::detail {
 namespace {
 
-/// A thread fills a short run of elements, so that it works out most groups only once.
+/// The kernel that fills a tensor. A sampler produces a group of several values at once, so each
+/// thread fills a short run of elements, and most groups are then computed only once.
 template <class Sampler>
 struct Draw {
   using T = typename Sampler::Scalar;
@@ -54,7 +55,8 @@ struct Softmax {
     return logits[layout.offset(row, c)];
   }
 
-  /// Σexp(logit − largest), which is at least 1 unless the row is not a distribution.
+  /// Returns Σexp(logit − largest), and sets `largest` to the row's maximum. The sum is at least 1,
+  /// unless the row holds NaN, +Inf, or only −Inf.
   KOKKOS_FUNCTION double mass(std::int64_t row, double& largest) const {
     largest = logit(row, 0);
     for (std::int64_t c = 1; c < layout.row_size; ++c)
@@ -64,14 +66,14 @@ struct Softmax {
     return sum;
   }
 
-  /// Counts the rows that are not.
+  /// Counts the rows that do not define a probability distribution.
   KOKKOS_FUNCTION void operator()(std::int64_t row, std::uint64_t& count) const {
     double largest = 0;
     count += mass(row, largest) >= 1 ? 0 : 1;
   }
 };
 
-/// Inverts each row's cumulative distribution at a uniform double.
+/// Draws classes by inverting each row's cumulative distribution at a uniform random double.
 template <class T, class Integer>
 struct DrawClasses {
   Softmax<T> softmax;

@@ -77,7 +77,7 @@ void constant(const FillRequest& request) {
   fill(request.executor, request.tensor, request.settings.real("value"));
 }
 
-/// An axis of the global array, which may be counted from the end.
+/// Returns the axis that the option `key` names. A negative value counts from the last axis.
 int named_axis(const FillRequest& request, std::string_view key) {
   const int rank = request.tensor.rank();
   const std::int64_t axis = request.settings.integer(key);
@@ -94,7 +94,8 @@ int named_axis(const FillRequest& request, std::string_view key) {
        "stddev");
 }
 
-/// The product of the extents but that of the axis which `key` names. A vector's is its length.
+/// Returns a fan-in or fan-out: the product of the global extents, leaving out the axis that the
+/// option `key` names. For a vector, returns its length.
 double fan_without(const FillRequest& request, std::string_view key) {
   const Shape& shape = request.numbering.global_shape();
   const int omitted = shape.rank() < 2 ? -1 : named_axis(request, key);
@@ -107,8 +108,8 @@ double fan_without(const FillRequest& request, std::string_view key) {
 
 enum class Family { glorot, he, lecun };
 
-/// Variance 2/(in + out) (Glorot and Bengio 2010), 2/in (He et al. 2015) or 1/in (LeCun et al.
-/// 1998).
+/// Variance-scaling initializers. With fan-in `in` and fan-out `out`, the variance is 2/(in + out)
+/// (Glorot and Bengio 2010), 2/in (He et al. 2015) or 1/in (LeCun et al. 1998).
 template <Family family, Law law>
 void scaled(const FillRequest& request) {
   const double in = fan_without(request, "out_axis");
@@ -130,8 +131,9 @@ void scaled(const FillRequest& request) {
   }
 }
 
-/// Saxe et al. 2014, arXiv:1312.6120. The weight is a matrix of (out, the other axes). Every
-/// element depends on all the others, so each rank forms the whole and keeps its part.
+/// Orthogonal initialization (Saxe et al. 2014, arXiv:1312.6120). The tensor is treated as a matrix
+/// whose rows are the output axis and whose columns are all the other axes. Every element depends
+/// on all the others, so each rank computes the whole matrix and keeps its own part.
 void orthogonal(const FillRequest& request) {
   const Executor& executor = request.executor;
   const Shape& shape = request.numbering.global_shape();
@@ -145,7 +147,8 @@ void orthogonal(const FillRequest& request) {
   const std::int64_t out = shape[out_axis];
   const std::int64_t rest = shape.count() / out;
 
-  // The Gaussian is drawn tall, and stored so that its columns are rows.
+  // The Gaussian matrix is drawn as a tall matrix and stored transposed, so that
+  // `orthonormalize_rows` orthonormalizes its columns.
   Tensor columns = executor.allocate("talweg::orthogonal", request.tensor.type,
                                      {std::min(out, rest), std::max(out, rest)});
   Tensor tall = columns;

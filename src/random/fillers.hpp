@@ -8,6 +8,7 @@
 
 namespace talweg::detail {
 
+/// The arguments of a Filler: the tensor to fill, its global numbering, the options and the stream.
 struct FillRequest {
   const Executor& executor;
   const Tensor& tensor;
@@ -16,7 +17,8 @@ struct FillRequest {
   Stream stream;
 };
 
-/// One value of `distribution=`.
+/// One value of the option `distribution=`: its name, its own options, and the function that fills
+/// a tensor.
 struct Filler {
   std::string_view name;
   OptionTable options;

@@ -6,6 +6,7 @@
 
 namespace talweg::detail {
 
+/// A block of 128 bits: the counter or the output of Philox.
 struct Words {
   std::uint32_t word[4];
 };
@@ -23,14 +24,15 @@ KOKKOS_INLINE_FUNCTION Words philox(Words counter, std::uint32_t key0, std::uint
   return counter;
 }
 
-/// The blocks that TensorFlow's stateless operations draw for a seed.
+/// The sequence of random blocks for one seed. TensorFlow's stateless operations draw the same
+/// sequence.
 class Stream {
  public:
   Stream(std::int64_t seed0, std::int64_t seed1)
       : mixed_(philox(counter(static_cast<std::uint64_t>(seed0), static_cast<std::uint64_t>(seed1)),
                       0x3ec8f720U, 0x02461e29U)) {}
 
-  /// Words number group·2^shift + within, counted in 128 bits.
+  /// Returns the block at position group·2^shift + within. The position is computed in 128 bits.
   KOKKOS_FUNCTION Words at(std::uint64_t group, unsigned shift = 0,
                            std::uint64_t within = 0) const {
     const std::uint64_t high = mixed_.word[2] | std::uint64_t{mixed_.word[3]} << 32U;
@@ -39,7 +41,7 @@ class Stream {
         mixed_.word[0], mixed_.word[1]);
   }
 
-  /// The stream for indices that have gone round 2⁶⁴ this often.
+  /// The stream for element indices that have wrapped around 2⁶⁴ `lap` times.
   KOKKOS_FUNCTION Stream on_lap(std::uint64_t lap) const {
     Stream later = *this;
     later.mixed_.word[3] += static_cast<std::uint32_t>(lap);

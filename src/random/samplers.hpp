@@ -1,6 +1,7 @@
 #pragma once
 
-// A sampler turns a group's number into its `size` values.
+// Elements are divided into groups of `size` consecutive global indices. A sampler computes the
+// random values of one group from the group's number.
 
 #include <cmath>
 
@@ -8,7 +9,8 @@
 
 namespace talweg::detail {
 
-/// Value k of a block, in [0, 1): its low bits as a mantissa.
+/// Returns uniform value `k` of a block, in [0, 1). The low bits of one word (float) or two words
+/// (double) form the mantissa.
 template <class T>
 KOKKOS_INLINE_FUNCTION T unit(const Words& block, int k) {
   if constexpr (sizeof(T) == 4) {
@@ -22,7 +24,8 @@ KOKKOS_INLINE_FUNCTION T unit(const Words& block, int k) {
 
 enum class Law { uniform, normal, truncated_normal };
 
-/// shift + scale·z, where z is uniform in [0, 1), standard normal, or that within (−2, 2).
+/// Samples shift + scale·z, where z is uniform in [0, 1), standard normal, or standard normal
+/// truncated to (−2, 2).
 template <class T>
 struct RealSampler {
   using Scalar = T;
@@ -31,7 +34,7 @@ struct RealSampler {
   Stream stream;
   Law law;
   T scale, shift;
-  T largest;  ///< keeps a uniform value from rounding up to its open end
+  T largest;  ///< keeps a uniform value from rounding up to the excluded upper bound
 
   KOKKOS_FUNCTION void operator()(std::uint64_t group, T (&values)[size]) const {
     if (law == Law::truncated_normal) {
@@ -48,7 +51,7 @@ struct RealSampler {
     }
   }
 
-  /// Box-Muller.
+  /// Turns a block into standard normal values by the Box-Muller transform.
   KOKKOS_FUNCTION static void normal(const Words& block, T (&values)[size]) {
     for (int k = 0; k < size; k += 2) {
       const T u = unit<T>(block, k);
@@ -59,7 +62,8 @@ struct RealSampler {
     }
   }
 
-  /// Each group has 64 blocks per value to reject from.
+  /// Samples the truncated normal by rejection. Each group has 64 blocks of the stream per value
+  /// reserved for its attempts.
   KOKKOS_FUNCTION void truncated(std::uint64_t group, T (&values)[size]) const {
     int kept = 0;
     for (std::uint64_t attempt = 0; kept < size; ++attempt) {
@@ -72,7 +76,8 @@ struct RealSampler {
   }
 };
 
-/// low + (64 bits mod range), for either width of integer. The bias is below range/2⁶⁴.
+/// Samples low + (64 random bits mod range), for both 32- and 64-bit integers. The bias is below
+/// range/2⁶⁴.
 template <class T>
 struct IntegerSampler {
   using Scalar = T;
