@@ -10,23 +10,25 @@
 namespace talweg {
 namespace {
 
-/// Far beyond any real use. They keep a file that was passed by mistake from taking minutes.
+/// These limits are far beyond any real use. They keep a file that was passed by mistake from
+/// taking minutes to parse.
 constexpr std::size_t most_keys = 1000;
 constexpr std::size_t most_bytes = 1 << 20;
 
 }  // namespace
 
 Options& Options::update(const Options& overrides) {
-  const std::vector<std::string> added = overrides.layers_;  // may be this object's own
+  const std::vector<std::string> added = overrides.layers_;  // copied, as `overrides` may be *this
   layers_.insert(layers_.end(), added.begin(), added.end());
   return *this;
 }
 
 Options& Options::set_text(std::string_view key, std::string_view value) {
-  // A layer that only sets this key is superseded. Dropping it keeps a loop from growing the list.
+  // An earlier layer that sets only this key is superseded. Dropping that layer keeps the list from
+  // growing when the caller sets a key in a loop.
   std::string prefix = detail::concat(key, "=\"");
-  for (const char comment : {'#', '!'})
-    std::replace(prefix.begin(), prefix.end(), comment, '?');  // an unknown key, and not a comment
+  // A key with a comment character must be reported as unknown, and not be read as a comment.
+  for (const char comment : {'#', '!'}) std::replace(prefix.begin(), prefix.end(), comment, '?');
   const auto superseded = [&](const std::string& layer) {
     return layer.rfind(prefix, 0) == 0 && layer.find('"', prefix.size()) + 1 == layer.size();
   };
@@ -44,7 +46,7 @@ Options& Options::set_real(std::string_view key, double value) {
 namespace detail {
 namespace {
 
-/// Undoes what editors and web pages do to text.
+/// Replaces the Unicode characters that editors and web pages put into text by their ASCII forms.
 std::string plain_ascii(std::string_view text) {
   static constexpr std::array<std::pair<std::string_view, std::string_view>, 7> replacements{{
       {"\xef\xbb\xbf", " "},   // byte-order mark
@@ -73,7 +75,8 @@ bool is_separator(char c) { return c == ',' || c == ';'; }
 bool starts_comment(char c) { return c == '#' || c == '!'; }
 
 /// A line that starts with a semicolon is a comment in an INI file, but elsewhere the semicolon
-/// separates options. So it is blanked if it sets nothing, and otherwise refused.
+/// separates options. So such a line is blanked if it sets no option, and is otherwise refused as
+/// ambiguous.
 void blank_ini_comments(std::string& text) {
   for (std::size_t begin = 0; begin < text.size();) {
     const std::size_t end = std::min(text.find_first_of("\r\n", begin), text.size());
@@ -90,7 +93,7 @@ void blank_ini_comments(std::string& text) {
   }
 }
 
-/// PyTorch's options that hold two of ours.
+/// A PyTorch option that takes two values, and the two Talweg options that receive them.
 struct Pair {
   std::string_view key, first, second;
 };
@@ -99,11 +102,12 @@ constexpr std::array<Pair, 3> pairs{{{"betas", "beta1", "beta2"},
                                      {"etas", "eta_minus", "eta_plus"},
                                      {"step_sizes", "step_min", "step_max"}}};
 
+/// Splits option text into keys, equals signs and values, and skips spaces and comments.
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : rest_(text) {}
 
-  /// Moves to the next key. False at the end of the text.
+  /// Moves to the next key. Returns false at the end of the text.
   bool next() {
     for (skip_space(); !rest_.empty() && is_separator(rest_.front()); skip_space()) take(1);
     return !rest_.empty();
@@ -149,7 +153,8 @@ class Scanner {
   }
 
  private:
-  /// If one of `openers` comes next: what lies between it and its partner in `closers`.
+  /// If the next character is one of `openers`, consumes the text up to the matching character of
+  /// `closers`, and returns what lies between the two.
   std::optional<std::string_view> enclosed(std::string_view openers, std::string_view closers) {
     const std::size_t kind = rest_.empty() ? std::string_view::npos : openers.find(rest_.front());
     if (kind == std::string_view::npos) return std::nullopt;
@@ -186,7 +191,7 @@ void check_count(std::size_t keys) {
        " keys, which is the limit; is this the right text?");
 }
 
-/// What follows `key=`.
+/// Reads what follows `key=`. That gives one assignment, or two if the key is in `pairs`.
 std::vector<Assignment> scan_values(Scanner& scanner, const std::string& key) {
   for (const auto& [name, first, second] : pairs) {
     if (key != name) continue;

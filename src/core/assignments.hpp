@@ -26,13 +26,13 @@ class Assignments {
 
   void erase(std::string_view key);
 
-  /// These, with `overrides` on top.
+  /// Returns a copy in which the values of `overrides` are added, and replace those of equal keys.
   Assignments with(const Assignments& overrides) const;
 
   /// The value of `key`, or null.
   const std::string* find(std::string_view key) const;
 
-  /// The words, separated by spaces.
+  /// The assignments as `key=value` words, separated by spaces.
   std::string text() const;
 
   bool empty() const { return items_.empty(); }

@@ -15,6 +15,7 @@ Error make_error(ErrorCode code, const Parts&... parts) {
   return Error(code, concat(error_prefix, parts...));
 }
 
+/// Throws an Error whose message is `error_prefix` followed by the text of each part.
 template <class... Parts>
 [[noreturn]] void fail(ErrorCode code, const Parts&... parts) {
   throw make_error(code, parts...);
@@ -23,10 +24,12 @@ template <class... Parts>
 /// An error's text without the prefix, to build a longer message from.
 std::string_view reason(const Error& error);
 
-/// Inside a catch block: the exception in flight, whatever its type, as an Error.
+/// Converts the exception being handled, whatever its type, to an Error. Call it only inside a
+/// catch block.
 Error current_error();
 
-/// Runs `work`. If it fails, puts the text that `context` returns before the reason.
+/// Runs `work`. If that throws an Error, rethrows it with the text from `context()` before the
+/// reason.
 template <class Work, class Context>
 decltype(auto) with_context(Work&& work, Context&& context) {
   try {

@@ -82,7 +82,8 @@ Tensor Executor::allocate(const std::string& label, ScalarType type, const Shape
   return tensor;
 }
 
-// Kokkos's own copy builds strings, and so allocates.
+// On a host executor or the mock device, makes the copy with memcpy and returns true. This avoids
+// Kokkos::deep_copy, which builds strings and so allocates.
 bool Executor::copies_directly(void* to, const void* from, std::int64_t bytes) const {
   if (is_mock_ && bytes > 0)
     mock_device::enqueue([=] { std::memcpy(to, from, static_cast<std::size_t>(bytes)); });

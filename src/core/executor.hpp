@@ -12,7 +12,7 @@
 
 namespace talweg::detail {
 
-/// An address that only kernels may read through.
+/// A pointer that only kernels may dereference, because it may point to device memory.
 template <class T>
 class DevicePointer {
  public:
@@ -25,23 +25,23 @@ class DevicePointer {
   T* address_ = nullptr;
 };
 
-/// Uninitialized memory, freed with its last copy.
+/// Uninitialized memory, which is freed when the last copy of the Buffer is destroyed.
 using Buffer = std::shared_ptr<void>;
 
-/// Allocations, copies and fences on the caller's execution-space instance. Launches are in
-/// core/launch.hpp, so that only files with kernels compile Kokkos.
+/// Performs allocations, copies and fences on the caller's execution-space instance. Kernel
+/// launches are in core/launch.hpp, so that only files with kernels have to compile Kokkos.
 class Executor {
  public:
   explicit Executor(Execution execution);
 
-  /// Whether kernels take their GPU form and the host keeps its hands off their memory. Setting
+  /// Whether kernels take their GPU code paths, in which case the host must not touch their memory.
   /// TALWEG_TEST_DEVICE=1 turns this on for a host back end, to run that code without a GPU.
   bool is_device() const { return is_device_; }
 
-  /// Whether it is the device of core/mock_device.hpp, as TALWEG_TEST_DEVICE=strict asks.
+  /// Whether this executor uses core/mock_device.hpp, which TALWEG_TEST_DEVICE=strict selects.
   bool is_mock() const { return is_mock_; }
 
-  /// Where this executor's allocations are.
+  /// The kind of memory that this executor allocates.
   Memory memory() const { return memory_; }
 
   int concurrency() const { return concurrency_; }
@@ -55,13 +55,13 @@ class Executor {
   /// A row-major tensor that owns its memory.
   Tensor allocate(const std::string& label, ScalarType type, const Shape& shape) const;
 
-  /// Queues a copy from the host, whose memory must stay unchanged until the next fence.
+  /// Queues a copy from host memory. The source must stay unchanged until the next fence.
   void upload(void* to, const void* from, std::int64_t bytes) const;
 
   /// Copies to the host after all queued work, and waits.
   void download(void* to, const void* from, std::int64_t bytes) const;
 
-  /// Waits for this instance alone.
+  /// Waits for the work queued on this execution-space instance, and on no other.
   void fence() const;
 
  private:

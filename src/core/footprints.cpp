@@ -17,7 +17,8 @@ struct Multiples {
   std::int64_t last;
 };
 
-/// Whether `target` is a sum of one multiple from each of terms[first…], whose steps decrease.
+/// Whether `target` can be written as a sum of one multiple from each of terms[first…]. The terms
+/// must be sorted by decreasing step.
 bool is_sum(const std::vector<Multiples>& terms, std::size_t first, std::int64_t target) {
   if (first == terms.size()) return target == 0;
   std::int64_t rest = 0;
@@ -36,8 +37,10 @@ bool is_sum(const std::vector<Multiples>& terms, std::size_t first, std::int64_t
 
 }  // namespace
 
-// Count a's words up from its lowest and b's down from its highest. They share one exactly when
-// the two counts add up to the distance between those ends.
+// Measure addresses in words, the smaller of the two element sizes. Take the offset of a word of
+// `a` up from a's lowest word, and the offset of a word of `b` down from b's highest. The two words
+// are the same exactly when those offsets add up to the distance from a's lowest word to b's
+// highest. Each offset is a sum of multiples of strides, so is_sum decides the question.
 bool overlap(const Tensor& a, const Tensor& b) {
   if (a.size() == 0 || b.size() == 0) return false;
   const Footprints::Span span_a = Footprints::span_of(a);
@@ -70,7 +73,7 @@ Footprints::Span Footprints::span_of(const Tensor& tensor) {
   return span;
 }
 
-Footprints::Members& Footprints::members_like(Span span) {
+Footprints::Members& Footprints::size_class_of(Span span) {
   std::int64_t longest = 1;
   while (longest < span.end - span.begin) longest *= 2;
   return by_length_[longest];
@@ -79,13 +82,13 @@ Footprints::Members& Footprints::members_like(Span span) {
 void Footprints::insert(const Tensor& tensor) {
   if (!tensor || tensor.size() == 0) return;
   const Span span = span_of(tensor);
-  members_like(span).emplace(span.begin, &tensor);
+  size_class_of(span).emplace(span.begin, &tensor);
 }
 
 void Footprints::erase(const Tensor& tensor) {
   if (!tensor || tensor.size() == 0) return;
   const Span span = span_of(tensor);
-  Members& members = members_like(span);
+  Members& members = size_class_of(span);
   const auto [first, last] = members.equal_range(span.begin);
   const auto found =
       std::find_if(first, last, [&](auto member) { return member.second == &tensor; });

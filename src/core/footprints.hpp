@@ -7,16 +7,19 @@
 
 namespace talweg::detail {
 
-/// Whether two checked tensors share a byte. Interleaved ones, such as two columns, do not.
+/// Whether two tensors share a byte. Interleaved tensors, such as two columns of one matrix, do
+/// not. Both must have passed check_tensor.
 bool overlap(const Tensor& a, const Tensor& b);
 
-/// A set of tensors that can be searched by address. They must stay put while they are in it.
+/// A set of tensors that can be searched for memory overlaps. It stores pointers, so a Tensor must
+/// not move or change while it is in the set.
 class Footprints {
  public:
   void insert(const Tensor& tensor);
   void erase(const Tensor& tensor);
 
-  /// A member that shares a byte with `tensor` and that `counts` accepts, or null.
+  /// Returns a member that shares a byte with `tensor` and for which `counts(member)` is true, or
+  /// null if there is none.
   template <class Predicate>
   const Tensor* find_overlap(const Tensor& tensor, Predicate counts) const {
     if (tensor.size() == 0) return nullptr;
@@ -37,11 +40,13 @@ class Footprints {
   static Span span_of(const Tensor& tensor);
 
  private:
+  /// Tensors, keyed by the address of their lowest byte.
   using Members = std::multimap<std::int64_t, const Tensor*>;
 
-  Members& members_like(Span span);
+  Members& size_class_of(Span span);
 
-  /// Keyed by a power of two that bounds the members' spans, so a search looks only nearby.
+  /// The members, grouped by the length of their span rounded up to a power of two. In each group,
+  /// a search need only look that far below the start of the tensor it was given.
   std::map<std::int64_t, Members> by_length_;
 };
 

@@ -10,7 +10,7 @@
 
 namespace talweg::detail {
 
-/// SplitMix64's output function: a bijection in which every input bit reaches every output bit.
+/// SplitMix64's output function: a bijection in which every input bit affects every output bit.
 KOKKOS_INLINE_FUNCTION constexpr std::uint64_t mix(std::uint64_t z) {
   z = (z ^ (z >> 30U)) * 0xbf58476d1ce4e5b9ULL;
   z = (z ^ (z >> 27U)) * 0x94d049bb133111ebULL;
@@ -24,7 +24,7 @@ KOKKOS_INLINE_FUNCTION constexpr std::uint64_t checksum_term(std::uint64_t bits,
   return mix(bits + 0x9e3779b97f4a7c15ULL * static_cast<std::uint64_t>(index + 1));
 }
 
-/// A hash of a sequence of words. It detects accidents, not attacks.
+/// A hash of a sequence of 64-bit words. It detects accidental changes, and is not cryptographic.
 class Hash {
  public:
   Hash& word(std::uint64_t bits) {

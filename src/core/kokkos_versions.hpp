@@ -29,7 +29,8 @@ void fence_instance(const Space& space, [[maybe_unused]] const std::string& labe
 #endif
 }
 
-/// Kokkos 3.4 cannot tell, and there a second start does no harm.
+/// Whether Kokkos has been finalized. Before Kokkos 3.7 there is no way to ask, so this returns
+/// false; initializing those versions a second time does no harm.
 inline bool kokkos_has_ended() {
 #if KOKKOS_VERSION >= 30700
   return Kokkos::is_finalized();

@@ -1,7 +1,8 @@
 #pragma once
 
-// Every kernel starts here: on the caller's instance, with a label and 64-bit indices. Labels are
-// strings that already exist, because making one would allocate.
+// Every kernel is launched through these functions: on the caller's execution-space instance, with
+// a label and 64-bit indices. Pass a label that already is a std::string, because constructing one
+// would allocate.
 
 #include <cstdint>
 #include <string>
@@ -19,7 +20,7 @@ using Team = Kokkos::TeamPolicy<DeviceSpace>::member_type;
 template <class Space>
 using Indices = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>;
 
-/// Calls `function` with the executor's instance.
+/// Calls `function` with the executor's Kokkos execution-space instance.
 template <class Function>
 void with_space(const Executor& executor, Function&& function) {
   const Execution& execution = executor.execution();
@@ -30,6 +31,7 @@ void with_space(const Executor& executor, Function&& function) {
   }
 }
 
+/// Calls Kokkos::parallel_for, or on the mock device queues that call until the next fence.
 template <class Policy, class Functor>
 void queue_kernel([[maybe_unused]] const Executor& executor, const std::string& label,
                   const Policy& policy, const Functor& functor) {
@@ -41,7 +43,7 @@ void queue_kernel([[maybe_unused]] const Executor& executor, const std::string& 
   Kokkos::parallel_for(label, policy, functor);
 }
 
-/// Runs `functor(i)` for each i < count, on either kind of executor.
+/// Runs `functor(i)` for each i < count, on a host or a device executor.
 template <class Functor>
 void launch(const Executor& executor, const std::string& label, std::int64_t count,
             const Functor& functor) {
@@ -52,7 +54,8 @@ void launch(const Executor& executor, const std::string& label, std::int64_t cou
   });
 }
 
-/// The sum modulo 2⁶⁴ of what `functor(i, sum)` adds, for each i < count. It waits for the result.
+/// Calls `functor(i, sum)` for each i < count, waits, and returns the sum modulo 2⁶⁴ of what the
+/// calls added to `sum`.
 template <class Functor>
 std::uint64_t launch_sum(const Executor& executor, const std::string& label, std::int64_t count,
                          const Functor& functor) {

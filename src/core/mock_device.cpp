@@ -12,18 +12,19 @@
 namespace talweg::detail::mock_device {
 namespace {
 
-/// All allocations share one range of addresses, so that one call protects them.
+/// All allocations lie in one address range of this size, so that one mprotect call covers them.
 constexpr std::size_t capacity = std::size_t{1} << 34U;
 constexpr std::size_t alignment = 256;
 
 struct Device {
   char* memory = nullptr;
-  std::map<std::size_t, std::size_t> allocations;  ///< from each one's start to its end
+  std::map<std::size_t, std::size_t> allocations;  ///< maps start offsets to end offsets
   std::vector<std::function<void()>> queue;
 };
 
 Device& device() {
-  static auto* const one = new Device;  // arrays may be freed as the program ends
+  // Never deleted, because arrays may still be freed as the program ends.
+  static auto* const one = new Device;
   return *one;
 }
 

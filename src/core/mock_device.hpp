@@ -1,9 +1,9 @@
 #pragma once
 
-// A stand-in for a GPU, so that its mistakes show on a host back end. With
+// A stand-in for a GPU, so that mistakes in GPU code paths show on a host back end. With
 // TALWEG_TEST_DEVICE=strict, work waits in a queue until the next fence, and the device's memory is
 // unreadable except while that work runs. A missing fence then gives a wrong result, and a read
-// from the host a segmentation fault.
+// from the host gives a segmentation fault.
 
 #include <cstdint>
 #include <functional>
@@ -11,7 +11,8 @@
 
 namespace talweg::detail::mock_device {
 
-/// Full of NaNs. As on a GPU, freeing it waits for the queue.
+/// Allocates device memory that is filled with NaNs. As on a GPU, freeing the memory waits for the
+/// queued work.
 std::shared_ptr<void> allocate(std::int64_t bytes);
 
 void enqueue(std::function<void()> work);

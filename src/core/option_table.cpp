@@ -12,10 +12,12 @@
 namespace talweg::detail {
 namespace {
 
-/// Every integer up to here is a double, and the one after it does not round down to it.
+/// 2⁵³ − 1. Every integer up to this limit is exact as a double, and no larger integer rounds down
+/// to the limit.
 constexpr double largest_integer = 9007199254740991.0;
 
-/// The length of the decimal number, with a C or Fortran exponent, that starts lower-case `text`.
+/// The length of the decimal number at the start of `text`, or 0 if there is none. The text must be
+/// in lower case. The number may have a C exponent (1e-3) or a Fortran exponent (1d-3).
 std::size_t number_length(std::string_view text) {
   const auto after = [&](std::size_t at, std::string_view any_of) {
     return at < text.size() && any_of.find(text[at]) != std::string_view::npos ? at + 1 : at;
@@ -33,7 +35,7 @@ std::size_t number_length(std::string_view text) {
   return after_digits(exponent) == exponent ? end : after_digits(exponent);
 }
 
-/// Fortran drops the letter from an exponent of three digits, as in 1.0000-100.
+/// Restores the "e" that Fortran's output omits from a three-digit exponent, as in 1.0000-100.
 std::string with_exponent_letter(std::string text) {
   const std::size_t end = number_length(text);
   const bool lacks_letter = text.size() == end + 4 && text.find('.') < end &&
@@ -52,7 +54,7 @@ bool may_be_grouped(std::string_view text) {
          text.find_last_not_of("0123456789") == point;
 }
 
-/// Nothing if the number overflows or underflows a double.
+/// Returns no value if the number overflows or underflows a double.
 std::optional<double> convert_number(std::string text) {
   std::replace(text.begin(), text.end(), 'd', 'e');
   std::istringstream stream(text);
@@ -73,7 +75,8 @@ std::string did_you_mean(const Option& option, std::string_view value) {
   return value.empty() ? "" : concat("did you mean ", option.name, "=", value, "?");
 }
 
-/// For a number of that length, which something else follows.
+/// Throws the error for a value whose first `length` characters are a number, and whose remaining
+/// characters are not part of that number.
 [[noreturn]] void reject_tail(const Option& option, std::string_view typed, std::size_t length) {
   std::string text = lower_case(typed);
   const bool comma = text[length] == ',';
@@ -88,7 +91,7 @@ std::string did_you_mean(const Option& option, std::string_view value) {
                   " may be a multiplier or a unit, so write the number out, as 10000 for 10k"));
   }
   if (comma) text[length] = '.';
-  // Dropping a tail with digits, as in "1/3", would suggest another number.
+  // Suggest the number without its tail, unless the tail has digits: "1/3" does not mean 1.
   const std::size_t kept = number_length(text);
   text.resize(text.find_first_of("0123456789", kept) == std::string::npos ? kept : 0);
   reject(option, typed, comma ? "written with a comma for the decimal point" : "not a number",
@@ -139,7 +142,8 @@ double parse_choice(const Option& option, std::string_view typed) {
   return static_cast<double>(found - option.choices.begin());
 }
 
-/// Its text is kept beside it. The number only tells texts apart, and is 0 for the default.
+/// Returns 0 for the default, and otherwise a positive hash of the text. The hash only serves to
+/// tell texts apart; Settings stores the text itself.
 double parse_text(const Option& option, std::string_view typed) {
   if (typed.find_first_of("\"\r\n") != std::string_view::npos)
     reject(option, typed, "not usable", "it may hold no double quote and no line break");

@@ -25,26 +25,26 @@ inline constexpr Range positive{0, Range::unbounded, false};
 inline constexpr Range zero_to_one{0, 1};
 inline constexpr Range below_one{0, 1, true, false};
 
-/// The default of a number that Talweg chooses unless the caller does. It is written `auto`, and
-/// every comparison with it is false.
+/// The default of a numeric option whose value Talweg chooses unless the caller gives one. Users
+/// write it as `auto`. It is a NaN, so test for it with is_automatic.
 inline constexpr double automatic = std::numeric_limits<double>::quiet_NaN();
 
 inline bool is_automatic(double value) { return std::isnan(value); }
 
 /// When an option may change.
 enum class Lifetime {
-  changeable,  ///< at any time; a load restores it unless the caller gave it
-  structural,  ///< until the first update; a load refuses another value
-  setup,       ///< at construction only; it describes the run, so a load ignores it
+  changeable,  ///< at any time; loading a checkpoint restores it unless the caller gave it
+  structural,  ///< until the first update; a checkpoint with another value is refused
+  setup,       ///< at construction only; it describes the run, so loading ignores it
 };
 
-/// One row of an option table. A value of any kind is held as a double.
+/// One row of an option table, which describes one option. Every kind of value is held as a double.
 struct Option {
   enum class Kind { real, integer, flag, choice, text };
 
   std::string_view name;
   Kind kind = Kind::real;
-  double fallback = 0;
+  double fallback = 0;  ///< the default value
   Range range;
   std::string_view meaning;
   std::vector<std::string_view> choices;
@@ -58,12 +58,14 @@ struct Option {
   /// The first choice is the default.
   static Option choice(std::string_view name, std::vector<std::string_view> choices,
                        std::string_view meaning);
-  /// Free text, such as a path. `forms` describes what it takes, and starts with the default.
+  /// An option that takes free text, such as a path. `forms` describes the accepted values for the
+  /// user, and its first entry is the default.
   static Option text(std::string_view name, std::vector<std::string_view> forms,
                      std::string_view meaning);
 
   bool may_be_automatic() const { return is_automatic(fallback); }
 
+  /// Each of these four returns a copy of the option, with another lifetime or with an alias.
   Option lasting(Lifetime how_long) const;
   Option structural() const { return lasting(Lifetime::structural); }
   Option setup() const { return lasting(Lifetime::setup); }

@@ -2,8 +2,8 @@
 
 namespace talweg::detail {
 
-/// A region in the profiles of Kokkos Tools, named "talweg::step" and so on, for as long as it
-/// lives.
+/// Marks a Kokkos Tools profiling region, such as "talweg::step", from its construction to its
+/// destruction.
 class Phase {
  public:
   enum Name { step, plan, reduce, guard, prepare, apply, publish, record, save, load };
@@ -14,7 +14,7 @@ class Phase {
   ~Phase();
 };
 
-/// Runs `work` as a phase.
+/// Runs `work` inside the profiling region `name`, and returns its result.
 template <class Work>
 auto in_phase(Phase::Name name, const Work& work) {
   const Phase phase(name);

@@ -10,7 +10,8 @@
 
 namespace talweg::detail {
 
-/// A small array that the host and kernels hand to each other. On a device it has a copy there.
+/// A small array that both the host and kernels use. With a device executor it keeps a second copy
+/// in device memory, and `upload` and `download` copy between the two.
 template <class T>
 class Table {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -18,11 +19,11 @@ class Table {
  public:
   Table() = default;
 
-  /// Kernels can read `rows` at once.
+  /// Uploads `rows` and waits, so that kernels can read them straight away.
   Table(const Executor& executor, const std::string& label, std::vector<T> rows)
       : executor_(&executor), rows_(std::move(rows)) {
     if (!executor.is_device()) return;
-    copy_ = executor.allocate(label, bytes(size()));
+    device_copy_ = executor.allocate(label, bytes(size()));
     upload(size());
     executor.fence();
   }
@@ -33,26 +34,31 @@ class Table {
   std::int64_t size() const { return length(rows_); }
   const T& operator[](std::int64_t row) const { return rows_[static_cast<std::size_t>(row)]; }
 
-  /// The host's rows, once queued work has finished with them. Follow with `upload`.
+  /// Waits for queued work, and returns the host's copy for writing. Call `upload` afterwards.
   T* edit() {
     executor_->fence();
     return rows_.data();
   }
 
-  /// Shows the first `count` rows to later kernels.
+  /// Makes the first `count` rows of the host's copy visible to kernels that are launched later.
   void upload(std::int64_t count) {
-    if (copy_) executor_->upload(copy_.get(), rows_.data(), bytes(count));
+    if (device_copy_) executor_->upload(device_copy_.get(), rows_.data(), bytes(count));
   }
 
-  /// Waits for what kernels wrote, and shows it to the host.
-  void download() { executor_->download(rows_.data(), copy_.get(), copy_ ? bytes(size()) : 0); }
+  /// Waits for queued kernels, and makes what they wrote visible in the host's copy.
+  void download() {
+    executor_->download(rows_.data(), device_copy_.get(), device_copy_ ? bytes(size()) : 0);
+  }
 
+  /// The rows, for a kernel to read.
   DevicePointer<const T> input() const {
-    return DevicePointer<const T>(copy_ ? static_cast<const T*>(copy_.get()) : rows_.data());
+    return DevicePointer<const T>(device_copy_ ? static_cast<const T*>(device_copy_.get())
+                                               : rows_.data());
   }
 
+  /// The rows, for a kernel to write.
   DevicePointer<T> output() {
-    return DevicePointer<T>(copy_ ? static_cast<T*>(copy_.get()) : rows_.data());
+    return DevicePointer<T>(device_copy_ ? static_cast<T*>(device_copy_.get()) : rows_.data());
   }
 
  private:
@@ -62,7 +68,7 @@ class Table {
 
   const Executor* executor_ = nullptr;
   std::vector<T> rows_;
-  Buffer copy_;
+  Buffer device_copy_;
 };
 
 }  // namespace talweg::detail

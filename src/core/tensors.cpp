@@ -21,7 +21,8 @@ Shape row_major_strides(const Shape& shape) {
 namespace detail {
 namespace {
 
-/// Leaves room to multiply by an element's size and a few state arrays.
+/// This limit leaves room in 64 bits to multiply a count by an element's size and by a few state
+/// arrays.
 constexpr std::int64_t most_elements = std::int64_t{1} << 56;
 
 }  // namespace
@@ -33,7 +34,8 @@ std::vector<Region> split_range(const Shape& shape, std::int64_t begin, std::int
   const Shape strides = row_major_strides(shape);
   std::vector<Region> regions;
   while (begin < end) {
-    // Take as many whole slabs as fit, along the outermost axis where one starts.
+    // Find the outermost axis for which a whole slice starts at `begin` and fits in the range. Then
+    // take as many consecutive slices along that axis as fit.
     int axis = 0;
     while (begin % strides[axis] != 0 || strides[axis] > end - begin) ++axis;
     Region region = whole(shape);
@@ -173,7 +175,7 @@ void check_writable(const Tensor& tensor, std::string_view what) {
   }
   if (tensor.size() == 0) return;
   const Shape order = axis_order(tensor);
-  std::int64_t reach = 0;  // of the axes inside the current one
+  std::int64_t reach = 0;  // the largest offset that the axes inside the current one can give
   for (int place = tensor.rank() - 1; place >= 0; --place) {
     const int axis = static_cast<int>(order[place]);
     const std::int64_t stride = std::abs(tensor.strides[axis]);

@@ -34,14 +34,14 @@ decltype(auto) with_real_type(ScalarType type, Function&& function) {
   return type == ScalarType::float32 ? function(0.0F) : function(0.0);
 }
 
-/// The same, for any type.
+/// Like with_real_type, but `type` may also be an integer type.
 template <class Function>
 decltype(auto) with_type(ScalarType type, Function&& function) {
   if (is_real(type)) return with_real_type(type, function);
   return type == ScalarType::int32 ? function(std::int32_t{}) : function(std::int64_t{});
 }
 
-/// The same, with an unsigned integer of that type's size.
+/// Calls `function` with a zero of the unsigned integer type that has the same size as `type`.
 template <class Function>
 decltype(auto) with_word_type(ScalarType type, Function&& function) {
   return size_of(type) == 4 ? function(std::uint32_t{}) : function(std::uint64_t{});
@@ -69,8 +69,9 @@ struct Interval {
 /// The region that covers all of an array.
 Region whole(const Shape& shape);
 
-/// The regions, in order, that make up the elements [begin, end) of a row-major array. There are
-/// fewer than twice as many as axes, and each is itself a run of consecutive elements.
+/// Splits the elements [begin, end) of a row-major array into rectangular regions, in order. Each
+/// region is itself a run of consecutive elements. An array with d axes gives fewer than 2d
+/// regions.
 std::vector<Region> split_range(const Shape& shape, std::int64_t begin, std::int64_t end);
 
 /// The part of `a` that is also in `b`. It may be empty.
@@ -79,7 +80,7 @@ Region intersect(const Region& a, const Region& b);
 /// `region`, with its offset counted from `origin`.
 Region relative_to(Region region, const Shape& origin);
 
-/// The distance of the element at `index` from the first.
+/// The offset, in elements, of the element at `index` from the array's first element.
 std::int64_t offset_of(const Shape& index, const Shape& strides);
 
 Tensor slice(const Tensor& tensor, const Region& region);
@@ -93,13 +94,14 @@ struct Patch {
   Tensor data;
 };
 
-/// An interval of an array like `model`, stored densely at `data`.
+/// Views the buffer `data` as patches. The buffer holds, without gaps, the elements `interval` of
+/// an array with the shape, type and kind of memory of `model`.
 std::vector<Patch> dense_patches(const Tensor& model, Interval interval, void* data);
 
 /// The axes, from the longest stride to the shortest.
 Shape axis_order(const Tensor& tensor);
 
-/// The strides of a dense array whose axes nest in that order.
+/// The strides of a dense array whose axes, from the outermost to the innermost, are `order`.
 Shape dense_strides(const Shape& shape, const Shape& order);
 
 /// Whether the elements are consecutive in memory, in row-major order.
@@ -108,10 +110,11 @@ bool is_row_major(const Tensor& tensor);
 /// Throws unless there are at most seven extents, none negative, whose product is addressable.
 void check_shape(const Shape& shape, std::string_view what);
 
-/// Throws unless `tensor` describes a real place in memory. `what` starts the message.
+/// Throws unless `tensor` has a valid type, shape and strides and, if it has elements, an aligned
+/// pointer that is not null. `what` names the tensor at the start of the message.
 void check_tensor(const Tensor& tensor, std::string_view what);
 
-/// Throws unless it is writable, with no two elements at one address.
+/// Throws unless `tensor` is writable, and has no two elements at the same address.
 void check_writable(const Tensor& tensor, std::string_view what);
 
 /// Throws unless `tensor` has the shape and type of `model`.

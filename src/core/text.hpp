@@ -27,10 +27,10 @@ std::string concat(const Parts&... parts) {
   return text;
 }
 
-/// `text` in double quotes, shortened and with control characters made visible.
+/// `text` in double quotes, cut short if it is long, and with "?" for each control character.
 std::string quote(std::string_view text);
 
-/// "a", "a or b", "a, b or c".
+/// Joins words into a list for a message: "a", "a or b", "a, b or c".
 std::string enumerate(const std::vector<std::string_view>& words, std::string_view conjunction);
 
 std::vector<std::string_view> split(std::string_view text, char separator);
@@ -40,7 +40,7 @@ std::string lower_case(std::string_view text);
 /// The candidate that `word` is most likely a misspelling of, or "" if none is near.
 std::string_view closest(std::string_view word, const std::vector<std::string_view>& candidates);
 
-/// Orders names with numbers by value, so that "layer2" comes before "layer10".
+/// Compares names, with runs of digits ordered as numbers, so that "layer2" comes before "layer10".
 struct NaturalOrder {
   bool operator()(std::string_view a, std::string_view b) const;
 };

@@ -5,7 +5,8 @@
 namespace talweg::detail {
 namespace {
 
-/// A tensor as (before, side, after) around one axis.
+/// A tensor's shape collapsed to three axes, (before, side, after), where `side` is the extent of
+/// the chosen axis.
 struct Split {
   Index before = 1, side, after = 1;
 
@@ -15,7 +16,7 @@ struct Split {
   }
 };
 
-/// (outer, inner, after) → (inner, outer, after).
+/// Copies tensors of shape (outer, inner, after), and swaps their first two axes.
 template <class T>
 void swap_axes(Worker& worker, Matrices<T> to, Matrices<T> from, Index outer, Index inner,
                Index after) {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Products along one axis of dense row-major tensors, each held as one matrix of a batch.
+// Products along one axis of dense row-major tensors. Each tensor is stored as one matrix of a
+// batch, and `shape` gives its true shape.
 
 #include <talweg/shape.hpp>
 
@@ -8,8 +9,8 @@
 
 namespace talweg::detail {
 
-/// Applies `matrix`, which may be transposed, to each vector along `axis` of `from`. A symmetric
-/// one is applied in whichever way is faster. `to` is not `from`.
+/// Applies `matrix`, which may be transposed, to each vector along `axis` of `from`. If `symmetric`
+/// is set, the matrix or its transpose is used, whichever is faster. `to` must not alias `from`.
 template <class T>
 void multiply_along(Worker& worker, Matrices<T> to, Matrices<T> from, const Shape& shape, int axis,
                     Matrices<T> matrix, bool symmetric);
@@ -19,7 +20,7 @@ template <class T>
 void gram_along(Worker& worker, Matrices<T> s, Matrices<T> tensor, const Shape& shape, int axis,
                 double alpha, double beta);
 
-/// The most tensors that either takes from the worker.
+/// The most temporary tensors that multiply_along or gram_along takes from the worker's scratch.
 inline int axis_temporaries(const Shape& shape) { return shape.rank() > 2 ? 1 : 0; }
 
 }  // namespace talweg::detail

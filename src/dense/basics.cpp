@@ -4,7 +4,7 @@
 
 namespace talweg::detail {
 
-// In tiles, which stay in the cache.
+// The copy goes tile by tile, so that the transposed reads stay in the cache.
 template <class T>
 void mirror(Worker& worker, Matrices<T> a) {
   constexpr Index edge = 16;
@@ -62,7 +62,7 @@ void squared_distance(Worker& worker, Numbers totals, Matrices<T> a, double shif
 
 template <class T>
 void full_gram(Worker& worker, Matrices<T> c, Matrices<T> a) {
-  // On a small matrix, half a product saves less than mirroring it costs.
+  // On a small matrix, computing only one triangle saves less time than mirroring it costs.
   if (c.rows < 256 || worker.on_device()) return multiply(worker, c, a, a.t(!a.transposed));
   gram(worker, c, a);
   mirror(worker, c);
@@ -75,7 +75,8 @@ void sort_rows(Worker& worker, Matrices<T> to, Matrices<T> from, Matrices<T> key
   const auto places = worker.take<std::int32_t>(keys);
   const auto unsorted = worker.take<T>(keys);
   assign(worker, unsorted, keys);
-  // Counting needs no exchange between threads. A NaN goes first, so that every place is taken.
+  // Each key finds its place by counting the keys that sort before it, which needs no communication
+  // between threads. NaNs sort first, so that every place is filled exactly once.
   each(
       worker, keys, KOKKOS_LAMBDA(Index b, Index, Index i) {
         const T own = unsorted(b, i);

@@ -6,11 +6,11 @@
 
 namespace talweg::detail {
 
-/// to ← from, element by element. They may be the same.
+/// to ← from, element by element. The two may be the same matrices.
 template <class To, class From>
 void assign(Worker& worker, Matrices<To> to, Matrices<From> from);
 
-/// to ← α·from + β·I. They may be the same.
+/// to ← α·from + β·I. `to` and `from` may be the same matrices.
 template <class T>
 void scale_and_shift(Worker& worker, Matrices<T> to, Matrices<T> from, double alpha, double beta);
 
@@ -29,12 +29,13 @@ void mirror(Worker& worker, Matrices<T> a);
 template <class T>
 void full_gram(Worker& worker, Matrices<T> c, Matrices<T> a);
 
-/// Puts `keys` in rising order, and the rows of `to` in that order of those of `from`. Ties keep
-/// their order.
+/// Sorts `keys` into ascending order, and copies the rows of `from` to `to` in the matching order.
+/// The sort is stable.
 template <class T>
 void sort_rows(Worker& worker, Matrices<T> to, Matrices<T> from, Matrices<T> keys);
 
-/// Scratch for the sums and sorts of one matrix with so many rows and elements, and a few Numbers.
+/// The scratch bytes for the sums and sorts on one matrix of `rows` rows and `size` elements, and
+/// for a few Numbers.
 constexpr std::int64_t small_needs(std::int64_t rows, std::int64_t size) {
   return 12 * Needs::of(rows) + Needs::of(size / 4096) + 1024;
 }

@@ -11,13 +11,14 @@ namespace {
 using Indexes = std::vector<std::int64_t>;
 using Jobs = std::vector<BlockScheduler::Job>;
 
-/// A GPU's batch takes at most this much scratch, unless one job needs more.
+/// A batch on a GPU takes at most this much scratch, unless a single job needs more.
 constexpr std::int64_t batch_bytes = std::int64_t{1} << 29;
 
-/// Below this many operations, a library's threads cost more than they gain.
+/// Below this many floating-point operations, running one job on all of a library's threads costs
+/// more than it gains.
 constexpr double worth_sharing = 5e7;
 
-Indexes dearest_first(const Jobs& jobs, double BlockScheduler::Job::*cost) {
+Indexes costliest_first(const Jobs& jobs, double BlockScheduler::Job::*cost) {
   Indexes order(jobs.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
@@ -25,16 +26,18 @@ Indexes dearest_first(const Jobs& jobs, double BlockScheduler::Job::*cost) {
   return order;
 }
 
-/// On the host: those that would keep one thread busy long after the others had finished.
+/// The jobs that each get the whole executor, in index order. On a GPU that is every job. On the
+/// host it is the jobs that would keep one thread busy long after the other threads had finished.
 Indexes jobs_to_share(const Executor& executor, const Jobs& jobs) {
   const int threads = executor.concurrency();
   double rest = 0;
   for (const BlockScheduler::Job& job : jobs) rest += job.light_cost;
   Indexes shared;
-  for (const std::int64_t i : dearest_first(jobs, &BlockScheduler::Job::light_cost)) {
+  for (const std::int64_t i : costliest_first(jobs, &BlockScheduler::Job::light_cost)) {
     const double cost = jobs[i].light_cost;
-    const bool holds_up = cost >= worth_sharing && (threads == 1 || cost > 1.25 * rest / threads);
-    if (!holds_up && !executor.is_device()) break;
+    const bool is_bottleneck =
+        cost >= worth_sharing && (threads == 1 || cost > 1.25 * rest / threads);
+    if (!is_bottleneck && !executor.is_device()) break;
     shared.push_back(i);
     rest -= cost;
   }
@@ -42,7 +45,7 @@ Indexes jobs_to_share(const Executor& executor, const Jobs& jobs) {
   return shared;
 }
 
-/// With each count set to the longest batch that the job may start.
+/// The Needs of each shared job, with `count` set to the longest batch that may start at that job.
 std::vector<Needs> batch_needs(const Executor& executor, const Jobs& jobs, const Indexes& shared) {
   std::vector<Needs> needs;
   for (const std::int64_t i : shared) needs.push_back(jobs[i].needs);
@@ -54,13 +57,14 @@ std::vector<Needs> batch_needs(const Executor& executor, const Jobs& jobs, const
   return needs;
 }
 
-/// Hands the other jobs, dearest first, each to the lane with the least work.
-std::vector<Indexes> deal(const Executor& executor, const Jobs& jobs, const Indexes& shared,
-                          double BlockScheduler::Job::*cost) {
+/// Assigns the jobs that are not shared, costliest first, each to the lane with the least work so
+/// far.
+std::vector<Indexes> assign_to_lanes(const Executor& executor, const Jobs& jobs,
+                                     const Indexes& shared, double BlockScheduler::Job::*cost) {
   std::vector<Indexes> lanes(
       std::min<std::int64_t>(executor.concurrency(), length(jobs) - length(shared)));
   std::vector<double> loads(lanes.size());
-  for (const std::int64_t i : dearest_first(jobs, cost)) {
+  for (const std::int64_t i : costliest_first(jobs, cost)) {
     if (std::binary_search(shared.begin(), shared.end(), i)) continue;
     const auto lightest = std::min_element(loads.begin(), loads.end());
     *lightest += jobs[i].*cost;
@@ -77,7 +81,7 @@ std::vector<Needs> needs_of(const Jobs& jobs, const std::array<Indexes, 2>& roun
   return needs;
 }
 
-std::int64_t estimate(const std::vector<Needs>& needs) {
+std::int64_t estimate_scratch(const std::vector<Needs>& needs) {
   std::int64_t most = 0;
   for (const auto& [bytes, side, count] : needs)
     most = std::max(most, count * bytes + 2 * Needs::of(side * side));
@@ -91,13 +95,14 @@ struct LaneTask {
 
 }  // namespace
 
-BlockScheduler::BlockScheduler(const Executor& executor, bool portable, std::string label, const Jobs& jobs)
+BlockScheduler::BlockScheduler(const Executor& executor, bool portable, std::string label,
+                               const Jobs& jobs)
     : executor_(executor),
       shared_(jobs_to_share(executor, jobs)),
       shared_needs_(batch_needs(executor, jobs, shared_)),
       launcher_(executor, Worker::Mode::launching, portable, std::move(label), shared_needs_) {
-  const std::vector<Indexes> light = deal(executor, jobs, shared_, &Job::light_cost);
-  const std::vector<Indexes> heavy = deal(executor, jobs, shared_, &Job::heavy_cost);
+  const std::vector<Indexes> light = assign_to_lanes(executor, jobs, shared_, &Job::light_cost);
+  const std::vector<Indexes> heavy = assign_to_lanes(executor, jobs, shared_, &Job::heavy_cost);
   for (std::size_t k = 0; k < light.size(); ++k) {
     const std::array own{light[k], heavy[k]};
     lanes_.push_back({Worker(executor, Worker::Mode::one_thread, portable, launcher_.label(),
@@ -108,16 +113,17 @@ BlockScheduler::BlockScheduler(const Executor& executor, bool portable, std::str
 
 std::int64_t BlockScheduler::scratch_bytes(const Executor& executor, const Jobs& jobs) {
   const Indexes shared = jobs_to_share(executor, jobs);
-  const std::vector<Indexes> light = deal(executor, jobs, shared, &Job::light_cost);
-  const std::vector<Indexes> heavy = deal(executor, jobs, shared, &Job::heavy_cost);
-  std::int64_t bytes = estimate(batch_needs(executor, jobs, shared));
+  const std::vector<Indexes> light = assign_to_lanes(executor, jobs, shared, &Job::light_cost);
+  const std::vector<Indexes> heavy = assign_to_lanes(executor, jobs, shared, &Job::heavy_cost);
+  std::int64_t bytes = estimate_scratch(batch_needs(executor, jobs, shared));
   for (std::size_t k = 0; k < light.size(); ++k)
-    bytes += estimate(needs_of(jobs, {light[k], heavy[k]}));
+    bytes += estimate_scratch(needs_of(jobs, {light[k], heavy[k]}));
   return bytes;
 }
 
 void BlockScheduler::run(bool heavy, const Joins& joins, const Work& work) {
-  if (!executor_.is_device()) executor_.fence();  // a library on the host does not queue
+  // A host library runs at once, and does not wait for queued kernels.
+  if (!executor_.is_device()) executor_.fence();
   for (std::int64_t k = 0, count = 0; k < length(shared_); k += count) {
     for (count = 1; count < shared_needs_[k].count && joins(shared_[k + count]);) ++count;
     work(launcher_, shared_[k], count);

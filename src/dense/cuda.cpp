@@ -1,4 +1,5 @@
-// The dense routines from cuBLAS and cuSOLVER. Those are column-major, so each sees our transposes.
+// The dense routines from cuBLAS and cuSOLVER. Those libraries are column-major, so they see each
+// of our row-major matrices as its transpose.
 
 #include <cublas_v2.h>
 #include <cusolverDn.h>
@@ -83,7 +84,8 @@ class Cuda final : public Routines<T> {
     mark_failures(worker, info, values, 0);
   }
 
-  // cuSOLVER cannot form a batch of Q, and the portable launches each cover the batch.
+  // cuSOLVER has no batched orgqr, so a batch of small matrices goes to the portable routine, whose
+  // launches each cover the whole batch.
   void orthonormalize(Worker& worker, M a) override {
     const int n = a.rows;
     if (is_batched(a.count, n)) return portable_->orthonormalize(worker, a);
@@ -117,7 +119,8 @@ class Cuda final : public Routines<T> {
            ", not ", side, "; choose a smaller block_size");
     const int n = side;
     const int small = std::min(n, batched_side);
-    // The batched routine changes its method above 32, so a smaller side may need more.
+    // syevjBatched changes its algorithm above a side of 32, so a smaller matrix may need more
+    // workspace than a larger one.
     const int size = std::max({eigen_work(count, std::min(n, 32)), eigen_work(count, small),
                                eigen_work(1, n), factor_work(n)});
     return std::max(Needs::of(size, sizeof(T)) + Needs::of(n) + Needs::of(count),

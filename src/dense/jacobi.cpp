@@ -8,8 +8,9 @@
 namespace talweg::detail {
 namespace {
 
-/// A round of a tournament, in which the indices meet in disjoint pairs. After `players` − 1 rounds
-/// all have met. If their number is odd, the last player is a dummy.
+/// One round of a round-robin ordering, which splits the indices (the players) into disjoint pairs.
+/// After `players` − 1 rounds, every two indices have been paired. If the matrix has an odd side,
+/// the last player is a dummy.
 struct Round {
   Index players, number;
 
@@ -26,13 +27,13 @@ KOKKOS_FORCEINLINE_FUNCTION void rotate(T& x, T& y, T cosine, T sine) {
   x = new_x;
 }
 
-/// Row 0 of `turns` gets each pair's cosine and row 1 its sine: the smaller rotation that clears
-/// it.
+/// For each pair (p, q), chooses the smaller of the rotations that make A(p, q) zero. Row 0 of
+/// `rotations` receives the cosines, and row 1 the sines.
 template <class T>
-void choose_rotations(Worker& worker, Matrices<T> turns, Matrices<T> a, Numbers negligible,
+void choose_rotations(Worker& worker, Matrices<T> rotations, Matrices<T> a, Numbers negligible,
                       Round round) {
   each(
-      worker, turns.row(0), KOKKOS_LAMBDA(Index b, Index, Index pair) {
+      worker, rotations.row(0), KOKKOS_LAMBDA(Index b, Index, Index pair) {
         const Index p = round.first(pair);
         const Index q = round.second(pair);
         double tangent = 0;
@@ -41,17 +42,20 @@ void choose_rotations(Worker& worker, Matrices<T> turns, Matrices<T> a, Numbers 
           tangent = (cotangent < 0 ? -1 : 1) / (fabs(cotangent) + sqrt(1 + square(cotangent)));
         }
         const double cosine = 1 / sqrt(1 + square(tangent));
-        turns(b, 0, pair) = static_cast<T>(cosine);
-        turns(b, 1, pair) = static_cast<T>(tangent * cosine);
+        rotations(b, 0, pair) = static_cast<T>(cosine);
+        rotations(b, 1, pair) = static_cast<T>(tangent * cosine);
       });
 }
 
-/// A ← J·A·Jᵀ and V ← J·V. A thread takes the four entries where two pairs cross.
+/// A ← J·A·Jᵀ and V ← J·V. Each thread updates the 2×2 block in the rows of one pair and the
+/// columns of another.
 template <class T>
-void apply_rotations(Worker& worker, Matrices<T> turns, Matrices<T> a, Matrices<T> v, Round round) {
+void apply_rotations(Worker& worker, Matrices<T> rotations, Matrices<T> a, Matrices<T> v,
+                     Round round) {
   const Index n = a.rows;
   each(
-      worker, {a.count, turns.columns, turns.columns}, KOKKOS_LAMBDA(Index b, Index i, Index j) {
+      worker, {a.count, rotations.columns, rotations.columns},
+      KOKKOS_LAMBDA(Index b, Index i, Index j) {
         const Index rows[2] = {round.first(i), round.second(i)};
         const Index columns[2] = {round.first(j), round.second(j)};
         T x[2][2] = {};
@@ -63,11 +67,11 @@ void apply_rotations(Worker& worker, Matrices<T> turns, Matrices<T> a, Matrices<
           }
         }
         for (int c = 0; c < 2; ++c) {
-          rotate(x[0][c], x[1][c], turns(b, 0, i), turns(b, 1, i));
-          rotate(y[0][c], y[1][c], turns(b, 0, i), turns(b, 1, i));
+          rotate(x[0][c], x[1][c], rotations(b, 0, i), rotations(b, 1, i));
+          rotate(y[0][c], y[1][c], rotations(b, 0, i), rotations(b, 1, i));
         }
-        for (auto& row : x) rotate(row[0], row[1], turns(b, 0, j), turns(b, 1, j));
-        if (i == j && turns(b, 1, i) != 0) x[0][1] = x[1][0] = 0;
+        for (auto& row : x) rotate(row[0], row[1], rotations(b, 0, j), rotations(b, 1, j));
+        if (i == j && rotations(b, 1, i) != 0) x[0][1] = x[1][0] = 0;
         for (int r = 0; r < 2 && rows[r] < n; ++r) {
           for (int c = 0; c < 2 && columns[c] < n; ++c) {
             a(b, rows[r], columns[c]) = x[r][c];
@@ -77,12 +81,13 @@ void apply_rotations(Worker& worker, Matrices<T> turns, Matrices<T> a, Matrices<
       });
 }
 
-/// How many entries below the diagonal of each matrix still matter.
+/// Counts the entries below the diagonal of each matrix that are not yet negligible.
 template <class T>
 void count_remaining(Worker& worker, Numbers remaining, Matrices<T> a, Numbers negligible) {
   sum(
       worker, remaining, a, KOKKOS_LAMBDA(Index b, Index r, Index c) {
-        // Rounding parts the triangles a little, and a rotation may be chosen from either.
+        // Rounding makes the two triangles differ a little, and a rotation may be chosen from
+        // either triangle.
         const bool matters =
             square(a(b, r, c)) > negligible(b) && square(a(b, c, r)) > negligible(b);
         return c < r && matters ? 1.0 : 0.0;
@@ -97,12 +102,13 @@ void jacobi_eigen(Worker& worker, Matrices<T> a, Matrices<T> values) {
   const Index n = a.rows;
   const Index players = n + n % 2;
   const auto vectors = worker.take<T>(a);
-  const auto turns = worker.take<T>({a.count, 2, players / 2});
+  const auto rotations = worker.take<T>({a.count, 2, players / 2});
   const Numbers negligible = worker.numbers(a.count);
   const Numbers remaining = worker.numbers(a.count);
   set_identity(worker, vectors);
 
-  // A matrix that has converged is not touched again, so its batch does not show in its bits.
+  // A matrix that has converged is not rotated again, so its result is bitwise independent of the
+  // other matrices in its batch.
   const double share = square(std::numeric_limits<T>::epsilon() / static_cast<double>(n));
   squared_distance(worker, negligible, a, 0);
   scale_and_shift(worker, negligible, negligible, share, 0);
@@ -116,8 +122,8 @@ void jacobi_eigen(Worker& worker, Matrices<T> a, Matrices<T> values) {
           if (remaining(b) == 0) negligible(b) *= 1e30;
         });
     for (Round round{players, 0}; round.number + 1 < players; ++round.number) {
-      choose_rotations(worker, turns, a, negligible, round);
-      apply_rotations(worker, turns, a, vectors, round);
+      choose_rotations(worker, rotations, a, negligible, round);
+      apply_rotations(worker, rotations, a, vectors, round);
     }
   }
   const T nan = std::numeric_limits<T>::quiet_NaN();

@@ -4,7 +4,8 @@
 
 namespace talweg::detail {
 
-/// Routines::eigen by Jacobi's method, with the rotations of a round all at once.
+/// Implements Routines::eigen by Jacobi's method, and applies rotations of disjoint index pairs in
+/// parallel.
 template <class T>
 void jacobi_eigen(Worker& worker, Matrices<T> a, Matrices<T> values);
 

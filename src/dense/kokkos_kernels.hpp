@@ -4,9 +4,9 @@
 
 namespace talweg::detail {
 
-/// Routines::product on host memory through Kokkos Kernels. It returns false, and does nothing, if
-/// that was built without a BLAS. Each call opens a Kokkos Tools region, which threads must not do
-/// side by side.
+/// Computes Routines::product on host memory through Kokkos Kernels. Returns false, and does
+/// nothing, if Kokkos Kernels was built without a BLAS. Each call opens a Kokkos Tools region, so
+/// threads must not call this concurrently.
 template <class T>
 bool kernels_product(Matrices<T> c, Matrices<T> a, Matrices<T> b, T alpha, T beta);
 

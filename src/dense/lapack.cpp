@@ -1,4 +1,5 @@
-// The dense routines from BLAS and LAPACK. Those are column-major, so each sees our transposes.
+// The dense routines from BLAS and LAPACK. Those libraries are column-major, so they see each of
+// our row-major matrices as its transpose.
 
 #include <algorithm>
 #include <cstddef>
@@ -77,7 +78,7 @@ class Lapack final : public Routines<T> {
     }
   }
 
-  // These two calls report only wrong arguments.
+  // `info` is not checked, because geqrf and orgqr report only invalid arguments.
   void orthonormalize(Worker& worker, M a) override {
     const Worker::Frame frame(worker);
     const int n = a.rows;
@@ -100,9 +101,10 @@ class Lapack final : public Routines<T> {
 
  private:
   static constexpr T nan = std::numeric_limits<T>::quiet_NaN();
-  static constexpr int panel = 64;  ///< room for the blocked algorithms
+  static constexpr int panel = 64;  ///< the panel width that the workspace allows for
 
-  // The documented minimum for syevd. A query would return it in T, and a float rounds it down.
+  // The documented minimum workspace of syevd, plus room for the blocked algorithms. A workspace
+  // query would return the size as a T, and a float may round it down.
   static std::int64_t real_work(std::int64_t n) {
     return 1 + 6 * n + 2 * n * n + panel * (n + panel + 1);
   }
@@ -119,11 +121,12 @@ class Lapack final : public Routines<T> {
   }
 
   template <class Single, class Double>
-  static auto pick([[maybe_unused]] Single* single, [[maybe_unused]] Double* twice) {
+  static auto pick([[maybe_unused]] Single* float_routine,
+                   [[maybe_unused]] Double* double_routine) {
     if constexpr (std::is_same_v<T, float>) {
-      return single;
+      return float_routine;
     } else {
-      return twice;
+      return double_routine;
     }
   }
 };

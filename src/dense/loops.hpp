@@ -1,6 +1,7 @@
 #pragma once
 
-// Loops and sums over the elements of a batch, wherever its Worker runs.
+// Loops and sums over the elements of a batch of matrices, on the host or the device as the Worker
+// decides. The indices (b, r, c) are the matrix in the batch, the row and the column.
 
 #include <algorithm>
 #include <array>
@@ -14,10 +15,12 @@ namespace talweg::detail {
 
 using Index = std::int64_t;
 
-/// Each matrix is cut into parts this long: a host thread's or a GPU team's unit of work.
+/// Each matrix is cut into parts of this many elements. A part is the unit of work of a host thread
+/// or a GPU team.
 inline constexpr Index part_size = 16384;
 
-/// Calls `visit(b, r, first column, end column)` along the rows of one part.
+/// Calls `visit(b, r, first column, end column)` for each row of one part. Parts are numbered
+/// across the whole batch.
 template <class Visit>
 inline void walk_part(const Extent& extent, Index part, const Visit& visit) {
   const Index parts = divide_up(extent.size(), part_size);
@@ -83,7 +86,7 @@ void each(Worker& worker, const Extent extent, const Op& op) {
   worker.spread(extent.count * divide_up(extent.size(), part_size), std::cref(body));
 }
 
-/// In a fixed number of lanes, which vectorises.
+/// Sums `op` over one part. It uses a fixed number of accumulators, so that the loop vectorises.
 template <class Op>
 inline double sum_part(const Extent& extent, Index part, const Op op) {
   constexpr Index width = 64;
@@ -101,11 +104,11 @@ inline double sum_part(const Extent& extent, Index part, const Op op) {
   return lanes[0];
 }
 
-/// Adds the parts of each matrix in order.
+/// totals(b) ← the partial sums of matrix b, added in order.
 void add_partials(Worker& worker, const Numbers& totals, const Numbers& partials);
 
-/// totals(b) ← the sum of `op(b, r, c)`, which is called once for each index and may write. The
-/// result depends on neither the threads nor the vector width.
+/// totals(b) ← the sum of `op(b, r, c)` over r and c. `op` is called once for each index, and may
+/// write. The result depends on neither the number of threads nor the vector width.
 template <class Op>
 void sum(Worker& worker, const Numbers& totals, const Extent extent, const Op& op) {
   const Worker::Frame frame(worker);
@@ -129,7 +132,7 @@ void sum(Worker& worker, const Numbers& totals, const Extent extent, const Op& o
 /// Each matrix as one long row, for a loop that indexes its elements as (b, i).
 inline Extent flat(const Extent& extent) { return {extent.count, 1, extent.size()}; }
 
-/// The row and the column are unused.
+/// One index for each matrix, for a loop that uses only b.
 inline Extent once_each(const Extent& extent) { return {extent.count, 1, 1}; }
 
 }  // namespace talweg::detail

@@ -6,19 +6,20 @@
 
 namespace talweg::detail {
 
-/// The index space of a loop over equal matrices.
+/// The shape of a batch: `count` matrices of equal size. It is also the index space of a loop.
 struct Extent {
   std::int64_t count = 0, rows = 0, columns = 0;
 
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t size() const { return rows * columns; }
 };
 
-/// `count` dense row-major matrices, `stride` elements apart. Only kernels read the elements.
+/// A view of `count` dense row-major matrices, `stride` elements apart. The elements may be in
+/// device memory, so only kernels may read them.
 template <class T>
 struct Matrices : Extent {
   T* data = nullptr;
   std::int64_t stride = 0;
-  bool transposed = false;  ///< as an operand of a product; nothing else looks at it
+  bool transposed = false;  ///< applies only where the matrices are an operand of a product
 
   explicit operator bool() const { return data != nullptr; }
 
@@ -30,16 +31,17 @@ struct Matrices : Extent {
     return data[b * stride + r * columns + c];
   }
 
-  /// Entry (r, c) of the operand, whether or not it is transposed.
+  /// Entry (r, c) of matrix b, or of its transpose if `transposed` is set.
   KOKKOS_FORCEINLINE_FUNCTION T operand(std::int64_t b, std::int64_t r, std::int64_t c) const {
     return transposed ? (*this)(b, c, r) : (*this)(b, r, c);
   }
 
-  /// The length of the sums in a product that has this on the left.
+  /// The inner dimension of a product whose left operand this is.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t depth() const { return transposed ? rows : columns; }
 
   T* at(std::int64_t b) const { return data + b * stride; }
 
+  /// The same matrices, with `transposed` set to `transpose`.
   Matrices t(bool transpose = true) const { return {*this, data, stride, transpose}; }
 
   /// The same elements in another shape.

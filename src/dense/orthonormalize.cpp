@@ -18,8 +18,8 @@ struct Convert {
   }
 };
 
-/// One step of modified Gram-Schmidt. Each later row loses its component along row `pivot`, and the
-/// next row, which is then final, is normalised. One thread takes a whole row.
+/// One step of modified Gram-Schmidt. It subtracts from each later row its component along row
+/// `pivot`, and normalises row pivot + 1, which is then final. One thread takes a whole row.
 struct Eliminate {
   DevicePointer<double> matrix;
   std::int64_t columns, pivot;
@@ -60,7 +60,8 @@ void orthonormalize_rows(const Executor& executor, const Tensor& matrix, double 
   with_real_type(matrix.type, [&](auto zero) {
     using T = decltype(zero);
     launch(executor, label, matrix.size(), Convert<double, T>{doubles, elements_of<T>(matrix), 1});
-    // The second pass removes what rounding left in the first, however ill-conditioned the rows.
+    // The second pass removes the rounding errors of the first, however ill-conditioned the rows
+    // are.
     for (int pass = 0; pass < 2; ++pass) {
       for (std::int64_t pivot = -1; pivot + 1 < rows; ++pivot) {
         launch(executor, label, pivot < 0 ? 1 : rows - pivot - 1,

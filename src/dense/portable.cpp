@@ -22,47 +22,51 @@ void multiply_entries(Worker& worker, Matrices<T> c, Matrices<T> left, Matrices<
       });
 }
 
-/// Rows `first` and later of `a` lose twice their part along the unit vector in row k of `mirrors`,
-/// which starts at column k.
+/// Applies the Householder reflection I − 2·v·vᵀ to row `first` of `a` and all later rows. The unit
+/// vector v is row k of `reflectors`, from column k on.
 template <class T>
-void reflect(Worker& worker, Matrices<T> a, Index first, Matrices<T> mirrors, Index k) {
+void reflect(Worker& worker, Matrices<T> a, Index first, Matrices<T> reflectors, Index k) {
   each(
       worker, {a.count, 1, a.rows - first}, KOKKOS_LAMBDA(Index b, Index, Index later) {
         const Index r = first + later;
         T dot = 0;
-        for (Index c = k; c < a.columns; ++c) dot += a(b, r, c) * mirrors(b, k, c);
-        for (Index c = k; c < a.columns; ++c) a(b, r, c) -= 2 * dot * mirrors(b, k, c);
+        for (Index c = k; c < a.columns; ++c) dot += a(b, r, c) * reflectors(b, k, c);
+        for (Index c = k; c < a.columns; ++c) a(b, r, c) -= 2 * dot * reflectors(b, k, c);
       });
 }
 
-/// Householder's method. Row k becomes the normal of the mirror that clears it beyond the diagonal.
+/// Householder's method. Row k of `reflectors` becomes the unit vector of the reflection that
+/// zeroes that row to the right of the diagonal. Applying the reflections to I then gives Q.
 template <class T>
-void orthonormalize_by_mirrors(Worker& worker, Matrices<T> a) {
+void orthonormalize_by_householder(Worker& worker, Matrices<T> a) {
   const Worker::Frame frame(worker);
-  const auto mirrors = worker.take<T>(a);
+  const auto reflectors = worker.take<T>(a);
   const Index n = a.rows;
-  assign(worker, mirrors, a);
+  assign(worker, reflectors, a);
   for (Index k = 0; k < n; ++k) {
     each(
         worker, once_each(a), KOKKOS_LAMBDA(Index b, Index, Index) {
           double largest = 0;
-          for (Index c = k; c < n; ++c) largest = at_least<double>(fabs(mirrors(b, k, c)), largest);
+          for (Index c = k; c < n; ++c)
+            largest = at_least<double>(fabs(reflectors(b, k, c)), largest);
           if (largest == 0) return;
           double tail = 0;
-          for (Index c = k + 1; c < n; ++c) tail += square(mirrors(b, k, c) / largest);
-          double head = mirrors(b, k, k) / largest;
+          for (Index c = k + 1; c < n; ++c) tail += square(reflectors(b, k, c) / largest);
+          double head = reflectors(b, k, k) / largest;
           head += (head < 0 ? -1 : 1) * sqrt(square(head) + tail);
           const double norm = sqrt(square(head) + tail);
           for (Index c = k; c < n; ++c)
-            mirrors(b, k, c) = static_cast<T>((c == k ? head : mirrors(b, k, c) / largest) / norm);
+            reflectors(b, k, c) =
+                static_cast<T>((c == k ? head : reflectors(b, k, c) / largest) / norm);
         });
-    reflect(worker, mirrors, k + 1, mirrors, k);
+    reflect(worker, reflectors, k + 1, reflectors, k);
   }
   set_identity(worker, a);
-  for (Index k = n - 1; k >= 0; --k) reflect(worker, a, k, mirrors, k);
+  for (Index k = n - 1; k >= 0; --k) reflect(worker, a, k, reflectors, k);
 }
 
-/// Column by column. A pivot that is not positive gives a NaN, which every later one inherits.
+/// The Cholesky factorisation, column by column. A pivot that is not positive gives a NaN, which
+/// propagates to every later pivot.
 template <class T>
 void cholesky_by_columns(Worker& worker, Matrices<T> a) {
   const T nan = std::numeric_limits<T>::quiet_NaN();
@@ -83,7 +87,7 @@ void cholesky_by_columns(Worker& worker, Matrices<T> a) {
   }
 }
 
-/// A thread solves for one column of L⁻¹, and A⁻¹ = L⁻ᵀ·L⁻¹.
+/// Replaces L by the lower triangle of A⁻¹ = L⁻ᵀ·L⁻¹. Each thread solves for one column of L⁻¹.
 template <class T>
 void invert_by_columns(Worker& worker, Matrices<T> l) {
   const Worker::Frame frame(worker);
@@ -113,7 +117,7 @@ class Portable final : public Routines<T> {
   }
 
   void eigen(Worker& worker, M a, M values) override { jacobi_eigen(worker, a, values); }
-  void orthonormalize(Worker& worker, M a) override { orthonormalize_by_mirrors(worker, a); }
+  void orthonormalize(Worker& worker, M a) override { orthonormalize_by_householder(worker, a); }
   void cholesky(Worker& worker, M a) override { cholesky_by_columns(worker, a); }
   void invert_cholesky(Worker& worker, M l) override { invert_by_columns(worker, l); }
 

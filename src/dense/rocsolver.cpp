@@ -1,5 +1,5 @@
-// The dense routines from rocBLAS and rocSOLVER. Those are column-major, so each sees our
-// transposes.
+// The dense routines from rocBLAS and rocSOLVER. Those libraries are column-major, so they see each
+// of our row-major matrices as its transpose.
 
 #include <rocblas/rocblas.h>
 #include <rocsolver/rocsolver.h>
@@ -28,8 +28,8 @@ struct Calls;
 TALWEG_CALLS(float, s)
 TALWEG_CALLS(double, d)
 
-/// The handle keeps the libraries' own workspace, which grows only when a call needs more than
-/// ever.
+/// The rocBLAS handle owns the libraries' workspace, which grows only when a call needs more than
+/// any earlier call did.
 template <class T>
 class Rocsolver final : public Routines<T> {
   using M = Matrices<T>;
@@ -41,7 +41,7 @@ class Rocsolver final : public Routines<T> {
         portable_(portable_routines<T>()) {
     check(rocblas_set_stream(handle_.get(), stream), "rocblas_set_stream");
     check(rocblas_set_atomics_mode(handle_.get(), rocblas_atomics_not_allowed),
-          "rocblas_set_atomics_mode");  // so that runs repeat
+          "rocblas_set_atomics_mode");  // so that results are reproducible
   }
 
   void product(Worker&, M c, M a, M b, T alpha, T beta) override {
@@ -68,7 +68,8 @@ class Rocsolver final : public Routines<T> {
     mark_failures(worker, info, values, 0);
   }
 
-  // rocSOLVER cannot form a batch of Q, and the portable launches each cover the batch.
+  // rocSOLVER has no batched orgqr, so a batch of small matrices goes to the portable routine,
+  // whose launches each cover the whole batch.
   void orthonormalize(Worker& worker, M a) override {
     const int n = a.rows;
     if (is_batched(a.count, n)) return portable_->orthonormalize(worker, a);

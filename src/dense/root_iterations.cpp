@@ -11,7 +11,7 @@ namespace {
 
 constexpr int most_iterations = 100;
 
-/// x ← left·right, where either may be x. It trades places with `spare`.
+/// x ← left·right, where either factor may be x. The buffers of `x` and `spare` are swapped.
 template <class T>
 void replace(Worker& worker, Matrices<T>& x, Matrices<T> left, Matrices<T> right,
              Matrices<T>& spare) {
@@ -19,7 +19,7 @@ void replace(Worker& worker, Matrices<T>& x, Matrices<T> left, Matrices<T> right
   std::swap(x, spare);
 }
 
-/// result ← baseᵖ, by squaring. It may trade places with `spare`.
+/// result ← baseᵖ, by repeated squaring. The buffers of `result` and `spare` may be swapped.
 template <class T>
 void power(Worker& worker, Matrices<T>& result, Matrices<T> base, int p, Matrices<T>& spare) {
   assign(worker, result, base);
@@ -31,7 +31,8 @@ void power(Worker& worker, Matrices<T>& result, Matrices<T> base, int p, Matrice
   }
 }
 
-/// Whether one more step ends every iteration: each doubles the digits of M = I, or has diverged.
+/// Whether one more step is enough for the whole batch. A step doubles the number of digits to
+/// which M equals I, so each matrix must either have ‖M − I‖² ≤ ε or have diverged.
 template <class T>
 bool nearly_done(Worker& worker, Matrices<T> m) {
   const Worker::Frame frame(worker);
@@ -43,7 +44,8 @@ bool nearly_done(Worker& worker, Matrices<T> m) {
   });
 }
 
-/// The coupled Newton iteration (Guo and Higham 2006) from X = I and M = A, which it overwrites.
+/// result ← A^(−1/p), by the coupled Newton iteration (Guo and Higham 2006). It starts from X = I
+/// and M = A, which is passed in `m` and overwritten.
 ///   E = ((p+1)·I − M)/p,   X ← X·E,   M ← Eᵖ·M
 template <class T>
 void coupled_newton(Worker& worker, Matrices<T> result, Matrices<T> m, int p) {
@@ -65,7 +67,8 @@ void coupled_newton(Worker& worker, Matrices<T> result, Matrices<T> m, int p) {
   assign(worker, result, x);
 }
 
-/// The Denman-Beavers iteration with Newton's steps for its inverses: Y ← Y^½ and Z ← Y^−½.
+/// The Denman-Beavers iteration, with Newton steps in place of its matrix inverses. From Y = A,
+/// which is passed in `root`, and Z = I, it converges to Y = A^½ and Z = A^−½.
 ///   E = (3·I − Z·Y)/2,   Y ← Y·E,   Z ← E·Z
 template <class T>
 void denman_beavers(Worker& worker, Matrices<T> root, Matrices<T> inverse_root) {

@@ -10,17 +10,19 @@ struct Fraction {
   int numerator, denominator;
 };
 
-/// The fraction with the least denominator, up to `limit`, that is within 1e-6 of `value` in ratio.
+/// The fraction with the smallest denominator, up to `limit`, that equals `value` to a relative
+/// error of 1e-6.
 std::optional<Fraction> as_fraction(double value, int limit);
 
-/// X ← A^(−q/p) by matrix products alone, for a positive definite A of norm at most about 1.
-/// `by_square_roots` takes the factors of 2 in p by Denman-Beavers steps. `residuals` gets
-/// ‖A·(A^(−1/p))ᵖ − I‖², which is large or NaN where it failed.
+/// X ← A^(−q/p) by matrix products alone, where q/p is `exponent` and A is positive definite with a
+/// norm of at most about 1. The coupled Newton iteration takes the root, except that with
+/// `by_square_roots` each factor of 2 in p is taken by a Denman-Beavers square root. `residuals`
+/// receives ‖A·(A^(−1/p))ᵖ − I‖², which is large or NaN where the iteration failed.
 template <class T>
 void iterate_root(Worker& worker, Matrices<T> x, Matrices<T> a, Fraction exponent,
                   bool by_square_roots, Numbers residuals);
 
-/// The matrices like A that it takes from the worker.
+/// The number of temporary matrices of A's size that iterate_root takes from the worker's scratch.
 inline constexpr int newton_temporaries = 6;
 
 }  // namespace talweg::detail

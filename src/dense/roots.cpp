@@ -15,7 +15,7 @@ bool iterates(RootMethod method) {
   return method == RootMethod::coupled_newton || method == RootMethod::denman_beavers;
 }
 
-/// Calls `visit(first, count)` for each run of consecutive outcomes that are `wanted`.
+/// Calls `visit(first, count)` for each run of consecutive outcomes that equal `wanted`.
 template <class Visit>
 void for_runs(const Outcome* outcomes, Index count, Outcome wanted, const Visit& visit) {
   for (Index first = 0; first < count; ++first) {
@@ -26,8 +26,9 @@ void for_runs(const Outcome* outcomes, Index count, Outcome wanted, const Visit&
   }
 }
 
-/// One attempt at a batch, in precision C. An error is a squared residual over its limit, so it
-/// passes if it is at most 1. A NaN does not.
+/// The working arrays for one attempt at the roots or bases of a batch, in precision C. `errors`
+/// sums each matrix's squared residuals, each divided by its limit. A matrix passes if its error is
+/// at most 1, so a NaN fails.
 template <class C>
 struct Attempt {
   Matrices<C> a;  ///< A/‖A‖
@@ -40,8 +41,9 @@ struct Attempt {
   }
 };
 
-/// `least_ridge` is a share of the norm that eps is raised to. Where A is not finite, I takes its
-/// place, so that no library sees a NaN.
+/// Starts an attempt: forms A = scale·S + eps·I, and stores ‖A‖ and A/‖A‖. The ridge eps is raised
+/// to at least least_ridge·‖A‖. An A that is not finite is marked as failed and replaced by I, so
+/// that no library sees a NaN.
 template <class T, class C>
 void load(Worker& worker, Attempt<C> to, Matrices<T> s, const RootRequest& request,
           double least_ridge) {
@@ -74,7 +76,9 @@ void add_errors(Worker& worker, Numbers errors, Numbers squares, double weight, 
       });
 }
 
-/// Tests U·Uᵀ = I, and for eigenvectors U·A = Λ·U, on the sum of the rows: n² work, not n³.
+/// Adds to the errors the residual of U·Uᵀ = I and, if `is_exact` says that the rows of U are
+/// eigenvectors, the residual of U·A = Λ·U. Both are tested only on the sum of the rows, which
+/// takes n² work instead of n³.
 template <class C>
 void check_basis(Worker& worker, Attempt<C> attempt, bool is_exact) {
   const Worker::Frame frame(worker);
@@ -97,7 +101,8 @@ void check_basis(Worker& worker, Attempt<C> attempt, bool is_exact) {
   add_errors(worker, attempt.errors, squares, weight);
 }
 
-/// The rows of U·A, made orthonormal and sorted by their Rayleigh quotients.
+/// One step of orthogonal iteration. The new basis U is the rows of U·A, made orthonormal and
+/// sorted by their Rayleigh quotients.
 template <class C>
 void take_qr_step(Worker& worker, Attempt<C> attempt) {
   const Worker::Frame frame(worker);
@@ -116,7 +121,8 @@ void take_qr_step(Worker& worker, Attempt<C> attempt) {
   sort_rows(worker, attempt.basis, q, attempt.values);
 }
 
-/// Marks the factors that the old basis still diagonalises, and takes their values from it.
+/// Marks as skipped the factors that the old basis U still diagonalises to within `tolerance`, and
+/// takes their eigenvalues from the diagonal of U·A·Uᵀ.
 template <class C>
 void find_skips(Worker& worker, Attempt<C> attempt, double tolerance, Outcome* outcomes) {
   const Worker::Frame frame(worker);
@@ -166,7 +172,7 @@ void form_root(Worker& worker, Matrices<C> root, Attempt<C> attempt, const RootR
   full_gram(worker, root, weighted.t());
 }
 
-/// residuals ← ‖1ᵀ·X·A − 1ᵀ‖²/n.
+/// X ← A⁻¹ by a Cholesky factorisation, and residuals ← ‖1ᵀ·X·A − 1ᵀ‖²/n.
 template <class C>
 void invert(Worker& worker, Matrices<C> x, Matrices<C> a, Numbers residuals) {
   const Worker::Frame frame(worker);
@@ -184,7 +190,7 @@ void invert(Worker& worker, Matrices<C> x, Matrices<C> a, Numbers residuals) {
   squared_distance(worker, residuals, ones, 0);
 }
 
-/// For the methods that need no basis.
+/// Computes the root by Cholesky inversion or by an iteration, neither of which needs a basis.
 template <class C>
 void take_root_directly(Worker& worker, Matrices<C> root, Attempt<C> attempt,
                         const RootRequest& request) {
@@ -208,6 +214,7 @@ void take_root_directly(Worker& worker, Matrices<C> root, Attempt<C> attempt,
       });
 }
 
+/// Copies the matrices that passed their checks, and leaves the others in `to` unchanged.
 template <class T, class C>
 void commit(Worker& worker, Matrices<T> to, Matrices<C> from, Numbers errors) {
   each(
@@ -249,7 +256,7 @@ void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& re
     if (root) form_root(worker, root, attempt, request);
   }
 
-  if (root) {  // it must fit its type
+  if (root) {  // the root must not overflow T
     const Numbers squares = worker.numbers(count);
     squared_distance(worker, squares, root, 0);
     add_errors(worker, attempt.errors, squares, 1 / square(std::numeric_limits<T>::max()));
@@ -276,7 +283,8 @@ void refresh(Worker& worker, const Factors<T>& factors, const RootRequest& reque
     if (!in_double) retry(0);
     return;
   }
-  // Rounding leaves a singular S slightly indefinite, and an iteration diverges on that.
+  // Rounding leaves a singular S slightly indefinite, which makes the iterations diverge. So the
+  // failed matrices are retried with larger and larger ridges.
   const double rounding = 16 * std::numeric_limits<T>::epsilon();
   for (const double growth : {1e0, 1e2, 1e4, 1e6, 1e8}) {
     if (growth * rounding < 0.1) retry(growth * rounding);

@@ -10,30 +10,33 @@ enum class RootMethod {
   eigen,
   coupled_newton,
   denman_beavers,
-  qr,        ///< one QR step from the old basis; it gives no root
+  qr,        ///< one QR step from the old basis; meant for bases, as its eigenvalues are estimates
   cholesky,  ///< only for the exponent 1
 };
 
-/// What to take of A = scale·S + eps·I.
+/// Says how to compute the inverse root or the eigenbasis of A = scale·S + eps·I.
 struct RootRequest {
   RootMethod method = RootMethod::eigen;
   double scale = 1;
   double eps = 0;
-  double exponent = 0;     ///< the root is A^(−exponent); the iterations need a fraction
-  double tolerance = 0;    ///< keep a basis in which at most this share of A is off the diagonal
-  bool in_double = false;  ///< from the first attempt
-  /// A negative eigenvalue shows how large rounding errors are, so none counts as smaller.
+  double exponent = 0;  ///< the root is A^(−exponent); the iterations need a fraction
+  /// Keep the old basis U if the off-diagonal part of U·A·Uᵀ has a norm of at most tolerance·‖A‖.
+  double tolerance = 0;
+  bool in_double = false;  ///< work in double from the first attempt, not only in a retry
+  /// Whether to raise every eigenvalue to at least the magnitude of the most negative one. A
+  /// negative eigenvalue shows how large the rounding errors are.
   bool heeds_noise = true;
 };
 
 /// The largest denominator of an exponent that the iterations take.
 inline constexpr int longest_root = 256;
 
+/// A batch of positive semidefinite factors S, with the results that `refresh` computes from them.
 template <class T>
 struct Factors {
   Matrices<T> statistics;  ///< S, in its lower triangle
-  Matrices<T> roots;       ///< if they are wanted
-  Matrices<T> bases;       ///< likewise: eigenvectors as rows, in rising order of eigenvalue
+  Matrices<T> roots;       ///< the inverse roots; null if they are not wanted
+  Matrices<T> bases;       ///< eigenvectors as rows, by ascending eigenvalue; null if not wanted
 
   Factors part(std::int64_t first, std::int64_t count) const {
     return {statistics.part(first, count), roots.part(first, count), bases.part(first, count)};
@@ -42,17 +45,17 @@ struct Factors {
 
 enum class Outcome {
   computed,
-  skipped,  ///< the basis was good enough; a root is rebuilt in it
-  failed,   ///< in double too; the root and the basis are as they were
+  skipped,  ///< the old basis was good enough; any root was recomputed in that basis
+  failed,   ///< it failed even in double precision; the root and the basis are unchanged
 };
 
-/// Renews roots and bases, each of which is checked by its residual first, and writes an Outcome
-/// for each to host memory.
+/// Recomputes the roots and bases. A result replaces the old one only if its residual is small
+/// enough. Writes an Outcome for each factor to `outcomes`, which is in host memory.
 template <class T>
 void refresh(Worker& worker, const Factors<T>& factors, const RootRequest& request,
              Outcome* outcomes);
 
-/// The scratch bytes that it takes for each factor.
+/// The scratch bytes that `refresh` takes for each factor.
 std::int64_t refresh_bytes(RootMethod method, std::int64_t side);
 
 }  // namespace talweg::detail

@@ -7,13 +7,15 @@
 
 namespace talweg::detail {
 
-/// GPU libraries spread a batch along an axis of their grid that ends at 65,535.
+/// The most matrices in one batch. GPU libraries map a batch to a grid dimension, which is limited
+/// to 65,535.
 inline constexpr std::int64_t longest_batch = 32768;
 
 class Worker;
 
-/// What a vendor's library provides, for each matrix of a batch. No matrix is empty. Where β is 0
-/// the result is not read first. A factorisation that fails leaves a NaN, as each says.
+/// The interface to a dense linear algebra library. Each routine acts on every matrix of a batch,
+/// and no matrix may be empty. Where β is 0, the old C is not read. A factorisation that fails
+/// leaves a NaN in the place that its comment names.
 template <class T>
 class Routines {
  public:
@@ -24,28 +26,30 @@ class Routines {
   /// C ← α·A·B + β·C.
   virtual void product(Worker& worker, M c, M a, M b, T alpha, T beta) = 0;
 
-  /// C ← α·A·Aᵀ + β·C, on and below the diagonal. What is above it loses its meaning.
+  /// C ← α·A·Aᵀ + β·C, on and below the diagonal. The entries above it are left unspecified.
   virtual void gram(Worker& worker, M c, M a, T alpha, T beta) = 0;
 
-  /// Replaces a finite symmetric matrix by its eigenvectors, as rows. The eigenvalues rise, and the
-  /// first is NaN on failure. Both batches come from Worker::take.
+  /// Replaces a finite symmetric matrix by its eigenvectors, as rows. `values` receives the
+  /// eigenvalues in ascending order, and the first is NaN on failure. `a` and `values` must come
+  /// from Worker::take.
   virtual void eigen(Worker& worker, M a, M values) = 0;
 
-  /// Replaces a square matrix by the Q of A = L·Q, up to the signs of its rows. Those are
-  /// orthonormal whatever A's rank.
+  /// Replaces a square matrix A by the Q of A = L·Q, up to the signs of Q's rows. The rows are
+  /// orthonormal whatever the rank of A.
   virtual void orthonormalize(Worker& worker, M a) = 0;
 
   /// Replaces the lower triangle by the L of A = L·Lᵀ. The last element is NaN on failure.
   virtual void cholesky(Worker& worker, M a) = 0;
 
-  /// Replaces such an L by the lower triangle of A⁻¹.
+  /// Replaces the L that `cholesky` left by the lower triangle of A⁻¹.
   virtual void invert_cholesky(Worker& worker, M l) = 0;
 
-  /// The most bytes that a call takes from its worker, for `count` matrices of up to this side.
+  /// The most scratch bytes that a routine takes from its worker, for `count` matrices of up to
+  /// `side` rows and columns.
   virtual std::int64_t workspace(std::int64_t count, std::int64_t side) = 0;
 };
 
-/// In Kokkos alone.
+/// Routines that are written in Kokkos alone, and need no other library.
 template <class T>
 std::unique_ptr<Routines<T>> portable_routines();
 

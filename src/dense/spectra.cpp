@@ -11,16 +11,17 @@ namespace {
 
 constexpr double rounding = std::numeric_limits<double>::epsilon();
 
-/// Sets `to` to the whole matrix over its mean diagonal, or adds that. Returns the mean.
+/// Divides the damped matrix by the mean of its diagonal, and writes both triangles to `to`, or
+/// adds them to `to` if `accumulate` is set. Returns the mean.
 template <class T>
-double add_normalised(Worker& worker, Numbers to, const Damped<T>& from, bool keeps) {
+double add_normalised(Worker& worker, Numbers to, const Damped<T>& from, bool accumulate) {
   const auto s = from.statistics;
   const double mean = from.scale * mean_diagonal(worker, s) + from.ridge;
   const double scale = mean > 0 ? from.scale / mean : 0;
   const double ridge = mean > 0 ? from.ridge / mean : 0;
   each(
       worker, to, KOKKOS_LAMBDA(Index b, Index r, Index c) {
-        to(b, r, c) = (keeps ? to(b, r, c) : 0) + scale * (c > r ? s(b, c, r) : s(b, r, c)) +
+        to(b, r, c) = (accumulate ? to(b, r, c) : 0) + scale * (c > r ? s(b, c, r) : s(b, r, c)) +
                       (r == c ? ridge : 0);
       });
   return mean;
@@ -34,7 +35,8 @@ bool is_finite(Worker& worker, Matrices<T> a) {
   return std::isfinite(*worker.read(squares));
 }
 
-/// Rows that turn a matrix into I, from its eigenvectors. No eigenvalue counts as less than noise.
+/// Scales the eigenvectors of a matrix A, stored as rows, to give a W with W·A·Wᵀ = I. Eigenvalues
+/// below the level of rounding errors count as that level.
 void whiten(Worker& worker, Numbers vectors, Numbers values) {
   each(
       worker, vectors, KOKKOS_LAMBDA(Index b, Index r, Index c) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the files for GPU vendors' libraries share.
+// Helpers that the files for the GPU vendors' libraries share.
 
 #include <limits>
 
@@ -9,7 +9,7 @@
 
 namespace talweg::detail::vendor {
 
-/// They all call success 0.
+/// Throws unless `status` is 0, which means success in all of these libraries.
 template <class Status>
 void check(Status status, std::string_view call) {
   if (status != 0)
@@ -25,7 +25,8 @@ std::shared_ptr<std::remove_pointer_t<Handle>> create(Status (*make)(Handle*),
   return {handle, destroy};
 }
 
-/// Turns each reported failure into a NaN at `where`, without a trip to the host.
+/// For each matrix whose `info` reports a failure, sets element `where` of its result to NaN. This
+/// runs on the device, and so needs no copy to the host.
 template <class T>
 void mark_failures(Worker& worker, Matrices<int> info, Matrices<T> result, Index where) {
   const T nan = std::numeric_limits<T>::quiet_NaN();
@@ -35,7 +36,7 @@ void mark_failures(Worker& worker, Matrices<int> info, Matrices<T> result, Index
       });
 }
 
-/// Above this side, one matrix keeps a GPU busy.
+/// Above this side, one matrix alone keeps a GPU busy, so batching a factorisation gains little.
 inline constexpr int batched_side = 128;
 
 inline bool is_batched(Index count, Index side) { return count > 1 && side <= batched_side; }

@@ -55,9 +55,9 @@ Worker::Worker(const Executor& executor, Mode mode, bool portable, std::string l
     capacity_ = std::max(capacity_, count * bytes + workspace);
     host_numbers_.resize(std::max(length(host_numbers_), count));
   }
-  const bool apart = executor.is_device() && launcher_ == nullptr;
-  scratch_ =
-      apart ? allocate_on_host(capacity_) : executor.allocate("talweg::dense::scratch", capacity_);
+  const bool needs_host_scratch = executor.is_device() && launcher_ == nullptr;
+  scratch_ = needs_host_scratch ? allocate_on_host(capacity_)
+                                : executor.allocate("talweg::dense::scratch", capacity_);
 }
 
 void* Worker::take_bytes(std::int64_t bytes) {

@@ -10,20 +10,21 @@
 
 namespace talweg::detail {
 
-/// The most that some work asks of a Worker at once.
+/// The peak demands that a job makes on a Worker, which determine the size of its scratch memory.
 struct Needs {
-  std::int64_t bytes = 0;  ///< of scratch for each matrix of a batch
-  std::int64_t side = 0;   ///< of a matrix to factorise
-  std::int64_t count = 1;  ///< matrices in a batch
+  std::int64_t bytes = 0;  ///< scratch bytes for each matrix of a batch
+  std::int64_t side = 0;   ///< the side of the largest matrix to factorise, or 0 if there is none
+  std::int64_t count = 1;  ///< the number of matrices in a batch
 
-  /// What to count for taking that many elements.
+  /// The scratch bytes that Worker::take uses for `elements` elements, rounded up to a cache line.
   static constexpr std::int64_t of(std::int64_t elements, std::int64_t element_bytes = 8) {
     return divide_up(elements * element_bytes, 64) * 64;
   }
 };
 
-/// Where dense algebra runs: its loops, its library and its scratch memory. An algorithm is written
-/// once, for a batch. A GPU runs it over many matrices, a host thread over one after another.
+/// The context in which dense linear algebra runs. It supplies parallel loops, a library's Routines
+/// and a stack of scratch memory. An algorithm is written once, for a batch: a GPU runs it on many
+/// matrices at once, and a host thread on one matrix after another.
 class Worker {
  public:
   enum class Mode {
@@ -31,12 +32,12 @@ class Worker {
     one_thread,  ///< works in host memory on the calling thread, and never calls Kokkos
   };
 
-  /// `portable` forgoes the vendor's library, as does TALWEG_DENSE=portable. Each of `needs` can be
-  /// met, one at a time.
+  /// `portable` selects the portable routines instead of a vendor's library, as does
+  /// TALWEG_DENSE=portable. The scratch memory is large enough for any one entry of `needs`.
   Worker(const Executor& executor, Mode mode, bool portable, std::string label,
          const std::vector<Needs>& needs);
 
-  /// Null in Mode::one_thread.
+  /// The executor that kernels are launched on, or null in Mode::one_thread.
   const Executor* launcher() const { return launcher_; }
   bool on_device() const { return launcher_ != nullptr && launcher_->is_device(); }
   const std::string& label() const { return label_; }
@@ -46,7 +47,7 @@ class Worker {
     return *std::get<std::unique_ptr<Routines<T>>>(routines_);
   }
 
-  /// Gives back what was taken while it lived.
+  /// A scope for scratch memory. Its destructor releases all that was taken since its construction.
   class Frame {
    public:
     explicit Frame(Worker& worker) : worker_(worker), used_(worker.used_) {}
@@ -59,7 +60,8 @@ class Worker {
     std::int64_t used_;
   };
 
-  /// Uninitialized matrices without gaps between them, until the innermost Frame ends.
+  /// Takes uninitialized matrices, with no gaps between them, from the scratch memory. They are
+  /// valid until the innermost Frame ends.
   template <class T>
   Matrices<T> take(const Extent& extent) {
     void* data = take_bytes(Needs::of(extent.count * extent.size(), sizeof(T)));
@@ -68,10 +70,12 @@ class Worker {
 
   Numbers numbers(std::int64_t count) { return take<double>({count, 1, 1}); }
 
-  /// Shows the host numbers that were taken here, until the next call.
+  /// Waits for `numbers`, which must come from this worker's scratch, and returns their values in
+  /// host memory. The pointer is valid until the next call.
   const double* read(const Numbers& numbers);
 
-  /// On the host, calls `body(first, last)` for ranges that make up [0, units).
+  /// Splits [0, units) among this worker's host threads, calls `body(first, last)` for each range,
+  /// and waits. It is not for a worker on a device.
   void spread(std::int64_t units, const std::function<void(std::int64_t, std::int64_t)>& body);
 
  private:
@@ -88,12 +92,14 @@ class Worker {
 /// Uninitialized host memory that starts on a cache line.
 Buffer allocate_on_host(std::int64_t bytes);
 
+/// C ← α·A·B + β·C, through the worker's Routines.
 template <class T>
 void multiply(Worker& worker, Matrices<T> c, Matrices<T> a, Matrices<T> b, double alpha = 1,
               double beta = 0) {
   worker.routines<T>().product(worker, c, a, b, static_cast<T>(alpha), static_cast<T>(beta));
 }
 
+/// C ← α·A·Aᵀ + β·C on and below the diagonal, through the worker's Routines.
 template <class T>
 void gram(Worker& worker, Matrices<T> c, Matrices<T> a, double alpha = 1, double beta = 0) {
   worker.routines<T>().gram(worker, c, a, static_cast<T>(alpha), static_cast<T>(beta));

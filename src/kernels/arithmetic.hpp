@@ -1,6 +1,6 @@
 #pragma once
 
-// Scalar helpers for kernels. They are branch-free, and a NaN in the first argument comes through.
+// Scalar helpers for kernels. They are branch-free, and they propagate a NaN in the first argument.
 
 #include <Kokkos_Macros.hpp>
 
@@ -27,7 +27,7 @@ KOKKOS_FORCEINLINE_FUNCTION T sign(T value) {
   return value > 0 ? T(1) : not_negative;
 }
 
-/// In double, where the square of any float is exact.
+/// Squares in double precision, where the square of any float is exact.
 KOKKOS_FORCEINLINE_FUNCTION double square(double value) { return value * value; }
 
 /// An exponential moving average: a ← decay·a + (1 − decay)·sample.
@@ -41,7 +41,7 @@ class Average {
     return keep_ * average + take_ * sample;
   }
 
-  /// With value² as the sample.
+  /// Updates the average with value² as the sample.
   KOKKOS_FORCEINLINE_FUNCTION T of_square(T average, T value) const {
     return keep_ * average + take_ * value * value;
   }

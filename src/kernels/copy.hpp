@@ -19,7 +19,8 @@ struct Scaling {
   double upper = std::numeric_limits<double>::infinity();
 };
 
-/// Many strided copies between real tensors of one type, in one launch.
+/// Performs many strided copies between real tensors of one type in one launch. Each owner in the
+/// Sweep has its own Scaling.
 class Copier {
  public:
   template <class T>
@@ -42,7 +43,8 @@ class Copier {
   Copier(const Executor& executor, std::string label, ScalarType type, Sweep::Builder segments,
          std::int64_t owners);
 
-  /// Takes an optional Scaling from `scaling_of(owner)`. An owner without one is passed over.
+  /// Sets each owner's Scaling to `scaling_of(owner)`, which returns a std::optional. `run` skips
+  /// the segments of an owner that has no Scaling.
   template <class ScalingOf>
   void scale(const ScalingOf& scaling_of) {
     const auto write = [&](auto& writer) {
@@ -66,18 +68,18 @@ class Copier {
   Operations<Op<double>> doubles_;
 };
 
-/// Copies the bits of `from` to `to`, of any type and layout, and waits.
+/// Copies `from` to `to` bit for bit, and waits. The tensors may have any type and layout.
 void copy(const Executor& executor, const Tensor& to, const Tensor& from);
 
-/// Sets every element, and waits. The value must fit the type.
+/// Sets every element to `value`, and waits. The value must fit the tensor's type.
 void fill(const Executor& executor, const Tensor& tensor, double value);
 
 /// Copies slice from_rows[k] of `from`, along axis 0, to slice to_rows[k] of `to`, and waits.
 void copy_rows(const Executor& executor, const Tensor& to, std::vector<std::int64_t> to_rows,
                const Tensor& from, std::vector<std::int64_t> from_rows);
 
-/// The elements in row-major order, converted to T (double or std::int64_t). The tensor may also be
-/// in host memory that the executor cannot reach.
+/// Returns the elements in row-major order, converted to T (double or std::int64_t). The tensor may
+/// also be in host memory that the executor cannot reach.
 template <class T>
 std::vector<T> to_host(const Executor& executor, const Tensor& tensor);
 

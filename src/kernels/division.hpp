@@ -7,8 +7,8 @@
 
 namespace talweg::detail {
 
-/// Divides many real tensors by one number in place, with a launch for each type. Unlike a product
-/// with the reciprocal, that turns n·x back into x.
+/// Divides many real tensors by one number in place, with one launch for each scalar type. It does
+/// a true division, because multiplying by the reciprocal of n would not turn n·x back into x.
 class Division {
  public:
   Division(const Executor& executor, const std::vector<Tensor>& tensors);

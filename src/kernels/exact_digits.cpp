@@ -33,7 +33,8 @@ double ExactSum::rounded() const {
     for (std::int64_t& digit : magnitude.digits) digit = -digit;
     magnitude.carry();
   }
-  // Keep the leading 63 bits. Setting the last, if any below it is set, makes one rounding enough.
+  // Keep the leading 63 bits, and set the lowest of them if any dropped bit is set (a sticky bit).
+  // The one conversion to double then rounds correctly.
   std::uint64_t leading = 0;
   int exponent = 32 * places - 1074;
   for (int i = places - 1; i >= 0; --i) {

@@ -16,8 +16,8 @@ KOKKOS_FORCEINLINE_FUNCTION To reinterpret_bits(From from) {
   return to;
 }
 
-/// The digits of an ExactSum that other threads add to as well. Integer addition is associative,
-/// so their order does not show.
+/// Adds atomically to the digits of an ExactSum that threads share. Integer addition is
+/// associative, so the result does not depend on the order of the threads.
 struct SharedDigits {
   std::int64_t* digits;
 
@@ -26,6 +26,7 @@ struct SharedDigits {
   }
 };
 
+/// Adds to the digits of an ExactSum that only one thread uses.
 struct PrivateDigits {
   std::int64_t* digits;
 
@@ -46,6 +47,7 @@ KOKKOS_INLINE_FUNCTION void add_units(const Digits& sum, std::int64_t units, int
   sum.add(position / 32 + 2, sign * static_cast<std::int64_t>(upper >> 32U));
 }
 
+/// Adds one double without rounding. A NaN or an infinity is only counted.
 template <class Digits>
 KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, double value) {
   constexpr std::int64_t leading_one = std::int64_t{1} << 52;
@@ -60,8 +62,9 @@ KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, double value) {
   add_units(sum, bits < 0 ? -mantissa : mantissa, exponent > 0 ? exponent - 1 : 0);
 }
 
-/// The multiples of one power of two. Adding `offset` rounds a small enough number onto them, and
-/// leaves the multiple in the low bits, where it can be summed as an integer.
+/// A fixed-point grid: the multiples of one power of two, the spacing. Adding `offset()` to a small
+/// enough number rounds that number to the grid. The low bits of the result then hold the number of
+/// spacings, which can be summed as an integer.
 struct Grid {
   int position;  ///< the spacing is 2^(position − 1074), and numbers are below 2⁵⁰ spacings
   std::uint64_t offset_bits;
@@ -72,19 +75,21 @@ struct Grid {
 
   KOKKOS_FUNCTION double offset() const { return reinterpret_bits<double>(offset_bits); }
 
-  /// Takes the sum of the bits of `count` numbers that had the offset added.
+  /// Adds `count` rounded numbers to `sum`. `bits` is the integer sum of their bit patterns, each
+  /// taken after `offset()` was added.
   template <class Digits>
   KOKKOS_FUNCTION void add_to(const Digits& sum, std::uint64_t bits, int count) const {
     add_units(sum, static_cast<std::int64_t>(bits - count * offset_bits), position);
   }
 };
 
-/// Adds term(i) for i < count ≤ 4,096, in vector registers. None is larger in size than `bound`,
-/// which is NaN if one is.
+/// Adds term(i) for i < count ≤ 4,096 without rounding, in a loop that vectorises. `bound` must be
+/// at least the magnitude of every term, and NaN if any term is NaN.
 ///
-/// Rounding a term onto a grid splits it without error into a head and a rest (Rump, Ogita and
-/// Oishi 2008, "Accurate floating-point summation"). Two grids hold 100 bits below the largest
-/// term. Only a term that reaches further down needs its rest added on its own.
+/// Rounding a term to a grid splits it without error into a leading part and a remainder (Rump,
+/// Ogita and Oishi 2008, "Accurate floating-point summation"). A coarse and a fine grid together
+/// hold 100 bits below the largest term. Only a term with bits below those needs its last remainder
+/// added separately.
 template <class Digits, class Term>
 KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const Term& term, int count,
                                         double bound) {
@@ -100,28 +105,29 @@ KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const Term& term, int
   const double second = fine.offset();
   std::uint64_t coarse_bits = 0;
   std::uint64_t fine_bits = 0;
-  std::uint64_t misfit = 0;
+  std::uint64_t inexact_bits = 0;
   for (int i = 0; i < count; ++i) {
     const double on_coarse = first + term(i);
     const double rest = term(i) - (on_coarse - first);
     const double on_fine = second + rest;
     coarse_bits += reinterpret_bits<std::uint64_t>(on_coarse);
     fine_bits += reinterpret_bits<std::uint64_t>(on_fine);
-    misfit |=
+    inexact_bits |=
         reinterpret_bits<std::uint64_t>(on_fine - second) ^ reinterpret_bits<std::uint64_t>(rest);
   }
   coarse.add_to(sum, coarse_bits, count);
   fine.add_to(sum, fine_bits, count);
-  for (int i = 0; misfit << 1U != 0 && i < count; ++i) {
+  for (int i = 0; inexact_bits << 1U != 0 && i < count; ++i) {
     const double rest = term(i) - ((first + term(i)) - first);
     const double lost = rest - ((second + rest) - second);
     if (lost != 0) add_exactly(sum, lost);
   }
 }
 
+/// Adds the squares of roots[0], …, roots[count − 1], with no rounding in the sum.
 template <class Digits, class T>
 KOKKOS_INLINE_FUNCTION void add_squares_exactly(const Digits& sum, const T* roots, int count) {
-  // As integers, sizes have the same order, with NaN on top.
+  // Magnitudes are compared by their bit patterns, which have the same order and put NaN on top.
   using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
   Bits largest = 0;
   for (int i = 0; i < count; ++i)

@@ -2,8 +2,8 @@
 
 // One launch that applies an operation to every element of a Sweep.
 //
-// An operation has a `Scalar` type, a number of `operands`, and a call operator that takes one
-// element of each, by reference where it writes.
+// An operation is a functor with a `Scalar` type and a number of `operands`. Its call operator
+// takes one element of each operand, and takes by reference the elements that it writes.
 
 #include <algorithm>
 #include <utility>
@@ -21,12 +21,12 @@ using RunOf = Run<typename Op::Scalar, Op::operands>;
 template <class Op>
 using EachOperand = std::make_index_sequence<Op::operands>;
 
-/// Elements in one round of the vector loop.
+/// The number of elements in a block, which is what one pass of the vectorised loop handles.
 template <class T>
 inline constexpr std::int64_t block_length = 256 / sizeof(T);
 
-/// The whole blocks of some rows, in one loop: starting a loop for each short row would cost a
-/// third of the speed.
+/// Calls `body` on the complete blocks of `rows` rows of a run. One loop covers all the rows,
+/// because starting a new loop for each short row would cost a third of the speed.
 template <class T, int N, class Body, std::size_t... K>
 inline void loop_over_blocks(const Run<T, N>& run, std::int64_t first_row, std::int64_t rows,
                              const Body& body, std::index_sequence<K...>) {
@@ -47,13 +47,14 @@ inline void loop_over_blocks(const Run<T, N>& run, std::int64_t first_row, std::
   }
 }
 
-/// Calls `body(i, elements...)` for each of a run's: a vector loop where every operand is
-/// consecutive.
+/// Calls `body(i, elements...)` for each element i of a run. The loop is vectorised if every
+/// operand has unit stride.
 template <class T, int N, class Body, std::size_t... K>
 inline void loop_over(const Run<T, N> run, const Body body, std::index_sequence<K...> each) {
   const bool consecutive = ((run.step[K] == 1) && ...);
   const std::int64_t in_blocks = consecutive ? run.length / block_length<T> * block_length<T> : 0;
-  // Rows go a few at a time, so that their ends are still in the cache.
+  // Short rows are taken a few at a time, so that the elements after their last complete blocks are
+  // still in the cache when the second loop reaches them.
   const std::int64_t group = run.length < 512 ? 8 : 1;
   for (std::int64_t first_row = 0; first_row < run.rows; first_row += group) {
     const std::int64_t rows = std::min(group, run.rows - first_row);
@@ -81,7 +82,7 @@ KOKKOS_FORCEINLINE_FUNCTION auto apply_at(const Op& op, const SweepView& sweep,
   return op(*run.first[K]...);
 }
 
-/// Each host thread streams through one long stretch.
+/// The host kernel. Each thread streams through `stretch` consecutive elements of the sweep.
 template <class Op>
 struct ForEachOnHost {
   SweepView sweep;
@@ -109,7 +110,7 @@ struct ForEachOnHost {
   }
 };
 
-/// Each GPU team takes one tile, with neighbouring threads on neighbouring elements.
+/// The GPU kernel. Each team takes one tile, with neighbouring threads on neighbouring elements.
 template <class Op>
 struct ForEachOnDevice {
   SweepView sweep;
@@ -128,6 +129,7 @@ struct ForEachOnDevice {
   }
 };
 
+/// Applies to each element of `sweep` the operation of its segment's owner. It does not fence.
 template <class Op>
 void for_each(const Executor& executor, const std::string& label, const Sweep& sweep,
               const Operations<Op>& operations) {

@@ -19,7 +19,7 @@ struct Checksum {
   }
 };
 
-/// Counts NaNs, and all values that are not finite.
+/// Sum 0 counts the NaNs, and sum 1 counts all values that are not finite.
 template <class T>
 struct CountNonFinite {
   using Scalar = T;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Questions about the contents of one tensor. Each waits for its answer, and none is for a steady
-// step.
+// Functions that inspect the contents of tensors. Each waits for its result, so they are not meant
+// to be called in every optimizer step.
 
 #include <cstdint>
 
@@ -16,7 +16,7 @@ enum class Finiteness { finite, has_inf, has_nan };
 
 Finiteness finiteness(const Executor& executor, const Tensor& tensor);
 
-/// How many pairs of bounds hold no finite number, or a NaN.
+/// Counts the elements at which [lower, upper] contains no finite number, or a bound is NaN.
 std::int64_t count_empty_intervals(const Executor& executor, const Tensor& lower,
                                    const Tensor& upper);
 

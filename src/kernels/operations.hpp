@@ -6,24 +6,24 @@
 
 namespace talweg::detail {
 
-/// What a kernel sees of Operations.
+/// The view of an Operations object that a kernel captures.
 template <class Op>
 struct OperationsView {
-  DevicePointer<const std::int32_t> choices;
+  DevicePointer<const std::int32_t> choices;  ///< for each owner, an index into `distinct`, or -1
   DevicePointer<const Op> distinct;
 
-  /// Null if the owner's segments are to be passed over.
+  /// The owner's operation, or null if the kernel is to skip the owner's segments.
   KOKKOS_FORCEINLINE_FUNCTION const Op* of(std::int32_t owner) const {
     return choices[owner] < 0 ? nullptr : &distinct[choices[owner]];
   }
 };
 
-/// For each owner in a Sweep, the operation on its elements: a functor with its coefficients.
-/// It is refilled for each launch, without allocating.
+/// Holds, for each owner in a Sweep, the operation to apply to that owner's elements: a functor
+/// with its coefficients. The table can be refilled before each launch without allocating.
 template <class Op>
 class Operations {
  public:
-  /// Takes one call for each owner, in order.
+  /// Fills the table. Call exactly one of `skip`, `add` and `repeat` for each owner, in order.
   class Writer {
    public:
     void skip() { *choice_++ = -1; }
@@ -33,7 +33,7 @@ class Operations {
       *choice_++ = count_++;
     }
 
-    /// Shares the operation last added.
+    /// Gives this owner the operation that was added last.
     void repeat() { *choice_++ = count_ - 1; }
 
    private:
@@ -52,7 +52,7 @@ class Operations {
       : choices_(executor, "talweg::operations::choices", owners),
         distinct_(executor, "talweg::operations::coefficients", owners, op) {}
 
-  /// Calls `write` with a Writer, and shows the result to later kernels.
+  /// Calls `write` with a Writer, and uploads the result for kernels that are launched later.
   template <class Write>
   void fill(const Write& write) {
     Writer writer(choices_.edit(), distinct_.edit());

@@ -29,7 +29,7 @@ class Projection {
         sweep_(executor, std::move(segments)),
         operations_(executor, owners) {}
 
-  /// Projects the owners for which `wanted(owner)` holds.
+  /// Clamps the tensors of the owners for which `wanted(owner)` is true.
   template <class Wanted>
   void run(const Wanted& wanted) {
     if (sweep_.size() == 0) return;

@@ -7,8 +7,9 @@
 
 namespace talweg::detail {
 
-/// A tensor's layout, for kernels that index it row-major. A row is a slice along axis 0, and a
-/// scalar has one. It divides for each element, so a steady step uses a Sweep instead.
+/// Maps a row-major index to a memory offset, for a tensor with any strides. A row is a slice along
+/// axis 0, and a scalar has one row. The mapping costs integer divisions for each element, so
+/// kernels that run in every step use a Sweep instead.
 struct Strided {
   int rank = 0;
   std::int64_t row_size = 1;

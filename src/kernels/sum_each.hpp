@@ -2,8 +2,8 @@
 
 // One launch that takes sums of squares over the elements of every owner in a Sweep.
 //
-// The operation is as for kernels/for_each.hpp, but writes nothing. It has a number of `sums`, and
-// returns that many Roots.
+// The operation is a functor as in kernels/for_each.hpp, but it writes nothing. It declares a
+// number of `sums`, and returns a Roots that holds, for each sum, the value whose square to add.
 
 #include <array>
 #include <optional>
@@ -14,13 +14,15 @@
 
 namespace talweg::detail {
 
-/// Roots wait in a buffer this long, which stays in the first-level cache.
+/// The length of the buffer that holds values before they are squared and summed. It is short
+/// enough to stay in the L1 cache.
 inline constexpr std::int64_t root_batch = 512;
 
 template <class T>
 void add_batch_exactly(ExactSum& sum, const T* roots, std::int64_t count);
 
-/// A sum in a fixed number of lanes, which vectorises and gives the same bits at any vector width.
+/// A sum that is split over a fixed number of accumulators, or lanes. It vectorises, and gives the
+/// same bits at any vector width.
 struct Lanes {
   static constexpr int count = 16;
   double lane[count] = {};
@@ -43,6 +45,7 @@ struct Lanes {
   }
 };
 
+/// The host kernel. Each call sums one tile.
 template <class Op>
 struct SumEachOnHost {
   using T = typename Op::Scalar;
@@ -93,8 +96,9 @@ struct SumEachOnHost {
     }
   }
 
-  /// Without the buffer, so that memory keeps streaming while the squares are taken. It leaves what
-  /// does not fill the lanes, and returns how many elements it has added.
+  /// Adds the squares of a contiguous run straight into the lanes. Bypassing the buffer keeps
+  /// memory streaming while the squares are taken. Returns the number of elements added, a multiple
+  /// of Lanes::count; the caller adds the remainder.
   template <std::size_t... K>
   static std::int64_t add_dense(const Op op, const RunOf<Op> run,
                                 std::array<Lanes, Op::sums>& partial, std::index_sequence<K...>) {
@@ -112,6 +116,7 @@ struct SumEachOnHost {
     return done;
   }
 
+  /// Fills `roots` with the results of `op` on the elements [from, from + count) of a segment.
   void compute(const Op& op, std::int64_t segment, std::int64_t from, std::int64_t count,
                T (&roots)[Op::sums][root_batch]) const {
     for (std::int64_t filled = 0; filled < count;) {
@@ -126,6 +131,7 @@ struct SumEachOnHost {
   }
 };
 
+/// The GPU kernel. Each team sums one tile.
 template <class Op>
 struct SumEachOnDevice {
   using T = typename Op::Scalar;
@@ -158,7 +164,7 @@ struct SumEachOnDevice {
         [&](int i, double& running) { running += square(root(op, share, i, k)); }, total);
     if (team.team_rank() == 0)
       sums.partials[(team.league_rank() + share.segment) * Op::sums + k] = total;
-    team.team_barrier();  // Kokkos 3 may begin the next reduction before this one is read
+    team.team_barrier();  // Kokkos 3 may begin the next reduction before this result is read
   }
 
   KOKKOS_FUNCTION void sum_exactly(const Team& team, const Op* op, const SweepView::Share& share,
@@ -176,7 +182,7 @@ struct SumEachOnDevice {
   }
 };
 
-/// Fills `sums`, and waits for them. An owner without an operation gets zeros.
+/// Computes `sums`, and waits for the result. An owner without an operation gets zeros.
 template <class Op>
 void sum_each(const Executor& executor, const std::string& label, const Sweep& sweep,
               const Operations<Op>& operations, Sums& sums) {

@@ -8,7 +8,7 @@
 
 namespace talweg::detail {
 
-/// The numbers whose squares one element adds to `Width` sums.
+/// One element's contribution to `Width` sums of squares: sum k receives value[k]².
 template <class T, int Width>
 struct Roots {
   T value[Width];
@@ -18,26 +18,25 @@ enum class Summation {
   /// Each segment has a partial sum for each tile that it touches, and those are added in order.
   /// The result depends on the layout, but not on the number of threads.
   plain,
-  /// Without rounding, so that the result depends on nothing but the terms.
+  /// The terms are added without rounding, so the result depends on nothing but their values.
   exact,
 };
 
-/// Where kernels put their sums: in one place or the other.
+/// Where a kernel writes its sums: to `totals` if `exact` is set, and otherwise to `partials`.
 struct SumsView {
   bool exact;
-  DevicePointer<double> partials;  ///< those of (tile, segment) start at (tile + segment)·width
-  DevicePointer<ExactSum> totals;  ///< those of an owner start at owner·width
+  DevicePointer<double> partials;  ///< sum k of (tile, segment) is at (tile + segment)·width + k
+  DevicePointer<ExactSum> totals;  ///< sum k of an owner is at owner·width + k
 };
 
-/// A few sums of squares over the elements of each owner in a Sweep, as kernels/sum_each.hpp
-/// computes them.
+/// Holds `width` sums of squares for each owner in a Sweep. kernels/sum_each.hpp computes them.
 class Sums {
  public:
   Sums() = default;
   Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width,
        Summation summation = Summation::plain);
 
-  /// With room for that many sets of partial sums.
+  /// For a kernel that uses no Sweep. Makes room for `partials` sets of `width` partial sums.
   Sums(const Executor& executor, std::int64_t partials, std::int64_t owners, int width,
        Summation summation);
 
@@ -46,20 +45,20 @@ class Sums {
     return exact_ ? exactly(owner, k).rounded() : totals_[owner * width_ + k];
   }
 
-  /// The same, under Summation::exact.
+  /// Sum `k` of an owner before rounding. It exists only with Summation::exact.
   const ExactSum& exactly(std::int64_t owner, int k = 0) const {
     return exact_totals_[owner * width_ + k];
   }
 
   bool is_nan(std::int64_t owner) const;
 
-  /// Readies the sums for a kernel.
+  /// Prepares the sums for a kernel, and returns the view that the kernel writes to.
   SumsView start();
 
   /// Waits for the kernel, and adds up its partial sums.
   void collect(const Sweep& sweep);
 
-  /// The same, where all belong to owner 0.
+  /// Like collect(sweep), for a kernel whose partial sums all belong to owner 0.
   void collect();
 
  private:

@@ -5,7 +5,8 @@
 namespace talweg::detail {
 namespace {
 
-/// For each axis that is left after merging, innermost first: its extent and the strides.
+/// Merges neighbouring axes that every operand can step through with a single stride. Returns a row
+/// for each remaining axis, innermost first: the extent, and then each operand's stride.
 std::vector<std::vector<std::int64_t>> merge_axes(const std::vector<Tensor>& operands) {
   const Tensor& leader = operands.front();
   const Shape order = axis_order(leader);

@@ -7,10 +7,12 @@
 
 namespace talweg::detail {
 
-/// Elements in a tile: a GPU team's work, and the unit of a partial sum on any back end.
+/// The number of elements in a tile. A tile is the work of one GPU team and, on any back end, the
+/// range of one partial sum.
 inline constexpr std::int64_t tile_size = 4096;
 
-/// Where N operands have the same element, and the equal rows in which they go on from there.
+/// A part of a segment that two nested loops can walk: `rows` rows of `length` elements, in each of
+/// N operands. Element i of row r of operand k is first[k][r·row_step[k] + i·step[k]].
 template <class T, int N>
 struct Run {
   T* first[N];
@@ -22,30 +24,32 @@ struct Run {
   std::int64_t size() const { return rows * length; }
 };
 
-/// What a kernel sees of a Sweep.
+/// The view of a Sweep that a kernel captures.
 struct SweepView {
   struct Segment {
-    std::int64_t begin;     ///< of its elements, among those of the whole sweep
-    std::int32_t owner;     ///< which operation applies to it
-    std::int32_t geometry;  ///< where its axes are described, or -1 if all operands are dense
+    std::int64_t begin;     ///< the index of its first element in the whole sweep
+    std::int32_t owner;     ///< selects the operation that applies to it
+    std::int32_t geometry;  ///< its start in `geometries`, or -1 if all operands are dense
   };
 
   std::int64_t size = 0;
   std::int64_t segment_count = 0;
-  DevicePointer<const Segment> segments;  ///< with one more at the end, which begins at `size`
+  DevicePointer<const Segment> segments;  ///< ends with a sentinel that begins at `size`
   DevicePointer<void* const> operands;
-  /// For each strided segment: its rank, then from the innermost axis out, an extent and a stride
-  /// for each operand.
+  /// For each strided segment: the number of axes, and then for each axis, innermost first, the
+  /// extent followed by one stride for each operand.
   DevicePointer<const std::int64_t> geometries;
 
-  /// A segment's elements [from, to), out of a range of the sweep's that ends at `end`.
+  /// The part of a range of the sweep that lies in one segment. [from, to) counts from the start of
+  /// the segment, and `end` is the end of the whole range, counted from the start of the sweep.
   struct Share {
     std::int64_t segment, from, to, end;
 
     KOKKOS_FORCEINLINE_FUNCTION explicit operator bool() const { return from < to; }
   };
 
-  /// With `next`, walks the segments that the elements [begin, end) fall in.
+  /// The first Share of the sweep's elements [begin, end). `next` gives the following ones, and
+  /// then a Share that converts to false.
   KOKKOS_FORCEINLINE_FUNCTION Share first(std::int64_t begin, std::int64_t end) const {
     return share(segment_at(begin), begin, end < size ? end : size);
   }
@@ -54,7 +58,8 @@ struct SweepView {
     return share(last.segment + 1, segments[last.segment + 1].begin, last.end);
   }
 
-  /// The run that starts at element `index` of a segment and ends by element `end`.
+  /// The Run that starts at element `index` of a segment. It stops at element `end`, or earlier
+  /// where the layout requires.
   template <class T, int N>
   KOKKOS_FORCEINLINE_FUNCTION Run<T, N> run_at(std::int64_t segment, std::int64_t index,
                                                std::int64_t end) const {
@@ -108,13 +113,17 @@ struct SweepView {
 
 /// The elements of many tensors laid end to end, so that one launch covers them all.
 ///
-/// Each segment is a few tensors of one shape and type, its operands, which a kernel walks in step
-/// in the memory order of the first. Axes that all of them nest alike are merged.
+/// A sweep is a list of segments. A segment is a few tensors of one shape and type, its operands,
+/// which a kernel walks together in the memory order of the first operand. Neighbouring axes are
+/// merged where every operand's strides allow it.
+///
+/// Each segment has an owner: an index, such as that of a parameter, which selects the operation to
+/// apply (see Operations) and the sums to add to (see Sums). Segments may share an owner.
 class Sweep {
  public:
   class Builder {
    public:
-    /// Appends a segment. Every segment has equally many operands.
+    /// Appends a segment. All segments must have the same number of operands.
     void add(std::int64_t owner, const std::vector<Tensor>& operands);
 
    private:

@@ -1,7 +1,8 @@
 #pragma once
 
-// On x86-64 a host loop is compiled for each vector width, and the widest that the processor has
-// is chosen at run time. The library is built without fused multiply-adds, so all give equal bits.
+// On x86-64 a host loop is compiled for each vector width, and the widest that the processor has is
+// chosen at run time. The library is built without fused multiply-adds, so all widths give bitwise
+// identical results.
 
 #include <cstdint>
 
@@ -10,7 +11,7 @@
 #define TALWEG_CHOOSE_VECTOR_WIDTH
 #endif
 
-// Says that the iterations of the next loop touch different elements.
+// Tells the compiler that the iterations of the next loop touch different elements.
 #if defined(__NVCC__) || (defined(__GNUC__) && !defined(__clang__))
 #define TALWEG_INDEPENDENT _Pragma("GCC ivdep")
 #elif defined(__clang__)
@@ -21,8 +22,8 @@
 
 namespace talweg::detail {
 
-/// Asks for `Bytes` bytes that a stream now at `address` will soon reach. The processor's own
-/// prefetcher stops at every page, which a loop with much arithmetic is slow to recover from.
+/// Prefetches `Bytes` bytes that start `Distance` bytes after `address`. The hardware prefetcher
+/// stops at every page boundary, and a loop with much arithmetic is slow to recover from that.
 template <int Bytes, int Distance = 2048>
 inline void prefetch_ahead([[maybe_unused]] const void* address) {
 #ifdef __GNUC__
@@ -36,7 +37,8 @@ inline void prefetch_ahead([[maybe_unused]] const void* address) {
 
 enum class VectorWidth { baseline, avx2, avx512 };
 
-/// The processor's widest, or a narrower one named by TALWEG_VECTOR_WIDTH=baseline or avx2.
+/// The widest vector width that the processor supports. TALWEG_VECTOR_WIDTH=baseline or avx2 sets
+/// an upper limit.
 VectorWidth vector_width();
 
 #ifdef TALWEG_CHOOSE_VECTOR_WIDTH
@@ -51,6 +53,7 @@ __attribute__((target("avx512f"), flatten)) void run_avx512(const Loop& loop) {
 }
 #endif
 
+/// Calls `loop()`, inlined into a function that is compiled for vector_width().
 template <class Loop>
 void run_vectorized(const Loop& loop) {
 #ifdef TALWEG_CHOOSE_VECTOR_WIDTH
