@@ -95,6 +95,13 @@ if(TALWEG_ENABLE_HDF5)
   list(APPEND TALWEG_PRIVATE_LIBRARIES HDF5::HDF5)
 endif()
 
+# The talweg command needs both, and the examples need CLI11. The library needs neither.
+if(TALWEG_ENABLE_TESTS OR TALWEG_ENABLE_EXAMPLES)
+  find_package(CLI11 2 REQUIRED)
+endif()
+find_package(CLI11 2 QUIET)
+find_package(nlohmann_json 3.9 QUIET)
+
 # For talweg::build_options.
 set(TALWEG_LIBRARIES "")
 foreach(library mpi hdf5 lapack kokkos_kernels)

@@ -1,5 +1,5 @@
 # Under CMAKE_UNITY_BUILD, a target's sources compile a folder at a time, and so read Kokkos once.
-# The files of the folders named after the target stay apart.
+# Names in unnamed namespaces must therefore be unique within their folder.
 function(talweg_unite_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   if(CMAKE_UNITY_BUILD)
@@ -11,8 +11,6 @@ function(talweg_unite_by_folder target)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME folder)
-    if(NOT folder IN_LIST ARGN)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
   endforeach()
 endfunction()

@@ -10,7 +10,7 @@ add_library(example_support STATIC common/command_line.cpp common/grid.cpp commo
             common/idx.cpp common/network.cpp common/poisson.cpp common/shallow_poisson.cpp
             common/training.cpp common/world.cpp)
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(example_support PUBLIC Talweg::talweg PRIVATE ${TALWEG_KERNELS_TARGET} ZLIB::ZLIB)
+target_link_libraries(example_support PUBLIC Talweg::talweg PRIVATE ${TALWEG_KERNELS_TARGET} CLI11::CLI11 ZLIB::ZLIB)
 talweg_set_warnings(example_support)
 talweg_set_kernel_flags(example_support)
 set_source_files_properties(common/shallow_poisson.cpp PROPERTIES COMPILE_OPTIONS

@@ -40,7 +40,7 @@ int main(int argc, char** argv) {
   const int64_t shape[1] = {3};
   talweg_optimizer* optimizer = NULL;
   check(talweg_initialize());
-  check(talweg_create("method=lbfgs gradient_tolerance=1e-8", &optimizer));
+  check(talweg_create("method=lbfgs", &optimizer));
   check(talweg_add(optimizer, "p", TALWEG_FLOAT64, 1, shape, p, gradient));
   check(talweg_set_scalar_bounds(optimizer, "p", 0, 10));
 

@@ -47,7 +47,8 @@ double rms_difference(const Grid& grid, const Field& a, const Field& b) {
 
 struct Shot {
   Field source, measured;
-  double weight;  ///< makes its misfit relative
+  Field temperature;  ///< from the last evaluation
+  double weight;      ///< makes its misfit relative
 };
 
 /// The sources stand in a ring. The noise depends only on the seed, the shot and the node.
@@ -70,7 +71,7 @@ Shot measure(const Grid& grid, const Field& truth, Index number, Index count, st
                       grid.box());
   grid.for_nodes(
       "add_noise", KOKKOS_LAMBDA(Index i, Index j) { t(i, j) += deviation * noise(i, j); });
-  return {source, t, 1 / (size * static_cast<double>(count))};
+  return {source, t, grid.field("temperature"), 1 / (size * static_cast<double>(count))};
 }
 
 /// ½·weight·Σ_edges (k_a − k_b)². It starts the gradient.
@@ -85,15 +86,15 @@ double roughness(const Grid& grid, double weight, const Field& k, const Field& g
       });
 }
 
-/// Each shot takes a forward solve and an adjoint one. NaN tells L-BFGS that a solve has failed.
+/// Each shot takes a forward solve and an adjoint one. NaN tells Talweg that a solve has failed.
 double add_misfits(const Grid& grid, const std::vector<Shot>& shots, const Field& k,
                    const Field& gradient) {
   const HeatSolver solver(grid);
-  const Field t = grid.field("temperature");
   const Field load = grid.field("adjoint_load");
   const Field adjoint = grid.field("adjoint");
   double total = 0;
   for (const Shot& shot : shots) {
+    const Field t = shot.temperature;
     const bool solved = solver.solve(k, shot.source, t);
     total += grid.sum(
         "misfit", KOKKOS_LAMBDA(Index i, Index j) {
@@ -105,6 +106,26 @@ double add_misfits(const Grid& grid, const std::vector<Shot>& shots, const Field
     solver.subtract_sensitivity(t, adjoint, gradient);
   }
   return total;
+}
+
+/// Adds the misfits' Gauss-Newton matrix times dk. Each shot takes a solve for the change of its
+/// temperature, and a second adjoint one, with that change in place of the misfit.
+void add_gauss_newton_product(const Grid& grid, const std::vector<Shot>& shots, const Field& k,
+                              const Field& dk, const Field& product) {
+  const HeatSolver solver(grid);
+  const Field load = grid.field("load");
+  const Field change = grid.field("change");
+  const Field adjoint = grid.field("adjoint");
+  for (const Shot& shot : shots) {
+    solver.linearized_load(dk, shot.temperature, load);
+    const bool solved = solver.solve(k, load, change);
+    const double weight = shot.weight;
+    grid.for_nodes(
+        "adjoint_load", KOKKOS_LAMBDA(Index i, Index j) { load(i, j) = weight * change(i, j); });
+    if (!solved || !solver.solve(k, load, adjoint))
+      return Kokkos::deep_copy(product, std::numeric_limits<double>::quiet_NaN());
+    solver.subtract_sensitivity(shot.temperature, adjoint, product);
+  }
 }
 
 /// A communicator of the ranks that give the same colour.
@@ -142,12 +163,21 @@ void invert(const World& world, const CommandLine& flags) {
     return penalty + add_misfits(grid, shots, k, gradient);
   };
 
-  talweg::Optimizer optimizer(
-      Space(), MPI_COMM_WORLD, ensemble.comm,
-      talweg::Options(
-          "method=lbfgs gradient_reduction=sum gradient_tolerance=0 objective_tolerance=1e-5")
-          .update(flags.text("options")));
+  talweg::Optimizer optimizer(Space(), MPI_COMM_WORLD, ensemble.comm,
+                              talweg::Options("gradient_reduction=sum gradient_share=1e-4")
+                                  .set("method", flags.text("method"))
+                                  .update(flags.text("options")));
   optimizer.add("conductivity", grid.owned(k), grid.owned(gradient), grid.box()).bounds(0.5, 2.0);
+  // Talweg asks for products only where it has just evaluated, so the temperatures are current.
+  const Field direction = grid.field("direction");
+  const Field product = grid.field("product");
+  optimizer.curvature_product([&](const std::map<std::string, talweg::ProductArrays>& arrays) {
+    talweg::copy(Space(), grid.owned(direction), arrays.at("conductivity").direction);
+    grid.exchange(direction);
+    roughness(grid, group == 0 ? smoothing : 0, direction, product);
+    add_gauss_newton_product(grid, shots, k, direction, product);
+    talweg::copy(Space(), arrays.at("conductivity").product, grid.owned(product));
+  });
   Journal journal(world, flags, optimizer, "objective,rms_error", 10);
   if (optimizer.step_count() == 0) {
     evaluate();
@@ -168,10 +198,12 @@ void invert(const World& world, const CommandLine& flags) {
   write_fields(world, group_size, grid.block(), flags.text("output"),
                {{"truth", truth}, {"result", k}});
   world.print(
-      "status=%s ending=%s ranks=%d groups=%d evaluations=%lld seconds=%.2f objective=%.10e "
+      "status=%s ending=%s ranks=%d groups=%d evaluations=%lld iterations=%lld products=%lld "
+      "seconds=%.2f objective=%.10e "
       "rms_error=%.6f\n",
       journal.status(), talweg::name_of(report.ending), world.size, groups,
-      static_cast<long long>(report.step), journal.seconds(), report.best_objective,
+      static_cast<long long>(report.step), static_cast<long long>(report.iterations),
+      static_cast<long long>(report.products), journal.seconds(), report.best_objective,
       rms_difference(grid, k, truth));
 }
 
@@ -180,9 +212,10 @@ void invert(const World& world, const CommandLine& flags) {
 int main(int argc, char** argv) {
   return example::run(
       argc, argv,
-      {"Recovers a bounded conductivity field from noisy temperatures, with an adjoint and L-BFGS.",
+      {"Recovers a bounded conductivity field from noisy temperatures, with an adjoint.",
        example::with_journal_flags(
            {{"n", "N", "48", "interior nodes along a side"},
+            {"method", "NAME", "lbfgs", "lbfgs, or newton with Gauss-Newton products"},
             {"sources", "N", "8", "heat sources, each with its own measurement"},
             {"groups", "N", "0", "of ranks, to share the sources; 0 takes two if it can"},
             {"output", "STEM", "conductivity", "writes STEM.h5 and STEM.xdmf"}})},

@@ -76,7 +76,8 @@ double gemm_rate(std::int64_t count) {
   using namespace talweg::detail;
   constexpr std::int64_t n = 1024;
   const Executor executor{Space()};
-  BlockScheduler scheduler(executor, false, "perf::gemm", std::vector<BlockScheduler::Job>(count, {{64}, 2e9, 2e9}));
+  BlockScheduler scheduler(executor, false, "perf::gemm",
+                           std::vector<BlockScheduler::Job>(count, {{64}, 2e9, 2e9}));
   const std::array arrays{filled(count * n * n), filled(count * n * n), filled(count * n * n)};
   const auto work = [&](Worker& worker, std::int64_t first, std::int64_t many) {
     const auto part = [&](int k) {

@@ -1,10 +1,18 @@
 #!/usr/bin/env bash
-# Builds Talweg, and trains a physics-informed network with Adam and with K-FAC. Each starts on
-# 2 ranks, stops half way, and resumes on 3. Arguments go to CMake.
+# Builds the library and one example, and trains a physics-informed network with Adam and with
+# K-FAC. Each starts on 2 ranks, stops half way, and resumes on 3. Arguments go to CMake.
 set -euo pipefail
-source "$(dirname "$0")/lib/common.sh"
+source "$(dirname "$0")/lib/configure.sh"
 
-"$root/scripts/build.sh" "$@"
+missing=$(missing_packages "${example_packages[@]}")
+say "this demo will:"
+[ -z "$missing" ] || say "  install with apt-get, as root: ${missing//$'\n'/ }"
+user_names_kokkos "$@" || say "  build Kokkos from Debian's sources into $cache, unless it is there"
+say "  build the library and pinn_poisson into $root/build, and run that"
+
+install_packages "${example_packages[@]}"
+configure -DTALWEG_ENABLE_EXAMPLES=ON "$@"
+cmake --build "$root/build" -j "$jobs" --target pinn_poisson
 allow_local_mpi
 export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
 runs=$root/build/demo

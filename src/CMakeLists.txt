@@ -28,8 +28,10 @@ target_include_directories(talweg_objects PUBLIC ${headers} ${CMAKE_CURRENT_SOUR
 target_link_libraries(talweg_objects PUBLIC ${TALWEG_PUBLIC_LIBRARIES} ${TALWEG_PRIVATE_LIBRARIES})
 talweg_set_warnings(talweg_objects)
 talweg_set_kernel_flags(talweg_objects)
-# Each method of these families has the same private names.
-talweg_unite_by_folder(talweg_objects elementwise matrix)
+talweg_unite_by_folder(talweg_objects)
+# These two take long enough to compile that they should do so side by side.
+set_source_files_properties(algebra/search_kernels.cpp algebra/cg_kernels.cpp PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(talweg ${TALWEG_LIBRARY_TYPE} $<TARGET_OBJECTS:talweg_objects>)
 add_library(Talweg::talweg ALIAS talweg)
@@ -47,15 +49,11 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   endif()
 endif()
 
-file(GLOB command_sources CONFIGURE_DEPENDS command/*.cpp)
-add_executable(talweg_command ${command_sources})
-set_target_properties(talweg_command PROPERTIES
-  OUTPUT_NAME talweg
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  INSTALL_RPATH_USE_LINK_PATH ON)
-target_link_libraries(talweg_command PRIVATE talweg_objects)
-talweg_set_warnings(talweg_command)
-talweg_unite_by_folder(talweg_command)
+if(TARGET CLI11::CLI11 AND TARGET nlohmann_json::nlohmann_json)
+  add_subdirectory(command)
+else()
+  message(STATUS "Talweg: without CLI11 and nlohmann_json, the talweg command is not built")
+endif()
 
 if(TALWEG_ENABLE_FORTRAN)
   add_subdirectory(bindings/fortran)

@@ -105,7 +105,7 @@ endif()
 
 if(TALWEG_ENABLE_EXAMPLES AND TALWEG_ENABLE_HDF5)
   foreach(check pinn_accuracy pinn_soap pinn_kfac pinn_resume pinn_methods classify_accuracy classify_kfac
-          classify_steps classify_resume torsion conductivity c fortran bad_input)
+          classify_steps classify_resume torsion torsion_newton conductivity conductivity_newton c fortran bad_input)
     talweg_add_test(example_${check} RANKS 1
       COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/end_to_end.sh ${check}
               ${PROJECT_BINARY_DIR}/examples ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
@@ -149,9 +149,9 @@ endif()
 set(check bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh)
 talweg_add_test(installed_package RANKS 1
                 COMMAND ${check} installed ${PROJECT_BINARY_DIR} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
-# It compiles the whole library again.
+# It compiles the whole library again, file by file, which a unity build does not check.
 talweg_add_test(fetched_package RANKS 1
   COMMAND ${check} fetched ${PROJECT_BINARY_DIR} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}"
-          -DCMAKE_UNITY_BUILD=ON -DKokkos_DIR=${Kokkos_DIR} -DTALWEG_ENABLE_MPI=${TALWEG_ENABLE_MPI}
+          -DKokkos_DIR=${Kokkos_DIR} -DTALWEG_ENABLE_MPI=${TALWEG_ENABLE_MPI}
           -DTALWEG_ENABLE_HDF5=${TALWEG_ENABLE_HDF5} -DTALWEG_ENABLE_LAPACK=${TALWEG_ENABLE_LAPACK})
 set_tests_properties(fetched_package PROPERTIES TIMEOUT 1800)

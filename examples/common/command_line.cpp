@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
-#include <iomanip>
 #include <sstream>
 #include <stdexcept>
+
+#include <CLI/CLI.hpp>
 
 namespace example {
 namespace {
@@ -27,53 +28,36 @@ std::int64_t to_integer(const std::string& name, std::string text, std::int64_t 
 
 }  // namespace
 
-CommandLine::CommandLine(std::string summary, std::vector<Flag> flags)
-    : summary_(std::move(summary)), flags_(std::move(flags)), defaults_(flags_) {}
-
 bool CommandLine::parse(int argc, char** argv) {
   program_ = std::filesystem::path(argv[0]).filename().string();
-  const std::vector<std::string> words(argv + 1, argv + argc);
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    if (*word == "--help" || *word == "-h") return false;
-    if (word->rfind("--kokkos-", 0) == 0) continue;
-    if (word->rfind("--", 0) != 0) {
-      throw std::invalid_argument("\"" + *word + "\" follows no flag; see --help");
-    }
-    const std::size_t equals = std::min(word->find('='), word->size());
-    Flag& flag = flags_[index_of(word->substr(2, equals - 2))];
-    if (equals < word->size()) {
-      flag.value = word->substr(equals + 1);
-    } else if (++word != words.end()) {
-      flag.value = *word;
-    } else {
-      throw std::invalid_argument("--" + flag.name + " needs " + flag.argument + " after it");
-    }
+  CLI::App app(summary_, "[mpirun -n RANKS] " + program_);
+  app.allow_extras();  // Kokkos has flags of its own
+  app.get_formatter()->column_width(28);
+  for (Flag& flag : flags_) {
+    const std::string note = flag.value.empty() ? "" : " (default " + flag.value + ")";
+    app.add_option("--" + flag.name, flag.value, flag.help + note)
+        ->type_name(flag.argument)
+        ->take_last();
+  }
+  help_ = app.help();
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return false;
+  } catch (const CLI::ParseError& error) {
+    throw std::invalid_argument(error.what());
+  }
+  for (const std::string& word : app.remaining()) {
+    if (word.rfind("--kokkos-", 0) != 0)
+      throw std::invalid_argument("there is no flag " + word + "; see --help");
   }
   return true;
 }
 
-std::string CommandLine::help() const {
-  std::ostringstream out;
-  out << "usage: [mpirun -n RANKS] " << program_ << " [flags]\n\n" << summary_ << "\n\n";
-  const auto label = [](const Flag& flag) { return "--" + flag.name + " " + flag.argument; };
-  int width = 0;
-  for (const Flag& flag : defaults_) width = std::max(width, static_cast<int>(label(flag).size()));
-  for (const Flag& flag : defaults_) {
-    out << "  " << std::left << std::setw(width) << label(flag) << "  " << flag.help
-        << (flag.value.empty() ? "" : " (default " + flag.value + ")") << "\n";
-  }
-  return out.str();
-}
-
-std::size_t CommandLine::index_of(const std::string& name) const {
-  for (std::size_t i = 0; i < flags_.size(); ++i) {
-    if (flags_[i].name == name) return i;
-  }
-  throw std::invalid_argument("there is no flag --" + name + "; see --help");
-}
-
 const std::string& CommandLine::text(const std::string& name) const {
-  return flags_[index_of(name)].value;
+  const auto found = std::find_if(flags_.begin(), flags_.end(),
+                                  [&](const Flag& flag) { return flag.name == name; });
+  return flags_.at(found - flags_.begin()).value;
 }
 
 std::int64_t CommandLine::integer(const std::string& name, std::int64_t least,

@@ -13,29 +13,29 @@ struct Flag {
   std::string help;
 };
 
-/// Flags of the form `--name value` or `--name=value`.
+/// Keeps CLI11, which is slow to compile, in one file. Flags have the form `--name value` or
+/// `--name=value`.
 class CommandLine {
  public:
-  CommandLine(std::string summary, std::vector<Flag> flags);
+  CommandLine(std::string summary, std::vector<Flag> flags)
+      : summary_(std::move(summary)), flags_(std::move(flags)) {}
 
-  /// False if help was asked for. Throws for an unknown flag or a missing value.
+  /// Returns false if help was asked for. Throws for an unknown flag or a missing value.
   bool parse(int argc, char** argv);
 
-  std::string help() const;
+  const std::string& help() const { return help_; }
   const std::string& program() const { return program_; }
 
   const std::string& text(const std::string& name) const;
   std::int64_t integer(const std::string& name, std::int64_t least, std::int64_t most) const;
 
-  /// Separated by commas.
+  /// Reads a list that is separated by commas.
   std::vector<std::int64_t> integers(const std::string& name, std::int64_t least,
                                      std::int64_t most) const;
 
  private:
-  std::size_t index_of(const std::string& name) const;
-
-  std::string program_, summary_;
-  std::vector<Flag> flags_, defaults_;
+  std::string program_, summary_, help_;
+  std::vector<Flag> flags_;
 };
 
 }  // namespace example

@@ -18,6 +18,9 @@ class HeatSolver {
   /// converge.
   bool solve(const Field& k, const Field& load, const Field& t) const;
 
+  /// load ← −A(dk)·t. Solving with that load gives the change of t along the direction dk.
+  void linearized_load(const Field& dk, const Field& t, const Field& load) const;
+
   /// gradient −= ∂(adjointᵀ·A(k)·t)/∂k.
   void subtract_sensitivity(const Field& t, const Field& adjoint, const Field& gradient) const;
 

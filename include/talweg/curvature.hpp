@@ -1,6 +1,6 @@
 #pragma once
 
-// What K-FAC and L-BFGS take from the caller. See docs/kfac.md and docs/lbfgs.md.
+// What K-FAC, L-BFGS and Newton take from the caller. See docs/kfac.md and docs/newton.md.
 
 #include <cstdint>
 #include <functional>
@@ -36,7 +36,7 @@ class Layer {
   /// not collective, keeps no pointer, and does nothing unless Optimizer::wants_statistics.
   void record(const Tensor& inputs, const Tensor& cotangents, Pass pass = {}) const;
 
-  /// As it was added.
+  /// The layer's name.
   const std::string& name() const { return name_; }
 
  private:
@@ -47,15 +47,17 @@ class Layer {
   std::string name_;
 };
 
-/// A parameter's part in a product that the caller computes. Both are Talweg's own, and dense:
-/// row-major for K-FAC, and for L-BFGS with the axes in the memory order of the parameter.
+/// A parameter's part in a product that the caller computes. Both arrays are Talweg's own, and
+/// have the shape of this rank's array, without gaps. For K-FAC they are row-major. For a solver,
+/// their axes are in the parameter's own order in memory.
 struct ProductArrays {
   Tensor direction;  ///< to read
   Tensor product;    ///< to fill
 };
 
-/// Multiplies a direction by the Gauss-Newton or Fisher matrix of this rank's batch, scaled as its
-/// gradient is. It gets the arrays of each parameter in a layer, by name.
+/// Multiplies a direction by a matrix, and gets the arrays of each parameter by name. K-FAC passes
+/// only the parameters in layers. A product with the curvature is this rank's part, scaled as its
+/// gradient is.
 using CurvatureProduct = std::function<void(const std::map<std::string, ProductArrays>&)>;
 
 /// This rank's objective on the step's batch, at the parameters' present values. It must leave the

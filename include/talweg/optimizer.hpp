@@ -49,19 +49,19 @@ class Parameter {
   /// Bounds for each entry, shaped and typed like this rank's array, and copied. `{}` is unbounded.
   Parameter bounds(const Tensor& lower, const Tensor& upper);
 
-  /// For L-BFGS: the positive diagonal of the inner product, such as a lumped mass matrix, shaped
-  /// and typed like this rank's array, and copied. The gradient stays the plain derivative. `{}` is
-  /// none.
+  /// For a solver: the positive diagonal of the inner product, such as a lumped mass matrix, shaped
+  /// and typed like this rank's array, and copied. The gradient stays the plain derivative. `{}`
+  /// removes them.
   Parameter weights(const Tensor& weights);
 
-  /// For L-BFGS: the parameter's typical size, in its own unit. It is the option `scale`.
+  /// For a solver: the parameter's typical size, in its own unit. It is the option `scale`.
   template <class Number, class = std::enable_if_t<std::is_arithmetic_v<Number>>>
   Parameter scale(Number size) {
     return set("scale", static_cast<double>(size));
   }
 
   /// A typical size for each entry, shaped and typed like this rank's array, and copied. It takes
-  /// the place of the option. `{}` is none.
+  /// the place of the option. `{}` removes them.
   Parameter scale(const Tensor& scales);
 
   /// Points the parameter at other arrays of the same shape and type. It keeps its state.
@@ -78,7 +78,7 @@ class Parameter {
   /// still being computed. It must then stay unchanged until `step`, unless this is called again.
   Parameter gradient_ready();
 
-  /// As it was added.
+  /// The parameter's name.
   const std::string& name() const { return name_; }
 
   /// The array that the parameter is bound to.
@@ -119,13 +119,14 @@ class Optimizer {
   Optimizer(const Execution& execution, const Communicator& communicator,
             const Communicator& ensemble, const Options& options);
 
-  /// It can be moved, but not copied. What is left can only be destroyed or assigned to.
+  /// An optimizer can be moved, but not copied. The moved-from object can only be destroyed or
+  /// assigned to.
   Optimizer(Optimizer&&) noexcept;
 
-  /// Ends this one, and takes the other over.
+  /// Destroys this optimizer, and takes the other one over.
   Optimizer& operator=(Optimizer&&) noexcept;
 
-  /// It does not wait for other ranks.
+  /// Destruction does not wait for other ranks.
   ~Optimizer();
 
   /// Registers a float or double array, and the array where each step finds its gradient. Every
@@ -136,7 +137,7 @@ class Optimizer {
   /// The parameter added under `name`.
   Parameter parameter(const std::string& name);
 
-  /// The same as `parameter(name).rebind(values, gradient)`.
+  /// Short for `parameter(name).rebind(values, gradient)`.
   Parameter rebind(const std::string& name, const Tensor& values, const Tensor& gradient = {});
 
   /// For `method=kfac`: makes a layer of a weight, (out, in, …), and maybe a bias, before the first
@@ -150,18 +151,27 @@ class Optimizer {
   /// Whether the next step needs Layer::record to have been called for every layer.
   bool wants_statistics() const;
 
-  /// Gives K-FAC's adaptive rules the product that they call during `step`, on every rank alike.
-  /// An exception from it refuses the step.
+  /// Gives Newton's method, or K-FAC's adaptive rules, a function that multiplies by the curvature.
+  /// `step` calls it on every rank alike. If it throws, `step` throws on every rank.
   void curvature_product(CurvatureProduct function);
 
-  /// The same for the loss at trial points, which step rejection and the line search need too.
+  /// Gives K-FAC a function for the loss at trial points, which `step` calls in the same way.
   void loss_function(LossFunction function);
 
-  /// For L-BFGS: a function that multiplies by a fixed, symmetric and positive definite guess at
+  /// For a solver: a function that multiplies by a fixed, symmetric and positive definite guess at
   /// the inverse Hessian, in place of the weights. Steps call it on every rank alike.
   void preconditioner(CurvatureProduct function);
 
-  /// For L-BFGS: puts the last accepted point into the parameters, in place of a trial point. The
+  /// What the next step must bring. It is a product only if a solver has no function for that.
+  /// After a `load`, it says where the saved run stood.
+  Request request() const;
+
+  /// While a product is asked for: each parameter's direction, and the array to fill. Then call
+  /// `step()` without an objective. The arrays are valid until that step. At any other time it
+  /// throws at once.
+  const std::map<std::string, ProductArrays>& request_arrays() const;
+
+  /// For a solver: puts the last accepted point into the parameters, in place of a trial point. The
   /// next step starts from there. Collective.
   void restore_best();
 
@@ -210,8 +220,8 @@ class Optimizer {
   void load(Hdf5Group group);
 
   /// A warm start: restores only the values of the parameters named, or of all. The file may be of
-  /// another method, and have other parameters too. State, options and counters stay. Of L-BFGS in
-  /// mid line search, it takes the last accepted point. Collective.
+  /// another method, and have other parameters too. State, options and counters stay. Of a solver
+  /// in mid line search, it takes the last accepted point. Collective.
   void load_parameters(const std::string& path, const std::vector<std::string>& names = {});
 
   /// Makes `save` store an array of yours, such as a seed or a data cursor, and `load` restore it.
@@ -224,7 +234,7 @@ class Optimizer {
   void io_hints(MPI_Info info) { io_hints_from_fortran(MPI_Info_c2f(info)); }
 #endif
 
-  /// The same, from a Fortran handle.
+  /// Sets the hints for MPI-IO from a Fortran handle.
   void io_hints_from_fortran(int info);
 
   /// Steps completed, counting those before a `load`.

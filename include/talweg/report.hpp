@@ -9,13 +9,22 @@ namespace talweg {
 /// Whether a method has more to do. Element-wise methods never stop by themselves.
 enum class Status : int {
   running = 0,    ///< it wants another step
-  converged = 1,  ///< a tolerance has been met
-  stopped = 2,    ///< it has ended without that
+  converged = 1,  ///< it is at a minimum, or has met a tolerance
+  stopped = 2,    ///< it has ended without converging
 };
 
-/// Why L-BFGS has ended. docs/scaling-and-stopping.md says more.
+/// What the next step must bring. docs/newton.md shows how to answer requests.
+enum class Request : int {
+  none = 0,            ///< the solver has ended; another step would start it again
+  evaluation = 1,      ///< the gradients at the parameters' values, and for a solver the objective
+  objective = 2,       ///< the objective alone; only Optimizer::loss_function is asked for this
+  product = 3,         ///< the Hessian or the Gauss-Newton matrix, times a direction
+  preconditioner = 4,  ///< the preconditioner, times a direction
+};
+
+/// Why a solver has ended. docs/scaling-and-stopping.md says more.
 enum class Ending : int {
-  none = 0,                 ///< it has not
+  none = 0,                 ///< it has not ended
   gradient_tolerance = 1,   ///< converged: no entry of the projected gradient is above that option
   objective_tolerance = 2,  ///< converged: an iteration has gained less than that share
   max_evaluations = 3,      ///< stopped: that budget is spent
@@ -43,7 +52,7 @@ enum class Cause : int {
 /// The enumerator's name.
 const char* name_of(Ending ending);
 
-/// The same.
+/// The enumerator's name.
 const char* name_of(Cause cause);
 
 /// The status that goes with an ending.
@@ -65,22 +74,26 @@ struct StepReport {
   std::int64_t absent = 0;          ///< parameters that had no gradient on any rank
   bool replicas_equal = true;       ///< false between the averagings of post-local SGD
   std::int64_t roots_computed = 0;  ///< roots or bases of a matrix method that took effect
-  std::int64_t roots_skipped = 0;   ///< those whose old basis was within `refresh_tolerance`
-  std::int64_t roots_failed = 0;    ///< those that failed, so that the previous ones stay
+  std::int64_t roots_skipped = 0;   ///< roots whose old basis was within `refresh_tolerance`
+  std::int64_t roots_failed = 0;    ///< roots that failed, so that the previous ones stay
 
   // From K-FAC, which also sets `lr` to the rate that it used.
-  double momentum = unknown;         ///< as it used it
-  double damping = unknown;          ///< likewise
+  double momentum = unknown;         ///< the momentum that it used
+  double damping = unknown;          ///< the damping that it used
   double reduction_ratio = unknown;  ///< the actual change over the model's, where damping adapts
   bool rejected = false;  ///< the step would have raised the loss, so the layers have not moved
 
-  // From L-BFGS. Once it has ended, `objective` is that of the point it leaves in the parameters.
+  // From a solver: L-BFGS or Newton. Once it has ended, `objective` is that of the point it leaves
+  // in the parameters.
   Ending ending = Ending::none;         ///< why, once it has ended
   std::int64_t iterations = 0;          ///< points accepted so far, after the first
   bool accepted = false;                ///< whether the point just evaluated was accepted
   double best_objective = unknown;      ///< at the last accepted point
-  double projected_gradient = unknown;  ///< its largest entry there
+  double projected_gradient = unknown;  ///< the projected gradient's largest entry there
   Cause cause = Cause::none;            ///< of Ending::no_progress
+  std::int64_t evaluations = 0;  ///< of the objective and the gradient, since the last restart
+  std::int64_t products = 0;     ///< with the caller's curvature, since the last restart
+  Request request = Request::evaluation;  ///< what the next step must bring
 
   /// Whether the method wants another step.
   bool running() const { return status == Status::running; }

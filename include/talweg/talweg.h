@@ -42,6 +42,15 @@ enum { TALWEG_FLOAT32 = 1, TALWEG_FLOAT64 = 2, TALWEG_INT32 = 3, TALWEG_INT64 = 
 /** A step's status. TALWEG_STOPPED is without converging. */
 enum { TALWEG_RUNNING = 0, TALWEG_CONVERGED = 1, TALWEG_STOPPED = 2 };
 
+/** What the next step must bring, as talweg::Request. */
+enum {
+  TALWEG_REQUEST_NONE = 0,
+  TALWEG_REQUEST_EVALUATION = 1,
+  TALWEG_REQUEST_OBJECTIVE = 2,
+  TALWEG_REQUEST_PRODUCT = 3,
+  TALWEG_REQUEST_PRECONDITIONER = 4
+};
+
 /** The report's "ending", as talweg::Ending. */
 enum {
   TALWEG_ENDING_NONE = 0,
@@ -139,10 +148,10 @@ int talweg_set_stream(void* stream);
 /** The text of this thread's last error, valid until its next. */
 const char* talweg_last_error(void);
 
-/** Of the library that is running, as "major.minor.patch". */
+/** The version of the library that is running, as "major.minor.patch". */
 const char* talweg_version(void);
 
-/** What it was built with, as key=value words. */
+/** What the library was built with, as key=value words. */
 const char* talweg_build_options(void);
 
 /** An optimizer on one process. It needs no MPI_Init. */
@@ -155,7 +164,7 @@ int talweg_create_mpi(const char* options, int fortran_comm, talweg_optimizer** 
 int talweg_create_ensemble(const char* options, int fortran_comm, int fortran_ensemble,
                            talweg_optimizer** out);
 
-/** Takes NULL too, as the other destroy functions do. */
+/** Destroys an optimizer. It takes NULL too, as the other destroy functions do. */
 void talweg_destroy(talweg_optimizer* optimizer);
 
 /** Registers dense, row-major arrays, which must outlive the optimizer or be rebound. A NULL
@@ -163,7 +172,7 @@ void talweg_destroy(talweg_optimizer* optimizer);
 int talweg_add(talweg_optimizer* optimizer, const char* name, int dtype, int ndim,
                const int64_t* shape, void* values, const void* gradient);
 
-/** The same for arrays of any layout and distribution. */
+/** Registers arrays of any layout and distribution. */
 int talweg_add_array(talweg_optimizer* optimizer, const char* name, const talweg_array* values,
                      const talweg_array* gradient, const talweg_part* part);
 
@@ -171,15 +180,16 @@ int talweg_add_array(talweg_optimizer* optimizer, const char* name, const talweg
 int talweg_rebind(talweg_optimizer* optimizer, const char* name, void* values,
                   const void* gradient);
 
-/** The same for arrays of any layout. */
+/** Points a parameter at other arrays of any layout. */
 int talweg_rebind_array(talweg_optimizer* optimizer, const char* name, const talweg_array* values,
                         const talweg_array* gradient);
 
-/** Dense, row-major, shaped and typed like the parameter, and copied. NULL means unbounded. */
+/** Sets a bound for each entry. The arrays are dense, row-major, shaped and typed like the
+ * parameter, and copied. NULL means unbounded. */
 int talweg_set_bounds(talweg_optimizer* optimizer, const char* name, const void* lower,
                       const void* upper);
 
-/** The same for arrays of any layout. */
+/** Sets the bounds from arrays of any layout. */
 int talweg_set_bounds_array(talweg_optimizer* optimizer, const char* name,
                             const talweg_array* lower, const talweg_array* upper);
 
@@ -190,10 +200,10 @@ int talweg_set_scalar_bounds(talweg_optimizer* optimizer, const char* name, doub
 /** Changes the options of a parameter, or of the optimizer if name is NULL. */
 int talweg_set_options(talweg_optimizer* optimizer, const char* name, const char* options);
 
-/** Changes one numeric option, likewise. */
+/** Changes one numeric option of a parameter, or of the optimizer if name is NULL. */
 int talweg_set(talweg_optimizer* optimizer, const char* name, const char* key, double value);
 
-/** Reads one numeric option, likewise. */
+/** Reads one numeric option of a parameter, or of the optimizer if name is NULL. */
 int talweg_get(talweg_optimizer* optimizer, const char* name, const char* key, double* value);
 
 /** Says whether this rank has a gradient for the parameter, from now on. */
@@ -229,26 +239,28 @@ int talweg_state_bytes(talweg_optimizer* optimizer, int64_t* bytes);
 /** Describes the array that a parameter is bound to, until this thread's next such call. */
 int talweg_parameter_array(talweg_optimizer* optimizer, const char* name, talweg_array* values);
 
-/** The name of parameter 0, 1, ..., and then NULL. It is valid until this thread's next call of
- * this function, or of one of the six after it. */
+/* The next seven functions return a text that is valid until this thread next calls any of them. */
+
+/** The name of the parameter with that index, or NULL past the last one. */
 int talweg_parameter_name(talweg_optimizer* optimizer, int index, const char** name);
 
-/** The same for the names that method= takes. */
+/** The name of the method with that index, or NULL past the last one. */
 int talweg_method_name(int index, const char** name);
 
-/** The same for the state arrays that talweg_update needs with these options. */
+/** The name of a state array that talweg_update needs with these options, or NULL past the last
+ * one. */
 int talweg_state_name(const char* options, int index, const char** name);
 
-/** Every option with its value, as text that talweg_create accepts. It is valid as long. */
+/** Every option with its value, as text that talweg_create accepts. */
 int talweg_resolved_options(talweg_optimizer* optimizer, const char** text);
 
-/** Every option with its default, range and meaning, as Markdown. It is valid as long. */
+/** Every option with its default, range and meaning, as Markdown. */
 int talweg_option_reference(const char** text);
 
-/** The last Taylor test's table and verdict. It is valid as long. */
+/** The last Taylor test's table and verdict. */
 int talweg_taylor_text(talweg_optimizer* optimizer, const char** text);
 
-/** The last step's status and ending in words, with the likely cause. It is valid as long. */
+/** The last step's status and ending in words, with the likely cause. */
 int talweg_report_text(talweg_optimizer* optimizer, const char** text);
 
 /** The name of a report's "ending". */
@@ -323,43 +335,53 @@ int talweg_record(talweg_optimizer* optimizer, const char* layer, const talweg_a
 int talweg_set_loss_function(talweg_optimizer* optimizer,
                              int (*function)(void* context, double* loss), void* context);
 
-/** The same for the product of this rank's Gauss-Newton or Fisher matrix with a direction. */
+/** For method=newton or kfac: a function that steps call to multiply a direction by this rank's
+ * part of the curvature. It returns 0, or else makes the step fail. NULL removes it. */
 int talweg_set_curvature_product(talweg_optimizer* optimizer,
                                  int (*function)(void* context, const talweg_product* product),
                                  void* context);
+
+/** What the next step must bring: one of TALWEG_REQUEST_*. */
+int talweg_request(talweg_optimizer* optimizer, int* request);
+
+/** While a product is asked for: its arrays, valid until the next step. Fill them through the two
+ * calls below, and then call talweg_step with a NULL objective. */
+int talweg_request_arrays(talweg_optimizer* optimizer, const talweg_product** product);
 
 /** Within a product: a parameter's direction, and where the result goes; see talweg::ProductArrays.
  */
 int talweg_product_arrays(const talweg_product* product, const char* name, const void** direction,
                           void** result);
 
-/** The same with their shapes and strides. Either pointer may be NULL. */
+/** Describes a parameter's direction and result, with their shapes and strides. Either pointer may
+ * be NULL. */
 int talweg_describe_product(const talweg_product* product, const char* name,
                             talweg_array* direction, talweg_array* result);
 
-/** For method=lbfgs: the positive diagonal of the inner product, such as a lumped mass matrix. It
- * is dense, row-major and copied; NULL removes it. */
+/** For method=lbfgs or newton: the positive diagonal of the inner product, such as a lumped mass
+ * matrix. It is dense, row-major and copied; NULL removes it. */
 int talweg_set_weights(talweg_optimizer* optimizer, const char* name, const void* weights);
 
-/** The same for an array of any layout. */
+/** Sets the weights from an array of any layout. */
 int talweg_set_weights_array(talweg_optimizer* optimizer, const char* name,
                              const talweg_array* weights);
 
-/** For method=lbfgs: a typical size for each entry, in place of the option scale. It is dense,
- * row-major and copied; NULL removes it. */
+/** For method=lbfgs or newton: a typical size for each entry, in place of the option scale. It is
+ * dense, row-major and copied; NULL removes it. */
 int talweg_set_scale(talweg_optimizer* optimizer, const char* name, const void* scales);
 
-/** The same for an array of any layout. */
+/** Sets the scales from an array of any layout. */
 int talweg_set_scale_array(talweg_optimizer* optimizer, const char* name,
                            const talweg_array* scales);
 
-/** For method=lbfgs: a product with a fixed guess at the inverse Hessian, in place of the weights.
+/** For method=lbfgs or newton: a product with a fixed guess at the inverse Hessian, in place of the
+ * weights.
  */
 int talweg_set_preconditioner(talweg_optimizer* optimizer,
                               int (*function)(void* context, const talweg_product* product),
                               void* context);
 
-/** For method=lbfgs: puts the last accepted point into the parameters. Collective. */
+/** For method=lbfgs or newton: puts the last accepted point into the parameters. Collective. */
 int talweg_restore_best(talweg_optimizer* optimizer);
 
 /** Forgets all state, and goes on with these options, which may name another method or be NULL. */
@@ -393,7 +415,7 @@ int talweg_update(const char* options, const talweg_array* values, const talweg_
                   int state_count, const char* const* state_names, const talweg_array* state,
                   int64_t* step, double* scalar);
 
-/** The same for count parameters, in one launch per type. state has state_count arrays for the
+/** Updates count parameters, in one launch per type. state has state_count arrays for the
  * first parameter, then for the second, and so on. A gradient whose data is NULL is absent. */
 int talweg_update_many(const char* options, int count, const talweg_array* values,
                        const talweg_array* gradients, int state_count,
@@ -405,7 +427,7 @@ int talweg_update_many(const char* options, int count, const talweg_array* value
 int talweg_fill_random(const char* options, int dtype, int ndim, const int64_t* shape,
                        void* values);
 
-/** The same for a part of a global array, in any layout. */
+/** Fills a part of a global array, in any layout. */
 int talweg_fill_random_part(const char* options, const talweg_array* values,
                             const talweg_part* part);
 
@@ -423,7 +445,7 @@ int talweg_derive_seed(const int64_t seed[2], const char* name, int64_t derived[
 /** Gathers on a communicator, of arrays on the host or on the device. Its calls are collective. */
 int talweg_gatherer_create(int fortran_comm, int on_device, talweg_gatherer** out);
 
-/** Its results stay valid. */
+/** Destroys a gatherer. Its results stay valid. */
 void talweg_gatherer_destroy(talweg_gatherer* gatherer);
 
 /** Joins each of count named arrays along axis 0, in rank order. One array needs no names. pad is a

@@ -36,14 +36,19 @@ quietly() {
   }
 }
 
-# Installs those of the named Debian packages that are missing.
-install_packages() {
+# Prints those of the named Debian packages that are missing, one on a line.
+missing_packages() {
   has_apt || return 0
-  local package missing=()
+  local package
   for package in "$@"; do
     dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
-      missing+=("$package")
+      echo "$package"
   done
+}
+
+install_packages() {
+  local missing
+  mapfile -t missing < <(missing_packages "$@")
   [ ${#missing[@]} -gt 0 ] || return 0
   say "installing ${missing[*]}"
   # One unreachable third-party source must not stop the installation.

@@ -1,73 +1,81 @@
 #pragma once
 
-#include <optional>
-
-#include <talweg/curvature.hpp>
-
-#include "methods/lbfgs/two_loop.hpp"
-#include "algebra/stopping.hpp"
+#include "algebra/curvature_model.hpp"
 
 namespace talweg::detail {
 
-/// Projected L-BFGS, over every Batch of an optimizer at once. Each step consumes one evaluation.
-/// A private call that returns Ending::none has left the next point to evaluate in the parameters.
-class LbfgsUpdater final : public Updater {
+/// Minimizes within bounds, by line searches along the directions of a CurvatureModel, and decides
+/// when to end. It asks and never calls: each call takes one answer, and leaves the next request or
+/// an ending in the SearchState. So a checkpoint can fall between any two calls.
+///
+/// A private function that returns Ending::none has left a request.
+class DescentSearch {
  public:
-  /// `preconditioner` may be empty, now or later. It is called with `arrays`.
-  LbfgsUpdater(const Executor& executor, const std::vector<Batch>& batches, Search& search,
-               const CurvatureProduct& preconditioner, std::map<std::string, ProductArrays> arrays);
+  /// What may change from one answer to the next.
+  struct Conditions {
+    const SearchOptions& options;
+    bool is_preconditioned;
+    double total_weight;    ///< what a mean over ranks has divided the objective by
+    double product_factor;  ///< turns the caller's product into that of the minimized function
+  };
 
-  void prepare(const StepContext& context) override;
-  void apply(const StepContext& context) override;
+  DescentSearch(SearchWorkspace& workspace, CurvatureModel& model);
+
+  /// Takes the answer to SearchState::request. Only an evaluation has a `value`.
+  void take_answer(const Conditions& conditions, double value, StepReport& report);
 
   /// Puts the last accepted point into the parameters.
   void restore_best();
 
  private:
+  using Stage = SearchState::Stage;
+  using Purpose = SearchState::Purpose;
+
+  Ending dispatch(double value);
+  Ending ask(Request request, Stage stage);
   bool box_may_have_changed();
-  bool leaves_trial_outside();
-  void fill_report(StepReport& report, double sign) const;
+  bool box_excludes_point();
 
-  // An evaluation is of a starting point, or of a trial point.
+  // descent_steps.cpp: from an evaluation to an accepted point.
   Ending start(double value);
-  Ending go_on(double value);
+  Ending judge_trial(double value);
   LineSearch::Trial measure_trial(double value);
-
-  // What the line search's verdicts lead to.
   Ending follow(LineSearch::Verdict verdict, double value);
   Ending accept_kept();
   Ending accept(double value, bool is_recalled);
-  Ending give_up(Cause cause);
-
-  // From an accepted point.
-  Ending go_on_from_accepted(bool is_blocked);
-  bool aim();
-  bool switch_metric();
-  bool other_metric_agrees(double reach);
+  Ending arrive(bool is_freed);
   bool place_trial();
-  double mark_of(double step);
+  double hash_of_trial(double step);
+
+  // descent_directions.cpp: from an accepted point, or a failed search, to the next trial.
+  Ending begin_iteration(bool is_blocked);
+  Ending aim(Purpose purpose);
+  Ending aim_in_other_metric(Purpose purpose);
+  Ending await_direction(Request request);
+  void fall_back_to_steepest_descent();
+  bool begin_line_search(double slope);
+  Ending use_direction(bool leads_downhill);
+  Ending check_for_convergence(bool leads_downhill);
+  Ending end_calm();
+  Ending take_first_trial();
+  Ending give_up(Cause cause);
+  Ending retry(Cause cause, bool leads_downhill);
+  bool minimum_is_near();
   Ending stop(Cause cause);
 
-  void call_preconditioner();
+  Stopping& stopping() { return *workspace_.stopping; }
 
-  const Executor& executor_;
-  const Comm& comm_;
-  Search& search_;
-  const CurvatureProduct& preconditioner_;
-  std::map<std::string, ProductArrays> arrays_;
-  std::int64_t history_;
-  SearchVectors vectors_;
-  Sizes sizes_;
-  TwoLoop::Precondition precondition_;
-  TwoLoop direction_;
-  std::vector<std::pair<double, double>> intervals_;  ///< the parameters' bounds in the last step
-  std::vector<MultiVector::Pair> pairs_;
-  std::vector<MultiVector::Term> terms_;
-  bool has_measured_ = false;  ///< the sizes are those of the search, which a load may have brought
+  SearchWorkspace& workspace_;
+  Vectors& vectors_;
+  SearchKernels& kernels_;
+  Sizes& sizes_;
+  SearchState& state_;
+  CurvatureModel& model_;
+  std::vector<std::pair<double, double>> intervals_;  ///< the parameters' bounds at the last answer
+  bool has_measured_ = false;  ///< whether the sizes have caught up with a state that was loaded
 
-  // Of the present step.
-  std::optional<Stopping> stopping_;
-  double total_weight_ = 0;
+  // These hold for one answer.
+  double total_weight_ = 0, product_factor_ = 1;
   bool has_accepted_trial_ = false;
   Cause cause_ = Cause::none;
 };

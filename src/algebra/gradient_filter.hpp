@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
+#include "algebra/batch.hpp"
 #include "kernels/arithmetic.hpp"
 #include "kernels/operations.hpp"
-#include "methods/recipe.hpp"
 
 namespace talweg::detail {
 
@@ -17,13 +17,12 @@ class GradientFilter {
   GradientFilter() = default;
 
   GradientFilter(const ParameterStep& parameter, double clip_factor) {
-    const Settings& settings = parameter.recipe->settings;
-    const double direction = settings.flag("maximize") ? -1 : 1;
+    const double direction = parameter.options.maximize ? -1 : 1;
     const double scale = direction * parameter.gradient_scale * clip_factor;
-    // Clipping a huge gradient can take a factor too small for T, so that comes in two parts.
+    // Clipping a huge gradient can take a factor too small for T, so the factor is split in two.
     if (std::abs(scale) < std::numeric_limits<T>::min()) shrink_ = T(0x1p-100);
     scale_ = static_cast<T>(scale / shrink_);
-    const double clip_value = settings.real("clip_value");
+    const double clip_value = parameter.options.clip_value;
     if (clip_value > 0) limit_ = static_cast<T>(clip_value * clip_factor);
   }
 

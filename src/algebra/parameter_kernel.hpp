@@ -1,13 +1,15 @@
 #pragma once
 
-#include "kernels/for_each.hpp"
 #include "algebra/gradient_filter.hpp"
+#include "kernels/for_each.hpp"
 
 namespace talweg::detail {
 
-/// Gives each active turn the operation `make(turn)`. Neighbours mostly share one.
+/// Gives each active parameter the operation `make(parameter)`. Neighbouring parameters with the
+/// same coefficients share one operation.
 template <class Op, class Make>
-void fill_by_parameter(Operations<Op>& operations, const std::vector<ParameterStep*>& parameters, const Make& make) {
+void fill_by_parameter(Operations<Op>& operations, const std::vector<ParameterStep*>& parameters,
+                       const Make& make) {
   operations.fill([&](auto& writer) {
     const ParameterStep* last = nullptr;
     for (const ParameterStep* parameter : parameters) {
@@ -23,18 +25,20 @@ void fill_by_parameter(Operations<Op>& operations, const std::vector<ParameterSt
   });
 }
 
-/// One launch over a Sweep whose owners are the turns, with coefficients that each step works out.
+/// One launch over a Sweep whose owners are the parameters, with coefficients that each step works
+/// out.
 template <class Op>
 class ParameterKernel {
  public:
-  ParameterKernel(const Executor& executor, std::string label, std::vector<ParameterStep*> parameters, Sweep sweep)
+  ParameterKernel(const Executor& executor, std::string label,
+                  std::vector<ParameterStep*> parameters, Sweep sweep)
       : executor_(executor),
         label_(std::move(label)),
         parameters_(std::move(parameters)),
         sweep_(std::move(sweep)),
         operations_(executor, length(parameters_)) {}
 
-  /// Applies `make(turn)` to the elements of each active turn.
+  /// Applies `make(parameter)` to the elements of each active parameter.
   template <class Make>
   void run(const Make& make) {
     fill_by_parameter(operations_, parameters_, make);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include "methods/recipe.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -17,10 +16,11 @@ double or_one(double size) { return size > 0 ? size : 1; }
 
 }  // namespace
 
-Sizes::Sizes(SearchVectors& vectors, const std::vector<Batch>& batches)
+Sizes::Sizes(Vectors& vectors, SearchKernels& kernels, const std::vector<Batch>& batches)
     : vectors_(vectors),
-      parameters_(vectors.parameters()),
-      parameters_(parameters_.size()),
+      kernels_(kernels),
+      parameters_(kernels.parameters()),
+      sizes_(parameters_.size()),
       has_weights_(batches.front().has_weights),
       has_scale_arrays_(batches.front().has_scales) {
   for (const Batch& batch : batches) {
@@ -30,82 +30,89 @@ Sizes::Sizes(SearchVectors& vectors, const std::vector<Batch>& batches)
 
 void Sizes::read_options() {
   if (has_scale_arrays_ && !std::exchange(knows_scale_arrays_, true)) {
-    vectors_.run(SearchPass::scales);
+    kernels_.run(SearchPass::scales);
     const std::vector<double>& scales = vectors_.largest_by_parameter({Vector::work});
-    for (std::size_t i = 0; i < parameters_.size(); ++i) parameters_[i].array_scale = scales[i];
+    for (std::size_t i = 0; i < parameters_.size(); ++i) sizes_[i].array_scale = scales[i];
   }
   is_scaled_ = has_scale_arrays_;
-  std::vector<Gauge>& gauges = vectors_.gauges();
+  std::vector<ParameterMetric>& metrics = kernels_.metrics();
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    const Settings& settings = parameters_[i]->recipe->settings;
-    const bool is_alike = i > 0 && parameters_[i]->recipe == parameters_[i - 1]->recipe;
-    parameters_[i].scale = is_alike ? parameters_[i - 1].scale : settings.real("scale");
-    const double most = is_alike ? gauges[i - 1].max_step : settings.real("max_step");
-    gauges[i].max_step = most > 0 ? most : Range::unbounded;
-    is_scaled_ = is_scaled_ || !is_automatic(parameters_[i].scale);
+    const KernelOptions& options = parameters_[i]->options;
+    sizes_[i].scale = options.scale;
+    metrics[i].max_step = options.max_step > 0 ? options.max_step : Range::unbounded;
+    is_scaled_ = is_scaled_ || !is_automatic(sizes_[i].scale);
   }
-  fill_gauges();
+  fill_metrics();
 }
 
 double Sizes::typical(std::size_t index) const {
-  const Parameter& own = parameters_[index];
+  const Measured& own = sizes_[index];
   if (own.array_scale > 0) return own.array_scale;
   return is_automatic(own.scale) ? parameters_[index]->progress.scalar : own.scale;
 }
 
-void Sizes::fill_gauges() {
+void Sizes::fill_metrics() {
   double most = 0;
   for (std::size_t i = 0; i < parameters_.size(); ++i) most = std::max(most, or_one(typical(i)));
   common_factor_ = is_scaled_ ? 1 / most : 1;
   is_uniform_ = !has_weights_ && !has_scale_arrays_;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    Gauge& gauge = vectors_.gauges()[i];
-    const bool is_number = is_scaled_ && parameters_[i].array_scale == 0;
-    gauge.factor = is_number ? or_one(typical(i)) / most : common_factor_;
-    gauge.relative_factor = 1 / most;
-    gauge.largest =
-        std::max(parameters_[i].largest, least_share_of_start * parameters_[i]->progress.scalar);
-    is_uniform_ = is_uniform_ && gauge.factor == 1;
+    ParameterMetric& metric = kernels_.metrics()[i];
+    const bool is_number = is_scaled_ && sizes_[i].array_scale == 0;
+    metric.factor = is_number ? or_one(typical(i)) / most : common_factor_;
+    metric.relative_factor = 1 / most;
+    metric.typical = or_one(typical(i));
+    metric.largest =
+        std::max(sizes_[i].largest, least_share_of_start * parameters_[i]->progress.scalar);
+    is_uniform_ = is_uniform_ && metric.factor == 1;
   }
 }
 
 void Sizes::measure_start() {
-  vectors_.run(SearchPass::widths);
+  kernels_.run(SearchPass::widths);
   const std::vector<double>& found =
       vectors_.largest_by_parameter({Vector::accepted, Vector::work});
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    const double largest = parameters_[i].largest = found[i];
+    const double largest = sizes_[i].largest = found[i];
     const double width = found[parameters_.size() + i];
     const bool has_box = width > 0 && width < widest_box;
-    parameters_[i]->progress.scalar = has_box && (width < largest || largest == 0) ? width : largest;
+    parameters_[i]->progress.scalar =
+        has_box && (width < largest || largest == 0) ? width : largest;
   }
-  fill_gauges();
+  fill_metrics();
 }
 
-bool Sizes::measure() {
+void Sizes::measure() {
   using V = Vector;
-  if (has_scale_arrays_) vectors_.run(SearchPass::over_scale);
+  if (has_scale_arrays_) kernels_.run(SearchPass::over_scale);
   const std::vector<double>& found =
       has_scale_arrays_ ? vectors_.largest_by_parameter({V::accepted, V::direction, V::work})
                         : vectors_.largest_by_parameter({V::accepted, V::direction});
   const std::size_t count = parameters_.size();
-  bool has_new_size = false;
   for (std::size_t i = 0; i < count; ++i) {
-    Parameter& own = parameters_[i];
+    Measured& own = sizes_[i];
     own.largest = found[i];
     own.move = found[count + i];
     own.scaled_move = has_scale_arrays_ ? found[2 * count + i] : 0;
+  }
+  fill_metrics();
+}
+
+bool Sizes::adopt_new_sizes() {
+  bool has_new_size = false;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    const Measured& own = sizes_[i];
     // Beside parameters with scales, a new size would change H₀ under the history.
     if (parameters_[i]->progress.scalar > 0 || own.largest == 0 || is_scaled_) continue;
     parameters_[i]->progress.scalar = own.largest;
     has_new_size = true;
   }
-  fill_gauges();
+  if (has_new_size) fill_metrics();
   return has_new_size;
 }
 
 void Sizes::stretch(double factor) {
-  for (Parameter& own : parameters_) {
+  for (Measured& own : sizes_) {
     own.move *= factor;
     own.scaled_move *= factor;
   }
@@ -114,7 +121,7 @@ void Sizes::stretch(double factor) {
 double Sizes::length() const {
   double most = 0;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    const Parameter& own = parameters_[i];
+    const Measured& own = sizes_[i];
     most = std::max(most, own.array_scale > 0 ? own.scaled_move : own.move / or_one(typical(i)));
   }
   return most;
@@ -123,21 +130,21 @@ double Sizes::length() const {
 double Sizes::reach() const {
   double most = 0;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    const double size = vectors_.gauges()[i].largest;
-    const double move = parameters_[i].move;
+    const double size = kernels_.metrics()[i].largest;
+    const double move = sizes_[i].move;
     if (move > 0) most = std::max(most, move / (size > 0 ? size : move));
   }
   return most;
 }
 
 double Sizes::finest_reach() {
-  vectors_.run(SearchPass::over_value);
+  kernels_.run(SearchPass::over_value);
   return vectors_.largest(Vector::work);
 }
 
 double Sizes::least_step() const {
   double least = Range::unbounded;
-  for (const Parameter& own : parameters_) {
+  for (const Measured& own : sizes_) {
     if (own.move > 0) least = std::min(least, precision_ * own.largest / own.move);
   }
   return least;
@@ -146,7 +153,7 @@ double Sizes::least_step() const {
 double Sizes::longest_step() const {
   double least = Range::unbounded;
   for (std::size_t i = 0; i < parameters_.size(); ++i)
-    least = std::min(least, vectors_.gauges()[i].max_step / parameters_[i].move);
+    least = std::min(least, kernels_.metrics()[i].max_step / sizes_[i].move);
   return least;
 }
 
@@ -154,7 +161,7 @@ double Sizes::first_step(double share, double objective, double slope) {
   double step = share / length();
   bool lacks_size = false;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    const Parameter& own = parameters_[i];
+    const Measured& own = sizes_[i];
     const bool is_given = own.array_scale > 0 || !is_automatic(own.scale);
     lacks_size = lacks_size || (own.largest == 0 && own.move > 0 && !is_given);
   }
@@ -164,15 +171,15 @@ double Sizes::first_step(double share, double objective, double slope) {
   if (is_scaled_ || lacks_size) return step;
 
   // One array may mix units. Then the entries that the gradient weighs most set the size.
-  vectors_.run(SearchPass::magnitudes);
-  const double weighed = vectors_.dots(pairs_)[0];
+  kernels_.run(SearchPass::magnitudes);
+  const double weighed = vectors_.dot(Vector::gradient, Vector::work);
   return weighed > 0 ? std::clamp(share * weighed / -slope, 1e-9 * step, step) : step;
 }
 
 double Sizes::growth(double step) const {
   double most = 0;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    const Parameter& own = parameters_[i];
+    const Measured& own = sizes_[i];
     most = std::max(most, (own.largest + step * own.move) / or_one(typical(i)));
   }
   return most;
@@ -181,14 +188,13 @@ double Sizes::growth(double step) const {
 bool Sizes::is_out_of_range(double step) const {
   // A few more strides would overflow.
   const double limit = precision_ > 1e-10 ? 1e33 : 1e300;
-  const auto is_huge = [&](const Parameter& own) { return own.largest + step * own.move > limit; };
+  const auto is_huge = [&](const Measured& own) { return own.largest + step * own.move > limit; };
   const double most = growth(step);
-  return most > 1e30 ||
-         (most > 1e3 && std::any_of(parameters_.begin(), parameters_.end(), is_huge));
+  return most > 1e30 || (most > 1e3 && std::any_of(sizes_.begin(), sizes_.end(), is_huge));
 }
 
 bool Sizes::is_boxed() {
-  vectors_.run(SearchPass::widths);
+  kernels_.run(SearchPass::widths);
   return vectors_.largest(Vector::work) < widest_box;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "algebra/search_kernels.hpp"
 #include "algebra/vectors.hpp"
 
 namespace talweg::detail {
@@ -8,13 +9,14 @@ namespace talweg::detail {
 /// class is a share of some size, so that no decision depends on the caller's units.
 ///
 /// A parameter's typical size is the caller's `scale`. Without one it is its start size: its
-/// largest entry at the start, or the width of its box if that is less. One that starts as zeros
-/// without a box gets its start size from its first move.
+/// largest entry at the start, or the width of its box if that is less. A parameter that starts as
+/// zeros without a box gets its start size from its first move.
 ///
-/// Calls that measure are collective, and overwrite the vector `work`.
+/// The calls that say "It measures", and those named so, are collective, and overwrite the vector
+/// `work`.
 class Sizes {
  public:
-  Sizes(SearchVectors& vectors, const std::vector<Batch>& batches);
+  Sizes(Vectors& vectors, SearchKernels& kernels, const std::vector<Batch>& batches);
 
   /// Takes up the parameters' present options.
   void read_options();
@@ -22,20 +24,23 @@ class Sizes {
   /// Sets the start sizes from the accepted point.
   void measure_start();
 
-  /// Measures the direction and the accepted point, for the calls below. It is true if some
-  /// parameter has only now got its start size.
-  bool measure();
+  /// Measures the direction and the accepted point, for the calls below.
+  void measure();
 
-  /// The direction has been multiplied by this.
+  /// After measure(): gives a start size to each parameter that has only now moved away from zeros.
+  /// Returns whether there was such a parameter.
+  bool adopt_new_sizes();
+
+  /// Notes that the direction has been multiplied by this factor.
   void stretch(double factor);
 
   /// The most that the direction moves a parameter, over its typical size.
   double length() const;
 
-  /// The same, over its present size.
+  /// The most that the direction moves a parameter, over its present size.
   double reach() const;
 
-  /// The most that it moves an entry, over that entry's own size. It measures.
+  /// The most that the direction moves an entry, over that entry's own size. It measures.
   double finest_reach();
 
   /// The step that is sure to change the last bit of some entry.
@@ -59,29 +64,30 @@ class Sizes {
   /// Whether the caller's weights and scales leave H₀ a multiple of I.
   bool is_uniform() const { return is_uniform_; }
 
-  /// Multiplies H₀ in the passes, to keep it within the range of a float.
+  /// The factor by which the kernels multiply the sizes in H₀, to keep it within the range of a
+  /// float.
   double common_factor() const { return common_factor_; }
 
   /// The machine epsilon of the coarsest parameter.
   double precision() const { return precision_; }
 
  private:
-  struct Parameter {
+  struct Measured {
     double scale = automatic;  ///< the option
     double array_scale = 0;    ///< the largest in the caller's array, if there is one
     double largest = 0;        ///< of the accepted entries
     double move = 0;           ///< the direction's largest entry
-    double scaled_move = 0;    ///< the same, over the array of scales
+    double scaled_move = 0;    ///< its largest entry after dividing by the array of scales
   };
 
-  /// 0 while the parameter has none.
+  /// The parameter's typical size. It is 0 while the parameter has none.
   double typical(std::size_t index) const;
-  void fill_gauges();
+  void fill_metrics();
 
-  SearchVectors& vectors_;
+  Vectors& vectors_;
+  SearchKernels& kernels_;
   const std::vector<ParameterStep*>& parameters_;
-  std::vector<Parameter> parameters_;
-  std::vector<MultiVector::Pair> pairs_{{Vector::gradient, Vector::work}};
+  std::vector<Measured> sizes_;
   bool has_weights_ = false, has_scale_arrays_ = false, knows_scale_arrays_ = false;
   bool is_scaled_ = false, is_uniform_ = true;
   double common_factor_ = 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+
 namespace talweg::detail {
 
 bool Stopping::is_last_evaluation() const {
@@ -48,7 +49,7 @@ double Stopping::calm_reach() const {
   return rounding_reach() > 0 ? 8 * precision_ : 0;
 }
 
-bool Stopping::stays_calm(bool is_calm, double reach) {
+bool Stopping::stays_calm(bool is_calm, double reach, bool is_exact) {
   const bool is_shortest = search_.calm_iterations == 0 || reach < search_.shortest_reach;
   if (is_shortest) search_.shortest_reach = reach;
   search_.calm_iterations = is_calm ? search_.calm_iterations + 1 : 0;
@@ -56,7 +57,7 @@ bool Stopping::stays_calm(bool is_calm, double reach) {
   const bool is_idle = is_calm && reach <= 8 * precision_ && !wants_the_limit();
   // A gradient that has stopped falling may be that of a flat direction, which takes longer to
   // show.
-  const std::int64_t needed = search_.has_flattened ? 3 : 10;
+  const std::int64_t needed = is_exact ? 1 : search_.has_flattened ? 3 : 10;
   return is_idle || (search_.calm_iterations >= needed && is_shortest &&
                      calm_ending() == Ending::step_tolerance);
 }
@@ -144,7 +145,7 @@ void Stopping::learn_noise(const LineSearch::Trial& trial) {
     search_.noise = std::max(search_.noise, 2 * mismatch);
 }
 
-LineSearch::Rules Stopping::rules() const {
+LineSearch::Rules Stopping::rules(bool is_last_resort) const {
   const double variation = std::max(gain(), search_.first_change);
   return {options_.sufficient_decrease,
           options_.curvature_condition,
@@ -153,7 +154,7 @@ LineSearch::Rules Stopping::rules() const {
           std::max(0.0, std::min(search_.first, search_.lowest + noise()) - search_.best),
           std::max(10 * noise(), 1e-6 * std::abs(search_.best)) + 50 * precision_ * variation,
           precision_,
-          search_.pairs == 0};
+          is_last_resort};
 }
 
 }  // namespace talweg::detail

@@ -5,20 +5,15 @@
 
 namespace talweg::detail {
 
-/// What a run of iterations without a record has come to.
-enum class Stall {
-  none,
-  halfway,     ///< it is time to try the other metric
-  at_minimum,  ///< the end: every step was within rounding's reach, and the gradient has fallen
-  elsewhere,   ///< the end, without those signs
-};
-
 /// What the numbers of a search say about its end. Apart from the tolerances that the caller names,
 /// every threshold compares two quantities of one unit. docs/scaling-and-stopping.md explains them.
+///
+/// A step's "reach" is the most that it moves an entry, relative to that entry's size. A step is
+/// "calm" if its reach is within `step_tolerance`.
 class Stopping {
  public:
   /// `precision` is the parameters' machine epsilon.
-  Stopping(const SearchOptions& options, Search& search, double precision)
+  Stopping(const SearchOptions& options, SearchState& search, double precision)
       : options_(options), search_(search), precision_(precision) {}
 
   const SearchOptions& options() const { return options_; }
@@ -29,11 +24,12 @@ class Stopping {
   /// point before, or NaN if the step between them says nothing of convergence.
   Ending tolerance_met(double before) const;
 
-  /// The longest next step, entry by entry and relative, that counts as calm. It is 0 for none.
+  /// The largest reach that counts as calm. It is 0 if no step does.
   double calm_reach() const;
 
-  /// Notes whether the next step is calm, and returns whether enough in a row have been.
-  bool stays_calm(bool is_calm, double reach);
+  /// Notes whether the next step is calm, and returns whether enough in a row have been. One is
+  /// enough if it `is_exact`, that is, if it solves the Newton equations accurately.
+  bool stays_calm(bool is_calm, double reach, bool is_exact);
 
   /// The ending that enough calm steps lead to.
   Ending calm_ending() const;
@@ -60,7 +56,7 @@ class Stopping {
   /// Whether the gradient is so small that its square, and so every slope, is lost.
   bool is_underflowing() const;
 
-  /// Whether it follows a valley that narrows without end.
+  /// Whether the search follows a valley that narrows without end.
   bool is_ever_steeper() const;
 
   /// For a search that can go no further: whether it has run off, by `growth` times its start size.
@@ -72,7 +68,8 @@ class Stopping {
   /// Raises the noise if a very short step has changed the objective, though the slopes allow less.
   void learn_noise(const LineSearch::Trial& trial);
 
-  LineSearch::Rules rules() const;
+  /// `is_last_resort` says that the search has no other direction left to try.
+  LineSearch::Rules rules(bool is_last_resort) const;
 
  private:
   bool is_float() const { return precision_ > 1e-10; }
@@ -83,8 +80,8 @@ class Stopping {
   /// Whether the gradient is small beside the first, or with `or_nearby` beside the first trial's.
   bool gradient_has_fallen(double share, bool or_nearby) const;
 
-  SearchOptions options_;
-  Search& search_;
+  const SearchOptions& options_;
+  SearchState& search_;
   double precision_;
 };
 

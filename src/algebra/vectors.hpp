@@ -1,57 +1,78 @@
 #pragma once
 
-#include <array>
-#include <memory>
+#include <initializer_list>
+#include <vector>
 
+#include "algebra/batch.hpp"
 #include "comm/totals.hpp"
-#include "kernels/multivector.hpp"
-#include "algebra/search_kernels.hpp"
-#include "algebra/search_state.hpp"
 
 namespace talweg::detail {
 
-/// L-BFGS's vectors over all parameters, of either type and any layout. Parameters are numbered
-/// batch by batch.
-class SearchVectors {
+/// Numbered vectors that each run over all of a solver's parameters, in either type and any layout.
+/// No call allocates. Those that return numbers are collective, with one allreduce each.
+///
+/// Dot products and the terms of a sum are first queued, so that one pass over memory serves any
+/// number of them:
+///
+///     vectors.queue_dot(s, y, curvature);
+///     vectors.queue_dot(y, y, square);
+///     vectors.finish_dots();  // sets both numbers
+class Vectors {
  public:
-  SearchVectors(const Executor& executor, const std::vector<Batch>& batches, std::int64_t history);
+  using Term = MultiVector::Term;
 
-  const std::vector<ParameterStep*>& parameters() const { return parameters_; }
+  /// The vectors are the state arrays of the batches' parameters. No queue may grow longer than
+  /// `longest_queue`.
+  Vectors(const Executor& executor, const std::vector<Batch>& batches, std::int64_t longest_queue);
 
-  /// What the passes know of each parameter's size. Sizes fills them.
-  std::vector<Gauge>& gauges() { return gauges_; }
+  /// The vectors are the rows of a dense matrix that every rank has alike, so nothing is reduced.
+  /// Only the first `size` elements of a row count.
+  Vectors(const Executor& executor, const Tensor& rows, std::int64_t size,
+          std::int64_t longest_queue);
 
-  void run(SearchPass pass, const PassArguments& arguments = {});
+  /// The next finish_dots() sets `result` to the dot product of the two vectors.
+  void queue_dot(std::int64_t first, std::int64_t second, double& result);
+  void finish_dots();
 
-  /// The most pairs or terms in one call.
-  static std::int64_t most_dots(std::int64_t history) { return 2 * history + 5; }
+  /// Returns one dot product, and finishes any that are queued.
+  double dot(std::int64_t first, std::int64_t second);
 
-  /// These four are collective, with one allreduce each.
-  const Totals& dots(const std::vector<MultiVector::Pair>& pairs);
-  const Totals& combine_for_dots(std::int64_t to, const std::vector<MultiVector::Term>& terms,
-                                 const std::vector<MultiVector::Pair>& pairs);
+  /// The next combine() adds coefficient·vector.
+  void queue_term(std::int64_t vector, double coefficient) {
+    terms_.push_back({vector, coefficient});
+  }
+
+  /// Sets the vector `to` to the sum of the queued terms and `more`. It may be one of those terms.
+  void combine(std::int64_t to, std::initializer_list<Term> more = {});
+
+  /// Does combine() and then finish_dots(), with one pass over memory.
+  void combine_and_finish_dots(std::int64_t to);
+
+  /// The largest absolute value of an entry. A NaN counts as infinite.
   double largest(std::int64_t vector);
 
-  /// For each of up to three vectors in turn, the largest entry of each parameter.
+  /// The largest absolute value in each parameter: for all parameters of the first vector, then for
+  /// all of the second, and so on. It takes up to three vectors.
   const std::vector<double>& largest_by_parameter(std::initializer_list<std::int64_t> vectors);
-
-  void combine(std::int64_t to, const std::vector<MultiVector::Term>& terms);
 
  private:
   /// The parameters of one type.
   struct Part {
-    MultiVector planes;
-    std::unique_ptr<Passes> passes;
-    std::int64_t first, count;
+    MultiVector vectors;
+    std::int64_t parameter_count;
   };
 
-  template <class Find>
-  const Totals& add_up(std::int64_t count, const Find& find);
+  void reserve(std::int64_t longest_queue);
 
-  const Comm& comm_;
-  std::vector<ParameterStep*> parameters_;
-  std::vector<Gauge> gauges_;
+  /// Adds up the sums that `local_sums(part)` returns, over parts and ranks, and hands them out.
+  template <class LocalSums>
+  void deliver_dots(const LocalSums& local_sums);
+
+  const Comm* comm_ = nullptr;
   std::vector<Part> parts_;
+  std::vector<MultiVector::Pair> pairs_;
+  std::vector<double*> results_;
+  std::vector<Term> terms_;
   Totals totals_;
   std::vector<double> maxima_;
 };

@@ -2,10 +2,6 @@
 
 using namespace talweg;
 
-struct talweg_product {
-  const std::map<std::string, ProductArrays>& arrays;
-};
-
 namespace {
 
 void check_callback(int code) {
@@ -24,13 +20,13 @@ LossFunction wrapped(int (*function)(void*, double*), void* context) {
 CurvatureProduct wrapped(int (*function)(void*, const talweg_product*), void* context) {
   if (function == nullptr) return nullptr;
   return [=](const std::map<std::string, ProductArrays>& arrays) {
-    const talweg_product product{arrays};
+    const talweg_product product{&arrays};
     check_callback(function(context, &product));
   };
 }
 
 const ProductArrays& arrays_named(const talweg_product* product, const char* name) {
-  const auto& arrays = c::required(product, "the product").arrays;
+  const auto& arrays = *c::required(product, "the product").arrays;
   const auto found = arrays.find(c::text(name));
   if (found == arrays.end())
     detail::fail(ErrorCode::invalid_argument, detail::quote(c::text(name)),
@@ -76,6 +72,21 @@ int talweg_set_curvature_product(talweg_optimizer* optimizer,
                                  int (*function)(void*, const talweg_product*), void* context) {
   return c::with_optimizer(
       optimizer, [&](Optimizer& opt) { opt.curvature_product(wrapped(function, context)); });
+}
+
+int talweg_request(talweg_optimizer* optimizer, int* request) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    c::required(request, "the place for the request") = static_cast<int>(opt.request());
+  });
+}
+
+int talweg_request_arrays(talweg_optimizer* optimizer, const talweg_product** product) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    const talweg_product*& result = c::required(product, "the place for the product");
+    result = nullptr;
+    optimizer->requested.arrays = &opt.request_arrays();
+    result = &optimizer->requested;
+  });
 }
 
 int talweg_set_preconditioner(talweg_optimizer* optimizer,

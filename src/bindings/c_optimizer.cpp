@@ -160,6 +160,9 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
                                                {"ending", static_cast<int>(report.ending)},
                                                {"cause", static_cast<int>(report.cause)},
                                                {"iterations", report.iterations},
+                                               {"evaluations", report.evaluations},
+                                               {"products", report.products},
+                                               {"request", static_cast<int>(report.request)},
                                                {"accepted", report.accepted},
                                                {"best_objective", report.best_objective},
                                                {"projected_gradient", report.projected_gradient}};

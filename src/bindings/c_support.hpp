@@ -33,13 +33,13 @@ struct Place {
   Tensor like(const Tensor& model, const void* data) const;
 };
 
-/// It points into `tensor`.
+/// The result points into `tensor`, for its shape and strides.
 inline talweg_array array_of(const Tensor& tensor) {
   return {tensor.data, static_cast<int>(tensor.type), tensor.rank(), tensor.shape.begin(),
           tensor.strides.begin()};
 }
 
-/// For calls whose C++ form does not know `memory=`.
+/// Returns the options without `memory=`, for calls whose C++ form does not know that option.
 Options without_memory(const char* options);
 
 /// Records the exception in flight as this thread's last error, and returns its code.
@@ -111,8 +111,13 @@ int create(CHandle** out, const Fill& fill) noexcept {
 
 }  // namespace talweg::c
 
+struct talweg_product {
+  const std::map<std::string, talweg::ProductArrays>* arrays = nullptr;
+};
+
 struct talweg_optimizer : talweg::c::Handle<talweg::Optimizer> {
   talweg::StepReport report;
+  talweg_product requested;
   std::optional<talweg::TaylorReport> taylor;
 };
 
@@ -127,7 +132,7 @@ int with_optimizer(talweg_optimizer* handle, const Work& work) noexcept {
   });
 }
 
-/// The same for one of its parameters.
+/// Runs `work(parameter)` on one of the optimizer's parameters, and waits for its kernels.
 template <class Work>
 int with_parameter(talweg_optimizer* handle, const char* name, const Work& work) noexcept {
   return with_optimizer(handle, [&](Optimizer& opt) { work(opt.parameter(text(name))); });

@@ -55,6 +55,9 @@ struct Record {
 };
 
 /// All the records of a checkpoint.
+/// The name of the shared record that says where the run stood.
+inline constexpr const char* run_record = "run";
+
 struct Contents {
   Record root;  ///< the top-level attributes, and the extra arrays that the caller saves
   std::map<std::string, Record> parameters;

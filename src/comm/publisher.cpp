@@ -16,10 +16,10 @@ Publisher::Publisher(const Executor& executor, const Comm& comm, const std::vect
     if (!scratch_) scratch_ = executor.allocate("talweg::scratch", longest);
     shared.data = scratch_.get();
     shared.pack = make_packer(executor, message.parts_of(comm.rank()), tensors, message.type,
-                               advance(shared.data, message.type, message.shares[comm.rank()]),
-                               Direction::into_buffer);
+                              advance(shared.data, message.type, message.shares[comm.rank()]),
+                              Direction::into_buffer);
     shared.unpack = make_packer(executor, message.parts, tensors, message.type, shared.data,
-                                 Direction::out_of_buffer);
+                                Direction::out_of_buffer);
   }
 }
 

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "command/commands.hpp"
-#include "command/json.hpp"
 #include "core/assignments.hpp"
 
 namespace talweg::command {
@@ -27,7 +26,7 @@ void add_facts(Facts& facts, const Record& record, const std::string& suffix) {
   }
 }
 
-/// Everything but the elements.
+/// Everything in a checkpoint but the arrays' elements.
 Facts facts_of(const Contents& contents) {
   Facts facts;
   add_facts(facts, contents.root, "");
@@ -78,11 +77,11 @@ ExitCode diff(const Arguments& arguments) {
     with_context([&] { readers[k].verify(); }, [&] { return arguments.words[k]; });
   const Facts facts[2] = {facts_of(readers[0].contents()), facts_of(readers[1].contents())};
 
-  std::vector<std::string> items;
+  Json items = Json::array();
   const auto report = [&](const std::string& subject, const std::string& line,
-                          json::Members members) {
-    members.insert(members.begin(), {"subject", json::string(subject)});
-    items.push_back(json::object(members));
+                          const Json& details) {
+    items.push_back({{"subject", subject}});
+    items.back().update(details);
     if (!arguments.json) std::cout << subject << ": " << line << "\n";
   };
   std::set<std::string> subjects;
@@ -95,7 +94,7 @@ ExitCode diff(const Arguments& arguments) {
   for (const std::string& subject : subjects) {
     if (fact(0, subject) == fact(1, subject)) continue;
     report(subject, concat(fact(0, subject), " and ", fact(1, subject)),
-           {{"first", json::string(fact(0, subject))}, {"second", json::string(fact(1, subject))}});
+           {{"first", fact(0, subject)}, {"second", fact(1, subject)}});
   }
   for_arrays(readers[0].contents(), [&](const ArrayName& name, const StoredArray& array) {
     if (fact(0, name.text()) != fact(1, name.text())) return;
@@ -108,12 +107,9 @@ ExitCode diff(const Arguments& arguments) {
     report(
         name.text(),
         concat(gap.count, " of ", array.shape.count(), " elements differ, by up to ", gap.largest),
-        {{"count", to_text(gap.count)}, {"largest", json::number(gap.largest)}});
+        {{"count", gap.count}, {"largest", gap.largest}});
   });
-  if (arguments.json)
-    std::cout << json::object({{"same", items.empty() ? "true" : "false"},
-                               {"differences", json::array(items)}})
-              << "\n";
+  if (arguments.json) print_json({{"same", items.empty()}, {"differences", items}});
   return items.empty() ? fine : damaged_or_different;
 }
 

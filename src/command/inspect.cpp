@@ -5,8 +5,8 @@
 #include <talweg/report.hpp>
 
 #include "command/commands.hpp"
-#include "command/json.hpp"
 #include "core/assignments.hpp"
+#include "methods/recipe.hpp"
 #include "persistence/upgrade.hpp"
 
 namespace talweg::command {
@@ -24,29 +24,24 @@ std::int64_t bytes_of(const Record& record) {
   return bytes;
 }
 
-std::string options_json(const Record& record) {
-  json::Members members;
+Json options_json(const Record& record) {
+  Json options = Json::object();
   for (const auto& [key, value] : Assignments(record.get<std::string>("options")))
-    members.emplace_back(key, json::string(value));
-  return json::object(members);
+    options[key] = value;
+  return options;
 }
 
-json::Members array_members(const std::string& name, const StoredArray& array) {
-  std::vector<std::string> extents;
-  for (const std::int64_t extent : array.shape) extents.push_back(to_text(extent));
-  return {{"name", json::string(name)},
-          {"shape", json::array(extents)},
-          {"type", json::string(to_text(array.type))}};
+Json array_json(const std::string& name, const StoredArray& array) {
+  return {{"name", name},
+          {"shape", std::vector<std::int64_t>(array.shape.begin(), array.shape.end())},
+          {"type", to_text(array.type)},
+          {"bytes", bytes_of(array)}};
 }
 
-std::string arrays_json(const Record& record) {
-  std::vector<std::string> items;
-  for (const auto& [name, array] : record.arrays) {
-    json::Members members = array_members(name, array);
-    members.emplace_back("bytes", to_text(bytes_of(array)));
-    items.push_back(json::object(members));
-  }
-  return json::array(items);
+Json arrays_json(const Record& record) {
+  Json items = Json::array();
+  for (const auto& [name, array] : record.arrays) items.push_back(array_json(name, array));
+  return items;
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {
@@ -62,18 +57,17 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   }
 }
 
-/// Where the run stood. Only L-BFGS has iterations apart from its steps.
+/// Where the run stood. Only a method that ends has iterations apart from its steps.
 StepReport last_report(Contents contents) {
   upgrade(contents);
-  const Record& root = contents.root;
+  const Position position = stored_position(contents);
+  const Method& method = method_named_in(Assignments(contents.root.get<std::string>("options")));
   StepReport report;
-  report.step = root.get<std::int64_t>("step");
-  report.objective = root.get<double>("objective");
-  report.iterations = contents.shared.count("lbfgs") > 0
-                          ? std::max<std::int64_t>(root.get<std::int64_t>("iterations"), 0)
-                          : report.step;
-  report.ending = static_cast<Ending>(root.get<std::int64_t>("ending"));
-  report.cause = static_cast<Cause>(root.get<std::int64_t>("cause"));
+  report.step = position.step;
+  report.objective = position.objective;
+  report.iterations = method.ends ? std::max<std::int64_t>(position.iterations, 0) : position.step;
+  report.ending = position.ending;
+  report.cause = position.cause;
   report.status = status_of(report.ending);
   return report;
 }
@@ -86,25 +80,25 @@ ExitCode info(const Arguments& arguments) {
   const Assignments options(root.get<std::string>("options"));
   const std::string method = options.find("method") != nullptr ? *options.find("method") : "";
   std::int64_t total = bytes_of(root);
-  std::vector<std::string> items;
+  Json items = Json::array();
   std::vector<std::vector<std::string>> rows{
       {"name", "shape", "type", "method", "updates", "bytes", "own options"}};
   for (const auto& [name, record] : contents.parameters) {
     const StoredArray& values = record.arrays.at("values");
     const auto& own_method = record.get<std::string>("method");
-    const std::string step = to_text(record.get<std::int64_t>("step"));
+    const std::int64_t step = record.get<std::int64_t>("step");
     total += bytes_of(record);
-    rows.push_back({name, to_text(values.shape), to_text(values.type), own_method, step,
+    rows.push_back({name, to_text(values.shape), to_text(values.type), own_method, to_text(step),
                     to_text(bytes_of(record)), record.get<std::string>("options")});
-    json::Members members = array_members(name, values);
-    members.insert(members.end(), {{"method", json::string(own_method)},
-                                   {"step", step},
-                                   {"bytes", to_text(bytes_of(record))},
-                                   {"options", options_json(record)},
-                                   {"arrays", arrays_json(record)}});
-    items.push_back(json::object(members));
+    items.push_back(array_json(name, values));
+    items.back().update({{"method", own_method},
+                         {"step", step},
+                         {"bytes", bytes_of(record)},
+                         {"options", options_json(record)},
+                         {"arrays", arrays_json(record)}});
   }
   for (const auto& [name, record] : contents.shared) {
+    if (name == run_record) continue;
     total += bytes_of(record);
     rows.push_back({name, "", "", "(state)", "", to_text(bytes_of(record)), ""});
   }
@@ -113,24 +107,22 @@ ExitCode info(const Arguments& arguments) {
                     to_text(bytes_of(array)), ""});
 
   const StepReport report = last_report(contents);
-  const std::string step = to_text(report.step);
   if (arguments.json) {
-    std::cout << json::object({{"format_version", to_text(format_version)},
-                               {"method", json::string(method)},
-                               {"step", step},
-                               {"iterations", to_text(report.iterations)},
-                               {"objective", json::number(report.objective)},
-                               {"ending", json::string(name_of(report.ending))},
-                               {"cause", json::string(name_of(report.cause))},
-                               {"bytes", to_text(total)},
-                               {"options", options_json(root)},
-                               {"parameters", json::array(items)},
-                               {"extras", arrays_json(root)}})
-              << "\n";
+    print_json({{"format_version", format_version},
+                {"method", method},
+                {"step", report.step},
+                {"iterations", report.iterations},
+                {"objective", report.objective},
+                {"ending", name_of(report.ending)},
+                {"cause", name_of(report.cause)},
+                {"bytes", total},
+                {"options", options_json(root)},
+                {"parameters", items},
+                {"extras", arrays_json(root)}});
     return fine;
   }
   print_table({{"method", method},
-               {"step", step},
+               {"step", to_text(report.step)},
                {"iterations", to_text(report.iterations)},
                {"objective", std::isnan(report.objective) ? "unknown" : to_text(report.objective)},
                {"ending", report.running() ? "none" : report.text()},
@@ -143,9 +135,9 @@ ExitCode info(const Arguments& arguments) {
 
 ExitCode verify(const Arguments& arguments) {
   ExitCode code = fine;
-  std::vector<std::string> items;
+  Json items = Json::array();
   for (const std::string& path : arguments.words) {
-    json::Members members{{"path", json::string(path)}, {"ok", "true"}};
+    Json item{{"path", path}, {"ok", true}};
     std::string line = path + ": ok";
     try {
       CheckpointReader reader = open_checkpoint(path);
@@ -154,13 +146,12 @@ ExitCode verify(const Arguments& arguments) {
       code = std::max(
           code, error.code() == ErrorCode::checkpoint_damaged ? damaged_or_different : trouble);
       line = reason(error);
-      members.back().second = "false";
-      members.emplace_back("error", json::string(line));
+      item.update({{"ok", false}, {"error", line}});
     }
-    items.push_back(json::object(members));
+    items.push_back(item);
     if (!arguments.json) std::cout << line << "\n";
   }
-  if (arguments.json) std::cout << json::array(items) << "\n";
+  if (arguments.json) print_json(items);
   return code;
 }
 

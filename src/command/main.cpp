@@ -1,10 +1,11 @@
+#include <algorithm>
 #include <iostream>
-#include <map>
+
+#include <CLI/CLI.hpp>
 
 #include <talweg/version.hpp>
 
 #include "command/commands.hpp"
-#include "command/json.hpp"
 #include "core/option_table.hpp"
 
 namespace talweg::command {
@@ -12,70 +13,77 @@ namespace {
 
 using namespace detail;
 
-constexpr std::string_view usage = R"(Looks at Talweg's checkpoints and methods.
-
-  talweg info FILE                  its step, options, parameters and sizes
-  talweg verify FILE...             checks every checksum
-  talweg diff FILE FILE             compares options, counters and arrays
-      --tolerance X                 lets elements differ by that much
-  talweg methods [NAME...]          the options of every method, or of those named
-  talweg --version
-
---json prints one JSON value instead. The exit code is 0 if all is well, 1 if a file is
-damaged (for diff: if the files differ), and 2 for any other trouble.
-)";
-
 struct Command {
+  const char* name;
   ExitCode (*run)(const Arguments&);
-  std::size_t least, most;
+  const char* summary;
+  const char* word;
+  int least_words, most_words;  ///< -1 is any number
 };
 
-const std::map<std::string_view, Command> commands{{"info", {info, 1, 1}},
-                                                   {"verify", {verify, 1, SIZE_MAX}},
-                                                   {"diff", {diff, 2, 2}},
-                                                   {"methods", {methods, 0, SIZE_MAX}}};
+constexpr Command commands[] = {
+    {"info", info, "Shows a checkpoint's step, objective, ending, options and parameters", "FILE",
+     1, 1},
+    {"verify", verify, "Checks every checksum", "FILE", 1, -1},
+    {"diff", diff, "Compares two checkpoints' options, counters and arrays", "FILE", 2, 2},
+    {"methods", methods, "Lists the options of every method, or of those named", "NAME", 0, -1}};
 
-template <class... Parts>
-[[noreturn]] void misuse(const Parts&... parts) {
-  fail(ErrorCode::invalid_argument, parts..., "; see talweg --help");
-}
-
-ExitCode run(const std::vector<std::string>& words) {
+ExitCode run(int argc, char** argv) {
   Arguments arguments;
-  bool flags_ended = false;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const std::string& word = words[i];
-    const std::string flag = word.substr(0, word.find('='));
-    if (flags_ended || word.rfind('-', 0) != 0) {
-      arguments.words.push_back(word);
-    } else if (word == "--help" || word == "-h" || word == "--version") {
-      std::cout << (word == "--version" ? concat("talweg ", version(), "\n", build_options(), "\n")
-                                        : std::string(usage));
-      return fine;
-    } else if (flag == "--tolerance") {
-      if (flag == word && i + 1 == words.size()) misuse("--tolerance needs a number");
-      arguments.tolerance = Option::real("--tolerance", 0, non_negative, "")
-                                .parse(flag == word ? words[++i] : word.substr(flag.size() + 1));
-    } else if (word == "--json" || word == "--") {
-      (word == "--" ? flags_ended : arguments.json) = true;
-    } else {
-      misuse("there is no flag ", quote(word));
-    }
+  CLI::App app("Looks at Talweg's checkpoints and methods.", "talweg");
+  app.footer(
+      "The exit code is 0 if all is well, 1 if a file is damaged (for diff: if the files "
+      "differ),\nand 2 for any other trouble.");
+  app.fallthrough()->require_subcommand(0, 1)->allow_extras();
+  app.set_version_flag("--version", concat("talweg ", version(), "\n", build_options()));
+  app.add_flag("--json", arguments.json, "Prints one JSON value instead");
+  app.add_option_function<std::string>(
+         "--tolerance",
+         [&](const std::string& text) {
+           arguments.tolerance = Option::real("--tolerance", 0, non_negative, "").parse(text);
+         },
+         "For diff: lets elements differ by this much")
+      ->type_name("NUMBER")
+      ->take_last();
+  for (const Command& command : commands) {
+    app.add_subcommand(command.name, command.summary)
+        ->allow_extras(false)
+        ->add_option(command.word, arguments.words)
+        ->type_name("");
   }
-  if (arguments.words.empty()) misuse("name a command: info, verify, diff or methods");
-  const auto found = commands.find(arguments.words.front());
-  if (found == commands.end()) misuse("there is no command ", quote(arguments.words.front()));
-  arguments.words.erase(arguments.words.begin());
-  const auto& [name, command] = *found;
-  if (arguments.words.size() < command.least || arguments.words.size() > command.most)
-    misuse(name, " takes ", command.least,
-           command.most > command.least ? " or more files"
-           : command.least == 1         ? " file"
+  const auto misuse = [](const auto&... parts) {
+    fail(ErrorCode::invalid_argument, parts..., "; see talweg --help");
+  };
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    app.exit(done);
+    return fine;
+  } catch (const CLI::ParseError& error) {
+    misuse(error.what());
+  }
+  for (const std::string& word : app.remaining(true)) {
+    if (word != "--") misuse("there is no ", word[0] == '-' ? "flag " : "command ", quote(word));
+  }
+  for (const Command& command : commands) {
+    if (!app.got_subcommand(command.name)) continue;
+    const auto count = static_cast<int>(arguments.words.size());
+    if (count < command.least_words || (command.most_words >= 0 && count > command.most_words))
+      misuse(command.name, " takes ", command.least_words,
+             command.most_words < 0     ? " or more files"
+             : command.least_words == 1 ? " file"
                                         : " files");
-  return command.run(arguments);
+    return command.run(arguments);
+  }
+  misuse("name a command: info, verify, diff or methods");
+  return trouble;
 }
 
 }  // namespace
+
+void print_json(const Json& value) {
+  std::cout << value.dump(-1, ' ', false, Json::error_handler_t::replace) << "\n";
+}
 
 CheckpointReader open_checkpoint(const std::string& path) {
   static const std::unique_ptr<Comm> alone = make_single_comm();
@@ -92,13 +100,11 @@ int main(int argc, char** argv) {
     return std::find(words.begin(), words.end(), word) != words.end();
   };
   try {
-    const command::ExitCode code = command::run(words);
+    const command::ExitCode code = command::run(argc, argv);
     return std::cout.flush() ? code : command::trouble;
   } catch (...) {
     const Error error = detail::current_error();
-    if (has("--json"))
-      std::cout << command::json::object({{"error", command::json::string(detail::reason(error))}})
-                << "\n";
+    if (has("--json")) command::print_json({{"error", detail::reason(error)}});
     std::cerr << error.what() << "\n";
     const bool is_damaged = error.code() == ErrorCode::checkpoint_damaged && !has("diff");
     return is_damaged ? command::damaged_or_different : command::trouble;

@@ -1,7 +1,6 @@
 #include <iostream>
 
 #include "command/commands.hpp"
-#include "command/json.hpp"
 #include "optimizer/option_reference.hpp"
 
 namespace talweg::command {
@@ -15,22 +14,26 @@ ExitCode methods(const Arguments& arguments) {
     const auto number = static_cast<std::size_t>(common_options().front().parse(name));
     sections.push_back(section_of(detail::methods()[number]));
   }
-  std::vector<std::string> items;
+  Json items = Json::array();
   for (const OptionSection& section : sections) {
-    std::vector<std::string> options;
+    Json options = Json::array();
     for (const Option& option : *section.table) {
-      options.push_back(json::object({{"name", json::string(option.name)},
-                                      {"default", json::string(option.format(option.fallback))},
-                                      {"takes", json::string(option.allowed())},
-                                      {"changes", json::string(name_of(option.lifetime))},
-                                      {"meaning", json::string(option.meaning)}}));
+      options.push_back({{"name", option.name},
+                         {"default", option.format(option.fallback)},
+                         {"takes", option.allowed()},
+                         {"changes", name_of(option.lifetime)},
+                         {"meaning", option.meaning}});
     }
-    items.push_back(json::object({{"name", json::string(section.name)},
-                                  {"is_method", section.is_method ? "true" : "false"},
-                                  {"summary", json::string(section.summary)},
-                                  {"options", json::array(options)}}));
+    items.push_back({{"name", section.name},
+                     {"is_method", section.is_method},
+                     {"summary", section.summary},
+                     {"options", options}});
   }
-  std::cout << (arguments.json ? json::array(items) + "\n" : as_markdown(sections));
+  if (arguments.json) {
+    print_json(items);
+  } else {
+    std::cout << as_markdown(sections);
+  }
   return fine;
 }
 

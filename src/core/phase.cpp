@@ -7,9 +7,10 @@
 namespace talweg::detail {
 
 Phase::Phase(Name name) {
-  static const std::string labels[] = {
-      "talweg::step",  "talweg::plan",    "talweg::reduce", "talweg::guard", "talweg::prepare",
-      "talweg::apply", "talweg::publish", "talweg::record", "talweg::save",  "talweg::load"};
+  static const std::string labels[] = {"talweg::step",  "talweg::plan",    "talweg::reduce",
+                                       "talweg::guard", "talweg::prepare", "talweg::solve",
+                                       "talweg::apply", "talweg::publish", "talweg::record",
+                                       "talweg::save",  "talweg::load"};
   Kokkos::Profiling::pushRegion(labels[name]);
 }
 

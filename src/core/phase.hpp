@@ -6,7 +6,7 @@ namespace talweg::detail {
 /// destruction.
 class Phase {
  public:
-  enum Name { step, plan, reduce, guard, prepare, apply, publish, record, save, load };
+  enum Name { step, plan, reduce, guard, prepare, solve, apply, publish, record, save, load };
 
   explicit Phase(Name name);
   Phase(const Phase&) = delete;

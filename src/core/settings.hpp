@@ -10,7 +10,8 @@
 
 namespace talweg::detail {
 
-/// A checked value for every row of some option tables, which must outlive it.
+/// A checked value for every row of some option tables. The tables must outlive it.
+/// Code that knows its options reads them from an OptionStruct, which is filled from this.
 class Settings {
  public:
   struct Entry {
@@ -53,7 +54,8 @@ class Settings {
   std::vector<Entry> entries_;
 };
 
-/// The number of the choice that `given` makes for `option`, which says what other options apply.
+/// The index of the choice that `given` makes for `option`. It serves options such as `method`,
+/// which decide what the other options are, and so must be read before there are Settings.
 inline std::size_t chosen(const Option& option, const Assignments& given) {
   const std::string* text = given.find(option.name);
   return text != nullptr ? static_cast<std::size_t>(option.parse(*text)) : 0;

@@ -23,6 +23,6 @@ void iterate_root(Worker& worker, Matrices<T> x, Matrices<T> a, Fraction exponen
                   bool by_square_roots, Numbers residuals);
 
 /// The number of temporary matrices of A's size that iterate_root takes from the worker's scratch.
-inline constexpr int newton_temporaries = 6;
+inline constexpr int iteration_temporaries = 6;
 
 }  // namespace talweg::detail

@@ -292,7 +292,7 @@ void refresh(Worker& worker, const Factors<T>& factors, const RootRequest& reque
 }
 
 std::int64_t refresh_bytes(RootMethod method, std::int64_t side) {
-  const int matrices = iterates(method) ? 2 + newton_temporaries : 5;
+  const int matrices = iterates(method) ? 2 + iteration_temporaries : 5;
   return matrices * Needs::of(side * side) + small_needs(side, side * side);
 }
 

@@ -231,7 +231,7 @@ void hand_over(Table<T>& table, const std::vector<T>& rows) {
 }  // namespace
 
 MultiVector::MultiVector(const Executor& executor, ScalarType type, const std::vector<Span>& spans,
-               std::int64_t most, Summation summation)
+                         std::int64_t most, Summation summation)
     : executor_(executor),
       type_(type),
       tiles_(executor, "talweg::multivector::tiles", cut_into_tiles(spans, type)),
@@ -285,7 +285,7 @@ void MultiVector::combine(std::int64_t to, const std::vector<Term>& terms) {
 }
 
 const Sums& MultiVector::combine_for_dots(std::int64_t to, const std::vector<Term>& terms,
-                                     const std::vector<Pair>& pairs) {
+                                          const std::vector<Pair>& pairs) {
   static const std::string label = "talweg::multivector::combine_for_dots";
   hand_over(terms_, terms);
   hand_over(pairs_, pairs);

@@ -7,11 +7,13 @@
 
 namespace talweg::detail {
 
-/// A dense stretch that each of several vectors has, one `pitch` after the other.
+/// A dense range of elements in each of several vectors. That of vector k starts k·pitch elements
+/// after `first`.
 struct Span {
   void* first;
   std::int64_t size, pitch;
-  bool counted = true;  ///< in dot products; false if another rank counts the same elements
+  bool counted =
+      true;  ///< whether it counts in dot products; false if another rank counts the same elements
 };
 
 /// Numbered vectors that are each made of the same Spans. A call reads its vectors from memory
@@ -29,18 +31,18 @@ class MultiVector {
 
   /// No call has more than `most` pairs or terms.
   MultiVector(const Executor& executor, ScalarType type, const std::vector<Span>& spans,
-         std::int64_t most, Summation summation);
+              std::int64_t most, Summation summation);
 
-  /// Waits for the dot product of each pair, over the counted spans. They are sum k of owner 0.
+  /// Waits for the dot product of each pair, over the counted spans. That of pair k is `of(0, k)`.
   const Sums& dots(const std::vector<Pair>& pairs);
 
-  /// The largest size of an element. A NaN counts as infinite.
+  /// The largest absolute value of an element. A NaN counts as infinite.
   double largest(std::int64_t vector);
 
-  /// After `largest`: the same within one of the spans.
+  /// After a call of `largest`, returns the largest absolute value within one span.
   double largest_in(std::int64_t span) const;
 
-  /// to ← Σ coefficient·vector, in that order and in double. `to` may be among them.
+  /// to ← Σ coefficient·vector, in that order and in double. `to` may be one of the terms.
   void combine(std::int64_t to, const std::vector<Term>& terms);
 
   /// combine(), then dots(), with one trip to memory.

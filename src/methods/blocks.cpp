@@ -34,11 +34,11 @@ std::string BlockForm::signature() const {
   return text;
 }
 
-Blocks cut_into_blocks(const Blocking& blocking, const Settings& settings, const Shape& shape,
+Blocks cut_into_blocks(const Blocking& blocking, const Recipe& recipe, const Shape& shape,
                        ScalarType type) {
   Blocks blocks;
   if (shape.count() == 0) return blocks;
-  const Shape edges = blocking.edges(settings, shape);
+  const Shape edges = blocking.edges(recipe, shape);
   Blocks models;  // one for each size
   Region region = whole(shape);
   for (int axis = 0; axis >= 0;) {
@@ -49,7 +49,7 @@ Blocks cut_into_blocks(const Blocking& blocking, const Settings& settings, const
     });
     if (model == models.end()) {
       model = models.insert(model, {region, std::make_shared<BlockForm>(blocking.form(
-                                                settings, shape, region.extents, type))});
+                                                recipe, shape, region.extents, type))});
     }
     blocks.push_back({region, model->form});
     for (axis = shape.rank() - 1; axis >= 0; --axis) {

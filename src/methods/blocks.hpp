@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "comm/block_exchange.hpp"
-#include "core/settings.hpp"
 #include "dense/block_scheduler.hpp"
 
 namespace talweg::detail {
+
+struct Recipe;
 
 /// One of a block's state arrays.
 struct BlockArray {
@@ -30,10 +31,10 @@ struct BlockArray {
 struct BlockForm {
   static constexpr int none = -1;
 
-  /// Indexes of `arrays`.
+  /// A factor's root and basis, as indexes of `arrays`.
   struct Result {
     int root = none, basis = none;
-    int outcome = none;  ///< of one that is not in effect yet
+    int outcome = none;  ///< whether a delayed root was computed, skipped or failed
   };
 
   /// The statistics of one axis, and what is made from them.
@@ -51,7 +52,7 @@ struct BlockForm {
   std::int64_t pitch = 0;  ///< elements of state, with padding
   BlockScheduler::Job job{};
 
-  /// Appends an array, and returns its index. Only a square one needs its side.
+  /// Appends an array, and returns its index. Only a square array needs `side`.
   int add(std::string name, BlockArray::Kind kind, std::int64_t side = 0);
 
   /// The index of an array, or `none`.
@@ -59,7 +60,7 @@ struct BlockForm {
 
   std::int64_t state_bytes() const;
 
-  /// Equal for equal forms.
+  /// A text that is equal for equal forms.
   std::string signature() const;
 };
 
@@ -78,17 +79,20 @@ using Blocks = std::vector<Block>;
 /// How a method cuts a parameter.
 struct Blocking {
   /// The distance between cuts, along each axis.
-  Shape (*edges)(const Settings&, const Shape& shape);
+  Shape (*edges)(const Recipe&, const Shape& shape);
 
-  /// Throws if the block is too large.
-  BlockForm (*form)(const Settings&, const Shape& shape, const Shape& extents, ScalarType type);
+  /// The form of a block with these extents. Throws if the block is too large.
+  BlockForm (*form)(const Recipe&, const Shape& shape, const Shape& extents, ScalarType type);
 
-  /// What else than structural options the forms depend on, in words.
-  std::string (*conditions)(const Settings&);
+  /// Says in words what the forms depend on, apart from the structural options.
+  std::string (*conditions)(const Recipe&);
 };
 
 /// The blocks of a parameter, without owners or state.
-Blocks cut_into_blocks(const Blocking& blocking, const Settings& settings, const Shape& shape,
+Blocks cut_into_blocks(const Blocking& blocking, const Recipe& recipe, const Shape& shape,
                        ScalarType type);
+
+/// About how much scratch memory a rank needs for a step on these blocks, beside their state.
+std::int64_t block_scratch_bytes(const Executor& executor, const std::vector<const Block*>& blocks);
 
 }  // namespace talweg::detail

@@ -4,30 +4,26 @@
 
 #include <cmath>
 
-#include "core/settings.hpp"
+#include "methods/recipe.hpp"
 
 namespace talweg::detail {
 
 /// 1 − βᵗ, the weight that a moving average has gathered.
 inline double gathered_weight(double beta, double t) { return 1 - std::pow(beta, t); }
 
-/// The weight of a new term in such an average. With β = 1 it is a plain sum.
+/// The weight of a new term in a moving average. With β = 1 it is a plain sum.
 inline double newest_weight(double beta) { return beta == 1 ? 1 : 1 - beta; }
 
-/// The option `weight_decay`, as a term of the gradient or as a shrinking of x. The other is 0, and
-/// both are in a method without that option.
+/// Weight decay is either a term of the gradient (L2) or a shrinking of x (decoupled). The
+/// coefficient of the other form is 0.
 struct Decay {
-  double l2 = 0, shrinking = 0;
+  double l2, shrinking;
 
-  Decay(const Settings& settings, bool decoupled) {
-    if (const Settings::Entry* decay = settings.find("weight_decay"))
-      (decoupled ? shrinking : l2) = decay->value;
-  }
+  Decay(double weight_decay, bool decoupled)
+      : l2(decoupled ? 0 : weight_decay), shrinking(decoupled ? weight_decay : 0) {}
 
-  /// As `decoupled_weight_decay` says. It is decoupled in a method without that option.
-  explicit Decay(const Settings& settings)
-      : Decay(settings, settings.find("decoupled_weight_decay") == nullptr ||
-                            settings.flag("decoupled_weight_decay")) {}
+  explicit Decay(const SharedOptions& options)
+      : Decay(options.weight_decay, options.decoupled_weight_decay) {}
 };
 
 }  // namespace talweg::detail

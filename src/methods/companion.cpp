@@ -16,13 +16,13 @@ Option option::companion_lr_factor() {
   return Option::real("companion_lr_factor", 1, non_negative, "Its learning rate, over `lr`");
 }
 
-Recipe named_companion(const Recipe& recipe) {
+Recipe companion_recipe(const Recipe& recipe, std::int64_t method_index, double lr_factor) {
   const Settings& settings = recipe.settings;
-  const Method& method = elementwise_methods()[settings.integer("companion")];
+  const Method& method = elementwise_methods()[method_index];
   Assignments given;
   for (const Option& option : common_options()) given.set(settings.find(option.name)->assignment());
   given.set({"method", std::string(method.name)});
-  given.set({"lr", to_text(settings.real("lr") * settings.real("companion_lr_factor"))});
+  given.set({"lr", to_text(recipe.shared.lr * lr_factor)});
   const Settings::Entry* decay = settings.find("weight_decay");
   if (decay != nullptr && find_option(method.options, "weight_decay") != nullptr)
     given.set(decay->assignment());

@@ -11,8 +11,15 @@ Option companion(std::string_view fallback, std::string_view meaning);
 Option companion_lr_factor();
 }  // namespace option
 
-/// For Method::companion: the method that those options name, with its defaults. It takes over the
-/// common options, the learning rate and the weight decay.
-Recipe named_companion(const Recipe& recipe);
+/// The recipe of an element-wise method, with its defaults. It takes over the common options, the
+/// weight decay, and the learning rate times `lr_factor`.
+Recipe companion_recipe(const Recipe& recipe, std::int64_t method_index, double lr_factor);
+
+/// Serves as Method::companion, where `Struct` declares the two options above.
+template <class Struct>
+Recipe named_companion(const Recipe& recipe) {
+  const auto& options = recipe.options<Struct>();
+  return companion_recipe(recipe, options.companion, options.companion_lr_factor);
+}
 
 }  // namespace talweg::detail

@@ -8,7 +8,8 @@
 
 namespace talweg::detail {
 
-/// Whole-tensor norms for a Batch, from sums of squares that count each entry on one rank.
+/// The norms of whole parameters of a Batch. Each entry counts on one rank, and `width` norms are
+/// taken of each parameter.
 class Norms {
  public:
   Norms() = default;

@@ -4,7 +4,6 @@
 
 #include "core/errors.hpp"
 #include "core/hash.hpp"
-#include "methods/schedule.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -12,7 +11,7 @@ namespace {
 void hash_blocks(Recipe& recipe) {
   Hash layout;
   Hash direction;
-  layout.text(recipe.method->name).text(recipe.variant->blocking->conditions(recipe.settings));
+  layout.text(recipe.method->name).text(recipe.variant->blocking->conditions(recipe));
   direction.text(recipe.method->name);
   for (const Option& option : recipe.method->options) {
     const double value = recipe.settings.real(option.name);
@@ -21,6 +20,53 @@ void hash_blocks(Recipe& recipe) {
   }
   recipe.layout_hash = layout.value();
   recipe.direction_hash = direction.value();
+}
+
+/// The options that the method lacks a capability for. Each must keep its default.
+std::vector<std::string_view> meaningless_options(const Method& method) {
+  std::vector<std::string_view> names;
+  if (!method.takes.clipping) names.insert(names.end(), {"clip_value", "clip_norm"});
+  if (!method.takes.schedule) names.insert(names.end(), {"schedule", "warmup_steps"});
+  if (!method.takes.local_steps) names.insert(names.end(), {"period", "local_after"});
+  return names;
+}
+
+/// The options that an error about an unknown one does not offer.
+std::vector<std::string_view> unlisted_options(const Method& method) {
+  std::vector<std::string_view> names = meaningless_options(method);
+  for (const Option& option : table_of<ScheduleOptions>()) {
+    if (!method.takes.schedule) names.push_back(option.name);
+  }
+  return names;
+}
+
+void refuse_meaningless_options(const Recipe& recipe) {
+  for (const std::string_view name : meaningless_options(*recipe.method)) {
+    const Settings::Entry* entry = recipe.settings.find(name);
+    if (entry != nullptr && entry->value != entry->option->fallback) {
+      fail(ErrorCode::invalid_option, "method ", recipe.method->name, " cannot take option ",
+           quote(name), "; leave it out");
+    }
+  }
+}
+
+void fill_typed_options(Recipe& recipe, OptionScope scope) {
+  const Settings& settings = recipe.settings;
+  recipe.method_options = recipe.method->options.read(settings);
+  recipe.schedule = ScheduleOptions(&settings);
+  if (scope == OptionScope::with_optimizer) recipe.optimizer = OptimizerOptions(&settings);
+  const auto read = [&](std::string_view name, auto& value) {
+    if (const Settings::Entry* entry = settings.find(name))
+      value = static_cast<std::remove_reference_t<decltype(value)>>(entry->value);
+  };
+  read("maximize", recipe.kernel.maximize);
+  read("clip_value", recipe.kernel.clip_value);
+  read("scale", recipe.kernel.scale);
+  read("max_step", recipe.kernel.max_step);
+  read("lr", recipe.shared.lr);
+  read("weight_decay", recipe.shared.weight_decay);
+  read("decoupled_weight_decay", recipe.shared.decoupled_weight_decay);
+  read("max_root_failures", recipe.shared.max_root_failures);
 }
 
 }  // namespace
@@ -33,9 +79,9 @@ const OptionTable& common_options() {
         Option::choice("method", names, "The update rule").structural(),
         Option::flag("maximize", false, "Ascend instead of descending"),
         Option::real("clip_value", 0, non_negative,
-                     "Clamp each gradient entry to this size; 0 parameters it off"),
+                     "Clamp each gradient entry to this size; 0 turns it off"),
     };
-    for (const Option& option : schedule_options()) rows.push_back(option);
+    for (const Option& option : table_of<ScheduleOptions>()) rows.push_back(option);
     return rows;
   }();
   return table;
@@ -45,24 +91,26 @@ const Method& method_named_in(const Assignments& given) {
   return methods()[chosen(common_options().front(), given)];
 }
 
-Recipe make_recipe(const Assignments& given, const OptionTable* more) {
+Recipe make_recipe(const Assignments& given, OptionScope scope) {
   static const OptionTable none;
   const Method& method = method_named_in(given);
-  Settings settings({&common_options(), &method.options, more != nullptr ? more : &none}, given,
-                    concat("method ", method.name), method.unused_options);
-  check_schedule(settings);
-  const Variant& variant = method.select(settings);
+  const OptionTable* more =
+      scope == OptionScope::with_optimizer ? &table_of<OptimizerOptions>() : &none;
+  Recipe recipe;
+  recipe.method = &method;
+  recipe.settings = Settings({&common_options(), &method.options, more}, given,
+                             concat("method ", method.name), unlisted_options(method));
+  fill_typed_options(recipe, scope);
+  check_schedule(recipe.schedule);
+  refuse_meaningless_options(recipe);
+  recipe.variant = &method.select(recipe);
   Hash hash;
-  for (const Settings::Entry& entry : settings) hash.real(entry.value);
-  Recipe recipe{&method, &variant, std::move(settings), hash.value()};
+  for (const Settings::Entry& entry : recipe.settings) hash.real(entry.value);
+  recipe.hash = hash.value();
   if (method.companion != nullptr)
     recipe.companion = std::make_shared<Recipe>(method.companion(recipe));
-  if (variant.blocking != nullptr) hash_blocks(recipe);
+  if (recipe.variant->blocking != nullptr) hash_blocks(recipe);
   return recipe;
-}
-
-std::string kernel_label(const Batch& batch, std::string_view phase) {
-  return concat("talweg::", batch.parameters.front()->recipe->method->name, "::", phase);
 }
 
 void check_precision(const Recipe& recipe, ScalarType type) {

@@ -1,28 +1,43 @@
 #include "methods/method.hpp"
 
+// Each name is that of a function in the method's own file, which returns its declaration.
+#define TALWEG_ELEMENTWISE_METHODS \
+  adam, adamw, adamax, nadam, radam, sgd, adagrad, adadelta, rmsprop, rprop, lars, lamb, lion
+#define TALWEG_OTHER_METHODS shampoo, kl_shampoo, soap, lingvo_shampoo, muon, kfac, lbfgs, newton
+
 namespace talweg::detail {
 
-// Each is defined in its method's file.
 using Declaration = Method();
-Declaration adadelta, adagrad, adam, adamax, adamw, lamb, lars, lion, nadam, radam, rmsprop, rprop,
-    sgd;
-Declaration kfac, lbfgs, kl_shampoo, lingvo_shampoo, muon, shampoo, soap;
+Declaration TALWEG_ELEMENTWISE_METHODS, TALWEG_OTHER_METHODS;
+
+namespace {
+
+std::vector<Method> declared_by(std::initializer_list<Declaration*> declarations) {
+  std::vector<Method> all;
+  for (Declaration* declare : declarations) all.push_back(declare());
+  return all;
+}
+
+}  // namespace
 
 const std::vector<Method>& elementwise_methods() {
-  static const std::vector<Method> all{adam(), adamw(),   adamax(),   nadam(),   radam(),
-                                       sgd(),  adagrad(), adadelta(), rmsprop(), rprop(),
-                                       lars(), lamb(),    lion()};
+  static const std::vector<Method> all = declared_by({TALWEG_ELEMENTWISE_METHODS});
   return all;
 }
 
 const std::vector<Method>& methods() {
-  static const std::vector<Method> all = [] {
-    std::vector<Method> list = elementwise_methods();
-    list.insert(list.end(),
-                {shampoo(), kl_shampoo(), soap(), lingvo_shampoo(), muon(), kfac(), lbfgs()});
-    return list;
-  }();
+  static const std::vector<Method> all =
+      declared_by({TALWEG_ELEMENTWISE_METHODS, TALWEG_OTHER_METHODS});
   return all;
+}
+
+std::string methods_that_take(bool Capabilities::*capability) {
+  std::string text;
+  for (const Method& method : methods()) {
+    if (method.takes.*capability)
+      text += concat(text.empty() ? "" : " or ", "method=", method.name);
+  }
+  return text;
 }
 
 }  // namespace talweg::detail

@@ -1,36 +1,12 @@
 #include <talweg/checkpoints.hpp>
 
-#include <chrono>
-#include <csignal>
-#include <list>
-
 #include "checkpoint/folder.hpp"
 #include "optimizer/engine.hpp"
-#include "persistence/signals.hpp"
+#include "persistence/save_timer.hpp"
 
 namespace talweg {
 
 using namespace detail;
-
-const OptionTable& detail::checkpoint_options() {
-  static const OptionTable table{
-      Option::integer("every", 0, non_negative,
-                      "Save at each multiple of this step; 0 turns it off")
-          .setup(),
-      Option::real("every_seconds", 0, non_negative,
-                   "Save this long after the last save; 0 turns it off")
-          .setup(),
-      Option::integer("keep", 2, non_negative, "How many of the newest to keep; 0 keeps all")
-          .setup(),
-      Option::choice("signals", {"none", "usr1", "term", "both"},
-                     "Save and stop on SIGUSR1, SIGTERM or either")
-          .setup(),
-      Option::real(
-          "deadline_seconds", 0, non_negative,
-          "Save and stop before this much time has passed since construction; 0 turns it off")
-          .setup()};
-  return table;
-}
 
 class Checkpoints::Keeper {
  public:
@@ -38,18 +14,17 @@ class Checkpoints::Keeper {
     try {
       if (folder_.empty())
         fail(ErrorCode::invalid_argument, "the folder of the checkpoints is empty; use \".\"");
-      settings_ = Settings({&checkpoint_options()}, Assignments(options), "checkpoints");
+      const Settings settings({&table_of<CheckpointOptions>()}, Assignments(options),
+                              "checkpoints");
+      identity_ = folder_;
+      for (const auto& [key, value] : settings.assignments())
+        identity_ += concat("\n", key, "=", value);
+      options_ = CheckpointOptions(&settings);
     } catch (const Error& error) {
       if (!has_peers()) throw;
       error_ = error;
-      return;
     }
-    identity_ = folder_;
-    for (const auto& [key, value] : settings_.assignments())
-      identity_ += concat("\n", key, "=", value);
-    const std::string_view signals = settings_.choice("signals");
-    if (signals == "usr1" || signals == "both") watches_.emplace_back(SIGUSR1);
-    if (signals == "term" || signals == "both") watches_.emplace_back(SIGTERM);
+    timer_.start(options_);
   }
 
   ResumeReport resume(Engine& engine) {
@@ -80,39 +55,41 @@ class Checkpoints::Keeper {
     seen_step_ = engine.step_count();
     if (report) saved_step_ = seen_step_;
     saved_changes_ = engine.changes();
-    last_update_ = last_save_ = now();
+    timer_.resumed();
     return report;
   }
 
   CheckpointReport update(Engine& engine) {
-    if (last_update_ >= 0) longest_step_ = std::max(longest_step_, now() - last_update_);
+    timer_.step_ended();
     std::uint32_t events =
         agree(engine, "Checkpoints::update",
-              own_events() | (engine.changes() != saved_changes_ ? changed : none));
+              timer_.events() |
+                  (engine.changes() != saved_changes_ ? SaveTimer::changed : SaveTimer::none));
     const std::int64_t step = engine.step_count();
-    const std::int64_t every = settings_.integer("every");
+    const std::int64_t every = options_.every;
     const std::int64_t before = seen_step_ >= 0 ? seen_step_ : std::max<std::int64_t>(step - 1, 0);
     const bool is_due = every > 0 && step / every > before / every;
-    if (stopped_by_deadline_) events &= ~deadline;  // the caller has chosen to go on
+    if (stopped_by_deadline_) events &= ~SaveTimer::deadline;  // the caller has chosen to go on
 
     CheckpointReport report;
     // A skipped step or a new option changes the state, but not the step count.
-    const bool is_unsaved = step != saved_step_ || (events & changed) != 0;
-    report.saved = (is_due && step != saved_step_) || ((events & ~changed) != 0 && is_unsaved);
+    const bool is_unsaved = step != saved_step_ || (events & SaveTimer::changed) != 0;
+    report.saved =
+        (is_due && step != saved_step_) || ((events & ~SaveTimer::changed) != 0 && is_unsaved);
     if (report.saved) {
       write(engine);
       events |= agree(engine, "Checkpoints::update",
-                      own_events());  // what came during the save needs no other
+                      timer_.events());  // an event during the save needs no second save
     }
     seen_step_ = step;
-    stopped_by_deadline_ = stopped_by_deadline_ || (events & deadline) != 0;
-    if ((events & signalled) != 0) {
-      for (SignalWatch& watch : watches_) watch.forget();
+    stopped_by_deadline_ = stopped_by_deadline_ || (events & SaveTimer::deadline) != 0;
+    if ((events & SaveTimer::signalled) != 0) {
+      timer_.forget_signals();
       report.stop = StopReason::signal;
     } else if (stopped_by_deadline_ && step == saved_step_) {
       report.stop = StopReason::deadline;
     }
-    last_update_ = now();
+    timer_.step_begins();
     return report;
   }
 
@@ -122,34 +99,6 @@ class Checkpoints::Keeper {
   }
 
  private:
-  enum Event : std::uint32_t {
-    none = 0,
-    time_to_save = 1,
-    signalled = 2,
-    deadline = 4,
-    changed = 8
-  };
-
-  double now() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
-  std::uint32_t own_events() const {
-    if (error_) return 0;
-    const double period = settings_.real("every_seconds");
-    const double limit = settings_.real("deadline_seconds");
-    std::uint32_t events = 0;
-    if (period > 0 && now() - last_save_ >= period) events |= time_to_save;
-    if (limit > 0 && longest_save_ == 0 && now() >= limit / 2)
-      events |= time_to_save;  // to time one
-    // There must be time for another step and a save, even if both are slower than ever.
-    if (limit > 0 && now() + 1.5 * (longest_step_ + longest_save_) >= limit) events |= deadline;
-    for (const SignalWatch& watch : watches_) {
-      if (watch.pending()) events |= signalled;
-    }
-    return events;
-  }
-
   std::uint32_t agree(Engine& engine, std::string_view call, std::uint32_t events) const {
     return engine.agree(call, identity_, error_, events);
   }
@@ -172,7 +121,7 @@ class Checkpoints::Keeper {
   }
 
   std::string write(Engine& engine) {
-    const double start = now();
+    const double start = timer_.now();
     const std::int64_t step = engine.step_count();
     const std::vector<std::int64_t> steps = steps_in_folder(engine);
     // Otherwise rotation would remove this one, and the next resume would take up the other run.
@@ -188,22 +137,18 @@ class Checkpoints::Keeper {
     engine.save(location);
     saved_step_ = step;
     saved_changes_ = engine.changes();
-    if (settings_.integer("keep") > 0)
-      on_root(engine, [&] { keep_newest(folder_, settings_.integer("keep")); });
-    last_save_ = now();
-    longest_save_ = std::max(longest_save_, last_save_ - start);
+    if (options_.keep > 0) on_root(engine, [&] { keep_newest(folder_, options_.keep); });
+    timer_.saved_since(start);
     return location.path;
   }
 
   std::string folder_;
   std::string identity_;  ///< what the ranks must agree on
-  Settings settings_;
+  CheckpointOptions options_;
   std::optional<Error> error_;
-  std::list<SignalWatch> watches_;
+  SaveTimer timer_;
   std::int64_t seen_step_ = -1, saved_step_ = -1, saved_changes_ = 0;
   bool stopped_by_deadline_ = false;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  double last_update_ = -1, last_save_ = 0, longest_step_ = 0, longest_save_ = 0;
 };
 
 Checkpoints::Checkpoints(const std::string& folder, const Options& options)

@@ -6,13 +6,11 @@
 
 #include "core/hash.hpp"
 #include "core/phase.hpp"
-#include "methods/schedule.hpp"
+#include "persistence/save_and_load.hpp"
 #include "problem/admission.hpp"
 #include "problem/block_state.hpp"
+#include "problem/capabilities.hpp"
 #include "problem/description.hpp"
-#include "methods/kfac/layers.hpp"
-#include "persistence/save_and_load.hpp"
-#include "optimizer/searching.hpp"
 #include "problem/taylor.hpp"
 
 namespace talweg::detail {
@@ -33,7 +31,7 @@ enum Sum { total_weight, objective_weight, weighted_objective };
 
 bool has(const Handshake& handshake, Flag flag) { return (handshake.flags & flag) != 0; }
 
-/// A call's path, and after each line break one more of its arguments.
+/// Describes a call's arguments. `words` has its path, and then a line for each other argument.
 std::string describe_words(std::string_view words) {
   std::string text;
   for (const std::string_view word : split(words, '\n')) {
@@ -48,18 +46,20 @@ std::string describe_words(std::string_view words) {
 }
 
 /// A rank's weight under a reduction. In a sum, every rank that has samples counts once.
-double weight_under(std::string_view reduction, double sample_weight) {
-  if (reduction == "none") return 1;
-  return reduction == "sum" && sample_weight > 0 ? 1 : sample_weight;
+double weight_under(Reduction reduction, double sample_weight) {
+  if (reduction == Reduction::none) return 1;
+  return reduction == Reduction::sum && sample_weight > 0 ? 1 : sample_weight;
 }
 
-std::string_view objective_reduction(const Settings& settings) {
-  const std::string_view chosen = settings.choice("objective_reduction");
-  return chosen == "auto" ? settings.choice("gradient_reduction") : chosen;
+Reduction objective_reduction(const OptimizerOptions& options) {
+  using Chosen = OptimizerOptions::ObjectiveReduction;
+  if (options.objective_reduction == Chosen::as_gradients) return options.gradient_reduction;
+  if (options.objective_reduction == Chosen::mean) return Reduction::mean;
+  return options.objective_reduction == Chosen::sum ? Reduction::sum : Reduction::none;
 }
 
-double objective_divisor(const Settings& settings, const Handshake& merged) {
-  return objective_reduction(settings) == "mean" ? merged.sums[objective_weight] : 1;
+double objective_divisor(const OptimizerOptions& options, const Handshake& merged) {
+  return objective_reduction(options) == Reduction::mean ? merged.sums[objective_weight] : 1;
 }
 
 }  // namespace
@@ -67,9 +67,9 @@ double objective_divisor(const Settings& settings, const Handshake& merged) {
 Engine::Engine(const Execution& execution, const Communicator& communicator,
                const Communicator& ensemble, const Options& options)
     : topology_(communicator, ensemble), executor_(execution), agreement_(comm()) {
-  collectively(comm(), [&] { parameters_.emplace(executor_, topology_, options); });
+  collectively(comm(), [&] { problem_.emplace(executor_, topology_, options); });
   collective("construction", "", {}, [](const Handshake&) {});
-  const std::string& log = parameters_->settings().text("log");
+  const std::string& log = problem_->options().log;
   if (log.empty()) return;
   collectively(comm(), [&] {
     if (comm().rank() == 0) log_.emplace(log);
@@ -87,15 +87,15 @@ void Engine::invalidate(Stale stale) {
 }
 
 void Engine::set_step_count(std::int64_t count) {
-  const Settings& settings = parameters_->settings();
-  if (steps_locally(settings, comm(), count) != steps_locally(settings, comm(), position_.step))
+  const OptimizerOptions& options = problem_->options();
+  if (steps_locally(options, comm(), count) != steps_locally(options, comm(), position_.step))
     stale_ = true;
   position_.step = count;
-  parameters_->fix_shards(count > 0);
+  problem_->fix_shards(count > 0);
 }
 
 void Engine::set_sample_weight(double weight) {
-  edit([&](ParameterSet&) {
+  edit([&](Problem&) {
     // Gradients are weighted in their own precision before the total is known.
     const bool usable = weight == 0 || (weight >= 1e-15 && weight <= 1e15);
     if (!usable) {
@@ -107,7 +107,7 @@ void Engine::set_sample_weight(double weight) {
 }
 
 double Engine::gradient_weight() const {
-  return weight_under(parameters_->settings().choice("gradient_reduction"), sample_weight_);
+  return weight_under(problem_->options().gradient_reduction, sample_weight_);
 }
 
 void Engine::start_early() {
@@ -116,11 +116,10 @@ void Engine::start_early() {
 }
 
 std::string Engine::describe_others() {
-  std::string text =
-      concat(describe_extras(parameters_->extras()), parameters_->curvature().describe(),
-             "the number of restarts\t", restarts_, "\n", "the preconditioner\t",
-             parameters_->preconditioner() ? "set" : "unset", "\n");
-  for (const Entry* entry : parameters_->entries()) {
+  std::string text = concat(describe_extras(problem_->extras()), problem_->callbacks().describe(),
+                            "the number of restarts\t", restarts_, "\n");
+  if (const Solver* solver = problem_->solver()) text += solver->describe();
+  for (const Entry* entry : problem_->entries()) {
     if (entry->weights) text += concat("the array of weights of \"", entry->name, "\"\tset\n");
     if (entry->scales) text += concat("the array of scales of \"", entry->name, "\"\tset\n");
   }
@@ -133,8 +132,8 @@ void Engine::collective(std::string_view call, std::string_view path, Handshake 
   if (stale_) handshake.flags |= needs_pipeline;
   if (comm().size() == 1) return work(handshake);
 
-  const Recipe& recipe = *parameters_->configuration().recipe;
-  if (!hash_) hash_ = configuration_hash(recipe, parameters_->entries());
+  const Recipe& recipe = *problem_->configuration().recipe;
+  if (!hash_) hash_ = configuration_hash(recipe, problem_->entries());
   if (!others_hash_) others_hash_ = Hash().text(describe_others()).value();
   handshake.hash = Hash().word(*hash_).word(*others_hash_).text(call).text(path).value();
   if (pipeline_) std::copy_n(pipeline_->flow().started().begin(), 2, handshake.maxima);
@@ -142,7 +141,7 @@ void Engine::collective(std::string_view call, std::string_view path, Handshake 
   if (pipeline_) pipeline_->flow().expect({merged.maxima[0], merged.maxima[1]});
   const auto explain = [&] {
     return concat("the call\t", call, "\n", describe_words(path),
-                  describe(recipe, parameters_->entries()), describe_others());
+                  describe(recipe, problem_->entries()), describe_others());
   };
   try {
     agreement_.enforce(merged, std::cref(explain));
@@ -156,9 +155,8 @@ void Engine::collective(std::string_view call, std::string_view path, Handshake 
 
 void Engine::prepare(const Handshake& merged) {
   if (!methods_checked_) {  // ranks that agree on their options throw alike
-    check_layers(*parameters_);
-    check_search(*parameters_);
-    parameters_->begin();
+    check_capabilities(*problem_);
+    problem_->begin();
   }
   methods_checked_ = true;
   const bool starts_overlapping =
@@ -172,23 +170,24 @@ void Engine::prepare(const Handshake& merged) {
   stale_ = true;
   overlapping_ = overlapping_ || starts_overlapping;
 
-  const Settings& settings = parameters_->settings();
-  const std::vector<Entry*>& entries = parameters_->entries();
-  settle_parameters(topology_, *parameters_);
+  const OptimizerOptions& options = problem_->options();
+  const std::vector<Entry*>& entries = problem_->entries();
+  settle_parameters(topology_, *problem_);
   compare_replicas(executor_, topology_, entries);
-  Context context{executor_,    topology_, entries, steps_locally(settings, comm(), position_.step),
-                  overlapping_, {},        {},      *parameters_};
+  Context context{executor_,    topology_, entries, steps_locally(options, comm(), position_.step),
+                  overlapping_, {},        {},      *problem_};
   if (overlapping_) {
     for (const Entry* entry : entries) context.sequences.push_back(entry->sequence);
     comm().broadcast(context.sequences, 0);
   }
   std::unique_ptr<Pipeline> built;
   collectively(comm(), [&] {
-    allocate_state(executor_, comm(), entries, settings);
-    parameters_->curvature().allocate(executor_, comm());
+    allocate_state(executor_, comm(), entries, options);
+    if (Solver* solver = problem_->solver())
+      solver->allocate(executor_, comm(), problem_->recipe());
   });
   context.holders = find_holders(topology_, entries);
-  collectively(comm(), [&] { built = std::make_unique<Pipeline>(std::move(context), settings); });
+  collectively(comm(), [&] { built = std::make_unique<Pipeline>(std::move(context)); });
   pipeline_ = std::move(built);
   stale_ = false;
 }
@@ -198,20 +197,21 @@ Handshake Engine::step_handshake(std::optional<double> objective) {
   handshake.sums[total_weight] = gradient_weight();
   if (std::exchange(marked_, false)) handshake.flags |= has_ready_gradient;
   bool any_replicated = false;
-  for (Entry* entry : parameters_->entries()) {
+  for (Entry* entry : problem_->entries()) {
     if (!entry->has_gradient && !entry->owns_nothing()) handshake.flags |= lacks_gradient;
     any_replicated = any_replicated || entry->placement.replicated();
     entry->ready = false;
   }
 
   // Where gradients are already global, so is the objective: each shot's comes from one subdomain.
-  const Settings& settings = parameters_->settings();
-  const std::string_view reduction = objective_reduction(settings);
-  const bool by_shot = !any_replicated && settings.choice("objective_reduction") == "auto";
+  const OptimizerOptions& options = problem_->options();
+  const Reduction reduction = objective_reduction(options);
+  const bool by_shot = !any_replicated && options.objective_reduction ==
+                                              OptimizerOptions::ObjectiveReduction::as_gradients;
   const bool alone = (by_shot ? topology_.ensemble() : comm()).size() == 1;
   const double share = alone ? 1 : weight_under(reduction, sample_weight_);
   if (share > 0 &&
-      (reduction == "none" ? comm().rank() == 0 : !by_shot || topology_.is_partner(0))) {
+      (reduction == Reduction::none ? comm().rank() == 0 : !by_shot || topology_.is_partner(0))) {
     handshake.flags |= objective ? has_objective : lacks_objective;
     handshake.sums[objective_weight] = share;
     handshake.sums[weighted_objective] = share * objective.value_or(0);
@@ -219,44 +219,51 @@ Handshake Engine::step_handshake(std::optional<double> objective) {
   return handshake;
 }
 
+void Engine::check_step(const Handshake& merged) {
+  if (problem_->entries().empty())
+    refuse_step(ErrorCode::invalid_argument, position_.step, "no parameter has been added");
+  if (merged.sums[total_weight] == 0)
+    refuse_step(ErrorCode::invalid_argument, position_.step, "every rank has sample weight 0");
+  if (has(merged, has_objective) && has(merged, lacks_objective))
+    refuse_step(ErrorCode::ranks_disagree, position_.step,
+                "some ranks passed an objective and others did not");
+  if (!layers_checked_) check_has_layers(*problem_, position_.step);
+  layers_checked_ = true;
+}
+
 StepReport Engine::step(std::optional<double> objective) {
   const Phase phase(Phase::step);
-  StepReport report;
-  struct Forget {  // statistics count only in the step that they were recorded for
-    Curvature& curvature;
-    ~Forget() {
-      curvature.forget_recorded();
-      curvature.is_stepping = false;
+  struct EndOfStep {
+    Engine& engine;
+    ~EndOfStep() {
+      engine.is_stepping_ = false;
+      if (Solver* solver = engine.problem_->solver()) solver->forget_step_inputs();
     }
-  } const forget{parameters_->curvature()};
-  forget.curvature.is_stepping = true;
+  } const end{*this};
+  is_stepping_ = true;
   ++changes_;
   if (log_error_) agreement_.locally([&] { throw *std::exchange(log_error_, std::nullopt); });
+  StepReport report;
   const Handshake own = step_handshake(objective);
   collective("step", "", own, [&](const Handshake& merged) {
-    if (parameters_->entries().empty()) {
-      refuse_step(ErrorCode::invalid_argument, position_.step, "no parameter has been added");
-    }
-    if (merged.sums[total_weight] == 0) {
-      refuse_step(ErrorCode::invalid_argument, position_.step, "every rank has sample weight 0");
-    }
-    if (has(merged, has_objective) && has(merged, lacks_objective)) {
-      refuse_step(ErrorCode::ranks_disagree, position_.step,
-                  "some ranks passed an objective and others did not");
-    }
-    if (!layers_checked_) check_kfac_has_layers(*parameters_, position_.step);
-    layers_checked_ = true;
+    check_step(merged);
     prepare(merged);
-
-    const Settings& settings = parameters_->settings();
-    if (!is_searching(settings)) report.lr = scheduled_lr(settings, position_.step);
-    const double divisor = objective_divisor(settings, merged);
+    if (problem_->method().takes.schedule) report.lr = problem_->recipe().lr_after(position_.step);
+    const double divisor = objective_divisor(problem_->options(), merged);
     if (has(merged, has_objective)) report.objective = merged.sums[weighted_objective] / divisor;
-    pipeline_->run(settings,
-                   {position_.step, gradient_weight(), merged.sums[total_weight],
-                    has(merged, lacks_gradient), has(merged, has_ready_gradient),
-                    has(merged, has_objective), own.sums[objective_weight] / divisor, divisor},
-                   position_.period_weight, report);
+    const StepInputs inputs{position_.step,
+                            gradient_weight(),
+                            merged.sums[total_weight],
+                            has(merged, lacks_gradient),
+                            has(merged, has_ready_gradient),
+                            has(merged, has_objective),
+                            own.sums[objective_weight] / divisor,
+                            divisor};
+    pipeline_->begin_step(inputs, report);
+    Request next = take_callers_answer(inputs);
+    while (problem_->callbacks().can_answer(next)) next = call_function(next);
+    pipeline_->finish_step(position_.period_weight);
+    report.request = next;
   });
   if (!report.skipped) set_step_count(position_.step + 1);
   report.step = position_.step;
@@ -264,8 +271,58 @@ StepReport Engine::step(std::optional<double> objective) {
   return report;
 }
 
+/// Passes on what the caller has brought to this step, and returns the next request.
+Request Engine::take_callers_answer(const StepInputs& inputs) {
+  const Request pending = request();
+  if (!is_product(pending)) return pipeline_->take_evaluation();
+  // A program with a function may resume from a checkpoint of one that answered requests.
+  if (problem_->callbacks().can_answer(pending)) return pipeline_->present(pending);
+  if (inputs.has_objective) {
+    const bool is_curvature = pending == Request::product;
+    refuse_step(
+        ErrorCode::invalid_argument, position_.step,
+        concat(problem_->method().name, " has asked for a product with the ",
+               is_curvature ? "curvature" : "preconditioner",
+               ", and not for an evaluation. Pass a function to ",
+               is_curvature ? "curvature_product" : "preconditioner",
+               ", or fill the arrays of request_arrays and call step without an objective"));
+  }
+  return pipeline_->take_answer(pending, 0);
+}
+
+/// Answers a request through the caller's function, and returns the next request.
+Request Engine::call_function(Request request) {
+  double objective = 0;
+  try {
+    objective =
+        problem_->callbacks().answer(executor_, comm(), request, pipeline_->arrays_for(request));
+  } catch (const Error& error) {
+    pipeline_->cancel();
+    if (!problem_->method().ends)
+      refuse_step(error.code(), position_.step,
+                  concat("the caller's function failed: ", reason(error)));
+    fail(error.code(), request == Request::product ? "the curvature product" : "the preconditioner",
+         " failed: ", reason(error),
+         ". The parameters hold the last accepted point, where the next step starts.");
+  }
+  return pipeline_->take_answer(request, objective);
+}
+
+Request Engine::request() {
+  const Solver* solver = problem_->solver();
+  return solver != nullptr ? solver->request() : Request::evaluation;
+}
+
+const RequestArrays& Engine::request_arrays() {
+  const RequestArrays* arrays = pipeline_ ? pipeline_->arrays_for(request()) : nullptr;
+  if (arrays == nullptr)
+    fail(ErrorCode::invalid_argument, "no product is being asked for; look at the request first");
+  executor_.fence();
+  return *arrays;
+}
+
 void Engine::record(const StepReport& report) {
-  const bool searches = is_searching(parameters_->settings());
+  const bool searches = problem_->method().ends;
   const std::int64_t iterations = std::isnan(report.best_objective) ? -1 : report.iterations;
   const bool is_new = std::exchange(position_.iterations, iterations) != iterations;
   position_.objective = searches ? report.best_objective : report.objective;
@@ -285,9 +342,9 @@ void Engine::resume_log() {
   if (log_) log_->resume_at(position_.step);
 }
 
-Location Engine::completed(Location location) const {
+Location Engine::with_io_options(Location location) const {
   location.hints = hints_;
-  location.through_root = parameters_->settings().choice("checkpoint_io") == "root";
+  location.through_root = problem_->options().checkpoint_io == OptimizerOptions::CheckpointIo::root;
   return location;
 }
 
@@ -302,7 +359,7 @@ void Engine::save(const Location& location) {
     pipeline_->settle();
     with_context(
         [&] {
-          save_parameters(executor_, topology_, completed(location), *parameters_, position_);
+          save_parameters(executor_, topology_, with_io_options(location), *problem_, position_);
         },
         [&] { return concat("cannot save ", location.path); });
   });
@@ -312,15 +369,20 @@ void Engine::load(const Location& location) {
   const Phase phase(Phase::load);
   collective("load", location.path, {}, [&](const Handshake&) {
     if (pipeline_) pipeline_->settle();
-    settle_parameters(topology_, *parameters_);
-    parameters_->begin();
+    settle_parameters(topology_, *problem_);
+    problem_->begin();
     const Position loaded = with_context(
-        [&] { return load_parameters(executor_, topology_, completed(location), *parameters_); },
+        [&] { return load_parameters(executor_, topology_, with_io_options(location), *problem_); },
         [&] { return concat("cannot load ", location.path); });
     set_step_count(loaded.step);
     position_ = loaded;
     resume_log();
     invalidate(Stale::pipeline);
+    if (!is_product(request())) return;
+    Handshake rebuild;
+    rebuild.flags = needs_pipeline;
+    prepare(rebuild);
+    pipeline_->present(request());
   });
 }
 
@@ -330,18 +392,19 @@ void Engine::load_values(const Location& location, const std::vector<std::string
   std::string words = location.path;
   for (const std::string& name : std::set(names.begin(), names.end())) words += "\n" + name;
   collective("load_parameters", words, {}, [&](const Handshake&) {
-    settle_parameters(topology_, *parameters_);
-    std::vector<Entry*> chosen = names.empty() ? parameters_->entries() : std::vector<Entry*>();
+    settle_parameters(topology_, *problem_);
+    std::vector<Entry*> chosen = names.empty() ? problem_->entries() : std::vector<Entry*>();
     for (const std::string& name : std::set(names.begin(), names.end()))
-      chosen.push_back(&parameters_->at(name));
-    with_context([&] { detail::load_values(executor_, topology_, completed(location), chosen); },
-                 [&] { return concat("cannot load ", location.path); });
-    parameters_->search().is_searching = parameters_->search().has_best = false;
+      chosen.push_back(&problem_->at(name));
+    with_context(
+        [&] { detail::load_values(executor_, topology_, with_io_options(location), chosen); },
+        [&] { return concat("cannot load ", location.path); });
+    if (Solver* solver = problem_->solver()) solver->forget_point();
   });
 }
 
 void Engine::restore_best() {
-  if (is_searching(parameters_->settings())) ++changes_;
+  if (problem_->method().ends) ++changes_;
   collective("restore_best", "", {}, [&](const Handshake& merged) {
     prepare(merged);
     pipeline_->restore_best();
@@ -349,30 +412,30 @@ void Engine::restore_best() {
 }
 
 void Engine::restart(const Options& options) {
-  edit([&](ParameterSet& parameters) {
+  edit([&](Problem& problem) {
     if (pipeline_) pipeline_->settle();
-    parameters.restart(options, position_.step);
+    problem.restart(options, position_.step);
     position_ = {position_.step, position_.period_weight};
     ++restarts_;
     return Stale::pipeline;
   });
 }
 
-TaylorReport Engine::taylor_test(const LossFunction& objective, const Options& options) {
+TaylorReport Engine::taylor_test(const LossFunction& objective, const Options& given) {
   TaylorReport report;
   const Handshake own = step_handshake(0);
   collective("taylor_test", "", own, [&](const Handshake& merged) {
-    settle_parameters(topology_, *parameters_);
-    const Settings& settings = parameters_->settings();
+    settle_parameters(topology_, *problem_);
+    const OptimizerOptions& options = problem_->options();
     const auto share_among = [&](const Comm& twins) {
-      const std::string_view reduction = settings.choice("gradient_reduction");
-      if (reduction == "none" || twins.size() == 1) return twins.rank() == 0 ? 1.0 : 0.0;
+      const Reduction reduction = options.gradient_reduction;
+      if (reduction == Reduction::none || twins.size() == 1) return twins.rank() == 0 ? 1.0 : 0.0;
       return gradient_weight() /
-             (reduction == "mean" ? twins.all_reduced(gradient_weight(), Reduce::sum) : 1);
+             (reduction == Reduction::mean ? twins.all_reduced(gradient_weight(), Reduce::sum) : 1);
     };
-    const Shares shares{own.sums[objective_weight] / objective_divisor(settings, merged),
+    const Shares shares{own.sums[objective_weight] / objective_divisor(options, merged),
                         share_among(comm()), share_among(topology_.ensemble())};
-    report = detail::taylor_test(executor_, topology_, *parameters_, shares, objective, options);
+    report = detail::taylor_test(executor_, topology_, *problem_, shares, objective, given);
   });
   return report;
 }
@@ -390,11 +453,15 @@ std::uint32_t Engine::agree(std::string_view call, std::string_view identity,
 MemoryEstimate Engine::estimate_memory() {
   MemoryEstimate estimate;
   collective("estimate_memory", "", {}, [&](const Handshake&) {
-    settle_parameters(topology_, *parameters_);
+    settle_parameters(topology_, *problem_);
     collectively(comm(), [&] {
-      estimate = detail::estimate_memory(executor_, comm(), parameters_->entries(),
-                                         parameters_->settings());
-      add_layer_estimate(executor_, comm(), parameters_->curvature(), estimate);
+      estimate =
+          detail::estimate_memory(executor_, comm(), problem_->entries(), problem_->options());
+      if (const Solver* solver = problem_->solver()) {
+        const MemoryEstimate more = solver->estimate_memory(executor_, comm());
+        estimate = {estimate.state_bytes + more.state_bytes,
+                    estimate.scratch_bytes + more.scratch_bytes};
+      }
     });
   });
   return estimate;

@@ -8,9 +8,10 @@
 
 #include "checkpoint/checkpoint.hpp"
 #include "comm/agreement.hpp"
-#include "problem/parameter_set.hpp"
-#include "step/pipeline.hpp"
 #include "optimizer/run_log.hpp"
+#include "persistence/position.hpp"
+#include "problem/problem.hpp"
+#include "step/pipeline.hpp"
 
 namespace talweg::detail {
 
@@ -23,25 +24,35 @@ class Engine {
   Engine(const Execution& execution, const Communicator& communicator, const Communicator& ensemble,
          const Options& options);
 
-  /// Runs `change(parameters)`, which is not collective and returns what it left Stale.
+  /// Runs `change(problem)`, which is not collective, and returns what it has left Stale.
   template <class Change>
   void edit(const Change& change) {
-    agreement_.locally([&] { invalidate(change(*parameters_)); });
+    agreement_.locally([&] { invalidate(change(*problem_)); });
   }
 
-  /// Returns `ask(parameters)`, or `fallback` if its error is being held.
+  /// Returns `ask(problem)`, or `fallback` if its error is being held.
   template <class Result, class Ask>
   Result query(Result fallback, const Ask& ask) {
-    agreement_.locally([&] { fallback = ask(*parameters_); });
+    agreement_.locally([&] { fallback = ask(*problem_); });
     return fallback;
   }
 
   void set_sample_weight(double weight);
 
-  /// After an entry has been marked ready.
+  /// Starts the reductions that can start, after an entry's gradient has been marked ready.
   void start_early();
 
   StepReport step(std::optional<double> objective);
+
+  /// What the next step must bring.
+  Request request();
+
+  /// Throws unless a product is being asked for.
+  const RequestArrays& request_arrays();
+
+  /// Whether the caller's code is running inside a step, as one of its functions.
+  bool is_stepping() const { return is_stepping_; }
+
   void save(const Location& location);
   void load(const Location& location);
   void load_values(const Location& location, const std::vector<std::string>& names);
@@ -50,15 +61,15 @@ class Engine {
   /// The run carries on from its present step, so a log drops what it has of later ones.
   void resume_log();
 
-  /// Opens a collective call of another object's, which has `error` to raise or `events` to share.
-  /// Returns the events of all ranks.
+  /// Opens a collective call for another object, which may have an `error` to raise or `events` to
+  /// share. Returns the events of all ranks.
   std::uint32_t agree(std::string_view call, std::string_view identity,
                       const std::optional<Error>& error, std::uint32_t events);
 
   MemoryEstimate estimate_memory();
   void restore_best();
   void restart(const Options& options);
-  TaylorReport taylor_test(const LossFunction& objective, const Options& options);
+  TaylorReport taylor_test(const LossFunction& objective, const Options& given);
 
   const Comm& comm() const { return topology_.all(); }
   const Executor& executor() const { return executor_; }
@@ -75,18 +86,23 @@ class Engine {
   /// Opens a collective call, and runs `work(merged handshake)` if the ranks agree. Either way, no
   /// message is left on its way.
   template <class Work>
-  void collective(std::string_view call, std::string_view path, Handshake handshake, const Work& work);
+  void collective(std::string_view call, std::string_view path, Handshake handshake,
+                  const Work& work);
 
   /// Checks new parameters, allocates state and builds the pipeline, if some rank needs that.
   void prepare(const Handshake& merged);
 
-  /// With the optimizer's ways of doing I/O.
-  Location completed(Location location) const;
+  /// Adds the optimizer's hints and its choice of I/O to a location.
+  Location with_io_options(Location location) const;
 
-  /// What the ranks must say alike, beside options and parameters.
+  /// Describes what must be the same on all ranks, beside options and parameters.
   std::string describe_others();
 
   Handshake step_handshake(std::optional<double> objective);
+
+  void check_step(const Handshake& merged);
+  Request take_callers_answer(const StepInputs& inputs);
+  Request call_function(Request request);
 
   /// Keeps what a checkpoint says of a step, and logs it.
   void record(const StepReport& report);
@@ -94,16 +110,18 @@ class Engine {
   Topology topology_;
   Executor executor_;
   Agreement agreement_;
-  std::optional<ParameterSet> parameters_;
+  std::optional<Problem> problem_;
   std::int64_t restarts_ = 0, changes_ = 0;
   std::optional<std::uint64_t> hash_;
   std::optional<std::uint64_t> others_hash_;  ///< kept apart, because describing allocates
-  /// A stale one is kept until the next collective, to answer messages that others have started.
+  /// A stale pipeline is kept until the next collective, to answer messages that others have
+  /// started.
   std::unique_ptr<Pipeline> pipeline_;
   bool stale_ = true;
   bool methods_checked_ = false, layers_checked_ = false;
   bool marked_ = false;       ///< some gradient is marked ready here
-  bool overlapping_ = false;  ///< one has been, on some rank
+  bool overlapping_ = false;  ///< some rank has marked a gradient ready, at any time
+  bool is_stepping_ = false;
   Position position_;
   std::optional<RunLog> log_;       ///< on rank 0
   std::optional<Error> log_error_;  ///< for the next step to raise

@@ -95,21 +95,22 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
   }
   const Executor executor(execution);
   const Recipe recipe = elementwise_recipe(options);
-  std::vector<ParameterStep> turns(values.size());
+  std::vector<ParameterStep> steps(values.size());
   std::map<ScalarType, Batch> batches;
   std::int64_t completed = 0;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const std::string what = concat("parameter ", i);
     check_parameter(executor, values[i], gradients[i], what);
     std::vector<Tensor> arrays = checked_state(executor, recipe, values[i], states[i], what);
-    turns[i].recipe = &recipe;
-    turns[i].progress = {states[i].step, states[i].scalar};
+    recipe.assign_to(steps[i]);
+    steps[i].progress = {states[i].step, states[i].scalar};
     completed = std::max(completed, states[i].step);
     if (!gradients[i]) continue;
     Batch& batch = batches[values[i].type];
+    batch.method_name = recipe.method->name;
     batch.type = values[i].type;
-    batch.pieces.push_back({length(batch.turns), values[i], gradients[i], std::move(arrays)});
-    batch.turns.push_back(&turns[i]);
+    batch.pieces.push_back({length(batch.parameters), values[i], gradients[i], std::move(arrays)});
+    batch.parameters.push_back(&steps[i]);
     batch.roles.push_back(Role::counted);
   }
   check_apart(batches);
@@ -126,8 +127,8 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
   for (const auto& updater : updaters) updater->apply(context);
   executor.fence();  // the kernels read tables that end with this call
   for (std::size_t i = 0; i < values.size(); ++i) {
-    states[i].step = turns[i].progress.updates;
-    states[i].scalar = turns[i].progress.scalar;
+    states[i].step = steps[i].progress.updates;
+    states[i].scalar = steps[i].progress.scalar;
   }
 }
 

@@ -1,21 +1,20 @@
 #include <talweg/optimizer.hpp>
 
-#include "problem/bounds.hpp"
 #include "optimizer/engine.hpp"
-#include "methods/kfac/layers.hpp"
+#include "problem/bounds.hpp"
 #include "problem/state.hpp"
 
 namespace talweg {
 namespace {
 
 using detail::Entry;
-using detail::ParameterSet;
+using detail::Problem;
 using detail::Stale;
 
-/// Runs `change(parameters, entry)` on the parameter of that name.
+/// Runs `change(problem, entry)` on the parameter of that name.
 template <class Change>
 void edit(detail::Engine& engine, const std::string& name, const Change& change) {
-  engine.edit([&](ParameterSet& parameters) { return change(parameters, parameters.at(name)); });
+  engine.edit([&](Problem& problem) { return change(problem, problem.at(name)); });
 }
 
 double number(const detail::Settings& settings, std::string_view key) {
@@ -25,14 +24,14 @@ double number(const detail::Settings& settings, std::string_view key) {
 }  // namespace
 
 Parameter Parameter::options(const Options& options) {
-  edit(*engine_, name_, [&](ParameterSet& parameters, Entry& entry) {
-    return parameters.set_options(entry, options) ? Stale::pipeline : Stale::hash;
+  edit(*engine_, name_, [&](Problem& problem, Entry& entry) {
+    return problem.set_options(entry, options) ? Stale::pipeline : Stale::hash;
   });
   return *this;
 }
 
 Parameter Parameter::interval(double lower, double upper) {
-  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
     const Stale stale = entry.bounds ? Stale::pipeline : Stale::hash;
     detail::set_bounds(entry, lower, upper);
     return stale;
@@ -41,7 +40,7 @@ Parameter Parameter::interval(double lower, double upper) {
 }
 
 Parameter Parameter::bounds(const Tensor& lower, const Tensor& upper) {
-  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
     detail::set_bounds(engine_->executor(), entry, lower, upper);
     return Stale::pipeline;
   });
@@ -49,7 +48,7 @@ Parameter Parameter::bounds(const Tensor& lower, const Tensor& upper) {
 }
 
 Parameter Parameter::weights(const Tensor& weights) {
-  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
     detail::set_weights(engine_->executor(), entry, weights);
     return Stale::pipeline;
   });
@@ -57,7 +56,7 @@ Parameter Parameter::weights(const Tensor& weights) {
 }
 
 Parameter Parameter::scale(const Tensor& scales) {
-  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
     detail::set_scales(engine_->executor(), entry, scales);
     return Stale::pipeline;
   });
@@ -65,15 +64,15 @@ Parameter Parameter::scale(const Tensor& scales) {
 }
 
 Parameter Parameter::rebind(const Tensor& values, const Tensor& gradient) {
-  edit(*engine_, name_, [&](ParameterSet& parameters, Entry& entry) {
-    parameters.rebind(entry, values, gradient);
+  edit(*engine_, name_, [&](Problem& problem, Entry& entry) {
+    problem.rebind(entry, values, gradient);
     return Stale::pipeline;
   });
   return *this;
 }
 
 Parameter Parameter::gradient_present(bool present) {
-  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
     const bool may_have_left = entry.ready || !entry.has_gradient;
     entry.marked_absent = !present;
     const bool had = std::exchange(entry.has_gradient, present && entry.gradient);
@@ -83,7 +82,7 @@ Parameter Parameter::gradient_present(bool present) {
 }
 
 Parameter Parameter::gradient_ready() {
-  edit(*engine_, name_, [&](ParameterSet&, Entry& entry) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
     if (std::exchange(entry.ready, true)) return Stale::early_messages;
     engine_->start_early();
     return Stale::nothing;
@@ -92,25 +91,25 @@ Parameter Parameter::gradient_ready() {
 }
 
 Parameter Parameter::donate_gradient(bool donate) {
-  edit(*engine_, name_, [&](ParameterSet& parameters, Entry& entry) {
-    parameters.donate(entry, donate);
+  edit(*engine_, name_, [&](Problem& problem, Entry& entry) {
+    problem.donate(entry, donate);
     return Stale::pipeline;
   });
   return *this;
 }
 
 Tensor Parameter::values() const {
-  return engine_->query(Tensor(), [&](ParameterSet& set) { return set.at(name_).values; });
+  return engine_->query(Tensor(), [&](Problem& problem) { return problem.at(name_).values; });
 }
 
 std::int64_t Parameter::step_count() const {
   return engine_->query(std::int64_t{0},
-                        [&](ParameterSet& set) { return set.at(name_).turn.progress.updates; });
+                        [&](Problem& problem) { return problem.at(name_).step.progress.updates; });
 }
 
 double Parameter::get(std::string_view key) const {
-  return engine_->query(StepReport::unknown, [&](ParameterSet& set) {
-    return number(set.at(name_).recipe().settings, key);
+  return engine_->query(StepReport::unknown, [&](Problem& problem) {
+    return number(problem.at(name_).recipe().settings, key);
   });
 }
 
@@ -131,15 +130,15 @@ Optimizer::~Optimizer() = default;
 
 Parameter Optimizer::add(const std::string& name, const Tensor& values, const Tensor& gradient,
                          const Distribution& distribution) {
-  engine_->edit([&](ParameterSet& parameters) {
-    parameters.add(name, values, gradient, distribution);
+  engine_->edit([&](Problem& problem) {
+    problem.add(name, values, gradient, distribution);
     return Stale::pipeline;
   });
   return {*engine_, name};
 }
 
 Parameter Optimizer::parameter(const std::string& name) {
-  edit(*engine_, name, [](ParameterSet&, Entry&) { return Stale::nothing; });
+  edit(*engine_, name, [](Problem&, Entry&) { return Stale::nothing; });
   return {*engine_, name};
 }
 
@@ -148,16 +147,12 @@ Parameter Optimizer::rebind(const std::string& name, const Tensor& values, const
 }
 
 void Layer::record(const Tensor& inputs, const Tensor& cotangents, Pass pass) const {
-  engine_->edit([&](ParameterSet& parameters) {
-    detail::LayerState& layer = detail::layer_named(parameters, name_);
-    const detail::Settings& settings = parameters.settings();
-    const detail::Curvature& curvature = parameters.curvature();
-    if (curvature.is_stepping || !curvature.is_due(layer, settings)) return Stale::nothing;
+  engine_->edit([&](Problem& problem) {
+    detail::Layers& layers = problem.layers_with(name_);
+    if (engine_->is_stepping()) return Stale::nothing;  // the step is using the sums
     detail::with_context(
         [&] {
-          detail::record_statistics(engine_->executor(),
-                                    settings.choice("dense_library") == "portable",
-                                    parameters.curvature(), layer, inputs, cotangents, pass);
+          layers.record(engine_->executor(), problem.recipe(), name_, inputs, cotangents, pass);
         },
         [&] { return detail::concat("layer ", detail::quote(name_)); });
     return Stale::nothing;
@@ -166,42 +161,51 @@ void Layer::record(const Tensor& inputs, const Tensor& cotangents, Pass pass) co
 
 Layer Optimizer::add_layer(const std::string& name, const std::string& weight,
                            const std::string& bias, const Options& options) {
-  engine_->edit([&](ParameterSet& parameters) {
-    detail::add_layer(engine_->executor(), parameters, name, weight, bias, options);
+  engine_->edit([&](Problem& problem) {
+    problem.add_layer(name, weight, bias, options);
     return Stale::pipeline;
   });
   return {*engine_, name};
 }
 
 Layer Optimizer::layer(const std::string& name) {
-  engine_->query(false, [&](ParameterSet& set) { return detail::layer_named(set, name).has_bias; });
+  engine_->query(false,
+                 [&](Problem& problem) { return problem.layers_with(name).has_layer(name); });
   return {*engine_, name};
 }
 
 bool Optimizer::wants_statistics() const {
-  return engine_->query(
-      false, [](ParameterSet& set) { return set.curvature().wants_statistics(set.settings()); });
+  return engine_->query(false, [&](Problem& problem) {
+    return !engine_->is_stepping() && problem.method().takes.layers &&
+           problem.solver()->layers()->wants_statistics(problem.recipe());
+  });
 }
 
 void Optimizer::curvature_product(CurvatureProduct function) {
-  engine_->edit([&](ParameterSet& parameters) {
-    parameters.curvature().product = std::move(function);
+  engine_->edit([&](Problem& problem) {
+    problem.callbacks().product = std::move(function);
     return Stale::description;
   });
 }
 
 void Optimizer::loss_function(LossFunction function) {
-  engine_->edit([&](ParameterSet& parameters) {
-    parameters.curvature().loss = std::move(function);
+  engine_->edit([&](Problem& problem) {
+    problem.callbacks().objective = std::move(function);
     return Stale::description;
   });
 }
 
 void Optimizer::preconditioner(CurvatureProduct function) {
-  engine_->edit([&](ParameterSet& parameters) {
-    parameters.preconditioner() = std::move(function);
+  engine_->edit([&](Problem& problem) {
+    problem.callbacks().preconditioner = std::move(function);
     return Stale::description;
   });
+}
+
+Request Optimizer::request() const { return engine_->request(); }
+
+const std::map<std::string, ProductArrays>& Optimizer::request_arrays() const {
+  return engine_->request_arrays();
 }
 
 void Optimizer::restore_best() { engine_->restore_best(); }
@@ -213,8 +217,8 @@ TaylorReport Optimizer::taylor_test(const LossFunction& objective, const Options
 }
 
 void Optimizer::options(const Options& options) {
-  engine_->edit([&](ParameterSet& parameters) {
-    return parameters.set_options(options) ? Stale::pipeline : Stale::hash;
+  engine_->edit([&](Problem& problem) {
+    return problem.set_options(options) ? Stale::pipeline : Stale::hash;
   });
 }
 
@@ -237,8 +241,8 @@ void Optimizer::load_parameters(const std::string& path, const std::vector<std::
 }
 
 void Optimizer::add_extra(const std::string& name, const Tensor& array) {
-  engine_->edit([&](ParameterSet& parameters) {
-    parameters.add_extra(name, array);
+  engine_->edit([&](Problem& problem) {
+    problem.add_extra(name, array);
     return Stale::description;
   });
 }
@@ -249,26 +253,27 @@ std::int64_t Optimizer::step_count() const { return engine_->step_count(); }
 
 double Optimizer::get(std::string_view key) const {
   return engine_->query(StepReport::unknown,
-                        [&](ParameterSet& set) { return number(set.settings(), key); });
+                        [&](Problem& problem) { return number(problem.recipe().settings, key); });
 }
 
 std::string Optimizer::resolved_options() const {
-  return engine_->query(std::string(),
-                        [](ParameterSet& set) { return set.settings().assignments().text(); });
+  return engine_->query(std::string(), [](Problem& problem) {
+    return problem.recipe().settings.assignments().text();
+  });
 }
 
 std::vector<std::string> Optimizer::names() const {
-  return engine_->query(std::vector<std::string>(), [](ParameterSet& set) {
+  return engine_->query(std::vector<std::string>(), [](Problem& problem) {
     std::vector<std::string> names;
-    for (const Entry* entry : set.entries()) names.push_back(entry->name);
+    for (const Entry* entry : problem.entries()) names.push_back(entry->name);
     return names;
   });
 }
 
 std::int64_t Optimizer::state_bytes() const {
-  return engine_->query(std::int64_t{0}, [rank = engine_->comm().rank()](ParameterSet& set) {
-    std::int64_t bytes = set.curvature().state_bytes();
-    for (const Entry* entry : set.entries()) bytes += detail::state_bytes(*entry, rank);
+  return engine_->query(std::int64_t{0}, [rank = engine_->comm().rank()](Problem& problem) {
+    std::int64_t bytes = problem.solver() != nullptr ? problem.solver()->state_bytes() : 0;
+    for (const Entry* entry : problem.entries()) bytes += detail::state_bytes(*entry, rank);
     return bytes;
   });
 }

@@ -1,8 +1,7 @@
 #include "optimizer/option_reference.hpp"
 
 #include "core/text.hpp"
-#include "methods/kfac/cotangents.hpp"
-#include "methods/kfac/layer.hpp"
+#include "persistence/checkpoint_options.hpp"
 #include "problem/taylor.hpp"
 
 namespace talweg {
@@ -14,14 +13,16 @@ OptionSection section_of(const Method& method) {
 
 std::vector<OptionSection> option_sections() {
   std::vector<OptionSection> sections{
-      {"The optimizer", "These cannot be set on one parameter.", &optimizer_options(), false},
-      {"Checkpoints", "For `talweg::Checkpoints`.", &checkpoint_options(), false},
+      {"The optimizer", "These cannot be set on one parameter.", &table_of<OptimizerOptions>(),
+       false},
+      {"Checkpoints", "For `talweg::Checkpoints`.", &table_of<CheckpointOptions>(), false},
       {"Every method", "A parameter inherits these even if it names its own method.",
        &common_options(), false}};
   for (const Method& method : methods()) sections.push_back(section_of(method));
-  sections.push_back({"Layers", "For `Optimizer::add_layer`.", &layer_options(), false});
-  sections.push_back({"Cotangents", "For `talweg::fill_cotangents`.", &cotangent_options(), false});
-  sections.push_back({"Taylor tests", "For `Optimizer::taylor_test`.", &taylor_options(), false});
+  for (const Method& method : methods())
+    sections.insert(sections.end(), method.other_options.begin(), method.other_options.end());
+  sections.push_back(
+      {"Taylor tests", "For `Optimizer::taylor_test`.", &table_of<TaylorOptions>(), false});
   return sections;
 }
 
@@ -47,6 +48,26 @@ std::string as_markdown(const std::vector<OptionSection>& sections) {
   return text;
 }
 
+std::string capabilities_as_markdown() {
+  std::string text =
+      "## What each method takes\n\nEvery method takes bounds.\n\n"
+      "| Method | Clipping | A schedule | Local steps | Weights and scales | A preconditioner | "
+      "Layers | Ends by itself |\n"
+      "|---|---|---|---|---|---|---|---|\n";
+  std::vector<std::pair<std::string, std::string>> rows;  // names, and the cells that they share
+  for (const Method& method : methods()) {
+    const Capabilities& takes = method.takes;
+    std::string cells;
+    for (const bool has : {takes.clipping, takes.schedule, takes.local_steps, takes.weights,
+                           takes.preconditioner, takes.layers, method.ends})
+      cells += has ? " yes |" : " no |";
+    if (rows.empty() || rows.back().second != cells) rows.emplace_back("", cells);
+    rows.back().first += concat(rows.back().first.empty() ? "`" : ", `", method.name, "`");
+  }
+  for (const auto& [names, cells] : rows) text += concat("| ", names, " |", cells, "\n");
+  return text;
+}
+
 }  // namespace detail
 
 std::vector<std::string> method_names() {
@@ -55,6 +76,8 @@ std::vector<std::string> method_names() {
   return names;
 }
 
-std::string option_reference() { return detail::as_markdown(detail::option_sections()); }
+std::string option_reference() {
+  return detail::capabilities_as_markdown() + "\n" + detail::as_markdown(detail::option_sections());
+}
 
 }  // namespace talweg

@@ -4,12 +4,6 @@
 
 namespace talweg::detail {
 
-struct OptionSection {
-  std::string_view name, summary;
-  const OptionTable* table;
-  bool is_method;
-};
-
 OptionSection section_of(const Method& method);
 
 /// Every table that a user can give options for.
@@ -17,5 +11,8 @@ std::vector<OptionSection> option_sections();
 
 std::string_view name_of(Lifetime lifetime);
 std::string as_markdown(const std::vector<OptionSection>& sections);
+
+/// A table of what each method can take.
+std::string capabilities_as_markdown();
 
 }  // namespace talweg::detail

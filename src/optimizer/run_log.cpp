@@ -35,7 +35,9 @@ std::string readable_line(const StepReport& report, std::int64_t iteration, doub
   line << std::scientific;
   const bool searches = !std::isnan(report.projected_gradient);
   if (searches) line << "iteration " << std::setw(5) << iteration << "  ";
-  line << (searches ? "evaluation " : "step ") << std::setw(5) << report.step;
+  line << (searches ? "evaluation " : "step ") << std::setw(5)
+       << (searches ? report.evaluations : report.step);
+  if (report.products > 0) line << "  products " << std::setw(5) << report.products;
   if (!std::isnan(objective)) line << "  objective " << std::setprecision(8) << objective;
   const double gradient = searches ? report.projected_gradient : report.gradient_norm;
   if (!std::isnan(gradient)) line << "  gradient " << std::setprecision(2) << gradient;

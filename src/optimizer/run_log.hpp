@@ -8,16 +8,17 @@
 namespace talweg::detail {
 
 /// The option `log`: a line for each iteration, on the standard output or in a CSV file. Only one
-/// rank has one.
+/// rank writes it.
 class RunLog {
  public:
-  /// Throws unless `target` is "stdout", or a file that is new, or such a log, and can be written.
+  /// Throws unless `target` is "stdout", or a writable file that is new or holds such a log.
   explicit RunLog(std::string target);
 
   /// The run has gone back to this step. The next line replaces what a file has of later ones.
   void resume_at(std::int64_t step);
 
-  /// `iteration` and `objective` are the report's, or for L-BFGS those of its accepted point.
+  /// `iteration` and `objective` are the report's, or for a method that ends, those of its accepted
+  /// point.
   void write(const StepReport& report, std::int64_t iteration, double objective);
 
  private:

@@ -12,14 +12,15 @@ template <class... Parts>
   fail(ErrorCode::checkpoint_mismatch, parts...);
 }
 
-/// `where` follows an option's name in the message.
+/// Compares the structural options. `where` follows an option's name in the message.
 void check_same_structure(const Recipe& stored, const Recipe& own, const std::string& where);
 
-/// Names, shapes, types and ids. With `exactly`, the file may have no other parameter. Collective.
+/// Compares names, shapes, types and ids. With `exactly`, the file may have no other parameter.
+/// Collective.
 void check_same_arrays(const Comm& domain, const Contents& contents,
                        const std::vector<Entry*>& entries, bool exactly);
 
-/// The file may have others.
+/// The file may have further extras.
 void check_same_extras(const Contents& contents, const std::map<std::string, Tensor>& extras);
 
 }  // namespace talweg::detail

@@ -1,13 +1,12 @@
 #include "persistence/save_and_load.hpp"
 
 #include "comm/agreement.hpp"
-#include "problem/description.hpp"
 #include "persistence/mismatch.hpp"
-#include "optimizer/searching.hpp"
-#include "problem/state.hpp"
-#include "persistence/stored_arrays.hpp"
 #include "persistence/solver_records.hpp"
+#include "persistence/stored_arrays.hpp"
 #include "persistence/upgrade.hpp"
+#include "problem/description.hpp"
+#include "problem/state.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -40,7 +39,7 @@ Assignments given_anew(const Configuration& own, const Record& record, const Ass
 
 /// Ranks may differ in which options they spelled out, so rank 0's count.
 void share_opening_options(const Comm& comm, Contents& contents) {
-  std::vector<Record*> records{&contents.root};
+  std::vector<Record*> records{&contents.shared[run_record]};
   for (auto& [name, record] : contents.parameters) records.push_back(&record);
   std::string lines;
   for (const Record* record : records) lines += record->get<std::string>("opening_options") + "\n";
@@ -80,8 +79,8 @@ Entry restored_entry(const Entry& entry, const Record& record,
   }
   if (!next.recipe().same_state(*stored.recipe)) {
     const auto conditions = stored.recipe->variant->blocking->conditions;
-    mismatch("the state", where, " was made for ", conditions(stored.recipe->settings),
-             ", and here it must serve ", conditions(next.recipe().settings));
+    mismatch("the state", where, " was made for ", conditions(*stored.recipe),
+             ", and here it must serve ", conditions(next.recipe()));
   }
   const Variant& variant = next.variant();
   if (variant.blocking != nullptr)
@@ -102,7 +101,7 @@ Assignments restorable(const Configuration& stored) {
   return kept;
 }
 
-/// Zero unless the file has one for each of these ranks.
+/// This rank's Position::period_weight. It is 0 unless the file was saved by as many ranks.
 double stored_period_weight(const Record& root, const Comm& comm) {
   if (root.attributes.count("period_weights") == 0) return 0;
   const auto words = split(root.get<std::string>("period_weights"), ' ');
@@ -111,8 +110,8 @@ double stored_period_weight(const Record& root, const Comm& comm) {
 }
 
 /// Tells the reader where each of the entry's arrays goes. With `local`, each rank goes on from its
-/// own replica, if the file has one for each.
-void direct_arrays(const Topology& topology, Record& record, Entry& entry, bool local) {
+/// own replica, if the file has a replica for each rank.
+void read_arrays_into(const Topology& topology, Record& record, Entry& entry, bool local) {
   const auto stacked = record.arrays.find("values_by_rank");
   const bool by_rank = local && entry.placement.replicated() && stacked != record.arrays.end() &&
                        stacked->second.shape[0] == topology.all().size();
@@ -126,92 +125,92 @@ void direct_arrays(const Topology& topology, Record& record, Entry& entry, bool 
 }  // namespace
 
 void save_parameters(const Executor& executor, const Topology& topology, const Location& location,
-                     ParameterSet& parameters, const Position& position) {
-  const Settings& settings = parameters.settings();
-  const bool by_rank = steps_locally(settings, topology.all(), position.step - 1);
+                     Problem& problem, const Position& position) {
+  const OptimizerOptions& options = problem.options();
+  const bool by_rank = steps_locally(options, topology.all(), position.step - 1);
   std::vector<double> weights(by_rank ? topology.all().size() : 0);
   if (by_rank) weights[topology.all().rank()] = position.period_weight;
   topology.all().all_reduce(weights, Reduce::sum);
+  Solver* solver = problem.solver();
+  const std::string_view best_array = solver != nullptr ? solver->best_point_array() : "";
   Contents contents;
   collectively(topology.all(), [&] {
     contents.root.attributes = {{"step", position.step},
-                                {"options", settings.assignments().text()},
-                                {"opening_options", parameters.opening().text()},
-                                {"objective", position.objective},
-                                {"iterations", position.iterations},
-                                {"ending", static_cast<std::int64_t>(position.ending)},
-                                {"cause", static_cast<std::int64_t>(position.cause)}};
+                                {"options", problem.recipe().settings.assignments().text()}};
+    contents.shared[run_record].attributes = {
+        {"best_array", std::string(best_array.empty() ? "values" : best_array)},
+        {"opening_options", problem.opening().text()},
+        {"objective", position.objective},
+        {"iterations", position.iterations},
+        {"ending", static_cast<std::int64_t>(position.ending)},
+        {"cause", static_cast<std::int64_t>(position.cause)}};
     std::string words;
     for (const double weight : weights) words += concat(weight, " ");
     if (by_rank) contents.root.attributes["period_weights"] = words;
-    for (const auto& [name, array] : parameters.extras())
+    for (const auto& [name, array] : problem.extras())
       contents.root.arrays[name] = stored_extra(array);
-    for (const Entry* entry : parameters.entries()) {
+    for (const Entry* entry : problem.entries()) {
       contents.parameters[entry->name] = record_of(topology, *entry, by_rank);
     }
   });
   share_opening_options(topology.all(), contents);
-  if (is_searching(settings)) store_search(parameters.search(), contents);
-  store_layers(executor, topology.all(), parameters.curvature(), contents);
+  if (solver != nullptr) store_solver_state(executor, topology.all(), solver->state(), contents);
   write_checkpoint(executor, topology.all(), location, std::move(contents));
 }
 
 Position load_parameters(const Executor& executor, const Topology& topology,
-                         const Location& location, ParameterSet& parameters) {
+                         const Location& location, Problem& problem) {
   const Comm& comm = topology.all();
   CheckpointReader reader(&executor, comm, location);
   Contents& contents = reader.contents();
-  const std::vector<Entry*>& entries = parameters.entries();
+  const std::vector<Entry*>& entries = problem.entries();
 
   // Every rank has the same contents and resolved options, and so throws alike.
   upgrade(contents);
-  const auto step = contents.root.get<std::int64_t>("step");
-  Position position{step,
-                    0,
-                    contents.root.get<double>("objective"),
-                    contents.root.get<std::int64_t>("iterations"),
-                    static_cast<Ending>(contents.root.get<std::int64_t>("ending")),
-                    static_cast<Cause>(contents.root.get<std::int64_t>("cause"))};
+  Position position = stored_position(contents);
   const Configuration stored =
       configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
-  check_same_structure(*stored.recipe, *parameters.configuration().recipe, "");
+  check_same_structure(*stored.recipe, *problem.configuration().recipe, "");
   check_same_arrays(topology.domain(), contents, entries, true);
-  check_same_extras(contents, parameters.extras());
-  for (const auto& [name, array] : parameters.extras())
+  check_same_extras(contents, problem.extras());
+  for (const auto& [name, array] : problem.extras())
     contents.root.arrays[name].local_parts = stored_extra(array).local_parts;
 
   // But ranks may differ in which options they spelled out, and those beat the stored ones.
   Configuration next;
   std::vector<Entry> restored;
   std::vector<Entry*> pointers;
-  Search search;
-  std::function<void()> commit_layers;
+  Solver* solver = problem.solver();
+  std::function<void()> commit_solver_state;
   Agreement agreement(comm);
   agreement.locally([&] {
-    commit_layers = direct_layers(executor, comm, parameters.curvature(), contents);
+    if (solver != nullptr) solver->allocate(executor, comm, problem.recipe());
+    commit_solver_state = prepare_to_load_solver_state(
+        executor, comm, solver != nullptr ? solver->state() : std::vector<StateRecord>(), contents);
     const Assignments kept = restorable(stored);
-    next = configure_optimizer(kept, given_anew(parameters.configuration(), contents.root, kept));
-    if (is_searching(next.recipe->settings)) direct_search(search, next.recipe->settings, contents);
+    next = configure_optimizer(
+        kept, given_anew(problem.configuration(), contents.shared[run_record], kept));
     restored.reserve(entries.size());
     for (const Entry* entry : entries) {
       restored.push_back(restored_entry(*entry, contents.parameters.at(entry->name), stored, next));
       pointers.push_back(&restored.back());
     }
-    allocate_state(executor, comm, pointers, next.recipe->settings);
-    const bool local = steps_locally(next.recipe->settings, comm, step);
+    allocate_state(executor, comm, pointers, next.recipe->optimizer);
+    const bool local = steps_locally(next.recipe->optimizer, comm, position.step);
     if (local) position.period_weight = stored_period_weight(contents.root, comm);
     for (Entry& entry : restored)
-      direct_arrays(topology, contents.parameters.at(entry.name), entry, local);
+      read_arrays_into(topology, contents.parameters.at(entry.name), entry, local);
   });
   Handshake handshake;
   if (next.recipe) handshake.hash = configuration_hash(*next.recipe, pointers);
-  agreement.enforce(agreement.exchange(handshake), [&] { return describe(*next.recipe, pointers); });
+  agreement.enforce(agreement.exchange(handshake),
+                    [&] { return describe(*next.recipe, pointers); });
   reader.verify();
   reader.read();
 
-  commit_layers();
-  parameters.search() = std::move(search);
-  parameters.configuration() = std::move(next);
+  commit_solver_state();
+  if (solver != nullptr) solver->forget_step_inputs();
+  problem.configuration() = std::move(next);
   for (std::size_t i = 0; i < entries.size(); ++i) {
     entries[i]->install(std::move(restored[i].configuration));
     entries[i]->state = std::move(restored[i].state);
@@ -228,10 +227,11 @@ void load_values(const Executor& executor, const Topology& topology, const Locat
   CheckpointReader reader(&executor, topology.all(), location);
   Contents& contents = reader.contents();
   check_same_arrays(topology.domain(), contents, entries, false);
-  const std::string source = holds_trial_point(contents) ? "accepted" : "values";
+  upgrade(contents);
+  const std::string source = contents.shared[run_record].get<std::string>("best_array");
   for (const Entry* entry : entries)
     read_array_into(contents.parameters.at(entry->name), quote(entry->name), source,
-                 stored_values(topology, *entry));
+                    stored_values(topology, *entry));
   reader.verify(true);
   reader.read();
   for (Entry* entry : entries) entry->apart = false;

@@ -6,20 +6,20 @@
 #include <string>
 
 #include "checkpoint/checkpoint.hpp"
-#include "step/context.hpp"
-#include "problem/parameter_set.hpp"
+#include "persistence/position.hpp"
+#include "problem/problem.hpp"
 
 namespace talweg::detail {
 
 /// The parameters need their state.
 void save_parameters(const Executor& executor, const Topology& topology, const Location& location,
-                     ParameterSet& parameters, const Position& position);
+                     Problem& problem, const Position& position);
 
 /// A refusal comes before the first change.
 Position load_parameters(const Executor& executor, const Topology& topology,
-                         const Location& location, ParameterSet& parameters);
+                         const Location& location, Problem& problem);
 
-/// Only their values, likewise.
+/// Loads only the entries' values. Here too, a refusal comes before the first change.
 void load_values(const Executor& executor, const Topology& topology, const Location& location,
                  const std::vector<Entry*>& entries);
 

@@ -13,7 +13,7 @@ class SignalWatch {
   SignalWatch& operator=(const SignalWatch&) = delete;
   ~SignalWatch();
 
-  /// Whether one has come since the last `forget`.
+  /// Whether the signal has come since the last `forget`.
   bool pending() const;
   void forget();
 

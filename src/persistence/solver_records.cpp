@@ -1,132 +1,129 @@
 #include "persistence/solver_records.hpp"
 
+#include <algorithm>
+
 #include "comm/agreement.hpp"
 #include "comm/staged.hpp"
-#include "methods/kfac/layers.hpp"
+#include "kernels/copy.hpp"
 #include "persistence/mismatch.hpp"
 #include "persistence/stored_arrays.hpp"
 
 namespace talweg::detail {
 namespace {
 
-constexpr std::string_view prefix = "layer ";
+using Place = StateRecord::Place;
+using Changes = std::vector<std::function<void()>>;
 
-constexpr std::array<std::pair<const char*, bool LayerState::*>, 3> flags{
-    {{"has_inverses", &LayerState::has_inverses},
-     {"statistics_overdue", &LayerState::statistics_overdue},
-     {"inverses_overdue", &LayerState::inverses_overdue}}};
-
-/// A vector that one rank holds.
-StoredArray held_by(bool holds, const Tensor& data, ScalarType type, std::int64_t size) {
-  StoredArray array{type, {size}, 0, LocalParts()};
-  if (holds) array.local_parts->patches.push_back({whole(array.shape), data});
-  return array;
+/// A record's name may be a kind and then a name of the caller's, which messages quote.
+std::string record_title(const std::string& name) {
+  const std::size_t space = name.find(' ');
+  return space == std::string::npos
+             ? concat("the state of ", name)
+             : concat(name.substr(0, space + 1), quote(name.substr(space + 1)));
 }
 
-StoredArray factors_by_rank(const Comm& comm, const LayerState& layer) {
-  const Shape row{1, layer.factors.size()};
-  return {layer.type,
-          {comm.size(), row[1]},
-          0,
-          LocalParts{{{{{comm.rank(), 0}, row},
-                     dense_tensor(layer.factors.data, layer.type, row, layer.factors.memory)}},
-                   nullptr}};
+/// The array as one vector. Unless every rank has it, its owner has it in `data`.
+StoredArray stored_whole(const Comm& comm, const StateRecord::Array& array, const Tensor& data) {
+  if (array.place == Place::replicated) return stored_extra(data);
+  StoredArray stored{array.type, {array.size}, 0, LocalParts()};
+  if (array.owner == comm.rank())
+    stored.local_parts->patches.push_back({whole(stored.shape), data});
+  return stored;
 }
 
-std::map<std::string, Attribute> identity_of(const LayerState& layer) {
-  return {{"weight", layer.names[0]},
-          {"bias", layer.names[1]},
-          {"options", layer.settings.assignments().text()}};
+/// The shares of a sum, with a row for each rank.
+StoredArray stored_shares(const Comm& comm, const StateRecord::Array& array) {
+  const Shape row{1, array.size};
+  const Patch own{{{comm.rank(), 0}, row},
+                  dense_tensor(array.data.data, array.type, row, array.data.memory)};
+  return {array.type, {comm.size(), array.size}, 0, LocalParts{{own}, nullptr}};
+}
+
+/// A sum is stored twice: as shares, so that the same ranks resume with the same bits, and added
+/// up, for any other number of ranks.
+void store_array(const Executor& executor, const Comm& comm, const StateRecord::Array& array,
+                 Record& record) {
+  Tensor data = array.data;
+  if (array.place == Place::summed && comm.size() > 1) {
+    const bool owns = array.owner == comm.rank();
+    collectively(comm, [&] {
+      if (owns) data = executor.allocate("talweg::checkpoint::sum", array.type, {array.size});
+    });
+    std::vector<std::byte> staging;
+    add_up_on(array.owner, executor, comm, array.data, owns ? data.data : nullptr, false, staging);
+    executor.fence();
+    record.arrays[array.name + "_by_rank"] = stored_shares(comm, array);
+  }
+  record.arrays[array.name] = stored_whole(comm, array, data);
+}
+
+void prepare_array(const Executor& executor, const Comm& comm, const StateRecord::Array& array,
+                   const std::string& title, Record& record, Changes& changes) {
+  if (array.may_be_absent && record.arrays.count(array.name) == 0) return;
+  const auto shares = record.arrays.find(array.name + "_by_rank");
+  if (shares != record.arrays.end() && shares->second.shape[0] == comm.size())
+    return read_array_into(record, title, shares->first, stored_shares(comm, array));
+  read_array_into(record, title, array.name, stored_whole(comm, array, array.data));
+  if (array.place == Place::summed && array.owner != comm.rank())
+    changes.emplace_back([&executor, share = array.data] { fill(executor, share, 0); });
+}
+
+/// Some releases have stored integers as doubles.
+double stored_number(const Record& record, const StateRecord::Number& number) {
+  const auto found = record.attributes.find(number.name);
+  const bool is_integer =
+      found != record.attributes.end() && std::holds_alternative<std::int64_t>(found->second);
+  const double value = is_integer ? static_cast<double>(record.get<std::int64_t>(number.name))
+                                  : record.get<double>(number.name);
+  if (number.is_integer && !(value >= 0 && value <= number.largest))
+    fail(ErrorCode::checkpoint_damaged, "attribute ", quote(number.name), " is out of range");
+  return value;
 }
 
 }  // namespace
 
-void store_layers(const Executor& executor, const Comm& comm, Curvature& curvature,
-                  Contents& contents) {
-  if (curvature.layers.empty()) return;
-  curvature.course.for_numbers(
-      [&](const char* name, auto number) { contents.shared["kfac"].attributes[name] = number; });
-  std::vector<std::byte> staging;
-  for (const auto& named : curvature.layers) {
-    const LayerState& layer = named.second;
-    Record& record = contents.shared[concat(prefix, named.first)];
-    const bool owns = layer.owner == comm.rank();
-    record.attributes = identity_of(layer);
-    for (const auto& [key, flag] : flags)
-      record.attributes[key] = std::int64_t{layer.*flag ? 1 : 0};
-    for (int term = 0; term < layer.terms; ++term) {
-      record.attributes[concat("weight", term)] = layer.averages[term].weight;
-      record.attributes[concat("repeats", term)] = layer.averages[term].repeats;
+void store_solver_state(const Executor& executor, const Comm& comm,
+                        const std::vector<StateRecord>& state, Contents& contents) {
+  for (const StateRecord& declared : state) {
+    Record& record = contents.shared[declared.name];
+    record.attributes.insert(declared.identity.begin(), declared.identity.end());
+    for (const StateRecord::Number& number : declared.numbers) {
+      record.attributes[number.name] = number.is_integer
+                                           ? Attribute(static_cast<std::int64_t>(number.get()))
+                                           : Attribute(number.get());
     }
-    Tensor total = layer.factors;
-    if (comm.size() > 1) {
-      collectively(comm, [&] {
-        if (owns) total = executor.allocate("talweg::checkpoint::factors", layer.type, total.shape);
-      });
-      add_up_on(layer.owner, executor, comm, layer.factors, owns ? total.data : nullptr, false,
-                staging);
-      executor.fence();
-      record.arrays["factors_by_rank"] = factors_by_rank(comm, layer);
-    }
-    record.arrays["factors"] = held_by(owns, total, layer.type, total.size());
-    record.arrays["inverses"] = held_by(owns, layer.inverses, layer.type, layer.inverse_size());
+    for (const StateRecord::Array& array : declared.arrays)
+      store_array(executor, comm, array, record);
   }
 }
 
-std::function<void()> direct_layers(const Executor& executor, const Comm& comm,
-                                    Curvature& curvature, Contents& contents) {
-  for (const auto& [name, record] : contents.shared) {
-    if (name.rfind(prefix, 0) == 0 && curvature.layers.count(name.substr(prefix.size())) == 0)
-      mismatch(layer_title(name.substr(prefix.size())), " is in the file but not here");
+std::function<void()> prepare_to_load_solver_state(const Executor& executor, const Comm& comm,
+                                                   const std::vector<StateRecord>& state,
+                                                   Contents& contents) {
+  for (auto stored = contents.shared.rbegin(); stored != contents.shared.rend(); ++stored) {
+    const auto has_its_name = [&](const StateRecord& own) { return own.name == stored->first; };
+    if (stored->first != run_record && std::none_of(state.begin(), state.end(), has_its_name))
+      mismatch(record_title(stored->first), " is in the file but not here");
   }
-  curvature.allocate(executor, comm);
-  std::vector<std::function<void()>> commits;
-  for (auto& named : curvature.layers) {
-    LayerState& layer = named.second;
-    const auto found = contents.shared.find(concat(prefix, named.first));
-    if (found == contents.shared.end())
-      mismatch(layer_title(named.first), " is here but not in the file");
+  Changes changes;
+  for (const StateRecord& declared : state) {
+    const std::string title = record_title(declared.name);
+    const auto found = contents.shared.find(declared.name);
+    if (found == contents.shared.end()) mismatch(title, " is here but not in the file");
     Record& record = found->second;
-    const Settings stored({&layer_options()}, Assignments(record.get<std::string>("options")),
-                          "a layer");
-    record.attributes["options"] = stored.assignments().text();
-    for (const auto& [key, value] : identity_of(layer)) {
-      if (record.get<std::string>(key) == std::get<std::string>(value)) continue;
-      mismatch(layer_title(named.first), " has ", key, " \"", record.get<std::string>(key),
-               "\" in the file and \"", std::get<std::string>(value), "\" here");
+    for (const auto& [key, text] : declared.identity) {
+      if (record.get<std::string>(key) != text)
+        mismatch(title, " has ", key, " \"", record.get<std::string>(key), "\" in the file and \"",
+                 text, "\" here");
     }
-    // Other ranks than those that saved it start with everything on the owner.
-    const bool owns = layer.owner == comm.rank();
-    const auto stacked = record.arrays.find("factors_by_rank");
-    const bool by_rank = stacked != record.arrays.end() && stacked->second.shape[0] == comm.size();
-    read_array_into(record, layer_title(named.first), by_rank ? "factors_by_rank" : "factors",
-                 by_rank ? factors_by_rank(comm, layer)
-                         : held_by(owns, layer.factors, layer.type, layer.factors.size()));
-    read_array_into(record, layer_title(named.first), "inverses",
-                 held_by(owns, layer.inverses, layer.type, layer.inverse_size()));
-    std::array<LayerState::Term, 2> averages{};
-    for (int term = 0; term < layer.terms; ++term)
-      averages[term] = {record.get<double>(concat("weight", term)),
-                        record.get<double>(concat("repeats", term))};
-    std::array<bool, flags.size()> set{};
-    for (std::size_t k = 0; k < flags.size(); ++k)
-      set[k] = record.get<std::int64_t>(flags[k].first) != 0;
-    commits.emplace_back([&executor, &layer, averages, set, clears = !by_rank && !owns] {
-      if (clears) fill(executor, layer.factors, 0);
-      layer.averages = averages;
-      for (std::size_t k = 0; k < flags.size(); ++k) layer.*flags[k].second = set[k];
-      layer.recorded = {};
-    });
+    for (const StateRecord::Number& number : declared.numbers)
+      changes.emplace_back(
+          [set = number.set, value = stored_number(record, number)] { set(value); });
+    for (const StateRecord::Array& array : declared.arrays)
+      prepare_array(executor, comm, array, title, record, changes);
   }
-  Curvature::Course course;
-  if (!curvature.layers.empty()) {
-    course.for_numbers([&](const char* name, auto& number) {
-      number = contents.shared["kfac"].get<std::decay_t<decltype(number)>>(name);
-    });
-  }
-  return [&curvature, course, commits] {
-    for (const auto& commit : commits) commit();
-    curvature.course = course;
+  return [changes] {
+    for (const auto& change : changes) change();
   };
 }
 

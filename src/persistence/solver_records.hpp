@@ -1,21 +1,23 @@
 #pragma once
 
-// K-FAC's layers in a checkpoint.
+// The state that a solver has declared, in a checkpoint.
 
 #include <functional>
 
+#include "algebra/state_record.hpp"
 #include "checkpoint/contents.hpp"
-#include "methods/kfac/curvature.hpp"
 
 namespace talweg::detail {
 
-/// Adds the layers' records. Collective.
-void store_layers(const Executor& executor, const Comm& comm, Curvature& curvature,
-                  Contents& contents);
+/// Adds the records to the shared ones. Collective.
+void store_solver_state(const Executor& executor, const Comm& comm,
+                        const std::vector<StateRecord>& state, Contents& contents);
 
-/// Checks those records, and tells the reader where their arrays go. What it returns completes the
-/// load, once they have been read.
-std::function<void()> direct_layers(const Executor& executor, const Comm& comm,
-                                    Curvature& curvature, Contents& contents);
+/// Checks the file's shared records against the solver's, and tells the reader where their arrays
+/// go. Nothing changes yet. The function that it returns completes the load, once the arrays have
+/// been read.
+std::function<void()> prepare_to_load_solver_state(const Executor& executor, const Comm& comm,
+                                                   const std::vector<StateRecord>& state,
+                                                   Contents& contents);
 
 }  // namespace talweg::detail

@@ -31,8 +31,9 @@ void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& e
     const ScalarType type = block.form->type;
     for (const BlockArray& part : block.form->arrays) {
       const bool by_element = part.kind == BlockArray::Kind::elements;
-      const StoredArray fresh{type, by_element ? entry.placement.global_shape : Shape{0}, 0,
-                              LocalParts{{}, nullptr, false, block.owner != every_rank || rank == 0}};
+      const StoredArray fresh{
+          type, by_element ? entry.placement.global_shape : Shape{0}, 0,
+          LocalParts{{}, nullptr, false, block.owner != every_rank || rank == 0}};
       StoredArray& array = arrays.try_emplace(part.name, fresh).first->second;
       const Region region =
           by_element ? block.region : Region{array.shape, {part.rows * part.columns}};
@@ -93,10 +94,11 @@ StoredArray stored_ids(const Topology& topology, const Entry& entry) {
   const std::shared_ptr<RowIndex>& index = entry.placement.index;
   const Tensor ids =
       dense_tensor(index->ids.data(), ScalarType::int64, {length(index->ids)}, Memory::host);
-  return {ScalarType::int64,
-          {entry.placement.global_shape[0]},
-          0,
-          LocalParts{{{whole(ids.shape), ids}}, index, false, topology.ensemble().rank() == 0, true}};
+  return {
+      ScalarType::int64,
+      {entry.placement.global_shape[0]},
+      0,
+      LocalParts{{{whole(ids.shape), ids}}, index, false, topology.ensemble().rank() == 0, true}};
 }
 
 std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index) {
@@ -110,7 +112,7 @@ std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index) {
 }
 
 void read_array_into(Record& record, const std::string& owner, const std::string& name,
-                  StoredArray own) {
+                     StoredArray own) {
   const auto found = record.arrays.find(name);
   if (found == record.arrays.end() || found->second.shape != own.shape ||
       found->second.type != own.type)

@@ -13,7 +13,7 @@ StoredArray stored_extra(const Tensor& array);
 /// The values and the state, by name.
 std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry);
 
-/// The same for replicas that differ, stacked along a first axis of ranks.
+/// The values and the state of replicas that differ, stacked along a first axis of ranks.
 std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topology,
                                                          const Entry& entry);
 
@@ -23,7 +23,7 @@ StoredArray stored_ids(const Topology& topology, const Entry& entry);
 /// Tells the reader that the record's array `name` goes where `own` is. Throws unless it has such
 /// an array; `owner` says whose the record is.
 void read_array_into(Record& record, const std::string& owner, const std::string& name,
-                  StoredArray own);
+                     StoredArray own);
 
 /// The checksum that the stored ids would have. Collective.
 std::uint64_t ids_checksum(const Comm& domain, const RowIndex& index);

@@ -5,9 +5,9 @@
 
 namespace talweg::detail {
 
-void settle_parameters(const Topology& topology, ParameterSet& parameters) {
-  collectively(topology.all(), [&] { parameters.check_rebound(); });
-  for (Entry* entry : parameters.entries()) {
+void settle_parameters(const Topology& topology, Problem& problem) {
+  collectively(topology.all(), [&] { problem.check_rebound(); });
+  for (Entry* entry : problem.entries()) {
     if (entry->settled) continue;
     settle(topology, entry->placement, entry->values.shape,
            concat("parameter ", quote(entry->name)));

@@ -24,7 +24,7 @@ Blocks cut(const Entry& entry) {
            " needs the rows of a tensor in order, and indexed rows have none; add it as a Box, or "
            "give it an element-wise method with .options(\"method=adam\")");
     }
-    return cut_into_blocks(*recipe.variant->blocking, recipe.settings, entry.placement.global_shape,
+    return cut_into_blocks(*recipe.variant->blocking, recipe, entry.placement.global_shape,
                            entry.values.type);
   };
   return with_context(work, [&] { return concat("parameter ", quote(entry.name)); });
@@ -53,7 +53,8 @@ void allocate_together(const Executor& executor, const std::vector<Block*>& bloc
 
 }  // namespace
 
-BlockPlan plan_blocks(const std::vector<Entry*>& entries, const Settings& settings, int ranks) {
+BlockPlan plan_blocks(const std::vector<Entry*>& entries, const OptimizerOptions& options,
+                      int ranks) {
   BlockPlan plan;
   std::vector<double> loads(ranks);
   std::vector<double> costs;
@@ -65,7 +66,7 @@ BlockPlan plan_blocks(const std::vector<Entry*>& entries, const Settings& settin
                    : has_state ? entry->state.blocks
                                : nullptr);
     // A rank that will step on its own gradients needs all its own factors.
-    if (!plan.back() || (entry->placement.replicated() && settings.integer("period") > 0)) continue;
+    if (!plan.back() || (entry->placement.replicated() && options.period > 0)) continue;
     for (Block& block : *plan.back()) {
       if (is_new) {
         costs.push_back(cost_of(block));

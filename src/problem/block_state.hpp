@@ -14,7 +14,8 @@ using BlockPlan = std::vector<std::shared_ptr<Blocks>>;
 
 /// Blocks that have their state stay where they are, and new ones go to the ranks with the least
 /// work. Throws if a parameter cannot be cut.
-BlockPlan plan_blocks(const std::vector<Entry*>& entries, const Settings& settings, int ranks);
+BlockPlan plan_blocks(const std::vector<Entry*>& entries, const OptimizerOptions& options,
+                      int ranks);
 
 /// Gives state to those of this rank's blocks that have none. Equal ones share an allocation.
 void allocate_blocks(const Executor& executor, int rank, const BlockPlan& plan);

@@ -8,9 +8,7 @@
 namespace talweg::detail {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-/// A copy of `given` in the parameter's layout. Without one, every entry is `fallback`.
+/// A copy of `given` in the parameter's layout. Without `given`, every entry is `fallback`.
 Tensor copy_like(const Executor& executor, const Entry& entry, const Tensor& given, double fallback,
                  std::string_view role) {
   const Tensor& values = entry.values;
@@ -27,7 +25,7 @@ Tensor copy_like(const Executor& executor, const Entry& entry, const Tensor& giv
   return own;
 }
 
-/// The same for an array whose entries must be above 0. Without one, there is no copy.
+/// A copy of an array whose entries must be above 0. Without `given`, the result is empty.
 Tensor copy_positive(const Executor& executor, const Entry& entry, const Tensor& given,
                      std::string_view role) {
   if (!given) return {};
@@ -52,8 +50,8 @@ void set_bounds(Entry& entry, double lower, double upper) {
     fail(ErrorCode::invalid_argument, "the bounds of ", quote(entry.name), " are [", lower, ", ",
          upper, "], which holds no finite ", entry.values.type);
   }
-  entry.step.lower = lower < -largest ? -infinity : lower;
-  entry.step.upper = upper > largest ? infinity : upper;
+  entry.step.lower = lower < -largest ? -Range::unbounded : lower;
+  entry.step.upper = upper > largest ? Range::unbounded : upper;
   entry.bounds.reset();
 }
 
@@ -61,8 +59,8 @@ void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, con
   std::unique_ptr<BoundArrays> bounds;
   if (lower || upper) {
     bounds = std::make_unique<BoundArrays>();
-    bounds->lower = copy_like(executor, entry, lower, -infinity, "lower bound");
-    bounds->upper = copy_like(executor, entry, upper, infinity, "upper bound");
+    bounds->lower = copy_like(executor, entry, lower, -Range::unbounded, "lower bound");
+    bounds->upper = copy_like(executor, entry, upper, Range::unbounded, "upper bound");
     if (const auto count = count_empty_intervals(executor, bounds->lower, bounds->upper)) {
       fail(ErrorCode::invalid_argument, "the bounds of ", quote(entry.name), " hold no number at ",
            count, " of its entries; each needs lower <= upper, and neither may be NaN");
@@ -72,7 +70,7 @@ void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, con
                            .word(checksum(executor, bounds->upper))
                            .value();
   }
-  set_bounds(entry, -infinity, infinity);
+  set_bounds(entry, -Range::unbounded, Range::unbounded);
   entry.bounds = std::move(bounds);
   entry.replicas_compared = false;
 }

@@ -43,66 +43,18 @@ std::string OpeningOptions::text() const {
   return text;
 }
 
-const OptionTable& optimizer_options() {
-  static const OptionTable table{
-      Option::choice("nonfinite", {"error", "skip", "ignore", "back_off"},
-                     "What a NaN, Inf or overflowing gradient does; `ignore` saves a read of the "
-                     "gradients, and `back_off` is `error` except at a trial point of `lbfgs`"),
-      Option::text("log", {"none", "stdout", "a path that ends in .csv"},
-                   "Where rank 0 writes a line for each iteration")
-          .setup(),
-      Option::real("gradient_scale", 1, positive, "Multiplies every gradient, before clipping"),
-      Option::real("clip_norm", 0, non_negative,
-                   "Scale the gradients down to this global 2-norm; 0 turns it off"),
-      Option::choice("gradient_reduction", {"mean", "sum", "none"},
-                     "How ranks' gradients combine; `mean` is by sample weight")
-          .setup(),
-      Option::choice(
-          "objective_reduction", {"auto", "mean", "sum", "none"},
-          "How ranks' objectives combine; `auto` is as the gradients, `none` is rank 0's")
-          .setup(),
-      Option::flag("reproducible", false,
-                   "Sum norms exactly, so that no rank or thread count shows in them")
-          .setup(),
-      Option::flag("shard_state", false,
-                   "Keep 1/P of the state of replicated parameters on each rank")
-          .setup(),
-      Option::integer("period", 0, non_negative,
-                      "Take local steps, and average the replicas this often; 0 turns it off")
-          .setup(),
-      Option::integer("local_after", 0, non_negative,
-                      "With `period`, the steps that first use averaged gradients")
-          .setup(),
-      Option::integer("bucket_bytes", 1 << 22, {8, 1 << 30}, "The longest message of gradients")
-          .setup(),
-      Option::flag("gpu_aware_mpi", false, "Hand MPI device memory, without a copy on the host")
-          .setup(),
-      Option::choice(
-          "dense_library", {"vendor", "portable"},
-          "Dense algebra by BLAS, LAPACK, cuBLAS and cuSOLVER if built in, or in Kokkos alone")
-          .setup(),
-      Option::choice("checkpoint_io", {"parallel", "root"},
-                     "Whether all ranks open a checkpoint where they can, or rank 0 alone")
-          .setup(),
-      Option::choice("memory", {"host", "device"},
-                     "In the C API, where the arrays are; in C++ the execution space says so")
-          .setup(),
-  };
-  return table;
-}
-
 Configuration configure_optimizer(Assignments restored, Assignments given) {
   Configuration made{std::move(restored), std::move(given), {}};
   if (const auto imply = method_named_in(made.merged()).implied_options)
     made.implied = imply(made.merged());
-  made.recipe = std::make_shared<Recipe>(make_recipe(made.merged(), &optimizer_options()));
-  const Settings& settings = made.recipe->settings;
-  if (settings.integer("period") > 0 && settings.flag("shard_state")) {
+  made.recipe = std::make_shared<Recipe>(make_recipe(made.merged(), OptionScope::with_optimizer));
+  const OptimizerOptions& options = made.recipe->optimizer;
+  if (options.period > 0 && options.shard_state) {
     fail(ErrorCode::invalid_option,
          "options \"period\" and \"shard_state\" exclude each other: a local step needs the whole "
          "state");
   }
-  if (settings.integer("period") == 0 && settings.integer("local_after") > 0) {
+  if (options.period == 0 && options.local_after > 0) {
     fail(ErrorCode::invalid_option,
          "option \"local_after\" needs option \"period\", such as period=4");
   }
@@ -115,7 +67,7 @@ Configuration configure_parameter(const Configuration& optimizer, Assignments re
   if (made.restored.empty() && made.given.empty()) return made;
   const Assignments own = made.merged();
   for (const Assignment& assignment : own) {
-    if (find_option(optimizer_options(), assignment.key) != nullptr) {
+    if (find_option(table_of<OptimizerOptions>(), assignment.key) != nullptr) {
       fail(ErrorCode::invalid_option, "option ", quote(assignment.key),
            " applies to a whole optimizer; set it there");
     }
@@ -127,7 +79,8 @@ Configuration configure_parameter(const Configuration& optimizer, Assignments re
     if (!names_method || find_option(methods_own, assignment.key) == nullptr)
       inherited.set(assignment);
   }
-  made.recipe = std::make_shared<Recipe>(make_recipe(inherited.with(own), &optimizer_options()));
+  made.recipe =
+      std::make_shared<Recipe>(make_recipe(inherited.with(own), OptionScope::with_optimizer));
   return made;
 }
 
@@ -169,8 +122,8 @@ void check_state_survives(const Recipe& before, const Recipe& after) {
   }
   if (!before.same_state(after)) {
     const auto conditions = before.variant->blocking->conditions;
-    fail(ErrorCode::invalid_option, "the state was made for ", conditions(before.settings),
-         ", and cannot serve ", conditions(after.settings), " after the first update");
+    fail(ErrorCode::invalid_option, "the state was made for ", conditions(before),
+         ", and cannot serve ", conditions(after), " after the first update");
   }
 }
 

@@ -9,16 +9,10 @@
 
 namespace talweg::detail {
 
-/// The options that belong to a whole optimizer, and not to a parameter.
-const OptionTable& optimizer_options();
-
-/// Those of talweg::Checkpoints.
-const OptionTable& checkpoint_options();
-
 /// Whether ranks take the step after `completed` ones on their own gradients (post-local SGD).
-inline bool steps_locally(const Settings& settings, const Comm& comm, std::int64_t completed) {
-  return comm.size() > 1 && settings.integer("period") > 0 &&
-         completed >= settings.integer("local_after");
+inline bool steps_locally(const OptimizerOptions& options, const Comm& comm,
+                          std::int64_t completed) {
+  return comm.size() > 1 && options.period > 0 && completed >= options.local_after;
 }
 
 /// The options of an optimizer, or of one parameter.
@@ -26,7 +20,7 @@ struct Configuration {
   Assignments restored;  ///< by a load, or chosen by Talweg as the run began
   Assignments given;     ///< by the caller; these beat the restored ones
   std::shared_ptr<const Recipe> recipe;
-  Assignments implied{};  ///< see Method::implied_options; the others beat these
+  Assignments implied{};  ///< by the method; both kinds above beat these
 
   Assignments merged() const { return implied.with(restored).with(given); }
 };
@@ -40,10 +34,10 @@ class OpeningOptions {
   /// From `text()`.
   explicit OpeningOptions(std::string_view text);
 
-  /// Notes the changeable ones among `given`, which `settings` has resolved.
+  /// Notes the changeable options among `given`, which `settings` has resolved.
   void add(const Assignments& given, const Settings& settings);
 
-  /// `given` without the values that are among these, where `stored` has one to take their place.
+  /// Returns `given` without the opening values for which `stored` has a replacement.
   Assignments remove_from(Assignments given, const Settings& settings,
                           const Assignments& stored) const;
 
@@ -62,7 +56,7 @@ Configuration configure_parameter(const Configuration& optimizer, Assignments re
 /// The resolved values that a parameter does not take from its optimizer.
 Assignments own_options(const Configuration& parameter);
 
-/// The first option of this lifetime whose value differs, as it is in `after`, or null.
+/// The entry in `after` of the first option of this lifetime whose value differs, or null.
 const Settings::Entry* first_change(const Recipe& before, const Recipe& after, Lifetime lifetime);
 
 /// Throws if going from one recipe to the other would leave existing state without meaning.

@@ -12,7 +12,7 @@ namespace talweg::detail {
 
 std::uint64_t configuration_hash(const Recipe& optimizer, const std::vector<Entry*>& entries);
 
-/// Lines for Agreement::enforce.
+/// Lines of "subject<tab>fact", for Agreement::enforce.
 std::string describe(const Recipe& optimizer, const std::vector<Entry*>& entries);
 
 /// Lines of the same kind, for the caller's extras.

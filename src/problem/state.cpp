@@ -3,7 +3,6 @@
 #include <map>
 
 #include "kernels/copy.hpp"
-#include "methods/matrix/block_stage.hpp"
 #include "problem/block_state.hpp"
 
 namespace talweg::detail {
@@ -18,14 +17,15 @@ std::int64_t kept_size(const Entry& entry, const Shard& shard) {
   return size;
 }
 
+/// A parameter that is about to get its state.
 struct Member {
   Entry* entry;
   Shard shard;
   std::shared_ptr<Blocks> blocks;
 };
 
-/// One plane for each state array, holding that array of every parameter in turn. A sweep then
-/// reads each plane as one stream.
+/// Makes one allocation with a plane for each state array. A plane holds that array of all members,
+/// end to end, so a sweep reads it as one stream.
 void allocate_together(const Executor& executor, const Variant& variant, ScalarType type,
                        const std::vector<Member>& members) {
   const std::int64_t per_vector = 32 / size_of(type);
@@ -62,15 +62,15 @@ void allocate_together(const Executor& executor, const Variant& variant, ScalarT
   }
 }
 
-bool is_sharded(const Settings& settings, int ranks) {
-  return ranks > 1 && settings.flag("shard_state");
+bool is_sharded(const OptimizerOptions& options, int ranks) {
+  return ranks > 1 && options.shard_state;
 }
 
 }  // namespace
 
 std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool replicated,
-                                  const Settings& settings, int ranks) {
-  const bool sharded = replicated && is_sharded(settings, ranks);
+                                  const OptimizerOptions& options, int ranks) {
+  const bool sharded = replicated && is_sharded(options, ranks);
   std::vector<MessageItem> items;
   for (const Entry* entry : entries) {
     const Tensor& values = entry->values;
@@ -78,20 +78,20 @@ std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool repli
     items.push_back({values.type, entry->placement.replicated() == replicated ? values.size() : 0,
                      sharded ? cost : 0});
   }
-  const std::int64_t bucket_bytes = settings.integer("bucket_bytes");
+  const std::int64_t bucket_bytes = options.bucket_bytes;
   return sharded ? plan_shards(items, bucket_bytes, ranks) : plan_messages(items, bucket_bytes);
 }
 
 namespace {
 
 std::vector<Shard> shards_of(const Comm& comm, const std::vector<Entry*>& entries,
-                             const Settings& settings) {
+                             const OptimizerOptions& options) {
   std::vector<Shard> shards(entries.size());
-  if (!is_sharded(settings, comm.size())) return shards;
+  if (!is_sharded(options, comm.size())) return shards;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (entries[i]->placement.replicated()) shards[i].emplace();
   }
-  for (const Message& message : messages_for(entries, true, settings, comm.size())) {
+  for (const Message& message : messages_for(entries, true, options, comm.size())) {
     for (const Part& part : message.parts_of(comm.rank()))
       shards[part.item]->push_back(part.interval());
   }
@@ -101,9 +101,9 @@ std::vector<Shard> shards_of(const Comm& comm, const std::vector<Entry*>& entrie
 }  // namespace
 
 void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
-                    const Settings& settings) {
-  std::vector<Shard> shards = shards_of(comm, entries, settings);
-  const BlockPlan plan = plan_blocks(entries, settings, comm.size());
+                    const OptimizerOptions& options) {
+  std::vector<Shard> shards = shards_of(comm, entries, options);
+  const BlockPlan plan = plan_blocks(entries, options, comm.size());
   allocate_blocks(executor, comm.rank(), plan);
   std::map<std::pair<const Variant*, ScalarType>, std::vector<Member>> groups;
   for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -117,9 +117,10 @@ void allocate_state(const Executor& executor, const Comm& comm, const std::vecto
 }
 
 MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
-                               const std::vector<Entry*>& entries, const Settings& settings) {
-  const std::vector<Shard> shards = shards_of(comm, entries, settings);
-  const BlockPlan plan = plan_blocks(entries, settings, comm.size());
+                               const std::vector<Entry*>& entries,
+                               const OptimizerOptions& options) {
+  const std::vector<Shard> shards = shards_of(comm, entries, options);
+  const BlockPlan plan = plan_blocks(entries, options, comm.size());
   MemoryEstimate estimate;
   std::map<std::pair<const Variant*, ScalarType>, std::vector<const Block*>> own;
   for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -139,7 +140,7 @@ MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
     }
   }
   for (const auto& [key, blocks] : own)
-    estimate.scratch_bytes += BlockStage::scratch_bytes(executor, blocks);
+    estimate.scratch_bytes += block_scratch_bytes(executor, blocks);
   return estimate;
 }
 

@@ -7,19 +7,19 @@
 
 namespace talweg::detail {
 
-/// The messages that carry the replicated entries, or the others. Items are numbered as `entries`.
-/// With `shard_state`, the shares of the replicated ones say who keeps which state.
+/// The messages that carry the replicated entries, or else the spread ones. Items are numbered
+/// as in `entries`. With `shard_state`, the replicated entries' shares say who keeps which state.
 std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool replicated,
-                                  const Settings& settings, int ranks);
+                                  const OptimizerOptions& options, int ranks);
 
 /// Gives fresh state to each parameter that has none for its recipe and shard. Arrays follow their
-/// parameter's layout, and those of one variant and type share one allocation.
+/// parameter's layout, and the arrays of one variant and type share one allocation.
 void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
-                    const Settings& settings);
+                    const OptimizerOptions& options);
 
 /// What `allocate_state` and the matrix methods would allocate.
 MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
-                               const std::vector<Entry*>& entries, const Settings& settings);
+                               const std::vector<Entry*>& entries, const OptimizerOptions& options);
 
 /// The regions of this rank's array for which it keeps state.
 std::vector<Region> owned_regions(const Entry& entry);

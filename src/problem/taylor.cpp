@@ -53,8 +53,8 @@ Probe read_probe(const Executor& executor, const Entry& entry, double share) {
   return probe;
 }
 
-/// An entry's size is the caller's scale, or else its own value, within the width of its box. One
-/// near 0 takes after the parameter's largest. Collective.
+/// An entry's size is the caller's scale, or else its own value, within the width of its box. An
+/// entry near 0 takes its size from the parameter's largest. Collective.
 void find_sizes(const Comm& comm, std::vector<Probe>& probes) {
   std::vector<double> largest(probes.size());
   for (std::size_t p = 0; p < probes.size(); ++p) {
@@ -63,9 +63,8 @@ void find_sizes(const Comm& comm, std::vector<Probe>& probes) {
   comm.all_reduce(largest, Reduce::max);
   for (std::size_t p = 0; p < probes.size(); ++p) {
     Probe& probe = probes[p];
-    const Settings::Entry* scale = probe.entry->recipe().settings.find("scale");
-    if (scale != nullptr && !is_automatic(scale->value))
-      probe.sizes.resize(probe.start.size(), scale->value);
+    const double scale = probe.entry->step.options.scale;
+    if (!is_automatic(scale)) probe.sizes.resize(probe.start.size(), scale);
     for (std::size_t i = probe.sizes.size(); i < probe.start.size(); ++i) {
       const double width = probe.upper[i] - probe.lower[i];
       const double unknown = largest[p] > 0 ? largest[p] : width < 1e20 ? width : 1;
@@ -75,7 +74,7 @@ void find_sizes(const Comm& comm, std::vector<Probe>& probes) {
   }
 }
 
-/// It depends only on the seed, names and global indices.
+/// Gives the probe a random direction, which depends only on the seed, names and global indices.
 void aim_at_random(Probe& probe, std::int64_t seed) {
   const std::uint64_t key = Hash().integer(seed).text(probe.entry->name).value();
   for (const std::int64_t index : global_indices(*probe.entry))
@@ -132,53 +131,33 @@ double move_to(const Executor& executor, const Probe& probe, double step) {
 
 }  // namespace
 
-const OptionTable& taylor_options() {
-  static const OptionTable table{
-      Option::choice("direction", {"random", "gradient"},
-                     "A random one checks every entry; the gradient's has the clearest slope")
-          .setup(),
-      Option::real(
-          "step", automatic, positive,
-          "The most that the first step changes an entry by, in your units. `auto` is 1% of "
-          "each entry's size, or 4% in float")
-          .setup(),
-      Option::integer("halvings", 12, {1, 60}, "How often it is halved").setup(),
-      Option::real("noise", 0, non_negative,
-                   "The objective's relative error, if that is more than rounding, as after an "
-                   "iterative solve")
-          .setup(),
-      Option::integer("seed", 0, {}, "For a random direction").setup()};
-  return table;
-}
-
-TaylorReport taylor_test(const Executor& executor, const Topology& topology,
-                         ParameterSet& parameters, const Shares& shares,
-                         const LossFunction& objective, const Options& options) {
+TaylorReport taylor_test(const Executor& executor, const Topology& topology, Problem& problem,
+                         const Shares& shares, const LossFunction& objective,
+                         const Options& given) {
   const Comm& comm = topology.all();
-  Settings settings;
+  TaylorOptions options;
   std::vector<Probe> probes;
   bool has_floats = false;
   collectively(comm, [&] {
-    settings = Settings({&taylor_options()}, Assignments(options), "a Taylor test");
+    options = read_options<TaylorOptions>(given, "a Taylor test");
     if (!objective)
       fail(ErrorCode::invalid_argument, "a Taylor test needs a function for the objective");
-    for (const Entry* entry : parameters.entries()) {
+    for (const Entry* entry : problem.entries()) {
       has_floats = has_floats || entry->values.type == ScalarType::float32;
       const double share =
           entry->placement.replicated() ? shares.replicated_gradient : shares.spread_gradient;
-      probes.push_back(
-          read_probe(executor, *entry, share * parameters.settings().real("gradient_scale")));
-      aim_at_random(probes.back(), settings.integer("seed"));
+      probes.push_back(read_probe(executor, *entry, share * problem.options().gradient_scale));
+      aim_at_random(probes.back(), options.seed);
     }
   });
-  double step = settings.real("step");
+  double step = options.step;
   if (is_automatic(step)) {
     step = has_floats ? 0.04 : 0.01;
     find_sizes(comm, probes);
   } else {
     for (Probe& probe : probes) probe.sizes.assign(probe.start.size(), 1);
   }
-  const bool is_random = settings.choice("direction") == "random";
+  const bool is_random = options.direction == TaylorOptions::Direction::random;
   if (!is_random) aim_downhill(topology, probes);
   TaylorReport report;
   for (Probe& probe : probes) {
@@ -194,7 +173,7 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology,
     collectively(comm, [&] {
       for (const Probe& probe : probes) own[1] += move_to(executor, probe, length);
     });
-    collectively(comm, [&] {
+    call_user(executor, comm, [&] {
       std::exception_ptr error;
       try {
         const double value = objective();
@@ -209,7 +188,7 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology,
     return std::pair(own[0], own[1]);
   };
   TaylorSamples samples;
-  for (int k = 0; k <= settings.integer("halvings"); ++k) {
+  for (int k = 0; k <= options.halvings; ++k) {
     const auto [value, predicted] = sample_at(report.steps.emplace_back(std::ldexp(step, -k)));
     samples.values.push_back(value);
     samples.predicted.push_back(predicted);
@@ -217,8 +196,8 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology,
   // The start comes last, so that whatever the function leaves behind belongs to it.
   samples.start = sample_at(0).first;
   samples.relative_error =
-      std::max(settings.real("noise"), has_floats ? double{std::numeric_limits<float>::epsilon()}
-                                                  : std::numeric_limits<double>::epsilon());
+      std::max(options.noise, has_floats ? double{std::numeric_limits<float>::epsilon()}
+                                         : std::numeric_limits<double>::epsilon());
   judge(report, samples);
   return report;
 }

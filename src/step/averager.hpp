@@ -1,8 +1,8 @@
 #pragma once
 
 #include "comm/reducer.hpp"
-#include "step/context.hpp"
 #include "problem/state.hpp"
+#include "step/context.hpp"
 
 namespace talweg::detail {
 
@@ -10,12 +10,12 @@ namespace talweg::detail {
 /// their weighted mean. Their state stays as it is.
 class Averager {
  public:
-  Averager(const Context& context, const Settings& settings)
+  Averager(const Context& context, const OptimizerOptions& options)
       : context_(context),
         reducer_(context.executor, context.topology.all_for_gradients(),
                  {context.tensors(&Entry::values), std::vector<bool>(context.entries.size(), false),
-                  messages_for(context.entries, true, settings, context.comm().size()),
-                  settings.flag("gpu_aware_mpi"), false}),
+                  messages_for(context.entries, true, options, context.comm().size()),
+                  options.gpu_aware_mpi, false}),
         unpackers_(reducer_.unpackers()) {}
 
   /// `share` is this rank's weight over the total. Collective.

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/errors.hpp"
-#include "problem/parameter_set.hpp"
+#include "problem/problem.hpp"
 
 namespace talweg::detail {
 
@@ -19,10 +19,10 @@ struct Context {
   /// With `overlapping`, each entry's Entry::sequence on rank 0.
   std::vector<std::int64_t> sequences;
 
-  /// See find_holders.
+  /// For each entry with blocks, which ranks update which elements; see find_holders.
   std::vector<std::vector<Holder>> holders;
 
-  ParameterSet& parameters;
+  Problem& problem;
 
   const Comm& comm() const { return topology.all(); }
 
@@ -45,25 +45,13 @@ struct Context {
   }
 };
 
-/// How far an optimizer has come.
-struct Position {
-  std::int64_t step = 0;
-  double period_weight = 0;  ///< this rank's weights in the local steps since the last averaging
-
-  // What the last step reported.
-  double objective = StepReport::unknown;  ///< of L-BFGS, at its accepted point
-  std::int64_t iterations = -1;            ///< of L-BFGS, once it has a starting point
-  Ending ending = Ending::none;
-  Cause cause = Cause::none;
-};
-
 /// What the ranks agreed on as a step began.
 struct StepInputs {
-  std::int64_t completed;  ///< steps before this one
-  double weight;           ///< this rank's in a reduction; 0 if it is not to be read
-  double total_weight;     ///< of all ranks
-  bool any_absent;         ///< some rank lacks some gradient
-  bool any_ready;          ///< some rank has marked some gradient ready
+  std::int64_t completed;  ///< how many steps came before this one
+  double weight;        ///< this rank's weight in a reduction; with 0, its gradients are not read
+  double total_weight;  ///< of all ranks
+  bool any_absent;      ///< some rank lacks some gradient
+  bool any_ready;       ///< some rank has marked some gradient ready
   bool has_objective;
   double objective_share;    ///< this rank's weight in the reduced objective
   double objective_divisor;  ///< the weight of all ranks in it, if it is a mean, and otherwise 1

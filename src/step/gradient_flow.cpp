@@ -21,10 +21,10 @@ void sort_for_backward_pass(std::vector<Message>& messages,
 
 }  // namespace
 
-GradientFlow::GradientFlow(const Context& context, const Settings& settings)
+GradientFlow::GradientFlow(const Context& context, const OptimizerOptions& options)
     : context_(context),
-      reduces_(settings.choice("gradient_reduction") != "none"),
-      takes_mean_(settings.choice("gradient_reduction") == "mean"),
+      reduces_(options.gradient_reduction != Reduction::none),
+      takes_mean_(options.gradient_reduction == Reduction::mean),
       presence_(context.entries.size()) {
   for (const bool replicated : {true, false}) {
     const Comm& comm = replicated ? context.topology.all_for_gradients()
@@ -32,14 +32,14 @@ GradientFlow::GradientFlow(const Context& context, const Settings& settings)
     if (!reduces_ || comm.size() == 1 || (replicated && context.local)) continue;
     Reducer::Setup setup{context.tensors(&Entry::gradient),
                          {},
-                         messages_for(context.entries, replicated, settings, comm.size()),
-                         settings.flag("gpu_aware_mpi"),
+                         messages_for(context.entries, replicated, options, comm.size()),
+                         options.gpu_aware_mpi,
                          context.overlapping};
     for (const Entry* entry : context.entries) setup.donated.push_back(entry->donated);
     if (context.overlapping) sort_for_backward_pass(setup.messages, context.sequences);
     const std::size_t kind = replicated ? 0 : 1;
     const Reducer& reducer = reducers_[kind].emplace(context.executor, comm, std::move(setup));
-    if (!takes_mean_ || !settings.flag("reproducible")) continue;
+    if (!takes_mean_ || !options.reproducible) continue;
     std::vector<Tensor> sums;
     for (const auto& [item, interval, data] : reducer.results()) {
       const Tensor& values = context.entries[item]->values;

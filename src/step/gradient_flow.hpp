@@ -13,10 +13,10 @@ namespace talweg::detail {
 /// ones are summed over all ranks, and the others across the ensemble.
 class GradientFlow {
  public:
-  /// How many messages of each of the two kinds.
+  /// A number of messages for the replicated gradients, and one for the spread ones.
   using Counts = std::array<std::int64_t, 2>;
 
-  GradientFlow(const Context& context, const Settings& settings);
+  GradientFlow(const Context& context, const OptimizerOptions& options);
 
   /// For each entry, the regions that this rank updates, and where `run` leaves their gradients.
   std::vector<std::vector<Patch>> patches() const;
@@ -28,7 +28,7 @@ class GradientFlow {
   void start_early(double weight);
   Counts started() const;
 
-  /// Notes the most that any rank has started, for `abandon`.
+  /// Notes the most messages that any rank has started, for `abandon`.
   void expect(const Counts& most_started) { expected_ = most_started; }
 
   /// Completes and drops early messages, if `run` has not taken them. Collective.

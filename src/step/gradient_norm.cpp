@@ -2,15 +2,15 @@
 
 #include <cmath>
 
-#include "kernels/sum_each.hpp"
 #include "algebra/parameter_kernel.hpp"
+#include "kernels/sum_each.hpp"
 
 namespace talweg::detail {
 
 /// The sums of squares of one Batch.
-class GradientNorm::Meter {
+class GradientNorm::SquareSums {
  public:
-  virtual ~Meter() = default;
+  virtual ~SquareSums() = default;
 
   /// With a `clip_factor`, an entry that it leaves too large for its method counts as NaN.
   virtual void run(double factor, double clip_factor) = 0;
@@ -40,9 +40,9 @@ struct SquareGradient {
 };
 
 template <class T>
-class MeterOf final : public GradientNorm::Meter {
+class SquareSumsOf final : public GradientNorm::SquareSums {
  public:
-  MeterOf(const Executor& executor, const Batch& batch)
+  SquareSumsOf(const Executor& executor, const Batch& batch)
       : executor_(executor), operations_(executor, length(batch.parameters)) {
     Sweep::Builder segments;
     for (const Piece& piece : batch.pieces) segments.add(piece.owner, {piece.gradient});
@@ -54,8 +54,7 @@ class MeterOf final : public GradientNorm::Meter {
 
   void run(double factor, double clip_factor) override {
     fill_by_parameter(operations_, parameters, [&](const ParameterStep& parameter) {
-      const double limit = parameter.recipe->method->largest_gradient.in(scalar_type_of<T>());
-      const double alarm = std::numeric_limits<T>::max() / limit * clip_factor;
+      const double alarm = std::numeric_limits<T>::max() / parameter.largest_gradient * clip_factor;
       return SquareGradient<T>{{parameter, 1}, static_cast<T>(factor), static_cast<T>(alarm)};
     });
     sum_each(executor_, label_, sweep_, operations_, sums);
@@ -74,10 +73,10 @@ GradientNorm::GradientNorm(const Executor& executor, const std::vector<Batch>& b
     : total_(1, batches.empty() ? Summation::plain : batches.front().summation) {
   for (const Batch& batch : batches) {
     with_real_type(batch.type, [&](auto zero) {
-      meters_.push_back(std::make_unique<MeterOf<decltype(zero)>>(executor, batch));
+      batches_.push_back(std::make_unique<SquareSumsOf<decltype(zero)>>(executor, batch));
     });
-    least_limit_ = std::min(least_limit_,
-                            batch.parameters.front()->recipe->method->largest_gradient.in(batch.type));
+    for (const ParameterStep* parameter : batch.parameters)
+      least_limit_ = std::min(least_limit_, parameter->largest_gradient);
   }
 }
 
@@ -86,13 +85,13 @@ GradientNorm::~GradientNorm() = default;
 double GradientNorm::sum_of_squares(const Comm& comm, double factor, double clip_factor) {
   total_.clear();
   std::optional<double> local;
-  for (const auto& meter : meters_) {
-    meter->run(factor, clip_factor);
-    for (std::int64_t owner = 0; owner < length(meter->parameters); ++owner) {
-      if (meter->roles[owner] == Role::local) local = local.value_or(0) + meter->sums.of(owner);
-      if (meter->roles[owner] == Role::counted) {
-        total_.add(0, meter->sums, owner);
-      } else if (meter->sums.is_nan(owner)) {
+  for (const auto& part : batches_) {
+    part->run(factor, clip_factor);
+    for (std::int64_t owner = 0; owner < length(part->parameters); ++owner) {
+      if (part->roles[owner] == Role::local) local = local.value_or(0) + part->sums.of(owner);
+      if (part->roles[owner] == Role::counted) {
+        total_.add(0, part->sums, owner);
+      } else if (part->sums.is_nan(owner)) {
         total_.poison(0);
       }
     }
@@ -115,9 +114,9 @@ bool GradientNorm::overflows(const Comm& comm, double clipped_norm, double clip_
 
 std::set<const ParameterStep*> GradientNorm::culprits() const {
   std::set<const ParameterStep*> found;
-  for (const auto& meter : meters_) {
-    for (std::int64_t owner = 0; owner < length(meter->parameters); ++owner) {
-      if (meter->sums.is_nan(owner)) found.insert(meter->parameters[owner]);
+  for (const auto& part : batches_) {
+    for (std::int64_t owner = 0; owner < length(part->parameters); ++owner) {
+      if (part->sums.is_nan(owner)) found.insert(part->parameters[owner]);
     }
   }
   return found;

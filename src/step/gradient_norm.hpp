@@ -23,26 +23,27 @@ class GradientNorm {
 
     double value() const { return shrunk / shrink; }
 
-    /// What scales it down to `limit`.
+    /// The factor that scales the gradients down to the norm `limit`.
     double factor_to(double limit) const { return limit / shrunk * shrink; }
   };
 
   /// NaN exactly when some rank has an entry that is not finite. Collective.
   Norm measure(const Comm& comm);
 
-  /// Whether some entry, times `clip_factor`, is beyond its Method::largest_gradient. It reads the
-  /// gradients again only if their norm, times that factor, leaves a doubt. Collective.
+  /// Whether some entry, times `clip_factor`, is beyond its ParameterStep::largest_gradient. It
+  /// reads the gradients again only if their norm, times that factor, leaves a doubt. Collective.
   bool overflows(const Comm& comm, double clipped_norm, double clip_factor);
 
-  /// After either: the parameters that have such an entry on this rank.
+  /// After one of the two calls above has found a bad entry: the parameters that have such an entry
+  /// on this rank.
   std::set<const ParameterStep*> culprits() const;
 
-  class Meter;
+  class SquareSums;
 
  private:
   double sum_of_squares(const Comm& comm, double factor, double clip_factor = 0);
 
-  std::vector<std::unique_ptr<Meter>> meters_;
+  std::vector<std::unique_ptr<SquareSums>> batches_;
   Totals total_;
   double least_limit_ = Range::unbounded;
 };

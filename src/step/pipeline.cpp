@@ -4,10 +4,9 @@
 #include <cmath>
 #include <map>
 
+#include "comm/agreement.hpp"
 #include "core/errors.hpp"
 #include "core/phase.hpp"
-#include "kernels/inspect.hpp"
-#include "optimizer/searching.hpp"
 #include "problem/state.hpp"
 
 namespace talweg::detail {
@@ -28,30 +27,30 @@ Projection<T> make_projection(const Executor& executor, const std::vector<Entry*
 
 }  // namespace
 
-Pipeline::Pipeline(Context context, const Settings& settings)
+Pipeline::Pipeline(Context context)
     : context_(std::move(context)),
-      flow_(context_, settings),
+      flow_(context_, context_.problem.options()),
       float_bounds_(make_projection<float>(context_.executor, context_.entries)),
       double_bounds_(make_projection<double>(context_.executor, context_.entries)) {
   const Executor& executor = context_.executor;
-  const std::vector<Batch> batches = make_batches(settings);
-  norm_.emplace(executor, batches);
-  if (is_searching(settings) && !batches.empty()) {
-    auto made = std::make_unique<LbfgsUpdater>(executor, batches, context_.parameters.search(),
-                                               context_.parameters.preconditioner(),
-                                               preconditioner_arrays(context_.entries));
-    search_ = made.get();
-    updaters_.push_back(std::move(made));
+  const OptimizerOptions& options = context_.problem.options();
+  std::vector<Batch> batches = make_batches();
+  guard_.emplace(context_, flow_, batches);
+  std::vector<Batch> for_solver;
+  for (Batch& batch : batches) {
+    if (const auto make_updater = batch.parameters.front()->recipe->variant->make_updater) {
+      updaters_.push_back(make_updater(executor, batch));
+    } else {
+      for_solver.push_back(std::move(batch));
+    }
   }
-  for (std::size_t i = 0; i < batches.size() && search_ == nullptr; ++i)
-    updaters_.push_back(
-        batches[i].parameters.front()->recipe->variant->make_updater(executor, batches[i]));
-  if (context_.local) averager_.emplace(context_, settings);
+  if (!for_solver.empty()) stepper_ = context_.problem.solver()->make_stepper(executor, for_solver);
+  if (context_.local) averager_.emplace(context_, options);
   const auto is_sharded = [](const Entry* entry) { return entry->state.shard.has_value(); };
   if (std::any_of(context_.entries.begin(), context_.entries.end(), is_sharded)) {
     publisher_.emplace(executor, context_.comm(), context_.tensors(&Entry::values),
-                       messages_for(context_.entries, true, settings, context_.comm().size()),
-                       settings.flag("gpu_aware_mpi"));
+                       messages_for(context_.entries, true, options, context_.comm().size()),
+                       options.gpu_aware_mpi);
   }
 }
 
@@ -62,12 +61,16 @@ Role Pipeline::role_of(const Entry& entry) const {
   return twins.rank() == 0 ? Role::counted : Role::repeated;
 }
 
-std::vector<Batch> Pipeline::make_batches(const Settings& settings) const {
+std::vector<Batch> Pipeline::make_batches() const {
+  const OptimizerOptions& options = context_.problem.options();
   const std::vector<std::vector<Patch>> gradients = flow_.patches();
   std::vector<Batch> batches;
   std::map<std::pair<const Variant*, ScalarType>, std::size_t> batch_of;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     Entry& entry = *context_.entries[i];
+    const Method& method = *entry.step.recipe->method;
+    const std::int64_t unknowns = entry.placement.global_shape.count();
+    entry.step.largest_gradient = method.largest_gradient.in(entry.values.type, unknowns);
     const auto [place, is_new] =
         batch_of.try_emplace({&entry.variant(), entry.values.type}, batches.size());
     Batch& batch = is_new ? batches.emplace_back() : batches[place->second];
@@ -82,18 +85,19 @@ std::vector<Batch> Pipeline::make_batches(const Settings& settings) const {
     }
     if (is_new) {
       batch.type = entry.values.type;
-      batch.summation = settings.flag("reproducible") ? Summation::exact : Summation::plain;
-      batch.curvature = &context_.parameters.curvature();
+      batch.summation = options.reproducible ? Summation::exact : Summation::plain;
+      batch.method_name = method.name;
       batch.has_weights = context_.any_has(&Entry::weights);
       batch.has_scales = context_.any_has(&Entry::scales);
       batch.comm = &context_.comm();
-      batch.gpu_aware = settings.flag("gpu_aware_mpi");
-      batch.portable = settings.choice("dense_library") == "portable";
+      batch.gpu_aware = options.gpu_aware_mpi;
+      batch.portable = options.wants_portable_algebra();
     }
     if (entry.state.blocks)
       batch.blocked.push_back({entry.name, entry.state.blocks, context_.holders[i]});
     batch.spans.push_back(state_span(entry));
     batch.spans.back().counted = role_of(entry) == Role::counted;
+    batch.unknowns += unknowns;
     batch.shapes.push_back(entry.values.shape);
     batch.parameters.push_back(&entry.step);
     batch.roles.push_back(role_of(entry));
@@ -108,55 +112,109 @@ void Pipeline::project(const Wanted& wanted) {
   double_bounds_.run(wanted_at);
 }
 
-void Pipeline::run(const Settings& settings, const StepInputs& inputs, double& period_weight,
-                   StepReport& report) {
+void Pipeline::begin_step(const StepInputs& inputs, StepReport& report) {
+  Problem& problem = context_.problem;
+  const bool sums = problem.options().gradient_reduction == Reduction::sum;
+  inputs_ = inputs;
+  step_.emplace(StepContext{context_.comm(), inputs.completed, 1, report, &problem.recipe(),
+                            inputs.has_objective, inputs.objective_divisor,
+                            inputs.weight / (sums ? 1 : inputs.total_weight),
+                            problem.callbacks().given()});
+}
+
+Request Pipeline::take_evaluation() {
+  const OptimizerOptions& options = context_.problem.options();
   const std::vector<Entry*>& entries = context_.entries;
-  in_phase(Phase::reduce, [&] { flow_.run(inputs, settings.real("gradient_scale")); });
-  if (inputs.any_absent) {
+  StepReport& report = step_->report;
+  in_phase(Phase::reduce, [&] { flow_.run(inputs_, options.gradient_scale); });
+  if (inputs_.any_absent) {
     report.absent = std::count_if(entries.begin(), entries.end(),
                                   [](const Entry* entry) { return !entry->step.active; });
   }
-  if (search_ == nullptr) {
-    report.skipped = !guard(settings, inputs, report);
-  } else if (std::isfinite(report.objective) && settings.choice("nonfinite") != "skip") {
-    guard(settings, inputs, report);  // the search backs off from what this does not refuse
+  if (!context_.problem.method().ends) {
+    report.skipped = !guard_->passes(inputs_, report);
+  } else if (std::isfinite(report.objective) && options.nonfinite != NonFinite::skip) {
+    guard_->passes(inputs_, report);  // the solver backs off from whatever this does not refuse
   }
-  if (!report.skipped) update(settings, inputs, period_weight, report);
+  if (report.skipped) return Request::evaluation;
+  step_->clip_factor = report.clip_factor;
+  in_phase(Phase::prepare, [&] {
+    for (const auto& updater : updaters_) updater->prepare(*step_);
+  });
+  if (!stepper_) return Request::evaluation;
+  const Phase phase(Phase::solve);
+  return present(stepper_->take_evaluation(*step_));
+}
+
+Request Pipeline::take_answer(Request request, double own_objective) {
+  const Phase phase(Phase::solve);
+  double objective = StepReport::unknown;
+  if (request == Request::objective) {
+    const double share = inputs_.objective_share;
+    objective = context_.comm().all_reduced(share == 0 ? 0 : share * own_objective, Reduce::sum);
+  } else if (ProductExchange* exchange = exchange_for(request)) {
+    exchange->collect_result(inputs_);
+  }
+  return present(stepper_->take_answer(*step_, objective));
+}
+
+Request Pipeline::present(Request request) {
+  if (request == Request::objective)
+    project([](const Entry& entry) { return entry.in_layer && entry.step.active; });
+  if (ProductExchange* exchange = exchange_for(request)) exchange->show_direction();
+  return request;
+}
+
+/// Null unless the request is for a product with the solver's state vectors.
+ProductExchange* Pipeline::exchange_for(Request request) {
+  if (!is_product(request)) return nullptr;
+  const auto vectors = context_.problem.solver()->request_vectors(request);
+  if (!vectors) return nullptr;
+  if (exchanges_.count(request) == 0) {
+    std::unique_ptr<ProductExchange> built;
+    collectively(context_.comm(), [&] {
+      built = std::make_unique<ProductExchange>(context_, context_.problem.options(), *vectors,
+                                                request == Request::product);
+    });
+    exchanges_[request] = std::move(built);
+  }
+  return exchanges_[request].get();
+}
+
+const RequestArrays* Pipeline::arrays_for(Request request) const {
+  if (!is_product(request)) return nullptr;
+  const auto found = exchanges_.find(request);
+  return found != exchanges_.end() ? &found->second->arrays() : stepper_->own_request_arrays();
+}
+
+void Pipeline::cancel() {
+  stepper_->cancel();
+  if (publisher_) publisher_->run();
+}
+
+void Pipeline::finish_step(double& period_weight) {
+  const std::vector<Entry*>& entries = context_.entries;
+  StepReport& report = step_->report;
+  std::optional<Phase> phase;
+  if (!report.skipped) phase.emplace(Phase::apply);
+  if (!report.skipped && (!stepper_ || stepper_->finish(*step_))) {
+    for (const auto& updater : updaters_) updater->apply(*step_);
+    // A method that ends keeps to the bounds by itself.
+    if (!context_.problem.method().ends)
+      project([](const Entry& entry) { return entry.step.active; });
+    phase.emplace(Phase::publish);
+    if (publisher_) publisher_->run();
+    if (averager_) end_local_step(period_weight);
+    report.updated = length(entries) - report.absent;
+  }
   report.replicas_equal =
       !averager_ ||
       std::none_of(entries.begin(), entries.end(), [](const Entry* entry) { return entry->apart; });
 }
 
-void Pipeline::update(const Settings& settings, const StepInputs& inputs, double& period_weight,
-                      StepReport& report) {
-  const auto project_trial = [this] {
-    project([](const Entry& entry) { return entry.in_layer && entry.step.active; });
-  };
-  const double gradient_share =
-      inputs.weight / (settings.choice("gradient_reduction") == "sum" ? 1 : inputs.total_weight);
-  const StepContext step{
-      context_.comm(), inputs.completed,     report.clip_factor,       report,
-      &settings,       inputs.has_objective, inputs.objective_divisor, inputs.objective_share,
-      gradient_share,  project_trial};
-  in_phase(Phase::prepare, [&] {
-    for (const auto& updater : updaters_) updater->prepare(step);
-  });
-  if (report.skipped) return;
-  std::optional<Phase> phase(Phase::apply);
-  for (const auto& updater : updaters_) {
-    if (updater->holds_others()) return updater->apply(step);
-  }
-  for (const auto& updater : updaters_) updater->apply(step);
-  if (search_ == nullptr) project([](const Entry& entry) { return entry.step.active; });
-  phase.emplace(Phase::publish);
-  if (publisher_) publisher_->run();
-  if (averager_) end_local_step(settings, inputs, period_weight);
-  report.updated = length(context_.entries) - report.absent;
-}
-
 void Pipeline::restore_best() {
-  if (search_ == nullptr) return;
-  search_->restore_best();
+  if (!stepper_) return;
+  stepper_->restore_best();
   if (publisher_) publisher_->run();
 }
 
@@ -164,82 +222,16 @@ void Pipeline::settle() {
   for (const auto& updater : updaters_) updater->settle();
 }
 
-void Pipeline::end_local_step(const Settings& settings, const StepInputs& inputs,
-                              double& period_weight) {
-  period_weight += inputs.weight;
+void Pipeline::end_local_step(double& period_weight) {
+  const OptimizerOptions& options = context_.problem.options();
+  period_weight += inputs_.weight;
   for (Entry* entry : context_.entries)
     entry->apart |= entry->step.active && entry->placement.replicated();
-  if ((inputs.completed + 1 - settings.integer("local_after")) % settings.integer("period") != 0)
-    return;
+  if ((inputs_.completed + 1 - options.local_after) % options.period != 0) return;
   averager_->run(period_weight / context_.comm().all_reduced(period_weight, Reduce::sum));
   period_weight = 0;
   project([](const Entry& entry) { return entry.apart; });
   for (Entry* entry : context_.entries) entry->apart = false;
-}
-
-bool Pipeline::guard(const Settings& settings, const StepInputs& inputs, StepReport& report) {
-  const std::string_view policy = settings.choice("nonfinite");
-  const double limit = settings.real("clip_norm");
-  if (policy == "ignore" && limit == 0) return true;
-  const Phase phase(Phase::guard);
-  const GradientNorm::Norm norm = norm_->measure(context_.comm());
-  report.gradient_norm = norm.value();
-  const bool is_clipped = limit > 0 && report.gradient_norm > limit;
-  if (is_clipped) report.clip_factor = norm.factor_to(limit);
-  if (policy == "ignore") return true;
-
-  const bool may_pass = policy == "skip" || (policy == "back_off" && search_ != nullptr &&
-                                             context_.parameters.search().is_searching);
-  if (std::isnan(report.gradient_norm)) {
-    if (!may_pass) refuse_nonfinite(inputs);
-    return false;
-  }
-  if (!norm_->overflows(context_.comm(), is_clipped ? limit : report.gradient_norm,
-                        report.clip_factor))
-    return true;
-  if (!may_pass) refuse_overflow(inputs);
-  return false;
-}
-
-const Entry& Pipeline::first_culprit() const {
-  const std::vector<Entry*>& entries = context_.entries;
-  const std::set<const ParameterStep*> culprits = norm_->culprits();
-  const auto first = std::find_if(entries.begin(), entries.end(), [&](const Entry* entry) {
-    return culprits.count(&entry->step) > 0;
-  });
-  return *entries[context_.comm().all_reduced<std::int64_t>(first - entries.begin(), Reduce::min)];
-}
-
-void Pipeline::refuse_overflow(const StepInputs& inputs) const {
-  const Entry& entry = first_culprit();
-  const Method& method = *entry.step.recipe->method;
-  refuse_step(ErrorCode::nonfinite_gradient, inputs.completed,
-              concat("the gradient of ", quote(entry.name), " has an entry above ",
-                     method.largest_gradient.in(entry.values.type), ", which would overflow the ",
-                     entry.values.type, " state of ", method.name,
-                     "; if it is right, set clip_norm or gradient_scale"));
-}
-
-void Pipeline::refuse_nonfinite(const StepInputs& inputs) const {
-  const Comm& comm = context_.comm();
-  const Entry& entry = first_culprit();
-
-  // A sum over ranks spreads the value, so each rank looks at what it put in.
-  Finiteness found = flow_.was_read(entry, inputs.weight)
-                         ? finiteness(context_.executor, entry.gradient)
-                         : Finiteness::finite;
-  const int rank =
-      comm.all_reduced(found == Finiteness::finite ? comm.size() : comm.rank(), Reduce::min);
-  std::string problem = "NaN or Inf once it is scaled and summed over ranks";
-  if (rank < comm.size()) {
-    comm.broadcast(&found, sizeof found, rank);
-    problem = concat(found == Finiteness::has_nan ? "NaN" : "Inf", " on rank ", rank);
-  }
-  refuse_step(ErrorCode::nonfinite_gradient, inputs.completed,
-              concat("the gradient of ", quote(entry.name), " holds ", problem,
-                     context_.parameters.search().is_searching
-                         ? "; with nonfinite=back_off, lbfgs backs off instead"
-                         : ""));
 }
 
 }  // namespace talweg::detail

@@ -4,60 +4,75 @@
 #include <optional>
 #include <vector>
 
-#include <talweg/report.hpp>
-
-#include "comm/publisher.hpp"
 #include "kernels/projection.hpp"
-#include "algebra/descent_search.hpp"
 #include "step/averager.hpp"
-#include "step/gradient_flow.hpp"
-#include "step/gradient_norm.hpp"
+#include "step/guard.hpp"
+#include "step/product_exchange.hpp"
 
 namespace talweg::detail {
 
-/// The buffers, tables and kernels of a step, for fixed arrays and variants:
-/// reduce → guard → prepare → apply → project → publish. Building one is local; running it is
-/// collective, and allocates nothing.
+/// The buffers, tables and kernels of a step, for fixed arrays and variants. A step's stages are
+/// reduce, guard, prepare, solve, apply, project and publish. Building a pipeline is local. Its
+/// other calls are collective, and allocate only for the first product of each kind.
+///
+/// A step is begin_step(), then take_evaluation() or take_answer(), then take_answer() for each
+/// request that a function can answer, and last finish_step(). All but the last may throw to refuse
+/// the step, before anything has changed.
 class Pipeline {
  public:
   /// The entries need their state.
-  Pipeline(Context context, const Settings& settings);
+  explicit Pipeline(Context context);
 
-  /// Fills in what `report` says of gradients. Throws, before any write, to refuse the step.
-  void run(const Settings& settings, const StepInputs& inputs, double& period_weight,
-           StepReport& report);
+  /// The report must live until the step is finished.
+  void begin_step(const StepInputs& inputs, StepReport& report);
+
+  /// Takes the gradients, and returns the solver's next request.
+  Request take_evaluation();
+
+  /// Takes the answer to a request, and returns the next one. `own_objective` is this rank's.
+  Request take_answer(Request request, double own_objective);
+
+  /// Makes the parameters or the direction ready for the caller to answer a request. Returns it.
+  Request present(Request request);
+
+  /// After present(): the arrays of a product, or null for any other request.
+  const RequestArrays* arrays_for(Request request) const;
+
+  /// The caller's function has failed.
+  void cancel();
+
+  void finish_step(double& period_weight);
 
   /// Waits for the methods' background work.
   void settle();
 
-  /// For L-BFGS. Collective.
   void restore_best();
 
   GradientFlow& flow() { return flow_; }
 
  private:
-  std::vector<Batch> make_batches(const Settings& settings) const;
+  std::vector<Batch> make_batches() const;
   Role role_of(const Entry& entry) const;
-  bool guard(const Settings& settings, const StepInputs& inputs, StepReport& report);
-  const Entry& first_culprit() const;
-  [[noreturn]] void refuse_overflow(const StepInputs& inputs) const;
-  [[noreturn]] void refuse_nonfinite(const StepInputs& inputs) const;
-  void update(const Settings& settings, const StepInputs& inputs, double& period_weight,
-              StepReport& report);
-  void end_local_step(const Settings& settings, const StepInputs& inputs, double& period_weight);
+  ProductExchange* exchange_for(Request request);
+  void end_local_step(double& period_weight);
 
   template <class Wanted>
   void project(const Wanted& wanted);
 
   const Context context_;
   GradientFlow flow_;
-  std::optional<GradientNorm> norm_;
+  std::optional<Guard> guard_;
   std::vector<std::unique_ptr<Updater>> updaters_;
-  LbfgsUpdater* search_ = nullptr;  ///< the one updater, if it is L-BFGS
+  std::unique_ptr<Stepper> stepper_;
+  std::map<Request, std::unique_ptr<ProductExchange>> exchanges_;
   Projection<float> float_bounds_;
   Projection<double> double_bounds_;
   std::optional<Publisher> publisher_;
   std::optional<Averager> averager_;
+
+  // These hold for one step.
+  StepInputs inputs_{};
+  std::optional<StepContext> step_;
 };
 
 }  // namespace talweg::detail

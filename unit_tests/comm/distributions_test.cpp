@@ -72,7 +72,14 @@ TEST_P(Distributions, ResumeWithAnyDecomposition) {
 }
 #endif
 
-INSTANTIATE_TEST_SUITE_P(Ranks, Distributions, testing::ValuesIn(gradient_methods()),
+/// K-FAC's layers must be replicated, and it has its own tests on several ranks.
+std::vector<std::string> methods_for_any_layout() {
+  std::vector<std::string> names = gradient_methods();
+  names.erase(std::find(names.begin(), names.end(), "kfac"));
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(Ranks, Distributions, testing::ValuesIn(methods_for_any_layout()),
                          [](const auto& method) { return method.param; });
 
 TEST(RanksReproducible, BoxesAndIdsGiveTheOneRankBits) {

@@ -27,14 +27,19 @@ expect() {
 }
 
 expect 0 '^p0 +4x4 +float64 +nadam +3 +384$' info a.h5
-grep -qF '"name": "p0", "shape": [4, 4], "type": "float64"' output.json
+grep -qF '"name":"p0","shape":[4,4],"type":"float64"' output.json
 expect 0 '^objective +[0-9.]+$' info v1_lbfgs.h5
-grep -qE '"iterations": [1-9], "objective": [0-9.]+, "ending": "none"' output.json
+grep -qE '"iterations":[1-9],"objective":[0-9.]+,"ending":"none"' output.json
 expect 0 'b.h5: ok' verify a.h5 b.h5
 expect 1 'short.h5: it is damaged' verify a.h5 short.h5
 expect 1 'extra "cursor" fails its checksum' verify flipped.h5
 expect 1 'damaged' info short.h5
 expect 2 'No such file' verify 'no "such".h5'
+expect 2 'No such file' verify $'\xff.h5'
+cp a.h5 ./-a.h5
+cp a.h5 info
+expect 0 'a.h5: ok' verify -- -a.h5
+expect 0 'info: ok' verify info
 expect 0 '' diff a.h5 a.h5
 expect 1 'option method: nadam and soap' diff a.h5 b.h5
 grep -q 'array "values" of "p0": 16 of 16 elements differ' output

@@ -101,6 +101,24 @@ case $check in
     grep -q 'resumed from' output.txt
     holds "($objective + 0.4180876320) ^ 2 < 1e-14"
     ;;
+  torsion_newton)
+    flags=(torsion --method newton)
+    coarse=$(result iterations 1 "${flags[@]}" --n 25)
+    fine=$(result iterations 1 "${flags[@]}" --n 100)
+    holds "$fine <= $coarse + 3"
+    result products 2 "${flags[@]}" --checkpoint run --stop-after 40 # in mid conjugate gradients
+    objective=$(result objective 3 "${flags[@]}" --checkpoint run)
+    grep -q 'resumed from' output.txt
+    grep -q 'status=converged' output.txt
+    holds "($objective + 0.4180876320) ^ 2 < 1e-14"
+    ;;
+  conductivity_newton)
+    flags=(inverse_conductivity --n 20 --sources 5)
+    by_lbfgs=$(result objective 1 "${flags[@]}")
+    by_newton=$(result objective 4 "${flags[@]}" --method newton)
+    grep -q 'ending=gradient_share' output.txt
+    holds "($by_newton / $by_lbfgs - 1) ^ 2 < 1e-6"
+    ;;
   conductivity)
     flags=(inverse_conductivity --n 20 --sources 5)
     error=$(result rms_error 1 "${flags[@]}")

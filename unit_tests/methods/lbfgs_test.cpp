@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "bindings/handle.hpp"
-#include "support/minimization.hpp"
 #include "support/mpi_calls.hpp"
+#include "support/problems.hpp"
 #include "support/spy.hpp"
 
 namespace test {
@@ -12,24 +12,6 @@ using talweg::Ending;
 using talweg::Status;
 using talweg::StepReport;
 using testing::Pointwise;
-
-const std::vector<Kind> mixed{Kind::box, Kind::replicated, Kind::indexed, Kind::owned};
-
-Problem valley(std::size_t size) {
-  Values start(size, 1);
-  for (std::size_t i = 0; i < size; i += 2) start[i] = -1.2;
-  return {rosenbrock, start};
-}
-
-/// Some of its bounds hold at the minimum, and one entry is frozen.
-Problem fenced_valley(std::size_t size) {
-  Problem problem = valley(size);
-  problem.lower = Values(size, -1.5);
-  problem.upper = Values(size, inf);
-  for (std::size_t i = 2; i < size; i += 4) problem.upper[i] = 0.75;
-  problem.lower[5] = problem.upper[5] = 1;
-  return problem;
-}
 
 /// ½·Σ (i + 1)·(x − target)².
 Objective bowl(const Values& target) {
@@ -103,7 +85,7 @@ TEST(RanksLbfgs, MaximizesInEitherType) {
     return 7 - value;
   };
   Minimization run({hill, Values(12)}, {"maximize=true gradient_tolerance=1e-4",
-                                        mixed,
+                                        every_kind,
                                         2,
                                         false,
                                         {ScalarType::float32, ScalarType::float64}});
@@ -125,20 +107,6 @@ TEST(RanksLbfgs, AnObjectiveThatIsAlwaysNanStops) {
     EXPECT_EQ(run.run(100).status, Status::stopped);
     EXPECT_EQ(run.report.ending, good == 0 ? Ending::failed_start : Ending::no_progress);
     EXPECT_EQ(run.point(), problem.start);
-  }
-}
-
-TEST(RanksLbfgs, BacksOffWhereTheSolverFails) {
-  for (const double failure : {nan, inf, -inf}) {
-    int failures = 0;
-    const Objective fragile = [&](const Values& x, Values& gradient) {
-      if (x[0] > 0.11 || x[1] < -0.11) return ++failures, gradient.assign(2, nan), failure;
-      return bowl({0.1, -0.1})(x, gradient);
-    };
-    Minimization run({fragile, {0, 0}}, {});
-    EXPECT_EQ(run.run().status, Status::converged);
-    EXPECT_THAT(run.point(), near({0.1, -0.1}, 1e-5));
-    EXPECT_GT(failures, 0);
   }
 }
 
@@ -209,30 +177,6 @@ TEST(RanksLbfgs, AFailedStartKeepsTheBestPoint) {
   EXPECT_FAILS(run.step(), ranks_disagree, "restarts");
 }
 
-TEST(Lbfgs, EveryTrialPointIsFeasible) {
-  for (std::uint64_t seed = 0; seed < 1000; ++seed) {
-    const auto size = static_cast<std::int64_t>(1 + seed % 5);
-    const Values target = random_values(size, seed + 5000);
-    Problem problem{bowl(target), random_values(size, seed), random_values(size, seed + 1000),
-                    random_values(size, seed + 2000)};
-    Values expected;
-    for (std::int64_t i = 0; i < size; ++i) {
-      problem.lower[i] /= 3;
-      problem.upper[i] =
-          problem.lower[i] + ((seed + i) % 4 == 0 ? 0 : std::abs(problem.upper[i]) / 1.1);
-      expected.push_back(std::clamp(target[i], problem.lower[i], problem.upper[i]));
-    }
-    Minimization run(problem, {"history=3"});
-    do {
-      run.step();
-      ASSERT_THAT(run.point(), Pointwise(testing::Ge(), problem.lower)) << seed;
-      ASSERT_THAT(run.point(), Pointwise(testing::Le(), problem.upper)) << seed;
-    } while (run.report.running());
-    ASSERT_EQ(run.report.status, Status::converged) << seed;
-    ASSERT_THAT(run.point(), near(expected, 1e-5)) << seed;
-  }
-}
-
 TEST(RanksLbfgs, AnyBudgetLeavesThePointThatItReports) {
   const Problem problem = valley(2);
   for (int budget = 1; budget <= 30; ++budget) {
@@ -277,24 +221,6 @@ TEST(RanksLbfgs, ObjectivesThatDifferInTheLastBitDecideAlike) {
   }
 }
 
-TEST(RanksReproducible, LbfgsGivesTheOneRankBitsInEveryLayout) {
-  Problem problem = fenced_valley(48);
-  for (int i = 0; i < 48; ++i) problem.weights.push_back(1 + i % 3);
-  Minimization alone(problem, {"reproducible=true history=4", mixed, 1, true});
-  alone.run(25);
-  for (const std::uint64_t split : {2, 3}) {
-    Minimization spread(problem, {std::string("reproducible=true history=4") +
-                                      (split == 2 ? " shard_state=true" : ""),
-                                  mixed, split});
-    spread.run(25);
-    EXPECT_EQ(spread.point(), alone.point());
-    for (const Field& field : spread.values) EXPECT_TRUE(field.gaps_untouched());
-  }
-  Minimization plain(problem, {"history=4", mixed, 4});
-  plain.run(25);
-  EXPECT_THAT(plain.point(), near(alone.point(), 1e-9));
-}
-
 TEST(RanksLbfgs, ASteadyStepAllocatesNothingAndKeepsFewVectors) {
   Minimization run(fenced_valley(24), {"history=3", {Kind::replicated}});
   for (run.run(2); run.optimizer.step_count() < 12;) {
@@ -325,23 +251,12 @@ TEST(RanksLbfgs, AllreducesDoNotGrowWithTheHistory) {
 #endif
 
 #ifdef TALWEG_ENABLE_HDF5
-TEST(RanksLbfgs, ResumesFromEveryEvaluationOnAnyRanks) {
+TEST(RanksLbfgs, RefusesACheckpointWithAnotherHistory) {
   const Folder folder;
-  const Problem problem = fenced_valley(12);
-  Minimization straight(problem, {"reproducible=true history=3", mixed});
-  int in_mid_search = 0;
-  for (int step = 0; step < 20; ++step) {
-    straight.optimizer.save(folder / std::to_string(step));
-    in_mid_search += !straight.step().accepted && step > 0 ? 1 : 0;
-  }
-  EXPECT_GT(in_mid_search, 0);
-  for (int step = 0; step < 20; ++step) {
-    Minimization resumed(problem, {"reproducible=true history=3", mixed, 2, step % 3 == 0});
-    resumed.optimizer.load(folder / std::to_string(step));
-    EXPECT_EQ(resumed.run(20).iterations, straight.report.iterations);
-    EXPECT_EQ(resumed.point(), straight.point()) << step;
-  }
-  EXPECT_FAILS(Minimization(problem, {"history=4", mixed}).optimizer.load(folder / "5"),
+  Minimization saved(valley(4), {"history=3"});
+  saved.run(5);
+  saved.optimizer.save(folder / "5");
+  EXPECT_FAILS(Minimization(valley(4), {"history=4"}).optimizer.load(folder / "5"),
                checkpoint_mismatch, "history");
 }
 #endif
@@ -402,12 +317,12 @@ TEST(RanksLbfgs, TheCallersPreconditionerTakesOutTheCurvature) {
 
 TEST(RanksLbfgs, TakesOverFromAdam) {
   Minimization run(fenced_valley(12),
-                   {"method=adam lr=0.05 clip_norm=10 schedule=cosine decay_steps=20", mixed});
+                   {"method=adam lr=0.05 clip_norm=10 schedule=cosine decay_steps=20", every_kind});
   run.run(20);
   Problem from_there = run.problem;
   from_there.start = run.point();
   run.optimizer.restart("method=lbfgs");
-  Minimization fresh(from_there, {"", mixed});
+  Minimization fresh(from_there, {"", every_kind});
   EXPECT_EQ(run.run().step, fresh.run().step + 20);
   EXPECT_EQ(run.report.status, Status::converged);
   EXPECT_EQ(run.point(), fresh.point());

@@ -1,10 +1,9 @@
-// What L-BFGS says at its end, and how it gets there, in any units and with imperfect objectives.
+// What L-BFGS says at its end, and how it gets there, with badly scaled or imperfect objectives.
 
 #include <cmath>
 #include <numeric>
-#include <set>
 
-#include "support/minimization.hpp"
+#include "support/problems.hpp"
 
 namespace test {
 namespace {
@@ -14,108 +13,7 @@ using talweg::Ending;
 using talweg::Status;
 using testing::HasSubstr;
 
-/// constant + Σ weight·(x − target)².
-Objective squares(const Values& weights, const Values& target, double constant = 0) {
-  return [=](const Values& x, Values& gradient) {
-    double total = 0;
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      gradient[i] = 2 * weights[i] * (x[i] - target[i]);
-      total += weights[i] * (x[i] - target[i]) * (x[i] - target[i]);
-    }
-    return constant + total;
-  };
-}
-
-Values sequence(int count, const std::function<double(double)>& term) {
-  Values all;
-  for (int i = 0; i < count; ++i) all.push_back(term(i));
-  return all;
-}
-
-Values times(Values values, double factor) {
-  for (double& value : values) value *= factor;
-  return values;
-}
-
-/// factor·(f + constant), of parameters that are `unit` times as large.
-Problem in_units(const Problem& problem, double factor, double unit, double constant = 0) {
-  const Objective objective = [=](const Values& x, Values& gradient) {
-    const double value = problem.objective(times(x, 1 / unit), gradient);
-    gradient = times(gradient, factor / unit);
-    return factor * (value + constant);
-  };
-  return {objective, times(problem.start, unit), times(problem.lower, unit),
-          times(problem.upper, unit)};
-}
-
-/// A run that keeps every point that it evaluates.
-struct Recorded {
-  Recorded(Problem problem, const Minimization::Setup& setup)
-      : run(recording(std::move(problem)), setup) {}
-
-  Problem recording(Problem problem) {
-    problem.objective = [this, inner = problem.objective](const Values& x, Values& gradient) {
-      points.push_back(x);
-      return values.emplace_back(inner(x, gradient));
-    };
-    return problem;
-  }
-
-  std::size_t repeats() const {
-    return points.size() - std::set(points.begin(), points.end()).size();
-  }
-
-  std::vector<Values> points;
-  Values values;
-  Minimization run;
-};
-
-const Problem banana{rosenbrock, {-1.2, 1, -1.2, 1}};
-
-/// Speeds in m/s, with a misfit of about 2e-6 at the start.
-const Values true_speeds = sequence(20, [](double i) { return 3500 + 200 * std::sin(i); });
-const Problem speeds{squares(sequence(20, [](double i) { return 5e-13 * (1 + i); }), true_speeds),
-                     Values(20, 3500)};
-
-TEST(RanksLbfgsVerdicts, FindsSpeedsFromATinyMisfit) {
-  for (const ScalarType type : real_types) {
-    Minimization run(speeds, {"", {Kind::box, Kind::replicated}, 1, false, {type}});
-    EXPECT_EQ(run.run().status, Status::converged);
-    EXPECT_THAT(run.point(), near(true_speeds, type == ScalarType::float32 ? 0.05 : 1e-4));
-    EXPECT_LT(run.report.step, 50);
-  }
-}
-
-TEST(LbfgsVerdicts, NeitherUnitsNorAConstantChangeTheAnswer) {
-  const Problem from_zero{rosenbrock, Values(4)};
-  const Problem fenced{rosenbrock, {-1.2, 1}, {-2, -2}, {0.5, 2}};
-  for (const auto& [problem, answer] :
-       {std::pair{banana, Values(4, 1)}, {from_zero, Values(4, 1)}, {fenced, {0.5, 0.25}}}) {
-    for (const auto& [factor, unit, constant] :
-         std::vector<std::array<double, 3>>{{1, 1, 0},
-                                            {1e-20, 1e6, 0},
-                                            {1e20, 1e-9, 0},
-                                            {1e-20, 1e-20, -3},
-                                            {1, 1e20, -3},
-                                            {1, 1, 1e10}}) {
-      Minimization run(in_units(problem, factor, unit, constant), {});
-      EXPECT_EQ(run.run().status, Status::converged) << factor << " " << unit << " " << constant;
-      EXPECT_THAT(times(run.point(), 1 / unit), near(answer, 1e-6));
-      EXPECT_LT(run.report.step, 100);
-    }
-  }
-}
-
-TEST(LbfgsVerdicts, NeitherANearBoundNorALargeConstantEndsIt) {
-  Minimization small({squares({1e12}, {3e-6}), {8e-6}, {0}}, {});
-  EXPECT_EQ(small.run().status, Status::converged);
-  EXPECT_NEAR(small.point()[0], 3e-6, 1e-13);
-
-  Minimization high(
-      {squares(sequence(60, [](double i) { return i + 1; }), Values(60, 1), 1e12), Values(60)}, {});
-  EXPECT_EQ(high.run().status, Status::converged);
-  EXPECT_THAT(high.point(), near(Values(60, 1), 1e-6));
-}
+const Problem banana = valley(4);
 
 /// Half the squared misfit of a model of two or three parameters, to data that it fits exactly.
 template <class Model>
@@ -190,45 +88,26 @@ TEST(LbfgsVerdicts, ANamedToleranceThatRoundingForbidsIsNotClaimed) {
 TEST(LbfgsVerdicts, SharesOfTheFirstGradientAndMisfitEndIt) {
   const auto norm_at = [](const Values& x) {
     Values gradient(x.size());
-    speeds.objective(x, gradient);
+    speeds().objective(x, gradient);
     return std::sqrt(std::inner_product(gradient.begin(), gradient.end(), gradient.begin(), 0.0));
   };
-  Recorded by_gradient(speeds, {"gradient_share=1e-2"});
+  Recorded by_gradient(speeds(), {"gradient_share=1e-2"});
   EXPECT_EQ(by_gradient.run.run().ending, Ending::gradient_share);
-  EXPECT_LT(norm_at(by_gradient.run.point()), 1e-2 * norm_at(speeds.start));
-  EXPECT_GT(norm_at(by_gradient.points.rbegin()[1]), 1e-2 * norm_at(speeds.start));
+  EXPECT_LT(norm_at(by_gradient.run.point()), 1e-2 * norm_at(speeds().start));
+  EXPECT_GT(norm_at(by_gradient.points.rbegin()[1]), 1e-2 * norm_at(speeds().start));
 
-  Recorded by_misfit(speeds, {"objective_share=1e-3"});
+  Recorded by_misfit(speeds(), {"objective_share=1e-3"});
   EXPECT_EQ(by_misfit.run.run().ending, Ending::objective_share);
   EXPECT_EQ(by_misfit.run.report.status, Status::converged);
   EXPECT_LE(by_misfit.values.back(), 1e-3 * by_misfit.values.front());
   EXPECT_GT(by_misfit.values.rbegin()[1], 1e-3 * by_misfit.values.front());
 }
 
-double longest_move(const Values& from, const Values& to, std::size_t first, std::size_t count) {
-  double most = 0;
-  for (std::size_t i = first; i < first + count; ++i)
-    most = std::max(most, std::abs(to[i] - from[i]));
-  return most;
-}
-
-TEST(RanksLbfgsSteps, TheFirstTrialIsAShareOfTheSizeTheBoxOrTheScale) {
-  const auto first_move = [](const Problem& problem, const std::string& options) {
-    Minimization run(problem, {options});
-    run.step();
-    return longest_move(problem.start, run.point(), 0, 20);
-  };
-  EXPECT_NEAR(first_move(speeds, ""), 350, 1e-9);
-  EXPECT_NEAR(first_move(speeds, "first_step=0.01"), 35, 1e-9);
-  EXPECT_NEAR(first_move(speeds, "scale=200"), 20, 1e-9);
-  EXPECT_NEAR(first_move({speeds.objective, speeds.start, Values(20, 3200), Values(20, 3800)}, ""),
-              60, 1e-9);
-}
-
 TEST(LbfgsSteps, FewSolvesFailInATinyRange) {
   int failures = 0;
   const Objective fragile = [&](const Values& x, Values& gradient) {
-    return std::abs(x[0]) > 1e-8 ? (++failures, nan) : squares({1e18}, {3e-9})(x, gradient);
+    return std::abs(x[0]) > 1e-8 ? (++failures, nan)
+                                 : squares({1e18}, {3e-9}, {}).objective(x, gradient);
   };
   Minimization run({fragile, {1e-9}}, {});
   EXPECT_EQ(run.run().status, Status::converged);
@@ -236,71 +115,12 @@ TEST(LbfgsSteps, FewSolvesFailInATinyRange) {
   EXPECT_EQ(failures, 0);
 }
 
-/// Six speeds, six densities and six attenuations, which matter alike for their size.
-const Values material_sizes = sequence(18, [](double i) {
-  return i < 6 ? 3000 : i < 12 ? 2.5 : 1e-4;
-});
-const Values materials = sequence(
-    18, [](double i) { return material_sizes[static_cast<int>(i)] * (1 + std::sin(i + 1) / 3); });
-const Problem medium{squares(sequence(18,
-                                      [](double i) {
-                                        return (2 + std::cos(i)) /
-                                               std::pow(material_sizes[static_cast<int>(i)], 2);
-                                      }),
-                             materials),
-                     material_sizes};
-const std::vector<Kind> three_kinds{Kind::box, Kind::replicated, Kind::indexed};
-
-TEST(RanksLbfgsSteps, ScalesLetQuantitiesShareAnOptimizer) {
-  const auto evaluations = [](int how) {
-    Minimization run(medium, {"", three_kinds});
-    for (std::size_t k = 0; k < 3 && how > 0; ++k) {
-      talweg::Parameter parameter = run.optimizer.parameter("p" + std::to_string(k));
-      const Piece& piece = run.pieces[k];
-      how == 1 ? parameter.scale(material_sizes[6 * k])
-               : parameter.scale(Field(piece.shape).set(piece.of(material_sizes)));
-    }
-    EXPECT_EQ(run.run().status, Status::converged);
-    const Values found = run.point();
-    for (std::size_t i = 0; i < 18; ++i) EXPECT_NEAR(found[i] / materials[i], 1, 1e-6) << how;
-    return run.report.step;
-  };
-  EXPECT_LT(evaluations(1), 25);
-  EXPECT_EQ(evaluations(2), evaluations(1));
-  EXPECT_GT(evaluations(0), evaluations(1));
-
-  Minimization adam(medium, {"method=adam", three_kinds});
-  adam.optimizer.parameter("p1").scale(Field(adam.pieces[1].shape).fill(1));
-  EXPECT_FAILS(adam.step(), invalid_argument, "\"p1\" has scales");
-}
-
-TEST(RanksLbfgsSteps, NoTrialGoesBeyondItsParametersMaxStep) {
-  const Values limits{50, 0.1, 1e-6};
-  for (const ScalarType type : real_types) {
-    Recorded recorded(medium, {"max_step=50", three_kinds, 1, false, {type}});
-    Minimization& run = recorded.run;
-    for (std::size_t k = 0; k < 3; ++k) {
-      talweg::Parameter parameter =
-          run.optimizer.parameter("p" + std::to_string(k)).scale(material_sizes[6 * k]);
-      if (k > 0) parameter.set("max_step", limits[k]);
-    }
-    while (run.step().running()) {
-      const auto& values = recorded.values;
-      const auto at = std::find(values.rbegin(), values.rend(), run.report.best_objective);
-      const Values& accepted = recorded.points[values.rend() - at - 1];
-      for (std::size_t k = 0; k < 3; ++k)
-        ASSERT_LE(longest_move(accepted, run.point(), 6 * k, 6), limits[k]);
-    }
-    EXPECT_EQ(run.report.status, Status::converged);
-    EXPECT_NEAR(run.point()[0], materials[0], 0.1);
-  }
-}
-
 TEST(LbfgsSteps, ASearchWithoutCurvatureRemembersTheLastLength) {
   // Concave, with slopes that differ so much that the entries reach their bounds one after another.
   const Values weights = sequence(200, [](double i) { return -std::pow(1.03, i); });
-  Minimization run(
-      {squares(weights, Values(200)), Values(200, 0.5), Values(200, 0.1), Values(200, 10)}, {});
+  Minimization run({squares(weights, Values(200), {}).objective, Values(200, 0.5), Values(200, 0.1),
+                    Values(200, 10)},
+                   {});
   EXPECT_EQ(run.run().status, Status::converged);
   EXPECT_EQ(run.point(), Values(200, 10));
   EXPECT_LE(run.report.step, 12);
@@ -330,35 +150,12 @@ TEST(LbfgsSteps, NeverAcceptsAPointAboveOneThatItHasSeen) {
   }
 }
 
-TEST(RanksLbfgsVerdicts, AnUnboundedObjectiveEndsAndSaysSo) {
-  const auto falling = [](double (*value)(double), double (*slope)(double)) {
-    return Problem{
-        [=](const Values& x, Values& gradient) { return gradient = {-slope(x[0])}, -value(x[0]); },
-        {1}};
-  };
-  const Problem line = falling([](double x) { return x; }, [](double) { return 1.0; });
-  const auto exponential = [](double x) { return std::exp(x); };
-  for (const Problem& problem :
-       {line, falling(exponential, exponential),
-        falling([](double x) { return std::log(x); }, [](double x) { return 1 / x; })}) {
-    Recorded recorded(problem, {});
-    EXPECT_EQ(recorded.run.run(150).ending, Ending::unbounded);
-    EXPECT_EQ(recorded.run.report.status, Status::stopped);
-    Values gradient(1);
-    EXPECT_EQ(problem.objective(recorded.run.point(), gradient), recorded.run.report.objective);
-  }
-  EXPECT_EQ(Minimization(line, {"", {Kind::box}, 1, true, {ScalarType::float32}}).run(30).ending,
-            Ending::unbounded);
-  EXPECT_EQ(Minimization(line, {"max_step=1", {Kind::box}, 1, true}).run(600).ending,
-            Ending::unbounded);
-}
-
 TEST(RanksLbfgsVerdicts, NoticesAnObjectiveThatHasChangedAndThenGoesOnWithIt) {
   for (const int before : {4, 9, 14}) {
-    Minimization run(speeds, {});
+    Minimization run(speeds(), {});
     const double best = run.run(before).best_objective;
-    const Values moved = times(true_speeds, 1.1);
-    run.problem.objective = squares(Values(20, 1e-11), moved);
+    const Values moved = times(true_speeds(), 1.1);
+    run.problem.objective = squares(Values(20, 1e-11), moved, {}).objective;
     EXPECT_EQ(run.run().ending, Ending::objective_changed) << before;
     EXPECT_LE(run.report.step, before + 5);
     EXPECT_EQ(run.report.objective, best);
@@ -438,11 +235,11 @@ TEST(LbfgsSteps, TheSearchsLengthAndConstantsAreOptions) {
     return calls++ == 0 ? rosenbrock(x, gradient) : nan;
   };
   EXPECT_EQ(Minimization({always_failing, banana.start}, {"max_line_search=3"}).run().step, 4);
-  const talweg::StepReport exact = Minimization(speeds, {"curvature_condition=0.01"}).run();
-  const talweg::StepReport usual = Minimization(speeds, {}).run();
+  const talweg::StepReport exact = Minimization(speeds(), {"curvature_condition=0.01"}).run();
+  const talweg::StepReport usual = Minimization(speeds(), {}).run();
   EXPECT_GT(exact.step - exact.iterations, usual.step - usual.iterations + 5);
   EXPECT_FAILS(
-      Minimization(speeds,
+      Minimization(speeds(),
                    {"curvature_condition=0.1 sufficient_decrease=0.2", {Kind::box}, 1, true}),
       invalid_option, "must be below");
 }
@@ -450,8 +247,9 @@ TEST(LbfgsSteps, TheSearchsLengthAndConstantsAreOptions) {
 #ifdef TALWEG_ENABLE_HDF5
 TEST(RanksLbfgsSteps, ResumesBitForBitThroughKeptTrialsAndEndings) {
   const Folder folder;
-  for (const Problem& problem : {smoothed_inversion(8), medium}) {
-    const Minimization::Setup setup{"reproducible=true history=3", three_kinds};
+  for (const Problem& problem : {smoothed_inversion(8), medium()}) {
+    const Minimization::Setup setup{"reproducible=true history=3",
+                                    {Kind::box, Kind::replicated, Kind::indexed}};
     Minimization straight(problem, setup);
     straight.run(45);
     std::int64_t steps = 0;

@@ -139,8 +139,9 @@ TEST(Shampoo, AFailedEigensolverIsRetriedInDoubleAndThenKeepsTheOldRoot) {
 }
 
 TEST(RanksShampoo, RepeatedFailureRefusesTheStep) {
-  Model model("method=shampoo graft=sgd precondition_frequency=1 max_root_failures=1", world(),
-              {{2, 2}, {3}}, ScalarType::float32);
+  Model model(
+      "method=shampoo graft=sgd precondition_frequency=1 max_root_failures=1 nonfinite=ignore",
+      world(), {{2, 2}, {3}}, ScalarType::float32);
   model.run(1).gradients[1].fill(1e25);  // its factor overflows
   EXPECT_EQ(model.optimizer.step().roots_failed, 1);
   model.run(1);
@@ -294,7 +295,7 @@ TEST(Soap, TakesAdamsStepsWhileItsBasesChangeOrder) {
   const auto run = [](const std::string& options, bool swaps) {
     const Field x({2, 2});
     const Field g({2, 2});
-    Optimizer optimizer(Space(), options + " beta2=0.9 eps=1e-14");
+    Optimizer optimizer(Space(), options + " beta2=0.9");
     optimizer.add("x", x, g);
     for (int step = 0; step < 60; ++step) {
       g.set(swaps && step >= 25 ? Values{1e-2, 0, 0, 3} : Values{1, 0, 0, 1e-3});

@@ -159,6 +159,37 @@ contains
     call opt%destroy()
   end subroutine
 
+  subroutine double_the_direction(arrays)
+    type(talweg_product), intent(in) :: arrays
+    real(real64) :: direction(size(x))
+
+    call arrays%get("x", direction)
+    call arrays%put("x", 2*direction)
+  end subroutine
+
+  subroutine newton_by_requests_or_by_a_function(by_function)
+    logical, intent(in) :: by_function
+    type(talweg_optimizer) :: opt
+
+    x = 1
+    call opt%create("method=newton", comm)
+    call opt%add("x", x, slope)
+    if (by_function) call opt%curvature_product(double_the_direction)
+    do while (opt%request() /= talweg_request_none)
+      if (opt%request() == talweg_request_product) then
+        call expect(.not. by_function, "no request that a function answers")
+        call double_the_direction(opt%request_arrays())
+        call opt%step()
+      else
+        slope = 2*(x - 4)
+        call opt%step(sum((x - 4)**2))
+      end if
+    end do
+    call expect(all(abs(x - 4) < 1e-12), "Newton's minimum")
+    call expect(opt%report("products") > 0, "a count of products")
+    call opt%destroy()
+  end subroutine
+
   subroutine ranks_and_checkpoints()
     type(talweg_optimizer) :: opt
     real(real64), target :: nodes(3, 2), forces(3, 2)
@@ -223,6 +254,8 @@ program fortran_test
   call indices_are_logical()
   call lbfgs_with_callbacks()
   call kfac_takes_newtons_step()
+  call newton_by_requests_or_by_a_function(.false.)
+  call newton_by_requests_or_by_a_function(.true.)
   call ranks_and_checkpoints()
   call talweg_finalize()
 #ifdef TALWEG_ENABLE_MPI

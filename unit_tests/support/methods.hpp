@@ -9,11 +9,15 @@
 
 namespace test {
 
-/// Those that step on any gradients. L-BFGS needs an objective to match, and has a suite of its
-/// own.
+/// The methods that end by themselves.
+inline const std::vector<std::string> solvers{"lbfgs", "newton"};
+
+/// The methods that step on any gradients. The solvers need an objective to match, and have a suite
+/// of their own.
 inline std::vector<std::string> gradient_methods() {
   std::vector<std::string> names = talweg::method_names();
-  names.erase(std::find(names.begin(), names.end(), "lbfgs"));
+  for (const std::string& solver : solvers)
+    names.erase(std::find(names.begin(), names.end(), solver));
   return names;
 }
 

@@ -39,12 +39,14 @@ Minimization::Minimization(Problem given, const Setup& setup)
   }
 }
 
-Values Minimization::point() const {
+Values Minimization::point() const { return joined(values); }
+
+Values Minimization::joined(const std::vector<Field>& fields) const {
   Values whole(problem.start.size());
   for (std::size_t k = 0; k < pieces.size(); ++k) {
     if (!alone_ && rank() > 0 && std::holds_alternative<talweg::Replicated>(pieces[k].distribution))
       continue;
-    const Values own = values[k].get();
+    const Values own = fields[k].get();
     for (std::size_t i = 0; i < own.size(); ++i) whole[pieces[k].elements[i]] = own[i];
   }
   return alone_ ? whole : sum_over_ranks(whole);
@@ -57,8 +59,42 @@ double Minimization::evaluate() const {
   return value;
 }
 
-const talweg::StepReport& Minimization::run(std::int64_t evaluations) {
-  while (optimizer.step_count() < evaluations && step().running()) {
+void Minimization::multiply(talweg::Request request,
+                            const std::map<std::string, talweg::ProductArrays>& arrays) const {
+  std::vector<Field> own;
+  for (std::size_t k = 0; k < pieces.size(); ++k) {
+    const Field& field = own.emplace_back(pieces[k].shape, values[k].tensor().type);
+    if (field.size() > 0)
+      talweg::copy(Space(), field, arrays.at("p" + std::to_string(k)).direction);
+  }
+  const Values direction = joined(own);
+  const Values product = request == talweg::Request::product ? problem.hessian(point(), direction)
+                                                             : problem.preconditioner(direction);
+  for (std::size_t k = 0; k < pieces.size(); ++k) {
+    if (own[k].size() > 0)
+      talweg::copy(Space(), arrays.at("p" + std::to_string(k)).product,
+                   own[k].set(pieces[k].of(product)));
+  }
+}
+
+void Minimization::give_functions() {
+  optimizer.curvature_product(
+      [this](const auto& arrays) { multiply(talweg::Request::product, arrays); });
+  if (problem.preconditioner)
+    optimizer.preconditioner(
+        [this](const auto& arrays) { multiply(talweg::Request::preconditioner, arrays); });
+}
+
+const talweg::StepReport& Minimization::step() {
+  const talweg::Request request = optimizer.request();
+  if (request != talweg::Request::product && request != talweg::Request::preconditioner)
+    return report = optimizer.step(evaluate());
+  multiply(request, optimizer.request_arrays());
+  return report = optimizer.step();
+}
+
+const talweg::StepReport& Minimization::run(std::int64_t steps) {
+  while (optimizer.step_count() < steps && step().running()) {
   }
   return report;
 }

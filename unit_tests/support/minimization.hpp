@@ -10,16 +10,21 @@ namespace test {
 /// Returns the objective at `x`, and fills the gradient.
 using Objective = std::function<double(const Values& x, Values& gradient)>;
 
+/// Returns the Hessian at `x` times a direction.
+using HessianProduct = std::function<Values(const Values& x, const Values& direction)>;
+
 double rosenbrock(const Values& x, Values& gradient);
 
 struct Problem {
   Objective objective;
   Values start;
   Values lower{}, upper{}, weights{};  ///< may be empty
+  HessianProduct hessian{};
+  std::function<Values(const Values&)> preconditioner{};
 };
 
-/// L-BFGS on a problem whose vector is cut into one parameter for each kind, "p0", "p1" and so on.
-/// Every rank evaluates the whole objective.
+/// A solver, by default L-BFGS, on a problem whose vector is cut into one parameter for each kind,
+/// "p0", "p1" and so on. Every rank evaluates the whole objective.
 class Minimization {
  public:
   struct Setup {
@@ -38,10 +43,18 @@ class Minimization {
   /// Fills the gradients, and returns the objective.
   double evaluate() const;
 
-  const talweg::StepReport& step() { return report = optimizer.step(evaluate()); }
+  /// Fills the arrays of a product with the Hessian or with the preconditioner.
+  void multiply(talweg::Request request,
+                const std::map<std::string, talweg::ProductArrays>& arrays) const;
 
-  /// Until it ends, or has had that many evaluations in all.
-  const talweg::StepReport& run(std::int64_t evaluations = 5000);
+  /// Has the optimizer call the problem's products. Otherwise step() answers its requests.
+  void give_functions();
+
+  /// Answers one request.
+  const talweg::StepReport& step();
+
+  /// Until it ends, or has had that many steps in all.
+  const talweg::StepReport& run(std::int64_t steps = 5000);
 
   Problem problem;
   std::vector<Piece> pieces;  ///< whose elements are places in the whole vector
@@ -50,6 +63,8 @@ class Minimization {
   talweg::StepReport report;
 
  private:
+  Values joined(const std::vector<Field>& fields) const;
+
   bool alone_;
 };
 

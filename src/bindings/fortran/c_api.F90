@@ -242,6 +242,18 @@ module talweg_c_api
       type(c_funptr), value :: callback
     end function
 
+    integer(c_int) function c_request(handle, request) bind(c, name="talweg_request")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), intent(out) :: request
+    end function
+
+    integer(c_int) function c_request_arrays(handle, arrays) bind(c, name="talweg_request_arrays")
+      import
+      type(c_ptr), value :: handle
+      type(c_ptr), intent(out) :: arrays
+    end function
+
     integer(c_int) function c_describe_product(handle, name, direction, image) &
         bind(c, name="talweg_describe_product")
       import

@@ -1,10 +1,11 @@
-!> The caller's functions, which K-FAC, L-BFGS and the Taylor test call.
+!> The caller's functions, which steps and the Taylor test call.
 module talweg_callbacks
   use talweg_c_api
   use talweg_support
   implicit none
   private
   public :: talweg_product, talweg_loss, talweg_multiply, callback, call_loss, call_multiply
+  public :: wrap_product
 
   !> The arrays of one product, by the parameters' names.
   type :: talweg_product
@@ -37,6 +38,13 @@ module talweg_callbacks
   end type
 
 contains
+
+  type(talweg_product) function wrap_product(handle, reversed)
+    type(c_ptr), intent(in) :: handle
+    logical, intent(in) :: reversed
+
+    wrap_product = talweg_product(handle, reversed)
+  end function
 
   integer(c_int) function call_loss(context, loss) bind(c, name="")
     type(c_ptr), value :: context
@@ -71,7 +79,7 @@ contains
     call finish(code, stat)
   end subroutine
 
-  !> Copies its result from one.
+  !> Copies a parameter's result from a host array of its shape and type.
   subroutine put_result(self, name, array, stat)
     class(talweg_product), intent(in) :: self
     character(*), intent(in) :: name

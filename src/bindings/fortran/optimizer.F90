@@ -16,6 +16,11 @@ module talweg_optimizers
   !> The status of a step. talweg_stopped is without converging.
   integer, parameter, public :: talweg_running = 0, talweg_converged = 1, talweg_stopped = 2
 
+  !> What the next step must bring.
+  integer, parameter, public :: talweg_request_none = 0, talweg_request_evaluation = 1, &
+                                talweg_request_objective = 2, talweg_request_product = 3, &
+                                talweg_request_preconditioner = 4
+
   !> The verdict of a Taylor test.
   integer, parameter, public :: talweg_taylor_failed = 0, talweg_taylor_passed = 1, &
                                 talweg_taylor_inconclusive = 2
@@ -40,31 +45,33 @@ module talweg_optimizers
     generic :: add_extra => extra_32, extra_64, extra_integer_32, extra_integer_64
     generic :: save => save_file, save_group !< to a path or an HDF5 group; collective
     generic :: load => load_file, load_group !< what `save` wrote; collective
-    procedure :: destroy !< ends it, without waiting for other ranks
+    procedure :: destroy !< ends the optimizer, without waiting for other ranks
     procedure :: options => change_options !< changes options, given as words
     procedure :: set !< changes one numeric option
-    procedure :: get !< reads one
+    procedure :: get !< reads one numeric option
     procedure :: step_count !< a parameter's updates, or the optimizer's steps
     procedure :: bounds !< one interval for a parameter
     procedure :: bound_arrays !< an interval for each entry
-    procedure :: weights !< L-BFGS's inner product
+    procedure :: weights !< the diagonal of a solver's inner product
     procedure :: scale => scale_array !< a typical size for each entry; for one number, `set` it
     procedure :: gradient_present !< whether this rank has a gradient, from now on
-    procedure :: donate_gradient !< lets steps overwrite it
-    procedure :: gradient_ready !< lets its reduction start
+    procedure :: donate_gradient !< lets steps overwrite a gradient
+    procedure :: gradient_ready !< lets a gradient's reduction start
     procedure :: sample_weight !< this rank's weight in the mean of the gradients
-    procedure :: step !< takes one; collective
+    procedure :: step !< takes one step; collective
     procedure :: report !< reads what that step did
     procedure :: report_text !< its ending in words, with the likely cause
-    procedure :: restore_best !< goes back to L-BFGS's last accepted point; collective
+    procedure :: restore_best !< goes back to a solver's last accepted point; collective
     procedure :: restart !< forgets all state, and may change the method
     procedure :: load_parameters !< restores values alone; collective
     procedure :: add_layer !< makes a K-FAC layer of a weight and a bias
     procedure :: wants_statistics !< whether the next step needs `record`
     procedure :: record !< adds examples to a layer's statistics
     procedure :: loss_function !< gives K-FAC the loss at trial points
-    procedure :: curvature_product !< gives it products with the curvature
-    procedure :: preconditioner !< gives L-BFGS a guess at the inverse Hessian
+    procedure :: curvature_product !< gives Newton or K-FAC products with the curvature
+    procedure :: preconditioner !< gives a solver a guess at the inverse Hessian
+    procedure :: request !< what the next step must bring
+    procedure :: request_arrays !< the arrays of the product that is asked for
     procedure :: taylor_test !< checks the gradients; collective
   end type
 
@@ -208,7 +215,7 @@ contains
                 address_of(upper, self%reversed, rooms(2))), stat)
   end subroutine
 
-  !> For L-BFGS: the diagonal of the inner product, likewise.
+  !> The diagonal of the inner product, shaped and typed like the parameter, and copied.
   subroutine weights(self, name, array, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
@@ -349,6 +356,26 @@ contains
     address = c_null_ptr
     call finish(c_report_text(self%handle, address), stat)
     text = from_c(address)
+  end function
+
+  !> One of the constants talweg_request_*.
+  integer(c_int) function request(self, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+
+    request = talweg_request_none
+    call finish(c_request(self%handle, request), stat)
+  end function
+
+  !> Get each direction and put each result, and then call `step` without an objective.
+  type(talweg_product) function request_arrays(self, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+    type(c_ptr) :: address
+
+    address = c_null_ptr
+    call finish(c_request_arrays(self%handle, address), stat)
+    request_arrays = wrap_product(address, self%reversed)
   end function
 
   subroutine restore_best(self, stat)

@@ -3,11 +3,39 @@
 namespace talweg::detail {
 namespace {
 
+/// What Adam and AdamW share. They differ in the default weight decay, and in how they apply it.
+struct AdamFamilyOptions : OptionStruct {
+  AdamFamilyOptions(const Settings* settings, OptionTable* table, double usual_decay)
+      : OptionStruct(settings, table), weight_decay(declare(option::weight_decay(usual_decay))) {}
+
+  double lr = declare(option::lr(1e-3));
+  double beta1 = declare(option::beta1());
+  double beta2 = declare(option::beta2());
+  double eps = declare(option::eps(1e-8));
+  double weight_decay;
+  bool amsgrad = declare(
+      Option::flag("amsgrad", false, "Divide by the largest second moment so far").structural());
+  bool decoupled_weight_decay = true;
+};
+
+struct AdamOptions : AdamFamilyOptions {
+  explicit AdamOptions(const Settings* settings, OptionTable* table = nullptr)
+      : AdamFamilyOptions(settings, table, 0) {
+    decoupled_weight_decay = declare(option::decoupled_weight_decay());
+  }
+};
+
+struct AdamWOptions : AdamFamilyOptions {
+  explicit AdamWOptions(const Settings* settings, OptionTable* table = nullptr)
+      : AdamFamilyOptions(settings, table, 1e-2) {}
+};
+
 /// Adam (Kingma and Ba 2015, arXiv:1412.6980), and AdamW (Loshchilov and Hutter 2019,
 /// arXiv:1711.05101), which decouples the weight decay.
 ///   x ← x − lr·m̂/(√v̂ + ε),   with m̂ = m/(1−β₁ᵗ) and v̂ = v/(1−β₂ᵗ)
 template <class T>
 struct AdamRule {
+  using Options = AdamFamilyOptions;
   static constexpr std::array state_names{"exp_avg", "exp_avg_sq"};
   WeightDecay<T> decay;
   Moments<T> moments;
@@ -16,12 +44,12 @@ struct AdamRule {
   AdamRule() = default;
 
   // Multiplying through by √(1−β₂ᵗ) leaves one root and one division per element.
-  AdamRule(const Settings& s, const Step& step)
-      : decay(s, step, s.choice("method") == "adamw" || s.flag("decoupled_weight_decay")),
-        moments(s) {
-    const double root = std::sqrt(bias_correction(s.real("beta2"), step));
-    step_size = static_cast<T>(step.lr * root / bias_correction(s.real("beta1"), step));
-    eps = std::max(static_cast<T>(s.real("eps") * root), std::numeric_limits<T>::min());
+  AdamRule(const Options& options, const Step& step)
+      : decay(options.weight_decay, step, options.decoupled_weight_decay),
+        moments(options.beta1, options.beta2) {
+    const double root = std::sqrt(bias_correction(options.beta2, step));
+    step_size = static_cast<T>(step.lr * root / bias_correction(options.beta1, step));
+    eps = std::max(static_cast<T>(options.eps * root), std::numeric_limits<T>::min());
   }
 
   KOKKOS_FUNCTION void operator()(T& x, T g, T& m, T& v) const {
@@ -45,31 +73,20 @@ struct AmsGradRule : AdamRule<T> {
   }
 };
 
-const Variant& select(const Settings& s) {
-  return s.flag("amsgrad") ? elementwise<AmsGradRule>(s) : elementwise<AdamRule>(s);
-}
-
-OptionTable adam_options(double weight_decay) {
-  return {
-      option::lr(1e-3),
-      option::beta1(),
-      option::beta2(),
-      option::eps(1e-8),
-      option::weight_decay(weight_decay),
-      Option::flag("amsgrad", false, "Divide by the largest second moment so far").structural()};
+const Variant& select_adam(const Recipe& recipe) {
+  return recipe.options<AdamFamilyOptions>().amsgrad ? elementwise<AmsGradRule>(recipe)
+                                                     : elementwise<AdamRule>(recipe);
 }
 
 }  // namespace
 
 Method adam() {
-  OptionTable options = adam_options(0);
-  options.push_back(option::decoupled_weight_decay());
-  return {"adam", "Adam. As `torch.optim.Adam`.", options, select};
+  return {"adam", "Adam. As `torch.optim.Adam`.", table_of<AdamOptions>(), select_adam};
 }
 
 Method adamw() {
-  return {"adamw", "Adam with decoupled weight decay. As `torch.optim.AdamW`.", adam_options(1e-2),
-          select};
+  return {"adamw", "Adam with decoupled weight decay. As `torch.optim.AdamW`.",
+          table_of<AdamWOptions>(), select_adam};
 }
 
 }  // namespace talweg::detail

@@ -3,24 +3,38 @@
 namespace talweg::detail {
 namespace {
 
+struct LarsOptions : OptionStruct {
+  using OptionStruct::OptionStruct;
+  double lr = declare(option::lr(1));
+  double momentum = declare(Option::real("momentum", 0.9, non_negative, "Momentum"));
+  bool nesterov = declare(option::nesterov());
+  double trust_coefficient = declare(
+      Option::real("trust_coefficient", 1e-3, positive, "The step, as a fraction of the norm"));
+  bool trust_ratio =
+      declare(Option::flag("trust_ratio", true, "Scale by the norms; often turned off for biases"));
+  double eps = declare(Option::real("eps", 0, non_negative, "Added to the update's norm"));
+  double weight_decay = declare(option::weight_decay());
+};
+
 /// LARS (You, Gitman and Ginsburg 2017, arXiv:1708.03888), in Optax's form.
 ///   u = g + λx,   d = lr·η‖x‖/(‖u‖ + ε)·u,   b ← μb + d,   x ← x − b,   or x − (d + μb)
 template <class T>
 struct LarsRule {
+  using Options = LarsOptions;
   static constexpr std::array state_names{"momentum_buffer"};
   double coefficient, eps;
   T step_size, lambda, mu;
   bool nesterov, layerwise;
 
   LarsRule() = default;
-  LarsRule(const Settings& s, const Step& step)
-      : coefficient(s.real("trust_coefficient")),
-        eps(s.real("eps")),
+  LarsRule(const Options& options, const Step& step)
+      : coefficient(options.trust_coefficient),
+        eps(options.eps),
         step_size(step.lr),
-        lambda(s.real("weight_decay")),
-        mu(s.real("momentum")),
-        nesterov(s.flag("nesterov")),
-        layerwise(s.flag("trust_ratio")) {}
+        lambda(options.weight_decay),
+        mu(options.momentum),
+        nesterov(options.nesterov),
+        layerwise(options.trust_ratio) {}
 
   KOKKOS_FUNCTION T direction(T x, T g, T) const { return g + lambda * x; }
 
@@ -38,16 +52,12 @@ struct LarsRule {
 }  // namespace
 
 Method lars() {
-  return {
-      "lars",
-      "Momentum with a step relative to each tensor's norm. As `optax.lars`.",
-      {option::lr(1), Option::real("momentum", 0.9, non_negative, "Momentum"), option::nesterov(),
-       Option::real("trust_coefficient", 1e-3, positive, "The step, as a fraction of the norm"),
-       Option::flag("trust_ratio", true, "Scale by the norms; often turned off for biases"),
-       Option::real("eps", 0, non_negative, "Added to the update's norm"), option::weight_decay()},
-      elementwise<LarsRule>,
-      // Only its norms square the gradient, and they do so in double.
-      {gradient_limit::none.in_float, gradient_limit::squares.in_double}};
+  return {"lars",
+          "Momentum with a step relative to each tensor's norm. As `optax.lars`.",
+          table_of<LarsOptions>(),
+          elementwise<LarsRule>,
+          // Only its norms square the gradient, and they do so in double.
+          {gradient_limit::none.in_float, gradient_limit::squares.in_double}};
 }
 
 }  // namespace talweg::detail

@@ -9,7 +9,7 @@ template <class T>
 class Moments {
  public:
   Moments() = default;
-  explicit Moments(const Settings& s) : first_(s.real("beta1")), second_(s.real("beta2")) {}
+  Moments(double beta1, double beta2) : first_(beta1), second_(beta2) {}
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T g, T& m, T& v) const {
     m = first_(m, g);

@@ -3,11 +3,23 @@
 namespace talweg::detail {
 namespace {
 
+struct RmsPropOptions : OptionStruct {
+  using OptionStruct::OptionStruct;
+  double lr = declare(option::lr(1e-2));
+  double alpha = declare(Option::real("alpha", 0.99, zero_to_one, "Decay of the averages"));
+  double eps = declare(option::eps(1e-8));
+  double momentum = declare(option::momentum());
+  bool centered =
+      declare(Option::flag("centered", false, "Divide by the standard deviation").structural());
+  double weight_decay = declare(option::weight_decay());
+};
+
 /// RMSprop (Tieleman and Hinton 2012), centered as in Graves 2013, arXiv:1308.0850.
 ///   v ← αv + (1−α)g²,   d = g/(√v + ε),   x ← x − lr·d
 /// Centering keeps a ← αa + (1−α)g, and divides by √(v − a²). Momentum steps along b ← μb + d.
 template <class T>
 struct RmsPropRule {
+  using Options = RmsPropOptions;
   static constexpr std::array state_names{"square_avg"};
   WeightDecay<T> decay;
   Average<T> average;
@@ -15,12 +27,12 @@ struct RmsPropRule {
   T largest = std::numeric_limits<T>::max();
 
   RmsPropRule() = default;
-  RmsPropRule(const Settings& s, const Step& step)
-      : decay(s, step),
-        average(s.real("alpha")),
+  RmsPropRule(const Options& options, const Step& step)
+      : decay(options.weight_decay, step),
+        average(options.alpha),
         lr(step.lr),
-        mu(s.real("momentum")),
-        eps(s.real("eps")) {}
+        mu(options.momentum),
+        eps(options.eps) {}
 
   KOKKOS_FUNCTION T normalized(T& x, T g, T& v) const {
     decay(x, g);
@@ -45,7 +57,7 @@ struct RmsPropRule {
 };
 
 template <class T>
-struct MomentumRule : RmsPropRule<T> {
+struct RmsPropMomentumRule : RmsPropRule<T> {
   static constexpr std::array state_names{"momentum_buffer", "square_avg"};
   using RmsPropRule<T>::RmsPropRule;
 
@@ -63,28 +75,25 @@ struct CenteredRule : RmsPropRule<T> {
 };
 
 template <class T>
-struct CenteredMomentumRule : MomentumRule<T> {
+struct CenteredMomentumRule : RmsPropMomentumRule<T> {
   static constexpr std::array state_names{"momentum_buffer", "square_avg", "grad_avg"};
-  using MomentumRule<T>::MomentumRule;
+  using RmsPropMomentumRule<T>::RmsPropMomentumRule;
 };
 
-const Variant& select(const Settings& s) {
-  if (s.real("momentum") > 0) {
-    return s.flag("centered") ? elementwise<CenteredMomentumRule>(s) : elementwise<MomentumRule>(s);
+const Variant& select_rmsprop(const Recipe& recipe) {
+  const auto& options = recipe.options<RmsPropOptions>();
+  if (options.momentum > 0) {
+    return options.centered ? elementwise<CenteredMomentumRule>(recipe)
+                            : elementwise<RmsPropMomentumRule>(recipe);
   }
-  return s.flag("centered") ? elementwise<CenteredRule>(s) : elementwise<RmsPropRule>(s);
+  return options.centered ? elementwise<CenteredRule>(recipe) : elementwise<RmsPropRule>(recipe);
 }
 
 }  // namespace
 
 Method rmsprop() {
-  return {"rmsprop",
-          "RMSprop. As `torch.optim.RMSprop`.",
-          {option::lr(1e-2), Option::real("alpha", 0.99, zero_to_one, "Decay of the averages"),
-           option::eps(1e-8), option::momentum(),
-           Option::flag("centered", false, "Divide by the standard deviation").structural(),
-           option::weight_decay()},
-          select};
+  return {"rmsprop", "RMSprop. As `torch.optim.RMSprop`.", table_of<RmsPropOptions>(),
+          select_rmsprop};
 }
 
 }  // namespace talweg::detail

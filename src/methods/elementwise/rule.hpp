@@ -1,14 +1,15 @@
 #pragma once
 
-// What an element-wise method's file is written with.
+// Everything that the file of an element-wise method needs.
 //
 // A rule is a class template over the scalar type, with
+//   - `Options`, the OptionStruct that declares the method's options;
 //   - `state_names`, a constexpr array;
-//   - a default constructor, and one from (Settings, Step) that works out the coefficients;
+//   - a default constructor, and one from (Options, Step) that works out the coefficients;
 //   - `operator()(x, g, state...)`, which updates one element without branching;
 //   - optionally `scalar_name` and `next_scalar`, to carry one number per parameter (NAdam);
 //   - optionally `direction(x, g, state...)`, which returns u, and `trust(‖x‖, ‖u‖)` (LARS).
-// `elementwise<Rule>()` fuses it with gradient filters and bounds into one pass over memory.
+// `elementwise<Rule>` fuses the rule with gradient filters and bounds into one pass over memory.
 
 #include <array>
 #include <cmath>
@@ -26,9 +27,9 @@ class WeightDecay {
  public:
   WeightDecay() = default;
 
-  WeightDecay(const Settings& settings, const Step& step, bool decoupled = false)
-      : l2_(static_cast<T>(Decay(settings, decoupled).l2)),
-        shrink_(static_cast<T>(1 - step.lr * Decay(settings, decoupled).shrinking)) {}
+  WeightDecay(double weight_decay, const Step& step, bool decoupled = false)
+      : l2_(static_cast<T>(Decay(weight_decay, decoupled).l2)),
+        shrink_(static_cast<T>(1 - step.lr * Decay(weight_decay, decoupled).shrinking)) {}
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T& g) const {
     g += l2_ * x;

@@ -3,10 +3,10 @@
 #include <tuple>
 #include <type_traits>
 
-#include "kernels/sum_each.hpp"
 #include "algebra/gradient_filter.hpp"
+#include "kernels/sum_each.hpp"
 #include "methods/norms.hpp"
-#include "methods/schedule.hpp"
+#include "methods/recipe.hpp"
 
 namespace talweg::detail {
 
@@ -27,7 +27,7 @@ inline constexpr bool has_trust = false;
 template <class Rule>
 inline constexpr bool has_trust<Rule, std::void_t<decltype(&Rule::trust)>> = true;
 
-/// Filter, rule and bounds, on one element.
+/// Applies the gradient filter, the rule and the bounds to one element.
 template <class T, class Rule>
 struct FusedUpdate {
   using Scalar = T;
@@ -49,7 +49,7 @@ struct FusedUpdate {
   }
 };
 
-/// For ‖x‖ and ‖u‖, where u is the update that the rule would make.
+/// Gives the terms of ‖x‖ and ‖u‖, where u is the update that the rule would make.
 template <class T, class Rule>
 struct FusedNorms {
   using Scalar = T;
@@ -89,9 +89,10 @@ class ElementwiseUpdater final : public Updater {
   void prepare([[maybe_unused]] const StepContext& context) override {
     if constexpr (has_trust<Rule>) {
       measures_.fill([&](auto& writer) {
-        for_parameters(context, writer, [&](std::int64_t owner, const Update& update, Progress, bool) {
-          norms_.counts(owner) ? writer.add({update}) : writer.skip();
-        });
+        for_parameters(context, writer,
+                       [&](std::int64_t owner, const Update& update, Progress, bool) {
+                         norms_.counts(owner) ? writer.add({update}) : writer.skip();
+                       });
       });
       sum_each(executor_, norms_label_, sweep_, measures_, norms_.local());
       norms_.combine(context.comm);
@@ -101,11 +102,11 @@ class ElementwiseUpdater final : public Updater {
   void apply(const StepContext& context) override {
     updates_.fill([&](auto& writer) {
       for_parameters(context, writer,
-                [&](std::int64_t owner, const Update& update, Progress next, bool is_new) {
-                  parameters_[owner]->progress = next;
-                  is_new || has_trust<Rule> ? writer.add(with_norms(update, owner))
-                                            : writer.repeat();
-                });
+                     [&](std::int64_t owner, const Update& update, Progress next, bool is_new) {
+                       parameters_[owner]->progress = next;
+                       is_new || has_trust<Rule> ? writer.add(with_norms(update, owner))
+                                                 : writer.repeat();
+                     });
     });
     for_each(executor_, update_label_, sweep_, updates_);
   }
@@ -117,8 +118,8 @@ class ElementwiseUpdater final : public Updater {
   }
 
   /// Calls `visit(owner, update, progress after it, whether the update differs from the last)` for
-  /// each active turn, and skips the others. Neighbours mostly share their coefficients, which
-  /// cost more to work out than a small tensor does to update.
+  /// each active parameter, and skips the others. Neighbouring parameters mostly share their
+  /// coefficients, which cost more to work out than a small tensor does to update.
   template <class Writer, class Visit>
   void for_parameters(const StepContext& context, Writer& writer, const Visit& visit) const {
     ParameterStep last;
@@ -133,11 +134,11 @@ class ElementwiseUpdater final : public Updater {
       const bool is_new = !same_coefficients(parameter, last);
       if (is_new) {
         last = parameter;
-        const Settings& settings = parameter.recipe->settings;
+        const auto& options = parameter.recipe->options<typename Rule::Options>();
         next = {parameter.progress.updates + 1, parameter.progress.scalar};
-        const auto t = static_cast<double>(next.step);
-        if constexpr (has_scalar<Rule>) next.scalar = Rule::next_scalar(settings, t, next.scalar);
-        update = {Rule(settings, {t, scheduled_lr(settings, context.step), next.scalar}),
+        const auto t = static_cast<double>(next.updates);
+        if constexpr (has_scalar<Rule>) next.scalar = Rule::next_scalar(options, t, next.scalar);
+        update = {Rule(options, {t, parameter.recipe->lr_after(context.step), next.scalar}),
                   {parameter, context.clip_factor},
                   static_cast<T>(parameter.lower),
                   static_cast<T>(parameter.upper)};
@@ -166,7 +167,7 @@ std::unique_ptr<Updater> make_elementwise_updater(const Executor& executor, cons
 /// The variant that runs a rule. It is static because GCC would otherwise merge the instances for
 /// two files' private rules of the same name.
 template <template <class> class Rule>
-static const Variant& elementwise(const Settings&) {
+static const Variant& elementwise(const Recipe&) {
   static const Variant variant = [] {
     using Model = Rule<double>;
     Variant made{{Model::state_names.begin(), Model::state_names.end()},

@@ -7,7 +7,6 @@
 #include "core/errors.hpp"
 #include "core/footprints.hpp"
 #include "core/launch.hpp"
-#include "core/settings.hpp"
 #include "kernels/arithmetic.hpp"
 #include "kernels/copy.hpp"
 #include "kernels/strided.hpp"
@@ -15,27 +14,13 @@
 namespace talweg {
 namespace detail {
 
-const OptionTable& cotangent_options() {
-  static const OptionTable table{
-      Option::choice("loss", {"normal", "bernoulli", "categorical"},
-                     "Predictions are means with loss (y − t)²/2σ², or logits of either kind")
-          .setup(),
-      Option::choice("estimator", {"sampled", "empirical", "probe", "exact"},
-                     "The gradient at a drawn target or at yours, a factor of H times random "
-                     "signs, or its columns")
-          .setup(),
-      Option::real("variance", 1, positive, "σ²").setup(),
-      Option::integer("samples", 1, {1, 1e6}, "The passes of `sampled` and `probe`").setup(),
-      Option::integer("pass", 0, {0, 1e9}, "Which pass this is").setup()};
-  return table;
-}
-
 namespace {
 
-enum class Loss { normal, bernoulli, categorical };
-enum class Estimator { sampled, empirical, probe, exact };
+using Loss = CotangentOptions::Loss;
+using Estimator = CotangentOptions::Estimator;
 
-/// One example. Its cotangents hold random numbers, or the targets, beforehand.
+/// Fills the cotangents of one example. Its cotangents hold random numbers, or the targets,
+/// beforehand.
 template <class T>
 struct FillRow {
   DevicePointer<T> cotangents, predictions;
@@ -116,7 +101,7 @@ int fill_cotangents(const Execution& execution, const Tensor& cotangents, const 
                     const Tensor& targets) {
   using namespace detail;
   const Executor executor(execution);
-  const Settings s({&cotangent_options()}, Assignments(options), "cotangents");
+  const auto wanted = read_options<CotangentOptions>(options, "cotangents");
   executor.check_reachable(predictions, "the array of predictions");
   executor.check_reachable(cotangents, "the array of cotangents");
   check_writable(cotangents, "the array of cotangents");
@@ -130,20 +115,20 @@ int fill_cotangents(const Execution& execution, const Tensor& cotangents, const 
     fail(ErrorCode::invalid_argument,
          "the cotangents overlap the predictions; give each its own memory");
 
-  const auto loss = static_cast<Loss>(s.integer("loss"));
-  const auto estimator = static_cast<Estimator>(s.integer("estimator"));
+  const Loss loss = wanted.loss;
+  const Estimator estimator = wanted.estimator;
   const bool draws = estimator == Estimator::sampled || estimator == Estimator::probe;
-  const std::int64_t passes = draws                           ? s.integer("samples")
+  const std::int64_t passes = draws                           ? wanted.samples
                               : estimator == Estimator::exact ? predictions.shape[1]
                                                               : 1;
-  if (s.integer("pass") >= passes)
-    fail(ErrorCode::invalid_option, "option \"pass\" is ", s.integer("pass"),
-         ", but there are only ", passes);
+  if (wanted.pass >= passes)
+    fail(ErrorCode::invalid_option, "option \"pass\" is ", wanted.pass, ", but there are only ",
+         passes);
   if (estimator == Estimator::empirical) copy_targets(executor, cotangents, targets, loss);
   if (draws) {
     const bool is_normal = loss == Loss::normal && estimator == Estimator::sampled;
     fill_random(
-        execution, cotangents, derive_seed(seed, concat("cotangents ", s.integer("pass"))),
+        execution, cotangents, derive_seed(seed, concat("cotangents ", wanted.pass)),
         is_normal ? "distribution=normal" : "distribution=uniform",
         Box{{first_example + predictions.shape[0], predictions.shape[1]}, {first_example, 0}});
   }
@@ -151,8 +136,8 @@ int fill_cotangents(const Execution& execution, const Tensor& cotangents, const 
     using T = decltype(zero);
     launch(executor, "talweg::kfac::cotangents", predictions.shape[0],
            FillRow<T>{elements_of<T>(cotangents), elements_of<T>(predictions), Strided(cotangents),
-                      Strided(predictions), loss, estimator, s.real("variance"),
-                      draws ? 1 / std::sqrt(s.real("samples")) : 1, s.integer("pass")});
+                      Strided(predictions), loss, estimator, wanted.variance,
+                      draws ? 1 / std::sqrt(wanted.samples) : 1, wanted.pass});
   });
   return static_cast<int>(passes);
 }

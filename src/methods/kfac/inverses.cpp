@@ -22,7 +22,7 @@ struct Inverses {
 };
 
 bool has_spectra(const LayerState& layer, const Damping& damping) {
-  return layer.terms == 2 || damping.form == Damping::Form::exact;
+  return layer.terms == 2 || damping.form == DampingForm::exact;
 }
 
 /// (A + π√γ·I) ⊗ (G + √γ/π·I), with π² the ratio of their mean diagonals. Where one factor is a
@@ -33,8 +33,8 @@ std::array<Damped<T>, 2> split_damping(Worker& worker, const LayerState& layer,
                                        const Damping& damping) {
   const auto [a, g] = layer.term_in<T>(factors, term);
   const double root = std::sqrt(damping.gamma);
-  if (damping.form == Damping::Form::exact) return {{{a, 1 / repeats}, {g}}};
-  if (damping.form == Damping::Form::even && layer.form != LayerState::Form::full)
+  if (damping.form == DampingForm::exact) return {{{a, 1 / repeats}, {g}}};
+  if (damping.form == DampingForm::even && layer.form != LayerState::Form::full)
     return {{{a, 1 / repeats, root}, {g, 1, root}}};
   const double a_size = mean_diagonal(worker, a) / repeats;
   const double g_size = mean_diagonal(worker, g);

@@ -3,18 +3,17 @@
 // One layer's block of the curvature, raised to a power, on the rank that owns it.
 
 #include "methods/kfac/layer.hpp"
+#include "methods/kfac/options.hpp"
 
 namespace talweg::detail {
 
 struct Damping {
-  enum class Form { pi, even, exact };
-
-  Form form;
+  DampingForm form;
   double gamma;
   double power;
 };
 
-/// Fills `inverses` from `factors`, which are the sums over all ranks. False if that failed.
+/// Fills `inverses` from `factors`, which are the sums over all ranks. Returns false if that fails.
 template <class T>
 bool invert_block(Worker& worker, const LayerState& layer,
                   const std::array<LayerState::Term, 2>& averages, const Tensor& factors,

@@ -8,23 +8,23 @@ namespace {
 using Kind = LayerState::Kind;
 using Form = LayerState::Form;
 
-Kind kind_of(const Settings& settings, const Shape& weight) {
-  const auto named = static_cast<Kind>(settings.integer("kind"));
+Kind kind_of(const LayerOptions& options, const Shape& weight) {
+  const auto named = options.kind;
   const Kind usual = weight.rank() == 2   ? Kind::dense
                      : weight.rank() == 4 ? Kind::conv2d
                                           : Kind::scale_shift;
   const bool is_usual = weight.rank() == 1 || weight.rank() == 2 || weight.rank() == 4;
-  if (named == Kind::generic || (is_usual && (settings.choice("kind") == "auto" || named == usual)))
+  if (named == Kind::generic || (is_usual && (named == Kind::by_rank || named == usual)))
     return named == Kind::generic ? named : usual;
   fail(ErrorCode::invalid_argument, "its weight is ", weight,
        ", but that of a dense layer is (out, in), of a conv2d (out, in, height, width), and of a "
        "scale_shift (channels); for any other, say kind=generic");
 }
 
-Form form_of(const Settings& settings, Kind kind) {
+Form form_of(const LayerOptions& options, Kind kind) {
   const bool has_factors = kind == Kind::dense || kind == Kind::conv2d;
-  if (settings.choice("curvature") == "auto") return has_factors ? Form::kronecker : Form::diagonal;
-  const auto form = static_cast<Form>(settings.integer("curvature"));
+  if (options.curvature == Form::by_kind) return has_factors ? Form::kronecker : Form::diagonal;
+  const auto form = options.curvature;
   if (form == Form::kronecker && !has_factors)
     fail(ErrorCode::invalid_option,
          "only a dense or conv2d layer has Kronecker factors; say curvature=diagonal or full");
@@ -33,36 +33,13 @@ Form form_of(const Settings& settings, Kind kind) {
 
 }  // namespace
 
-const OptionTable& layer_options() {
-  const auto geometry = [](std::string_view name, double least, std::string_view meaning) {
-    return Option::integer(name, least, {least, 1e6}, meaning).structural();
-  };
-  static const OptionTable table{
-      Option::choice("kind", {"auto", "dense", "conv2d", "scale_shift", "generic"},
-                     "What the layer computes; `auto` goes by the weight's rank")
-          .structural(),
-      Option::choice("curvature", {"auto", "kronecker", "diagonal", "full"},
-                     "Its block; `auto` is `kronecker` where there is one, and else `diagonal`")
-          .structural(),
-      Option::integer("terms", 1, {1, 2}, "Terms of the loss that each have their own factors")
-          .structural(),
-      geometry("bias_locations", 0,
-               "The bias is added at only so many leading locations; 0 means all"),
-      geometry("stride_h", 1, "A convolution's step down"),
-      geometry("stride_w", 1, "Its step across"),
-      geometry("padding_h", 0, "Its zeros above the image"),
-      geometry("padding_w", 0, "Its zeros left of the image"),
-      geometry("dilation_h", 1, "The distance between its kernel's rows"),
-      geometry("dilation_w", 1, "The distance between its kernel's columns")};
-  return table;
-}
-
-LayerState::LayerState(const Executor& executor, const Options& options, const Tensor& weight,
+LayerState::LayerState(const Executor& executor, const Options& given, const Tensor& weight,
                        const Tensor& bias)
-    : settings({&layer_options()}, Assignments(options), "a layer"),
-      kind(kind_of(settings, weight.shape)),
-      form(form_of(settings, kind)),
-      terms(static_cast<int>(settings.integer("terms"))),
+    : settings({&table_of<LayerOptions>()}, Assignments(given), "a layer"),
+      options(&settings),
+      kind(kind_of(options, weight.shape)),
+      form(form_of(options, kind)),
+      terms(static_cast<int>(options.terms)),
       type(weight.type),
       weight_shape(weight.shape),
       has_bias(bias),

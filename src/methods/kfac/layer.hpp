@@ -7,26 +7,58 @@
 
 namespace talweg::detail {
 
+/// The options of Optimizer::add_layer.
+struct LayerOptions : OptionStruct {
+  enum class Kind { by_rank, dense, conv2d, scale_shift, generic };
+  enum class Form { by_kind, kronecker, diagonal, full };
+
+  static Option geometry(std::string_view name, double least, std::string_view meaning) {
+    return Option::integer(name, least, {least, 1e6}, meaning).structural();
+  }
+
+  using OptionStruct::OptionStruct;
+  Kind kind = declare(Option::choice("kind", {"auto", "dense", "conv2d", "scale_shift", "generic"},
+                                     "What the layer computes; `auto` goes by the weight's rank")
+                          .structural());
+  Form curvature = declare(
+      Option::choice("curvature", {"auto", "kronecker", "diagonal", "full"},
+                     "Its block; `auto` is `kronecker` where there is one, and else `diagonal`")
+          .structural());
+  std::int64_t terms = declare(
+      Option::integer("terms", 1, {1, 2}, "Terms of the loss that each have their own factors")
+          .structural());
+  std::int64_t bias_locations = declare(geometry(
+      "bias_locations", 0, "The bias is added at only so many leading locations; 0 means all"));
+  std::int64_t stride_h = declare(geometry("stride_h", 1, "A convolution's step down"));
+  std::int64_t stride_w = declare(geometry("stride_w", 1, "Its step across"));
+  std::int64_t padding_h = declare(geometry("padding_h", 0, "Its zeros above the image"));
+  std::int64_t padding_w = declare(geometry("padding_w", 0, "Its zeros left of the image"));
+  std::int64_t dilation_h =
+      declare(geometry("dilation_h", 1, "The distance between its kernel's rows"));
+  std::int64_t dilation_w =
+      declare(geometry("dilation_w", 1, "The distance between its kernel's columns"));
+};
+
 /// What a layer is, and what K-FAC keeps of it. Its parameters are seen as one matrix, with a row
 /// for each output and the bias as the last column.
 struct LayerState {
-  enum class Kind { dense = 1, conv2d, scale_shift, generic };
-  enum class Form { kronecker = 1, diagonal, full };
+  using Kind = LayerOptions::Kind;
+  using Form = LayerOptions::Form;
 
   /// One term of the loss, which is a mean over examples of its own.
   struct Term {
-    double weight = 0;   ///< that the moving averages have gathered
+    double weight = 0;   ///< the total weight of the terms in the moving averages
     double repeats = 1;  ///< the average number of locations at which an example uses the layer
   };
 
   /// What this rank has recorded of a term for the coming step.
   struct Recorded {
     std::int64_t calls = 0, examples = 0, locations = 0;
-    bool has_inputs = false, has_cotangents = false;  ///< those sums have been begun
+    bool has_inputs = false, has_cotangents = false;  ///< whether those sums hold anything yet
   };
 
   /// Throws unless the parameters fit the options. `bias` may be no tensor.
-  LayerState(const Executor& executor, const Options& options, const Tensor& weight,
+  LayerState(const Executor& executor, const Options& given, const Tensor& weight,
              const Tensor& bias);
 
   /// Of the two Kronecker factors. A full block is one whose output factor is the number 1.
@@ -34,13 +66,15 @@ struct LayerState {
   std::int64_t output_side() const { return form == Form::full ? 1 : rows; }
   std::int64_t size() const { return rows * columns; }
 
-  /// A term's elements: the input factor and then the output factor, or a diagonal.
+  /// How many elements a term's factors have: the input factor and then the output factor, or a
+  /// diagonal.
   std::int64_t term_size() const;
 
-  /// The input side's matrix, the output side's, and then two rows of values for each.
+  /// How many elements `inverses` has: the input side's matrix, the output side's, and then two
+  /// rows of values for each side.
   std::int64_t inverse_size() const;
 
-  /// A term's factors in `factors` or `sums`. A diagonal is in the first.
+  /// A term's factors in `factors` or `sums`. A diagonal is returned as the first matrix.
   template <class T>
   std::array<Matrices<T>, 2> term_in(const Tensor& array, int term) const {
     T* data = static_cast<T*>(array.data) + term * term_size();
@@ -50,6 +84,7 @@ struct LayerState {
   }
 
   Settings settings;
+  LayerOptions options;
   Kind kind;
   Form form;
   int terms;
@@ -61,17 +96,15 @@ struct LayerState {
   std::array<ParameterStep*, 2> parameters{};
 
   Tensor factors;   ///< this rank's share of the moving averages, which add up over the ranks
-  Tensor inverses;  ///< on the owner
+  Tensor inverses;  ///< empty except on the rank `owner`
   int owner = 0;
   std::array<Term, 2> averages{};
   bool has_inverses = false;
-  /// It has none yet, or had no gradient when they were last due.
+  /// Whether the layer has no statistics or inverses yet, or had no gradient when they were due.
   bool statistics_overdue = true, inverses_overdue = true;
 
   Tensor sums;  ///< of what has been recorded, laid out as `factors`
   std::array<Recorded, 2> recorded{};
 };
-
-const OptionTable& layer_options();
 
 }  // namespace talweg::detail

@@ -45,24 +45,24 @@ void clear(Worker& worker, Numbers numbers) {
       worker, numbers, KOKKOS_LAMBDA(Index b, Index, Index) { numbers(b) = 0; });
 }
 
-Needs small_work(const Curvature& curvature) {
+Needs small_work(const KfacSolver& solver) {
   std::int64_t longest = 0;
-  for (const auto& [name, layer] : curvature.layers) longest = std::max(longest, layer.term_size());
-  return {small_needs(1, longest), 0, length(curvature.layers)};
+  for (const auto& [name, layer] : solver.by_name) longest = std::max(longest, layer.term_size());
+  return {small_needs(1, longest), 0, length(solver.by_name)};
 }
 
 }  // namespace
 
-Preconditioner::Preconditioner(const Executor& executor, const Batch& batch)
+Preconditioner::Preconditioner(const Executor& executor, const Batch& batch, KfacSolver& solver)
     : executor_(executor),
       comm_(*batch.comm),
-      curvature_(*batch.curvature),
+      solver_(solver),
       type_(batch.type),
       gpu_aware_(batch.gpu_aware),
       shares_(comm_.size() + 1),
       worker_(executor, Worker::Mode::launching, batch.portable, "talweg::kfac::average",
-              {small_work(*batch.curvature)}) {
-  for (auto& [name, layer] : batch.curvature->layers) slots_.push_back({&name, &layer});
+              {small_work(solver)}) {
+  for (auto& [name, layer] : solver.by_name) slots_.push_back({&name, &layer});
   std::stable_sort(slots_.begin(), slots_.end(),
                    [](const Slot& a, const Slot& b) { return a.layer->owner < b.layer->owner; });
   std::vector<BlockScheduler::Job> jobs;
@@ -99,7 +99,7 @@ bool Preconditioner::absorb(const StepContext& context, double decay) {
   for (Slot& slot : slots_) {
     slot.absorbed = slot.refreshing = false;
     slot.averages = slot.layer->averages;
-    slot.statistics_due = curvature_.is_due(*slot.layer, *context.settings);
+    slot.statistics_due = solver_.is_due(*slot.layer, context.recipe->options<KfacOptions>());
     slot.inverses_due = slot.layer->inverses_overdue;
     is_wanted = is_wanted || (slot.statistics_due && slot.is_active());
     for (const LayerState::Recorded& recorded : slot.layer->recorded) {
@@ -139,7 +139,7 @@ bool Preconditioner::absorb(const StepContext& context, double decay) {
       std::find_if(found, found + checks.count, [](double x) { return x != 0; }) - found;
   const std::int64_t first = comm_.all_reduced(own, Reduce::min);
   if (first == checks.count) return true;
-  if (context.settings->choice("nonfinite") == "skip") return false;
+  if (context.recipe->optimizer.nonfinite == NonFinite::skip) return false;
   refuse_step(
       ErrorCode::nonfinite_gradient, context.step,
       concat("the statistics of layer ", quote(*slots_[first].name), " hold NaN or Inf on rank ",

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "methods/kfac/curvature.hpp"
 #include "methods/kfac/inverses.hpp"
+#include "methods/kfac/solver.hpp"
 
 namespace talweg::detail {
 
@@ -9,27 +9,30 @@ namespace talweg::detail {
 /// write only scratch.
 class Preconditioner {
  public:
-  Preconditioner(const Executor& executor, const Batch& batch);
+  Preconditioner(const Executor& executor, const Batch& batch, KfacSolver& solver);
 
-  /// Vectors have the layers end to end, by owner.
+  /// The length of a vector. It holds the layers end to end, in the order of their owners.
   std::int64_t size() const { return shares_.back(); }
 
-  /// Where a layer's weight or bias starts in one.
+  /// Where a layer's weight or bias starts in a vector.
   std::int64_t offset_of(const ParameterStep* parameter) const { return offsets_.at(parameter); }
 
-  /// Averages in what has been recorded. False if that is not finite and the step is to be skipped.
+  /// Averages in what has been recorded. Returns false if it is not finite, and the step is to be
+  /// skipped.
   bool absorb(const StepContext& context, double decay);
 
   /// v ← the blocks' powers times g. Returns how many layers' inverses were computed and failed.
   std::array<std::int64_t, 2> apply(const StepContext& context, const Damping& damping,
                                     bool refreshes, void* g, void* v);
 
-  /// The name of a layer whose inverse has failed in that call. There must be one.
+  /// The name of a layer whose inverse has failed in the last `apply`. There must be one.
   const std::string& first_failed() const;
 
+  /// Makes the new statistics and inverses the layers' own.
   void commit();
 
  private:
+  /// A layer's part in the present step.
   struct Slot {
     const std::string* name;
     LayerState* layer;
@@ -50,7 +53,7 @@ class Preconditioner {
 
   const Executor& executor_;
   const Comm& comm_;
-  const Curvature& curvature_;
+  const KfacSolver& solver_;
   ScalarType type_;
   bool gpu_aware_;
   std::vector<Slot> slots_;

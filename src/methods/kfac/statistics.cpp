@@ -6,7 +6,7 @@
 #include "dense/basics.hpp"
 #include "dense/loops.hpp"
 #include "kernels/strided.hpp"
-#include "methods/kfac/curvature.hpp"
+#include "methods/kfac/solver.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -60,10 +60,10 @@ void gather_rows(Worker& worker, Matrices<T> rows, const Examples from, Index fi
 template <class T>
 void gather_patches(Worker& worker, Matrices<T> rows, const LayerState& layer, const Tensor& image,
                     const Shape& output, Index first) {
-  const Settings& s = layer.settings;
-  const Index stride[2] = {s.integer("stride_h"), s.integer("stride_w")};
-  const Index padding[2] = {s.integer("padding_h"), s.integer("padding_w")};
-  const Index dilation[2] = {s.integer("dilation_h"), s.integer("dilation_w")};
+  const LayerOptions& options = layer.options;
+  const Index stride[2] = {options.stride_h, options.stride_w};
+  const Index padding[2] = {options.padding_h, options.padding_w};
+  const Index dilation[2] = {options.dilation_h, options.dilation_w};
   const Index kernel_width = layer.weight_shape[3];
   const Index taps = layer.weight_shape[2] * kernel_width;
   const Index width = output[3];
@@ -147,7 +147,7 @@ void add_examples(Worker& worker, LayerState& layer, const Tensor& inputs, const
       gather_rows(worker, x, Examples(inputs, axis), first, inputs.shape[axis]);
     }
     if (layer.has_bias && !by_channel)
-      set_bias_inputs(worker, x, locations, layer.settings.integer("bias_locations"));
+      set_bias_inputs(worker, x, locations, layer.options.bias_locations);
   }
   if (pass.number == 0) {
     recorded.examples += n;
@@ -186,12 +186,11 @@ bool convolution_fits(const LayerState& layer, const Shape& image, const Shape& 
       output[1] != layer.rows)
     return false;
   for (const int axis : {2, 3}) {
-    const auto option = [&](std::string_view h, std::string_view w) {
-      return layer.settings.integer(axis == 2 ? h : w);
-    };
-    const Index stride = option("stride_h", "stride_w");
-    const Index padding = option("padding_h", "padding_w");
-    const Index reach = (layer.weight_shape[axis] - 1) * option("dilation_h", "dilation_w") + 1;
+    const LayerOptions& options = layer.options;
+    const Index stride = axis == 2 ? options.stride_h : options.stride_w;
+    const Index padding = axis == 2 ? options.padding_h : options.padding_w;
+    const Index dilation = axis == 2 ? options.dilation_h : options.dilation_w;
+    const Index reach = (layer.weight_shape[axis] - 1) * dilation + 1;
     // There may be one more zero after the image than before it, as with "same" padding.
     const Index room = image[axis] + 2 * padding - reach;
     const auto outputs = [&](Index length) { return length < 0 ? 0 : length / stride + 1; };
@@ -238,9 +237,10 @@ void check_examples(const Executor& executor, const LayerState& layer, const Ten
 
 }  // namespace
 
-void record_statistics(const Executor& executor, bool portable, Curvature& curvature,
-                       LayerState& layer, const Tensor& inputs, const Tensor& cotangents,
-                       Pass pass) {
+void KfacSolver::record(const Executor& executor, const Recipe& recipe, const std::string& name,
+                        const Tensor& inputs, const Tensor& cotangents, Pass pass) {
+  LayerState& layer = by_name.at(name);
+  if (!is_due(layer, recipe.options<KfacOptions>())) return;
   const Phase phase(Phase::record);
   check_examples(executor, layer, inputs, cotangents, pass);
   Tensor dy = cotangents;
@@ -262,18 +262,17 @@ void record_statistics(const Executor& executor, bool portable, Curvature& curva
       (outputs.location_count * width + (has_gradients ? layer.size() : 0)) * size_of(layer.type);
   const Index chunk = std::clamp<Index>(chunk_bytes / std::max<Index>(each_example, 1), 1,
                                         std::clamp<Index>(n, 1, longest_batch));
-  if (const Index bytes = chunk * each_example + 1024; bytes > curvature.recorder_bytes) {
+  if (const Index bytes = chunk * each_example + 1024; bytes > recorder_bytes_) {
     executor.fence();
-    curvature.recorder_bytes = 0;
-    curvature.recorder.emplace(executor, Worker::Mode::launching, portable, "talweg::kfac::record",
-                               std::vector<Needs>{{bytes}});
-    curvature.recorder_bytes = bytes;
+    recorder_bytes_ = 0;
+    recorder_.emplace(executor, Worker::Mode::launching, recipe.optimizer.wants_portable_algebra(),
+                      "talweg::kfac::record", std::vector<Needs>{{bytes}});
+    recorder_bytes_ = bytes;
   }
   ++layer.recorded[pass.term].calls;
   for (Index first = 0; first < n && dy.size() > 0; first += chunk) {
     const auto add = layer.type == ScalarType::float32 ? add_examples<float> : add_examples<double>;
-    add(*curvature.recorder, layer, inputs, cotangents, outputs, pass, first,
-        std::min(chunk, n - first));
+    add(*recorder_, layer, inputs, cotangents, outputs, pass, first, std::min(chunk, n - first));
   }
 }
 

@@ -1,58 +1,75 @@
 #pragma once
 
-#include "algebra/sizes.hpp"
+#include "algebra/curvature_model.hpp"
 
 namespace talweg::detail {
 
+/// The numbers that go with L-BFGS's pairs (s, y). The pairs lie in a ring of slots.
+struct LbfgsHistory {
+  std::int64_t pairs = 0;      ///< they are in the slots just before `next_slot`
+  std::int64_t next_slot = 0;  ///< the line search's scratch, where the next pair will be
+  double scale = 1;            ///< sᵀy/yᵀH₀y of the newest pair
+
+  std::vector<double> s_dot_y;  ///< sᵢᵀyⱼ at i·slots + j, where pair i is not newer than pair j
+  std::vector<double> s_dot_gradient;  ///< by slot, with the gradient where it is not held
+
+  std::int64_t slots() const { return length(s_dot_gradient); }
+  void declare(StateRecord& record);
+};
+
 /// The two-loop recursion (Nocedal 1980). Stored products sᵢᵀyⱼ stand in for the inner products of
-/// each loop, so that a loop is one pass for its dot products, one allreduce, and one pass to
-/// combine.
-class TwoLoop {
+/// each loop. So a loop is one pass for its dot products, one allreduce, and one pass to combine.
+///
+/// The caller's preconditioner takes the place of H₀. It multiplies work, into direction.
+class TwoLoop final : public CurvatureModel {
  public:
-  /// direction ← H₀·work.
-  using Precondition = std::function<void()>;
+  TwoLoop(SearchWorkspace& workspace, LbfgsHistory& history);
 
-  /// `precondition` may be empty, now or later.
-  TwoLoop(SearchVectors& vectors, const Sizes& sizes, Search& search,
-          const Precondition& precondition, std::int64_t history);
+  bool has_curvature() const override { return history_.pairs > 0; }
+  void forget_curvature() override { history_.pairs = 0; }
+  std::int64_t spare_slot() const override { return history_.next_slot; }
+  void free_spare_slot() override {
+    history_.pairs = std::min(history_.pairs, history_.slots() - 1);
+  }
+  bool allows_fused_accept() const override { return has_plain_metric(); }
 
-  /// Whether H₀ is a multiple of I. SearchPass::accept_and_free then saves a pass.
-  bool is_plain() const { return !precondition_ && sizes_.is_uniform() && !search_.is_relative; }
-
-  /// At a point that has just been accepted: measures its gradient, and prepares find(). If a step
-  /// led there, its pair in the search's next slot joins the history, provided that the curvature
-  /// is safe; this returns whether it has. `is_freed` says that SearchPass::free_part has run.
-  bool arrive(bool has_pair, bool is_freed);
-
-  /// Prepares find() once more at the same point, after H₀ or the history has changed.
-  void reconsider();
-
-  /// direction ← −H·work, confined to the box. Returns its slope.
-  double find();
+  Request begin_arrival() override;
+  bool arrive(bool has_step, bool is_freed) override;
+  void reconsider() override;
+  Request begin_direction() override;
+  Request continue_direction(double) override;
 
  private:
-  /// yᵀH₀y of a slot. It overwrites work and direction.
-  double scaled_square(std::int64_t slot);
+  /// Whether H₀ is a multiple of I, which saves passes.
+  bool has_plain_metric() const {
+    return !workspace_.is_preconditioned && workspace_.sizes.is_uniform() &&
+           !workspace_.state.is_relative;
+  }
 
-  /// Of the pair that is `age` older than the newest.
+  /// The slot of the pair that is `age` older than the newest.
   std::int64_t slot(std::int64_t age) const {
-    const std::int64_t behind = search_.next_slot - 1 - age;
-    return behind < 0 ? behind + history_ : behind;
+    const std::int64_t behind = history_.next_slot - 1 - age;
+    return behind < 0 ? behind + history_.slots() : behind;
+  }
+
+  double& s_dot_y(std::int64_t older, std::int64_t newer) {
+    return history_.s_dot_y[older * history_.slots() + newer];
   }
 
   /// Calls `visit(slot)` for the pairs with ages in [from, to), in loops that vectorise.
   template <class Visit>
   void for_slots(std::int64_t from, std::int64_t to, Visit visit) const;
 
-  SearchVectors& vectors_;
-  const Sizes& sizes_;
-  Search& search_;
-  const Precondition& precondition_;
-  std::int64_t history_;
-  std::vector<MultiVector::Pair> pairs_;
-  std::vector<MultiVector::Term> terms_;
-  std::vector<double> along_s_;         ///< sᵀwork, by slot
-  std::vector<double> alphas_, betas_;  ///< by slot; times sᵀy until a loop has reached them
+  double y_dot_scaled_y(std::int64_t slot);
+  void first_loop();
+  void queue_second_loop_dots();
+  void second_loop();
+
+  SearchWorkspace& workspace_;
+  Vectors& vectors_;
+  SearchKernels& kernels_;
+  LbfgsHistory& history_;
+  std::vector<double> alphas_, betas_;  ///< by slot; each is times sᵀy until its loop reaches it
 };
 
 }  // namespace talweg::detail

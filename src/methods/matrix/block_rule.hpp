@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "dense/roots.hpp"
-#include "methods/blocks.hpp"
+#include "methods/recipe.hpp"
 
 namespace talweg::detail {
 
@@ -22,8 +22,8 @@ struct BlockBatch {
   const BlockForm& form;
   Matrices<T> work;  ///< each as one row: the gradient, which a rule replaces by the direction
   T* state;
-  Outcome* outcomes;  ///< scratch on the host, one for each block
-  OutcomeCounts* outcome_counts;     ///< likewise
+  Outcome* outcomes;              ///< scratch on the host, one for each block
+  OutcomeCounts* outcome_counts;  ///< likewise
 
   /// Empty for BlockForm::none.
   Matrices<T> array(int index) const {
@@ -60,21 +60,23 @@ class BlockRule {
   virtual ~BlockRule() = default;
 
   /// For update `t`, which is 1 at the first. It must not depend on `lr` or `weight_decay`.
-  virtual void configure(const Settings& settings, std::int64_t t) = 0;
+  virtual void configure(const Recipe& recipe, std::int64_t t) = 0;
 
   virtual const RootRefresh& refresh() const = 0;
   virtual void run(Worker& worker, const BlockBatch<float>& blocks) const = 0;
   virtual void run(Worker& worker, const BlockBatch<double>& blocks) const = 0;
 };
 
-/// A BlockRule from a class with a constructor from (Settings, t), a `refresh`, and a function
-/// `find_direction(worker, blocks, rule)` beside it.
+/// A BlockRule from a class with an `Options` type, a constructor from (Options, t), a `refresh`,
+/// and a function `find_direction(worker, blocks, rule)` beside it.
 template <class Rule>
 class BlockRuleOf final : public BlockRule {
  public:
   static std::unique_ptr<BlockRule> make() { return std::make_unique<BlockRuleOf>(); }
 
-  void configure(const Settings& settings, std::int64_t t) override { rule_.emplace(settings, t); }
+  void configure(const Recipe& recipe, std::int64_t t) override {
+    rule_.emplace(recipe.options<typename Rule::Options>(), t);
+  }
   const RootRefresh& refresh() const override { return rule_->refresh; }
 
   void run(Worker& worker, const BlockBatch<float>& blocks) const override {

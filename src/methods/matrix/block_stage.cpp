@@ -26,8 +26,8 @@ void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrice
     own = worker.take<P>(work);
   }
   assign(worker, own, work);
-  rule.run(worker,
-           BlockBatch<P>{*first.form, own, static_cast<P*>(first.state.get()), outcomes, outcome_counts});
+  rule.run(worker, BlockBatch<P>{*first.form, own, static_cast<P*>(first.state.get()), outcomes,
+                                 outcome_counts});
   assign(worker, work, own);
 }
 
@@ -36,7 +36,7 @@ void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrice
 /// All blocks of a Batch, with equal forms together. Every rank finds the same order.
 struct BlockStage::Layout {
   std::vector<Own> all;
-  std::vector<BlockExchange::Block> travellers;
+  std::vector<BlockExchange::Block> exchanged;
   std::vector<std::vector<Holder>> holders;
   std::vector<const Block*> own;
 
@@ -55,7 +55,7 @@ struct BlockStage::Layout {
     std::stable_sort(all.begin(), all.end(),
                      [](const Own& a, const Own& b) { return a.kind < b.kind; });
     for (const Own& one : all) {
-      travellers.push_back({one.parameter, one.block->region, one.block->owner});
+      exchanged.push_back({one.parameter, one.block->region, one.block->owner});
       if (one.block->belongs_to(batch.comm->rank())) own.push_back(one.block);
     }
   }
@@ -80,9 +80,9 @@ BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRu
     : executor_(executor),
       type_(batch.type),
       parameters_(batch.parameters),
-      parameters_(batch.blocked),
+      blocked_(batch.blocked),
       rule_of_(parameters_.size()),
-      exchange_(executor, *batch.comm, type_, layout.travellers, layout.holders, batch.gpu_aware),
+      exchange_(executor, *batch.comm, type_, layout.exchanged, layout.holders, batch.gpu_aware),
       own_(find_own(layout, exchange_, batch.comm->rank())),
       pack_gradients_(make_gradient_packer(executor, batch, exchange_)),
       scheduler_(executor, batch.portable, kernel_label(batch, "blocks"), jobs_of(layout.own)),
@@ -90,14 +90,14 @@ BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRu
       outcomes_(own_.size()),
       outcome_counts_(own_.size()),
       totals_(parameters_.size()) {
-  for (BlockedParameter& parameter : parameters_) {
+  for (BlockedParameter& parameter : blocked_) {
     parameter.holders = {};
     rules_.push_back(make_rule());
   }
 }
 
-std::int64_t BlockStage::scratch_bytes(const Executor& executor,
-                                       const std::vector<const Block*>& blocks) {
+std::int64_t block_scratch_bytes(const Executor& executor,
+                                 const std::vector<const Block*>& blocks) {
   std::int64_t copies = 0;
   std::int64_t background = 0;
   for (const Block* block : blocks) {
@@ -120,13 +120,13 @@ void BlockStage::check(const StepContext& context) const {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const std::int64_t failures = parameters_[i]->progress.failures;
     if (failures == 0 || !parameters_[i]->active) continue;
-    if (failures <= parameters_[i]->recipe->settings.integer("max_root_failures")) continue;
-    refuse_step(ErrorCode::factorization_failed, context.step,
-                concat("a root of ", quote(parameters_[i].name), " has failed in each of the last ",
-                       failures,
-                       " refreshes, in double too; its factor has probably overflowed. Resume from "
-                       "a checkpoint with clipped gradients or a larger epsilon, or raise "
-                       "max_root_failures to go on with the old roots"));
+    if (failures <= parameters_[i]->recipe->shared.max_root_failures) continue;
+    refuse_step(
+        ErrorCode::factorization_failed, context.step,
+        concat("a root of ", quote(blocked_[i].name), " has failed in each of the last ", failures,
+               " refreshes, in double too; its factor has probably overflowed. Resume from "
+               "a checkpoint with clipped gradients or a larger epsilon, or raise "
+               "max_root_failures to go on with the old roots"));
   }
 }
 
@@ -140,14 +140,14 @@ void BlockStage::choose_rules() {
     if (last == nullptr || last->progress.updates != parameter.progress.updates ||
         last->recipe->direction_hash != parameter.recipe->direction_hash) {
       rule = rules_[i].get();
-      rule->configure(parameter.recipe->settings, parameter.progress.updates + 1);
+      rule->configure(*parameter.recipe, parameter.progress.updates + 1);
       last = &parameter;
     }
     rule_of_[i] = rule;
   }
 }
 
-const RootRefresh* BlockStage::renewal_of(const Own& own) const {
+const RootRefresh* BlockStage::refresh_of(const Own& own) const {
   const BlockRule* rule = rule_of_[own.parameter];
   return rule == nullptr || own.block->form->factors.empty() ? nullptr : &rule->refresh();
 }
@@ -181,7 +181,7 @@ void BlockStage::run(const StepContext& context) {
   exchange_.collect();
   bool heavy = false;
   for (std::int64_t i = 0; i < length(own_); ++i) {
-    const RootRefresh* refresh = renewal_of(own_[i]);
+    const RootRefresh* refresh = refresh_of(own_[i]);
     if (refresh == nullptr) continue;
     heavy = heavy || refresh->at_once;
     if (refresh->arriving != RootRefresh::no_slot) background_.deliver(i, refresh->arriving);
@@ -192,7 +192,7 @@ void BlockStage::run(const StepContext& context) {
         work(worker, first, count);
       });
   for (std::int64_t i = 0; i < length(own_); ++i) {
-    const RootRefresh* refresh = renewal_of(own_[i]);
+    const RootRefresh* refresh = refresh_of(own_[i]);
     if (refresh != nullptr && refresh->starting != RootRefresh::no_slot)
       background_.start(i, refresh->starting, refresh->request_for(*own_[i].block->form));
   }
@@ -201,21 +201,21 @@ void BlockStage::run(const StepContext& context) {
 }
 
 void BlockStage::count_outcomes(const StepContext& context) {
-  const auto renews = [](const BlockRule* rule) {
+  const auto refreshes = [](const BlockRule* rule) {
     return rule != nullptr && rule->refresh().takes_effect();
   };
-  if (std::none_of(rule_of_.begin(), rule_of_.end(), renews)) return;
+  if (std::none_of(rule_of_.begin(), rule_of_.end(), refreshes)) return;
   std::fill(totals_.begin(), totals_.end(), OutcomeCounts());
   for (std::size_t i = 0; i < own_.size(); ++i) {
-    OutcomeCounts tally = std::exchange(outcome_counts_[i], {});
+    OutcomeCounts own = std::exchange(outcome_counts_[i], {});
     if (own_[i].block->owner == every_rank && context.comm.rank() > 0)
-      tally = {{0, 0, tally[Outcome::failed]}};
-    for (int k = 0; k < 3; ++k) totals_[own_[i].parameter].counts[k] += tally.counts[k];
+      own = {{0, 0, own[Outcome::failed]}};
+    for (int k = 0; k < 3; ++k) totals_[own_[i].parameter].counts[k] += own.counts[k];
   }
   context.comm.all_reduce(totals_.data(), totals_.data(), 3 * length(totals_), ScalarType::int64,
                           Reduce::sum);
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    if (!renews(rule_of_[i])) continue;
+    if (!refreshes(rule_of_[i])) continue;
     std::int64_t& failures = parameters_[i]->progress.failures;
     failures = totals_[i][Outcome::failed] > 0 ? failures + 1 : 0;
     context.report.roots_computed += totals_[i][Outcome::computed];

@@ -26,10 +26,6 @@ class BlockStage {
   /// {values, direction, state...} of every piece, or {values, direction, gradient, state...}.
   Sweep direction_sweep(const Batch& batch, bool with_gradient) const;
 
-  /// About what the stages of a rank's `blocks` allocate beside their state.
-  static std::int64_t scratch_bytes(const Executor& executor,
-                                    const std::vector<const Block*>& blocks);
-
  private:
   /// A block of this rank's.
   struct Own {
@@ -52,14 +48,15 @@ class BlockStage {
   void count_outcomes(const StepContext& context);
 
   /// The RootRefresh of a block in this step, or null if it has no roots or no gradient.
-  const RootRefresh* renewal_of(const Own& own) const;
+  const RootRefresh* refresh_of(const Own& own) const;
 
   const Executor& executor_;
   ScalarType type_;
   std::vector<ParameterStep*> parameters_;
-  std::vector<BlockedParameter> parameters_;
+  std::vector<BlockedParameter> blocked_;
   std::vector<std::unique_ptr<BlockRule>> rules_;
-  std::vector<const BlockRule*> rule_of_;  ///< by parameter; neighbours share one, and null sits out
+  std::vector<const BlockRule*>
+      rule_of_;  ///< by parameter; neighbours share one, and null sits out
   BlockExchange exchange_;
   std::vector<Own> own_;
   GradientPacker pack_gradients_;

@@ -1,9 +1,9 @@
 #include "methods/matrix/descent.hpp"
 
+#include "algebra/parameter_kernel.hpp"
 #include "methods/coefficients.hpp"
 #include "methods/matrix/block_stage.hpp"
-#include "methods/schedule.hpp"
-#include "algebra/parameter_kernel.hpp"
+#include "methods/matrix/family_options.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -15,10 +15,10 @@ struct Descend {
   T lr, decay, lower, upper;
 
   Descend() = default;
-  Descend(const ParameterStep& parameter, std::int64_t completed) : lower(parameter.lower), upper(parameter.upper) {
-    const Settings& s = parameter.recipe->settings;
-    lr = static_cast<T>(scheduled_lr(s, completed));
-    decay = static_cast<T>(Decay(s).shrinking);
+  Descend(const ParameterStep& parameter, std::int64_t completed)
+      : lower(parameter.lower), upper(parameter.upper) {
+    lr = static_cast<T>(parameter.recipe->lr_after(completed));
+    decay = static_cast<T>(Decay(parameter.recipe->shared).shrinking);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T d) const { move(x, d + decay * x); }
@@ -34,12 +34,13 @@ struct DescendWithMomentum {
   T mu, share, of_direction, of_momentum;
 
   DescendWithMomentum() = default;
-  DescendWithMomentum(const ParameterStep& parameter, std::int64_t completed) : plain(parameter, completed) {
-    const Settings& s = parameter.recipe->settings;
-    mu = static_cast<T>(s.real("momentum"));
-    share = static_cast<T>(1 - s.real("dampening"));
-    of_direction = s.flag("nesterov") ? 1 : 0;
-    of_momentum = s.flag("nesterov") ? mu : 1;
+  DescendWithMomentum(const ParameterStep& parameter, std::int64_t completed)
+      : plain(parameter, completed) {
+    const auto& options = parameter.recipe->options<FamilyOptions>();
+    mu = static_cast<T>(options.momentum);
+    share = static_cast<T>(1 - options.dampening);
+    of_direction = options.nesterov ? 1 : 0;
+    of_momentum = options.nesterov ? mu : 1;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T d, T& m) const {
@@ -64,7 +65,8 @@ class Descent final : public Updater {
   void apply(const StepContext& context) override {
     stage_.run(context);
     kernel_.run([&](const ParameterStep& parameter) { return Op(parameter, context.step); });
-    for (ParameterStep* parameter : parameters_) parameter->progress.updates += parameter->active ? 1 : 0;
+    for (ParameterStep* parameter : parameters_)
+      parameter->progress.updates += parameter->active ? 1 : 0;
   }
 
   void settle() override { stage_.settle(); }

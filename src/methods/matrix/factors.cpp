@@ -69,7 +69,7 @@ RootRefresh RefreshSchedule::refresh_at(std::int64_t t) const {
   return refresh;
 }
 
-void add_factors(BlockForm& form, const Settings& settings, const std::vector<int>& axes,
+void add_factors(BlockForm& form, std::int64_t max_factor_dim, const std::vector<int>& axes,
                  FactorState state, int products) {
   using Kind = BlockArray::Kind;
   const std::int64_t size = form.axes.count();
@@ -77,7 +77,7 @@ void add_factors(BlockForm& form, const Settings& settings, const std::vector<in
   job.light_cost = job.heavy_cost = 5e4 + 50 * static_cast<double>(size);
   for (const int axis : axes) {
     const std::int64_t side = form.axes[axis];
-    check_size(settings, form, side, "choose a smaller block_size");
+    check_size(max_factor_dim, form, side, "choose a smaller block_size");
     const auto add_result = [&](const std::string& prefix) {
       BlockForm::Result result;
       if (state.root) result.root = form.add(concat(prefix, "root", axis), Kind::identity, side);
@@ -146,8 +146,8 @@ void refresh_roots(Worker& worker, const BlockBatch<T>& blocks, const RootRefres
     const auto old_basis = variances ? worker.take<T>(basis) : Matrices<T>();
     if (variances) assign(worker, old_basis, basis);
     if (refresh.at_once) {
-      refresh<T>(worker, {blocks.array(statistics), blocks.array(current.root), basis},
-                 refresh.request_for(blocks.form), blocks.outcomes);
+      detail::refresh<T>(worker, {blocks.array(statistics), blocks.array(current.root), basis},
+                         refresh.request_for(blocks.form), blocks.outcomes);
     } else {
       receive(worker, blocks, current, pending[refresh.arriving]);
     }
@@ -158,7 +158,7 @@ void refresh_roots(Worker& worker, const BlockBatch<T>& blocks, const RootRefres
 
 #define TALWEG_INSTANTIATE(T)                                                       \
   template Matrices<T> transform(Worker&, const BlockBatch<T>&, Matrices<T>, Along, \
-                                 const ScratchPair<T>&, int);                            \
+                                 const ScratchPair<T>&, int);                       \
   template void accumulate_factors(Worker&, const BlockBatch<T>&, double, bool);    \
   template void refresh_roots(Worker&, const BlockBatch<T>&, const RootRefresh&, Matrices<T>);
 TALWEG_INSTANTIATE(float)

@@ -28,7 +28,7 @@ struct FactorState {
 
 /// Gives the form a factor for each of `axes`, and sets its costs, for a step that multiplies the
 /// block by each root or basis `products` times.
-void add_factors(BlockForm& form, const Settings& settings, const std::vector<int>& axes,
+void add_factors(BlockForm& form, std::int64_t max_factor_dim, const std::vector<int>& axes,
                  FactorState state, int products);
 
 /// Two tensors like a batch's blocks, which products go back and forth between.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "methods/coefficients.hpp"
 #include "algebra/parameter_kernel.hpp"
+#include "methods/coefficients.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -71,7 +71,8 @@ Sweep sweep_with_patches(const Executor& executor, const Batch& batch,
   return {executor, std::move(segments)};
 }
 
-GradientPacker make_gradient_packer(const Executor& executor, const Batch& batch, const BlockExchange& exchange) {
+GradientPacker make_gradient_packer(const Executor& executor, const Batch& batch,
+                                    const BlockExchange& exchange) {
   Sweep sweep = sweep_with_patches(
       executor, batch, [&](std::int64_t item) -> auto& { return exchange.inputs(item); },
       [](std::vector<Tensor>& operands) {
@@ -84,7 +85,7 @@ GradientPacker make_gradient_packer(const Executor& executor, const Batch& batch
     return [kernel](const StepContext& context) {
       kernel->run([&](const ParameterStep& parameter) {
         return TakeGradient<T>{{parameter, context.clip_factor},
-                               static_cast<T>(Decay(parameter.recipe->settings).l2)};
+                               static_cast<T>(Decay(parameter.recipe->shared).l2)};
       });
     };
   });

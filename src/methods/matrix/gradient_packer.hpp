@@ -15,6 +15,7 @@ Sweep sweep_with_patches(const Executor& executor, const Batch& batch,
 /// Writes the filtered gradients, with their L2 decay, to the inputs of an exchange.
 using GradientPacker = std::function<void(const StepContext&)>;
 
-GradientPacker make_gradient_packer(const Executor& executor, const Batch& batch, const BlockExchange& exchange);
+GradientPacker make_gradient_packer(const Executor& executor, const Batch& batch,
+                                    const BlockExchange& exchange);
 
 }  // namespace talweg::detail

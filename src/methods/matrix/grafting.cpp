@@ -10,6 +10,8 @@
 namespace talweg::detail {
 namespace {
 
+using Graft = FamilyOptions::Graft;
+
 double unbiasing(double beta, std::int64_t t) {
   return 1 / gathered_weight(beta, static_cast<double>(t));
 }
@@ -21,19 +23,19 @@ SecondMoment::SecondMoment(double beta, std::int64_t t, bool corrects)
       take(newest_weight(beta)),
       correction(corrects && beta < 1 ? unbiasing(beta, t) : 1) {}
 
-Grafting::Grafting(const Settings& s, std::int64_t t, std::int64_t start)
-    : beta1(s.real("beta1")),
-      correction(s.flag("bias_correction") ? unbiasing(beta1, t) : 1),
-      second(s.choice("graft") == "adagrad" ? 1 : s.real("graft_beta2"), t,
-             s.choice("graft") == "adam"),
-      eps(s.real("graft_eps")),
-      rescales(s.choice("graft") != "none"),
+Grafting::Grafting(const FamilyOptions& options, std::int64_t t, std::int64_t start)
+    : beta1(options.beta1),
+      correction(options.bias_correction ? unbiasing(beta1, t) : 1),
+      second(options.graft == Graft::adagrad ? 1 : options.graft_beta2, t,
+             options.graft == Graft::adam),
+      eps(options.graft_eps),
+      rescales(options.graft != Graft::none),
       leads(rescales && t < start) {}
 
-void add_moments(BlockForm& form, const Settings& settings) {
+void add_moments(BlockForm& form, const FamilyOptions& options) {
   form.add("exp_avg", BlockArray::Kind::elements);
-  const std::string_view kind = settings.choice("graft");
-  if (kind != "none" && kind != "sgd") form.add("graft_sq", BlockArray::Kind::elements);
+  if (options.graft != Graft::none && options.graft != Graft::sgd)
+    form.add("graft_sq", BlockArray::Kind::elements);
 }
 
 template <class T>

@@ -4,6 +4,7 @@
 // method and its length from a diagonal one.
 
 #include "methods/matrix/block_rule.hpp"
+#include "methods/matrix/family_options.hpp"
 
 namespace talweg::detail {
 
@@ -19,14 +20,15 @@ struct Grafting {
   double beta1, correction;  ///< F = correction·M
   SecondMoment second;
   double eps;
-  bool rescales;  ///< there is a graft
-  bool leads;     ///< it gives the direction too, because preconditioning has not started
+  bool rescales;  ///< whether there is a graft at all
+  bool leads;     ///< whether the graft gives the direction too, because preconditioning has not
+                  ///< started
 
-  Grafting(const Settings& settings, std::int64_t t, std::int64_t start);
+  Grafting(const FamilyOptions& options, std::int64_t t, std::int64_t start);
 };
 
 /// Adds the arrays `exp_avg` and, if the graft has one, `graft_sq`.
-void add_moments(BlockForm& form, const Settings& settings);
+void add_moments(BlockForm& form, const FamilyOptions& options);
 
 /// Updates the moments from the gradient in `blocks.work`, and leaves F there, or the graft's
 /// direction if that leads. Returns the squared norms of that direction, taken from the worker, or

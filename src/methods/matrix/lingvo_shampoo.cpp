@@ -10,18 +10,55 @@
 namespace talweg::detail {
 namespace {
 
+Option size_option(std::string_view name, double fallback, std::string_view meaning) {
+  return Option::integer(name, fallback, {1}, meaning).structural();
+}
+
+struct LingvoOptions : OptionStruct {
+  using OptionStruct::OptionStruct;
+  double lr = declare(option::lr(1e-2));
+  double momentum =
+      declare(Option::real("momentum", 0, below_one, "Decay of both directions' averages"));
+  double initial_accumulator_value = declare(Option::real(
+      "initial_accumulator_value", 0, non_negative, "Where the sum of squares starts"));
+  std::int64_t start_preconditioning_steps =
+      declare(Option::integer("start_preconditioning_steps", 1000, non_negative,
+                              "The roots come in between this step and twice this step"));
+  std::int64_t statistics_computation_frequency =
+      declare(Option::integer("statistics_computation_frequency", 1, {1},
+                              "Steps from one update of the factors and roots to the next"));
+  double matrix_epsilon =
+      declare(Option::real("matrix_epsilon", 1e-6, positive, "Added to each factor's diagonal"));
+  double second_moment_averaging = declare(Option::real("second_moment_averaging", 1, {0, 1, false},
+                                                        "Decay of the factors; 1 sums them"));
+  std::int64_t fallback_to_diagonal_dim = declare(
+      size_option("fallback_to_diagonal_dim", 4096, "A block's axis that is longer has no factor"));
+  std::int64_t max_any_dim = declare(
+      size_option("max_any_dim", 6656, "A tensor with a longer axis is not preconditioned"));
+  std::int64_t block_size =
+      declare(size_option("block_size", 4096, "A long axis is cut this often"));
+  std::int64_t block_partition_threshold_size = declare(size_option(
+      "block_partition_threshold_size", 1000000, "An axis is long if it is longer than this"));
+  double exponent_multiplier = declare(option::exponent_multiplier());
+  RootMethod root_method = declare(option::root_method());
+  std::int64_t precondition_delay = declare(option::precondition_delay());
+  std::int64_t max_root_failures = declare(option::max_root_failures());
+  std::int64_t max_factor_dim = declare(option::max_factor_dim());
+};
+
 /// The whole method for a tensor that is not preconditioned.
 template <class T>
 struct DiagonalRule {
+  using Options = LingvoOptions;
   static constexpr std::array state_names{"accumulator", "momentum"};
   Average<T> average;
   T lr, start;
 
   DiagonalRule() = default;
-  DiagonalRule(const Settings& s, const Step& step)
-      : average(s.real("momentum")),
+  DiagonalRule(const Options& options, const Step& step)
+      : average(options.momentum),
         lr(step.lr),
-        start(step.t == 1 ? s.real("initial_accumulator_value") : 0) {}
+        start(step.t == 1 ? options.initial_accumulator_value : 0) {}
 
   KOKKOS_FORCEINLINE_FUNCTION void accumulate(T g, T& a, T& m) const {
     a += start + g * g;
@@ -47,10 +84,10 @@ struct Blend {
   Blend() = default;
   Blend(const ParameterStep& parameter, const StepContext& context)
       : filter(parameter, context.clip_factor), lower(parameter.lower), upper(parameter.upper) {
-    const Settings& s = parameter.recipe->settings;
+    const auto& options = parameter.recipe->options<LingvoOptions>();
     const auto t = static_cast<double>(parameter.progress.updates);
-    const double start = s.real("start_preconditioning_steps");
-    diagonal = {s, {t + 1, scheduled_lr(s, context.step), 1}};
+    const auto start = static_cast<double>(options.start_preconditioning_steps);
+    diagonal = {options, {t + 1, parameter.recipe->lr_after(context.step), 1}};
     w = start == 0 ? 1 : std::clamp((t - start) / start, 0.0, 1.0);
   }
 
@@ -72,7 +109,7 @@ struct Blend {
   }
 };
 
-/// For ‖m‖ and ‖s‖ as they will be.
+/// Gives the terms of ‖m‖ and ‖s‖ as they will be after this step.
 template <class T>
 struct Measure {
   using Scalar = T;
@@ -85,23 +122,24 @@ struct Measure {
   }
 };
 
-RefreshSchedule refresh_schedule(const Settings& s) {
-  return {0, s.integer("statistics_computation_frequency"), s.integer("precondition_delay")};
+RefreshSchedule refresh_schedule(const LingvoOptions& options) {
+  return {0, options.statistics_computation_frequency, options.precondition_delay};
 }
 
 struct LingvoRule {
+  using Options = LingvoOptions;
   RootRefresh refresh;
   bool accumulates;
   double beta;
 
   // A root changes only when its statistics do.
-  LingvoRule(const Settings& s, std::int64_t t)
-      : refresh(refresh_schedule(s).refresh_at(t - 1)),
-        accumulates(refresh_schedule(s).starts_at(t - 1)),
-        beta(s.real("second_moment_averaging")) {
-    refresh.request.method = root_method_of(s);
-    refresh.request.eps = s.real("matrix_epsilon");
-    refresh.request.exponent = s.real("exponent_multiplier");
+  LingvoRule(const Options& options, std::int64_t t)
+      : refresh(refresh_schedule(options).refresh_at(t - 1)),
+        accumulates(refresh_schedule(options).starts_at(t - 1)),
+        beta(options.second_moment_averaging) {
+    refresh.request.method = options.root_method;
+    refresh.request.eps = options.matrix_epsilon;
+    refresh.request.exponent = options.exponent_multiplier;
     refresh.request.in_double = true;
     refresh.request.heeds_noise = false;
   }
@@ -135,7 +173,8 @@ class LingvoUpdater final : public Updater {
     stage_.run(context);
     measures_.fill([&](auto& writer) {
       for (std::int64_t i = 0; i < length(parameters_); ++i)
-        parameters_[i]->active&& norms_.counts(i) ? writer.add({{*parameters_[i], context}}) : writer.skip();
+        parameters_[i]->active&& norms_.counts(i) ? writer.add({{*parameters_[i], context}})
+                                                  : writer.skip();
     });
     sum_each(executor_, norms_label_, sweep_, measures_, norms_.local());
     norms_.combine(context.comm);
@@ -163,83 +202,65 @@ class LingvoUpdater final : public Updater {
   Norms norms_;
 };
 
-std::unique_ptr<Updater> make_updater(const Executor& executor, const Batch& batch) {
+std::unique_ptr<Updater> make_lingvo_updater(const Executor& executor, const Batch& batch) {
   if (batch.type == ScalarType::float32)
     return std::make_unique<LingvoUpdater<float>>(executor, batch);
   return std::make_unique<LingvoUpdater<double>>(executor, batch);
 }
 
-Shape edges(const Settings& s, const Shape& shape) {
+Shape lingvo_edges(const Recipe& recipe, const Shape& shape) {
+  const auto& options = recipe.options<LingvoOptions>();
   Shape cuts = shape;
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] > s.integer("block_partition_threshold_size"))
-      cuts[axis] = s.integer("block_size");
+    if (shape[axis] > options.block_partition_threshold_size) cuts[axis] = options.block_size;
   }
   return cuts;
 }
 
-BlockForm form(const Settings& s, const Shape&, const Shape& extents, ScalarType type) {
+BlockForm lingvo_form(const Recipe& recipe, const Shape&, const Shape& extents, ScalarType type) {
+  const auto& options = recipe.options<LingvoOptions>();
   std::vector<int> axes;
   for (int axis = 0; axis < extents.rank(); ++axis) {
-    if (extents[axis] > 1 && extents[axis] <= s.integer("fallback_to_diagonal_dim"))
+    if (extents[axis] > 1 && extents[axis] <= options.fallback_to_diagonal_dim)
       axes.push_back(axis);
   }
   BlockForm made{extents, type};
-  add_factors(made, s, axes, {true, false, refresh_schedule(s).slots()}, 1);
+  add_factors(made, options.max_factor_dim, axes, {true, false, refresh_schedule(options).slots()},
+              1);
   return made;
 }
 
-std::string conditions(const Settings& s) {
-  const auto [first, period, delay] = refresh_schedule(s);
+std::string lingvo_conditions(const Recipe& recipe) {
+  const auto& options = recipe.options<LingvoOptions>();
+  const auto [first, period, delay] = refresh_schedule(options);
   return delay == 0 ? "" : concat("delayed roots with statistics_computation_frequency=", period);
 }
 
-const Variant& select(const Settings& s) {
-  check_exponent(s, "exponent_multiplier", s.real("exponent_multiplier"));
-  static constexpr Blocking blocking{edges, form, conditions};
+const Variant& select_lingvo(const Recipe& recipe) {
+  const auto& options = recipe.options<LingvoOptions>();
+  check_exponent(options.root_method, "exponent_multiplier", options.exponent_multiplier);
+  static constexpr Blocking blocking{lingvo_edges, lingvo_form, lingvo_conditions};
   static const Variant variant{
-      {"accumulator", "momentum", "preconditioned_momentum"}, {}, make_updater, &blocking};
+      {"accumulator", "momentum", "preconditioned_momentum"}, {}, make_lingvo_updater, &blocking};
   return variant;
 }
 
 }  // namespace
 
 Method lingvo_shampoo() {
-  const auto size = [](std::string_view name, double fallback, std::string_view meaning) {
-    return Option::integer(name, fallback, {1}, meaning).structural();
-  };
-  const OptionTable options{
-      option::lr(1e-2),
-      Option::real("momentum", 0, below_one, "Decay of both directions' averages"),
-      Option::real("initial_accumulator_value", 0, non_negative, "Where the sum of squares starts"),
-      Option::integer("start_preconditioning_steps", 1000, non_negative,
-                      "The roots come in between this step and twice this step"),
-      Option::integer("statistics_computation_frequency", 1, {1},
-                      "Steps from one update of the factors and roots to the next"),
-      Option::real("matrix_epsilon", 1e-6, positive, "Added to each factor's diagonal"),
-      Option::real("second_moment_averaging", 1, {0, 1, false},
-                   "Decay of the factors; 1 sums them"),
-      size("fallback_to_diagonal_dim", 4096, "A block's axis that is longer has no factor"),
-      size("max_any_dim", 6656, "A tensor with a longer axis is not preconditioned"),
-      size("block_size", 4096, "A long axis is cut this often"),
-      size("block_partition_threshold_size", 1000000, "An axis is long if it is longer than this"),
-      option::exponent_multiplier(),
-      option::root_method(),
-      option::precondition_delay(),
-      option::max_root_failures(),
-      option::max_factor_dim()};
   Method method{"lingvo_shampoo",
                 "Shampoo grafted on Adagrad. As `DistributedShampoo` in `tensorflow/lingvo`.",
-                options, select};
+                table_of<LingvoOptions>(), select_lingvo};
   method.companion = [](const Recipe& full) {
     Recipe recipe = full;
-    recipe.variant = &elementwise<DiagonalRule>(recipe.settings);
+    recipe.variant = &elementwise<DiagonalRule>(recipe);
     return recipe;
   };
   method.largest_gradient = gradient_limit::factors;
-  method.suits = [](const Settings& s, const Shape& shape) {
+  method.suits = [](const Recipe& recipe, const Shape& shape) {
+    const auto& options = recipe.options<LingvoOptions>();
     return shape.rank() > 1 && shape.count() > 1 &&
-           *std::max_element(shape.begin(), shape.end()) <= s.integer("max_any_dim");
+           *std::max_element(shape.begin(), shape.end()) <= options.max_any_dim;
   };
   return method;
 }

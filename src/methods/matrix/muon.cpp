@@ -10,24 +10,49 @@
 namespace talweg::detail {
 namespace {
 
+struct MuonOptions : OptionStruct {
+  enum class Gain { original, match_rms_adamw };
+
+  using OptionStruct::OptionStruct;
+  double lr = declare(option::lr(1e-3));
+  double weight_decay = declare(option::weight_decay(0.1));
+  double momentum =
+      declare(Option::real("momentum", 0.95, below_one, "Decay of the gradient's average"));
+  bool nesterov = declare(option::nesterov(true));
+  std::int64_t ns_steps =
+      declare(Option::integer("ns_steps", 5, {1, 99}, "Newton-Schulz iterations"));
+  double ns_a = declare(Option::real("ns_a", 3.4445, {}, "Their linear coefficient"));
+  double ns_b = declare(Option::real("ns_b", -4.775, {}, "Their cubic coefficient"));
+  double ns_c = declare(Option::real("ns_c", 2.0315, {}, "Their quintic coefficient"));
+  double eps = declare(
+      Option::real("eps", 0, non_negative, "The least norm that the momentum is divided by"));
+  Gain adjust_lr_fn = declare(
+      Option::choice("adjust_lr_fn", {"original", "match_rms_adamw"},
+                     "A step grows by √max(1, rows/columns), or by 0.2·√max(rows, columns)"));
+  std::int64_t companion = declare(option::companion("adamw", "The method of vectors and scalars"));
+  double companion_lr_factor = declare(option::companion_lr_factor());
+  std::int64_t max_factor_dim = declare(option::max_factor_dim());
+};
+
 /// Muon (Jordan et al. 2024): momentum, with its singular values brought near 1.
 ///   M ← μM + (1−μ)G,   X = (1−μ)G + μM with Nesterov's momentum and else M,   X ← X/‖X‖,
 ///   then `ns_steps` times:   A = XXᵀ,   X ← (aI + bA + cA²)·X
 struct MuonRule {
+  using Options = MuonOptions;
   RootRefresh refresh;
   double momentum, eps, a, b, c;
   bool nesterov, matches_adamw;
   std::int64_t steps;
 
-  MuonRule(const Settings& s, std::int64_t)
-      : momentum(s.real("momentum")),
-        eps(s.real("eps")),
-        a(s.real("ns_a")),
-        b(s.real("ns_b")),
-        c(s.real("ns_c")),
-        nesterov(s.flag("nesterov")),
-        matches_adamw(s.choice("adjust_lr_fn") == "match_rms_adamw"),
-        steps(s.integer("ns_steps")) {}
+  MuonRule(const Options& options, std::int64_t)
+      : momentum(options.momentum),
+        eps(options.eps),
+        a(options.ns_a),
+        b(options.ns_b),
+        c(options.ns_c),
+        nesterov(options.nesterov),
+        matches_adamw(options.adjust_lr_fn == Options::Gain::match_rms_adamw),
+        steps(options.ns_steps) {}
 
   double gain(double rows, double columns) const {
     return matches_adamw ? 0.2 * std::sqrt(std::max(rows, columns))
@@ -112,10 +137,11 @@ void find_direction(Worker& worker, const BlockBatch<T>& blocks, const MuonRule&
   }
 }
 
-BlockForm form(const Settings& s, const Shape& shape, const Shape&, ScalarType type) {
+BlockForm muon_form(const Recipe& recipe, const Shape& shape, const Shape&, ScalarType type) {
   BlockForm made{{shape[0], shape.count() / shape[0]}, type};
   const std::int64_t side = std::min(made.axes[0], made.axes[1]);
-  check_size(s, made, side, "add it in smaller pieces, or choose another method");
+  check_size(recipe.options<MuonOptions>().max_factor_dim, made, side,
+             "add it in smaller pieces, or choose another method");
   made.add("momentum_buffer", BlockArray::Kind::elements);
   const std::int64_t size = shape.count();
   const double cost = 1e5 + 20 * static_cast<double>(size) * static_cast<double>(side + 8);
@@ -126,9 +152,9 @@ BlockForm form(const Settings& s, const Shape& shape, const Shape&, ScalarType t
   return made;
 }
 
-const Variant& select(const Settings&) {
-  static constexpr Blocking blocking{[](const Settings&, const Shape& shape) { return shape; },
-                                     form, [](const Settings&) { return std::string(); }};
+const Variant& select_muon(const Recipe&) {
+  static constexpr Blocking blocking{[](const Recipe&, const Shape& shape) { return shape; },
+                                     muon_form, [](const Recipe&) { return std::string(); }};
   static const Variant variant{{}, {}, descend_by<MuonRule>, &blocking};
   return variant;
 }
@@ -136,25 +162,10 @@ const Variant& select(const Settings&) {
 }  // namespace
 
 Method muon() {
-  const OptionTable options{
-      option::lr(1e-3),
-      option::weight_decay(0.1),
-      Option::real("momentum", 0.95, below_one, "Decay of the gradient's average"),
-      option::nesterov(true),
-      Option::integer("ns_steps", 5, {1, 99}, "Newton-Schulz iterations"),
-      Option::real("ns_a", 3.4445, {}, "Their linear coefficient"),
-      Option::real("ns_b", -4.775, {}, "Their cubic coefficient"),
-      Option::real("ns_c", 2.0315, {}, "Their quintic coefficient"),
-      Option::real("eps", 0, non_negative, "The least norm that the momentum is divided by"),
-      Option::choice("adjust_lr_fn", {"original", "match_rms_adamw"},
-                     "A step grows by √max(1, rows/columns), or by 0.2·√max(rows, columns)"),
-      option::companion("adamw", "The method of vectors and scalars"),
-      option::companion_lr_factor(),
-      option::max_factor_dim()};
-  Method method{"muon", "Orthogonalised momentum, for matrices. As `torch.optim.Muon`.", options,
-                select, gradient_limit::none};
-  method.companion = named_companion;
-  method.suits = [](const Settings&, const Shape& shape) { return shape.rank() >= 2; };
+  Method method{"muon", "Orthogonalised momentum, for matrices. As `torch.optim.Muon`.",
+                table_of<MuonOptions>(), select_muon, gradient_limit::none};
+  method.companion = named_companion<MuonOptions>;
+  method.suits = [](const Recipe&, const Shape& shape) { return shape.rank() >= 2; };
   return method;
 }
 

@@ -8,6 +8,13 @@
 
 namespace talweg::detail {
 
+Option option::graft(std::string_view fallback) {
+  Option made = Option::choice("graft", {"none", "sgd", "adagrad", "rmsprop", "adam"},
+                               "The method that gives each block's step its length");
+  made.fallback = made.parse(fallback);
+  return made.structural();
+}
+
 Option option::root_method() {
   return Option::choice("root_method", {"eigen", "coupled_newton", "denman_beavers"},
                         "How roots are taken; the last two use only matrix products");
@@ -25,31 +32,27 @@ Option option::max_factor_dim() {
                          "Refuse a block that needs a square matrix with a longer side");
 }
 
-RootMethod root_method_of(const Settings& settings) {
-  return static_cast<RootMethod>(settings.integer("root_method"));
-}
-
-void check_exponent(const Settings& settings, std::string_view name, double exponent) {
+void check_exponent(RootMethod method, std::string_view name, double exponent) {
   // Twice the number of factors, at most 14, may yet multiply the denominator.
   constexpr int limit = longest_root / 16;
-  if (root_method_of(settings) == RootMethod::eigen || as_fraction(exponent, limit)) return;
+  if (method == RootMethod::eigen || as_fraction(exponent, limit)) return;
   fail(ErrorCode::invalid_option, "option ", quote(name), " is ", exponent,
-       ", but root_method=", settings.choice("root_method"),
+       ", but root_method=", option::root_method().format(static_cast<int>(method)),
        " needs a fraction with a denominator up to ", limit,
        "; round it, or use root_method=eigen");
 }
 
-void check_size(const Settings& settings, const BlockForm& form, std::int64_t side,
+void check_size(std::int64_t max_factor_dim, const BlockForm& form, std::int64_t side,
                 std::string_view remedy) {
   if (form.axes.count() > INT_MAX) {
     fail(ErrorCode::invalid_option, "a block of ", form.axes,
          " has more elements than BLAS can count; ", remedy);
   }
-  const std::int64_t limit = settings.integer("max_factor_dim");
-  if (side <= limit) return;
+  if (side <= max_factor_dim) return;
   const double gigabytes = std::ceil(std::pow(side, 2) * size_of(form.type) / 1e7) / 100;
   fail(ErrorCode::invalid_option, "a block of ", form.axes, " needs matrices of ", side, "x", side,
-       ", at ", gigabytes, " GB each, but option \"max_factor_dim\" is ", limit, "; ", remedy);
+       ", at ", gigabytes, " GB each, but option \"max_factor_dim\" is ", max_factor_dim, "; ",
+       remedy);
 }
 
 }  // namespace talweg::detail

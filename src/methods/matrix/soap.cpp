@@ -3,9 +3,25 @@
 #include "dense/basics.hpp"
 #include "dense/loops.hpp"
 #include "methods/matrix/family.hpp"
+#include "methods/stored_options.hpp"
 
 namespace talweg::detail {
 namespace {
+
+struct SoapOptions : FamilyOptions {
+  enum class Basis { eigen, qr };
+
+  explicit SoapOptions(const Settings* settings, OptionTable* table = nullptr)
+      : FamilyOptions(settings, table, {0.99, 1e-8, "none"}) {}
+
+  Basis basis = declare(Option::choice(
+      "basis", {"eigen", "qr"}, "A refresh takes the eigenvectors, or one QR step towards them"));
+  double exponent = declare(Option::real("exponent", 0.5, {0, 4, false},
+                                         "The power of the second moment that divides the step"));
+  bool rotate_second_moment =
+      declare(Option::flag("rotate_second_moment", true,
+                           "Carry the second moment into each new basis; Meta's code does not"));
+};
 
 /// SOAP (Vyas et al. 2024, arXiv:2409.11321): Adam in the eigenbases of Shampoo's factors. With a
 /// prime for a tensor rotated into those bases:
@@ -13,14 +29,16 @@ namespace {
 /// M′ is an average of G′ for as long as the bases stay, which saves a third of the products.
 /// When a basis changes from Q to P, D follows it along that axis: D ← (P·Qᵀ)²·D, squared by entry.
 struct SoapRule : FamilyRule {
+  using Options = SoapOptions;
   double exponent;
   bool rotates_second_moment;
 
-  SoapRule(const Settings& s, std::int64_t t)
-      : FamilyRule(s, t),
-        exponent(s.real("exponent")),
-        rotates_second_moment(s.flag("rotate_second_moment")) {
-    refresh.request.method = s.choice("basis") == "qr" ? RootMethod::qr : RootMethod::eigen;
+  SoapRule(const Options& options, std::int64_t t)
+      : FamilyRule(options, t),
+        exponent(options.exponent),
+        rotates_second_moment(options.rotate_second_moment) {
+    refresh.request.method =
+        options.basis == Options::Basis::qr ? RootMethod::qr : RootMethod::eigen;
   }
 };
 
@@ -68,33 +86,37 @@ void find_direction(Worker& worker, const BlockBatch<T>& blocks, const SoapRule&
   set_direction(worker, blocks, rotate(rotated, Along::out_of_bases), norms);
 }
 
-BlockForm form(const Settings& s, const Shape& shape, const Shape& extents, ScalarType type) {
-  BlockForm made = family_form(s, shape, extents, type, {false, true, 0}, 2);
+BlockForm soap_form(const Recipe& recipe, const Shape& shape, const Shape& extents,
+                    ScalarType type) {
+  BlockForm made =
+      family_form(recipe.options<SoapOptions>(), shape, extents, type, {false, true, 0}, 2);
   made.add("rotated_exp_avg", BlockArray::Kind::elements);
   made.add("rotated_sq", BlockArray::Kind::elements);
   return made;
 }
 
-const Variant& select(const Settings& s) {
-  static constexpr Blocking blocking{family_edges, form, family_conditions};
-  return family_variant<SoapRule>(s, blocking);
+const Variant& select_soap(const Recipe& recipe) {
+  static constexpr Blocking blocking{family_edges, soap_form, family_conditions};
+  return family_variant<SoapRule>(recipe.options<SoapOptions>(), blocking);
+}
+
+/// A run that was saved without the option `rotate_second_moment` did not rotate it.
+void upgrade_soap(Contents& contents) {
+  edit_stored_options(contents, [](Assignments& options) {
+    if (has_value(options, "method", "soap") && options.find("rotate_second_moment") == nullptr)
+      options.set({"rotate_second_moment", "false"});
+  });
 }
 
 }  // namespace
 
 Method soap() {
-  OptionTable options = family_options({0.99, 1e-8, "none"});
-  options.push_back(Option::choice(
-      "basis", {"eigen", "qr"}, "A refresh takes the eigenvectors, or one QR step towards them"));
-  options.push_back(Option::real("exponent", 0.5, {0, 4, false},
-                                 "The power of the second moment that divides the step"));
-  options.push_back(
-      Option::flag("rotate_second_moment", true,
-                   "Carry the second moment into each new basis; Meta's code does not"));
-  return {"soap",
-          "Adam in the eigenbases of Shampoo's factors; `beta2` and `eps` serve both. As "
-          "eigenvalue-corrected Shampoo in `facebookresearch/optimizers`.",
-          options, select, gradient_limit::factors};
+  Method method{"soap",
+                "Adam in the eigenbases of Shampoo's factors; `beta2` and `eps` serve both. As "
+                "eigenvalue-corrected Shampoo in `facebookresearch/optimizers`.",
+                table_of<SoapOptions>(), select_soap, gradient_limit::factors};
+  method.upgrade = upgrade_soap;
+  return method;
 }
 
 }  // namespace talweg::detail

@@ -41,6 +41,8 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     depends_on("cxx", type="build")
     depends_on("fortran", type="build", when="+fortran")
     depends_on("cmake@3.20:", type="build")
+    depends_on("cli11@2:", type="build")
+    depends_on("nlohmann-json@3.9:", type="build")
     depends_on("kokkos@3.4: +pic")
     depends_on("kokkos-kernels +blas")
     depends_on("blas")

@@ -1,9 +1,8 @@
-#include "problem/parameter_set.hpp"
+#include "problem/problem.hpp"
 
 #include <algorithm>
 
 #include "core/errors.hpp"
-#include "methods/schedule.hpp"
 #include "problem/checks.hpp"
 
 namespace talweg::detail {
@@ -22,8 +21,9 @@ decltype(auto) for_parameter(const Entry& entry, const Work& work) {
 Assignments for_any_method(const Assignments& all) {
   Assignments kept;
   for (const Assignment& assignment : all) {
-    const bool is_the_optimizers = find_option(optimizer_options(), assignment.key) != nullptr &&
-                                   assignment.key != "clip_norm";
+    const bool is_the_optimizers =
+        find_option(table_of<OptimizerOptions>(), assignment.key) != nullptr &&
+        assignment.key != "clip_norm";
     if (is_the_optimizers || assignment.key == "maximize") kept.set(assignment);
   }
   return kept;
@@ -49,16 +49,21 @@ Configuration configure_entry(const Entry& entry, const Configuration& optimizer
   });
 }
 
-ParameterSet::ParameterSet(const Executor& executor, const Topology& topology,
-                           const Options& options)
+Problem::Problem(const Executor& executor, const Topology& topology, const Options& options)
     : executor_(executor),
       topology_(topology),
       configuration_(configure_optimizer({}, Assignments(options))) {
-  opening_.add(configuration_.given, settings());
+  opening_.add(configuration_.given, recipe().settings);
+  use_method(method());
 }
 
-void ParameterSet::add(const std::string& name, const Tensor& values, const Tensor& gradient,
-                       const Distribution& distribution) {
+void Problem::use_method(const Method& method) {
+  executor_.fence();  // queued kernels may still use the old solver's state
+  solver_ = method.make_solver != nullptr ? method.make_solver() : nullptr;
+}
+
+void Problem::add(const std::string& name, const Tensor& values, const Tensor& gradient,
+                  const Distribution& distribution) {
   check_name(name);
   if (by_name_.count(name) > 0) {
     fail(ErrorCode::invalid_argument, "there is already a parameter ", quote(name),
@@ -76,16 +81,16 @@ void ParameterSet::add(const std::string& name, const Tensor& values, const Tens
   check_arrays(entry, own, own_gradient, false);
   check_apart(entry, own, own_gradient, false);
   check_shards_stay(entry);
-  if (search_.evaluations > 0)
-    fail(ErrorCode::invalid_argument, title(entry),
-         " is new to the history of lbfgs; call restart() first");
+  if (method().ends && solver_->has_begun())
+    fail(ErrorCode::invalid_argument, title(entry), " is new to the run of ", method().name,
+         "; call restart() first");
   entry.values = own;
   entry.install(configure_entry(entry, configuration_, {}, {}));
   bind(by_name_.emplace(name, std::move(entry)).first->second, own, own_gradient);
   entries_.clear();
 }
 
-void ParameterSet::rebind(Entry& entry, const Tensor& values, const Tensor& gradient) {
+void Problem::rebind(Entry& entry, const Tensor& values, const Tensor& gradient) {
   if (!entry.placement.is_owner) return;
   check_arrays(entry, values, gradient, entry.donated);
   check_alike(values, concat("the new array of ", quote(entry.name)), entry.values, "its state");
@@ -94,21 +99,21 @@ void ParameterSet::rebind(Entry& entry, const Tensor& values, const Tensor& grad
   rebound_ = true;
 }
 
-void ParameterSet::donate(Entry& entry, bool donate) {
+void Problem::donate(Entry& entry, bool donate) {
   check_arrays(entry, entry.values, entry.gradient, donate);
   if (!rebound_) check_apart(entry, entry.values, entry.gradient, donate);
   entry.donated = donate;
   bind(entry, entry.values, entry.gradient);
 }
 
-void ParameterSet::check_rebound() {
+void Problem::check_rebound() {
   if (!rebound_) return;
   for (const Entry* entry : entries())
     check_apart(*entry, entry->values, entry->gradient, entry->donated);
   rebound_ = false;
 }
 
-void ParameterSet::bind(Entry& entry, const Tensor& values, const Tensor& gradient) {
+void Problem::bind(Entry& entry, const Tensor& values, const Tensor& gradient) {
   written_.erase(entry.values);
   written_.erase(entry.gradient);
   only_read_.erase(entry.gradient);
@@ -119,15 +124,15 @@ void ParameterSet::bind(Entry& entry, const Tensor& values, const Tensor& gradie
   (entry.donated ? written_ : only_read_).insert(entry.gradient);
 }
 
-void ParameterSet::check_arrays(const Entry& entry, const Tensor& values, const Tensor& gradient,
-                                bool donated) const {
+void Problem::check_arrays(const Entry& entry, const Tensor& values, const Tensor& gradient,
+                           bool donated) const {
   check_parameter(executor_, values, gradient, title(entry));
   if (gradient && donated)
     check_writable(gradient, concat("the donated gradient of ", quote(entry.name)));
 }
 
-void ParameterSet::check_apart(const Entry& entry, const Tensor& values, const Tensor& gradient,
-                               bool donated) const {
+void Problem::check_apart(const Entry& entry, const Tensor& values, const Tensor& gradient,
+                          bool donated) const {
   const auto check = [&](const Tensor& tensor, std::string_view role, const Footprints& set) {
     const Tensor* other = set.find_overlap(tensor, [&](const Tensor& member) {
       return &member != &entry.values && &member != &entry.gradient;
@@ -146,7 +151,7 @@ void ParameterSet::check_apart(const Entry& entry, const Tensor& values, const T
   if (gradient && donated) check(gradient, "the donated gradient of ", only_read_);
 }
 
-void ParameterSet::check_shards_stay(const Entry& entry) const {
+void Problem::check_shards_stay(const Entry& entry) const {
   if (!shards_fixed_ || !entry.placement.replicated()) return;
   fail(
       ErrorCode::invalid_argument, title(entry),
@@ -155,18 +160,18 @@ void ParameterSet::check_shards_stay(const Entry& entry) const {
 }
 
 /// The entry's configuration with other options, if its state can take them.
-Configuration ParameterSet::reconfigure(const Entry& entry, const Configuration& optimizer,
-                                        Assignments given) const {
+Configuration Problem::reconfigure(const Entry& entry, const Configuration& optimizer,
+                                   Assignments given) const {
   Configuration next =
       configure_entry(entry, optimizer, entry.configuration.restored, std::move(given));
-  if (entry.step.progress.updates > 0 || (entry.in_layer && curvature_.course.burned_in > 0)) {
+  if (entry.step.progress.updates > 0 || (entry.in_layer && solver_->has_begun())) {
     for_parameter(entry, [&] { check_state_survives(entry.recipe(), *next.recipe); });
   }
   if (!next.recipe->same_state(entry.recipe())) check_shards_stay(entry);
   return next;
 }
 
-bool ParameterSet::set_options(const Options& options) {
+bool Problem::set_options(const Options& options) {
   Configuration next =
       configure_optimizer(configuration_.restored, configuration_.given.with(Assignments(options)));
   check_setup_stays(*next.recipe);
@@ -183,7 +188,13 @@ bool ParameterSet::set_options(const Options& options) {
                              : reconfigure(*entry, next, entry->configuration.given));
     last = entry;
   }
-  bool variants_changed = false;
+  const bool method_changed = next.recipe->method != &method();
+  if (method_changed && std::any_of(entries_.begin(), entries_.end(),
+                                    [](const Entry* entry) { return entry->in_layer; }))
+    fail(ErrorCode::invalid_option,
+         "option \"method\" cannot change once there are layers; call restart with it");
+  if (method_changed) use_method(*next.recipe->method);
+  bool variants_changed = method_changed;
   for (std::size_t i = 0; i < resolved.size(); ++i) {
     variants_changed |= !entries_[i]->recipe().same_state(*resolved[i].recipe);
     entries_[i]->install(std::move(resolved[i]));
@@ -192,16 +203,16 @@ bool ParameterSet::set_options(const Options& options) {
   return variants_changed;
 }
 
-bool ParameterSet::set_options(Entry& entry, const Options& options) {
+bool Problem::set_options(Entry& entry, const Options& options) {
   const Assignments added = for_parameter(entry, [&] { return Assignments(options); });
   const std::shared_ptr<const Recipe> before = entry.configuration.recipe;
   entry.install(reconfigure(entry, configuration_, entry.configuration.given.with(added)));
   return !entry.recipe().same_state(*before);
 }
 
-void ParameterSet::begin() {
+void Problem::begin() {
   if (!std::exchange(has_begun_, true)) {
-    opening_.add(configuration_.given, settings());
+    opening_.add(configuration_.given, recipe().settings);
     // What the method has implied stays, whatever the caller names later.
     configuration_.restored = configuration_.implied.with(configuration_.restored);
   }
@@ -211,18 +222,18 @@ void ParameterSet::begin() {
   }
 }
 
-void ParameterSet::restart(const Options& options, std::int64_t completed) {
+void Problem::restart(const Options& options, std::int64_t completed) {
   const Assignments added(options);
   const bool names_method = added.find("method") != nullptr;
   Assignments restored =
       names_method ? for_any_method(configuration_.restored) : configuration_.restored;
   Assignments given = names_method ? for_any_method(configuration_.given) : configuration_.given;
   // A load spells out every default, which must not hide what the next method implies.
-  for (const Option& option : optimizer_options()) {
+  for (const Option& option : table_of<OptimizerOptions>()) {
     const std::string* value = restored.find(option.name);
     if (value != nullptr && option.parse(*value) == option.fallback) restored.erase(option.name);
   }
-  const OptionTable schedule = schedule_options();
+  const OptionTable& schedule = table_of<ScheduleOptions>();
   const auto is_schedules = [&](const Assignment& one) {
     return find_option(schedule, one.key) != nullptr;
   };
@@ -240,8 +251,8 @@ void ParameterSet::restart(const Options& options, std::int64_t completed) {
 
   configuration_ = std::move(next);
   has_begun_ = has_begun_ && !names_method;
-  search_ = {};
-  curvature_.restart(executor_, names_method);
+  if (names_method) use_method(method());
+  if (solver_ && !names_method) solver_->restart(executor_);
   for (std::size_t i = 0; i < resolved.size(); ++i) {
     Entry& entry = *entries_[i];
     entry.in_layer = entry.in_layer && !names_method;
@@ -253,14 +264,47 @@ void ParameterSet::restart(const Options& options, std::int64_t completed) {
   shards_fixed_ = false;
 }
 
-void ParameterSet::check_setup_stays(const Recipe& next) const {
+void Problem::check_setup_stays(const Recipe& next) const {
   if (const auto* change = first_change(*configuration_.recipe, next, Lifetime::setup)) {
     fail(ErrorCode::invalid_option, "option ", quote(change->option->name),
          " cannot change; give it when the optimizer is created");
   }
 }
 
-void ParameterSet::add_extra(const std::string& name, const Tensor& array) {
+void Problem::add_layer(const std::string& name, const std::string& weight, const std::string& bias,
+                        const Options& options) {
+  check_name(name);
+  const auto add = [&] {
+    if (!method().takes.layers)
+      fail(ErrorCode::invalid_option, "it needs ", methods_that_take(&Capabilities::layers),
+           ", for the optimizer and for ", quote(weight));
+    if (solver_->layers()->has_layer(name))
+      fail(ErrorCode::invalid_argument, "there is already one of that name");
+    std::vector<Entry*> chosen{&at(weight)};
+    if (!bias.empty()) chosen.push_back(&at(bias));
+    std::vector<Layers::Member> members;
+    for (Entry* entry : chosen) {
+      if (entry->in_layer || weight == bias)
+        fail(ErrorCode::invalid_argument, quote(entry->name), " is in a layer already");
+      members.push_back({entry->name, entry->values, &entry->step, &entry->recipe(),
+                         entry->placement.replicated()});
+    }
+    solver_->layers()->add_layer(executor_, recipe(), name, members, options);
+    for (Entry* entry : chosen) {
+      entry->in_layer = true;
+      entry->install(entry->configuration);
+    }
+  };
+  with_context(add, [&] { return concat("layer ", quote(name)); });
+}
+
+Layers& Problem::layers_with(const std::string& name) {
+  if (!method().takes.layers || !solver_->layers()->has_layer(name))
+    fail(ErrorCode::invalid_argument, "there is no layer ", quote(name), "; add it first");
+  return *solver_->layers();
+}
+
+void Problem::add_extra(const std::string& name, const Tensor& array) {
   check_name(name);
   const std::string what = concat("extra ", quote(name));
   check_tensor(array, what);
@@ -270,7 +314,7 @@ void ParameterSet::add_extra(const std::string& name, const Tensor& array) {
   extras_[name] = array;
 }
 
-Entry& ParameterSet::at(const std::string& name) {
+Entry& Problem::at(const std::string& name) {
   const auto found = by_name_.find(name);
   if (found != by_name_.end()) return found->second;
   std::vector<std::string_view> names;
@@ -280,7 +324,7 @@ Entry& ParameterSet::at(const std::string& name) {
        near.empty() ? "; add it first" : concat("; did you mean ", quote(near), "?"));
 }
 
-const std::vector<Entry*>& ParameterSet::entries() {
+const std::vector<Entry*>& Problem::entries() {
   if (entries_.empty()) {
     for (auto& [name, entry] : by_name_) entries_.push_back(&entry);
   }

@@ -1,14 +1,12 @@
-#include "methods/kfac/vectors.hpp"
+#include "methods/kfac/step_vectors.hpp"
 
-#include "kernels/copy.hpp"
-#include "methods/schedule.hpp"
 #include "algebra/parameter_kernel.hpp"
 
 namespace talweg::detail {
 namespace {
 
 template <class T>
-struct Gather {
+struct GatherLayer {
   using Scalar = T;
   static constexpr int operands = 6;
   GradientFilter<T> filter;
@@ -24,7 +22,7 @@ struct Gather {
 };
 
 template <class T>
-struct Move {
+struct MoveLayer {
   using Scalar = T;
   static constexpr int operands = 5;
   T a, b, lower, upper;
@@ -40,8 +38,8 @@ struct Move {
 
 double relative_rate(const StepContext& context, const ParameterStep& parameter) {
   if (!parameter.active) return 0;
-  const double shared = scheduled_lr(*context.settings, context.step);
-  const double own = scheduled_lr(parameter.recipe->settings, context.step);
+  const double shared = context.recipe->lr_after(context.step);
+  const double own = parameter.recipe->lr_after(context.step);
   if (shared == 0 && own != 0)
     refuse_step(ErrorCode::invalid_option, context.step,
                 "a layer's own \"lr\" scales the optimizer's, which is 0 in this step");
@@ -49,19 +47,16 @@ double relative_rate(const StepContext& context, const ParameterStep& parameter)
 }
 
 template <class T>
-class VectorsOf final : public LayerVectors {
+class StepVectorsOf final : public StepVectors {
  public:
-  VectorsOf(const Executor& executor, const Batch& batch, const Preconditioner& layout)
-      : executor_(executor),
+  StepVectorsOf(const Executor& executor, const Batch& batch, const Preconditioner& layout)
+      : StepVectors(executor,
+                    executor.allocate("talweg::kfac::scratch", batch.type,
+                                      {vector_count, divide_up(layout.size(), 16) * 16}),
+                    layout.size()),
+        executor_(executor),
         parameters_(batch.parameters),
-        all_(executor.allocate("talweg::kfac::scratch", batch.type,
-                               {vector_count, divide_up(layout.size(), 16) * 16})),
-        planes_(executor, batch.type, {{all_.data, layout.size(), all_.shape[1]}}, most_dots,
-                Summation::plain),
-        pairs_(most_dots),
-        terms_(2),
         gathers_(executor, length(parameters_)) {
-    fill(executor, all_, 0);
     Sweep::Builder gathering;
     Sweep::Builder moving;
     Sweep::Builder scaling;
@@ -81,18 +76,18 @@ class VectorsOf final : public LayerVectors {
       squaring.add(piece.owner, {flat(direction), flat(preconditioned)});
     }
     gathering_ = {executor, std::move(gathering)};
-    mover_.emplace(executor, "talweg::kfac::update", parameters_, Sweep(executor, std::move(moving)));
-    scaler_ = {executor, "talweg::kfac::rates", batch.type, std::move(scaling), length(parameters_)};
-    squarer_ = {executor, "talweg::kfac::rates", batch.type, std::move(squaring), length(parameters_)};
-  }
-
-  void* data(Name name) const override {
-    return advance(all_.data, all_.type, name * all_.shape[1]);
+    mover_.emplace(executor, "talweg::kfac::update", parameters_,
+                   Sweep(executor, std::move(moving)));
+    scaler_ = {executor, "talweg::kfac::rates", batch.type, std::move(scaling),
+               length(parameters_)};
+    squarer_ = {executor, "talweg::kfac::rates", batch.type, std::move(squaring),
+                length(parameters_)};
   }
 
   void gather(const StepContext& context) override {
     gathers_.fill([&](auto& writer) {
-      for (const ParameterStep* parameter : parameters_) writer.add({{*parameter, context.clip_factor}, parameter->active});
+      for (const ParameterStep* parameter : parameters_)
+        writer.add({{*parameter, context.clip_factor}, parameter->active});
     });
     for_each(executor_, gather_label_, gathering_, gathers_);
   }
@@ -116,50 +111,36 @@ class VectorsOf final : public LayerVectors {
     return dot(direction, gradient);
   }
 
-  const Sums& dots(std::initializer_list<MultiVector::Pair> pairs) override {
-    pairs_ = pairs;
-    return planes_.dots(pairs_);
-  }
-
-  void combine(Step step) override {
-    terms_ = {{preconditioned, step.a}, {previous, step.b}};
-    planes_.combine(direction, terms_);
-  }
-
   void move(Step step, bool keeps) override {
     mover_->run([&](const ParameterStep& parameter) {
-      return Move<T>{static_cast<T>(step.a), static_cast<T>(step.b), static_cast<T>(parameter.lower),
-                     static_cast<T>(parameter.upper), keeps};
+      return MoveLayer<T>{static_cast<T>(step.a), static_cast<T>(step.b),
+                          static_cast<T>(parameter.lower), static_cast<T>(parameter.upper), keeps};
     });
   }
 
   void restore() override {
     constexpr T far = std::numeric_limits<T>::infinity();
-    mover_->run([&](const ParameterStep&) { return Move<T>{0, 0, -far, far, false}; });
+    mover_->run([&](const ParameterStep&) { return MoveLayer<T>{0, 0, -far, far, false}; });
   }
 
  private:
   const Executor& executor_;
   const std::string gather_label_ = "talweg::kfac::gather";
   std::vector<ParameterStep*> parameters_;
-  Tensor all_;
-  MultiVector planes_;
-  std::vector<MultiVector::Pair> pairs_;
-  std::vector<MultiVector::Term> terms_;
   Sweep gathering_;
-  Operations<Gather<T>> gathers_;
-  std::optional<ParameterKernel<Move<T>>> mover_;
+  Operations<GatherLayer<T>> gathers_;
+  std::optional<ParameterKernel<MoveLayer<T>>> mover_;
   Copier scaler_, squarer_;
   bool has_own_rates_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<LayerVectors> LayerVectors::make(const Executor& executor, const Batch& batch,
-                                                 const Preconditioner& layout) {
+std::unique_ptr<StepVectors> StepVectors::make(const Executor& executor, const Batch& batch,
+                                               const Preconditioner& layout) {
   if (batch.type == ScalarType::float32)
-    return std::make_unique<VectorsOf<float>>(executor, batch, layout);
-  return std::make_unique<VectorsOf<double>>(executor, batch, layout);
+    return std::make_unique<StepVectorsOf<float>>(executor, batch, layout);
+  return std::make_unique<StepVectorsOf<double>>(executor, batch, layout);
 }
 
 }  // namespace talweg::detail

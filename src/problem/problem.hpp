@@ -6,23 +6,23 @@
 
 #include "core/footprints.hpp"
 #include "core/text.hpp"
-#include "methods/kfac/curvature.hpp"
-#include "algebra/search_state.hpp"
+#include "problem/callbacks.hpp"
 #include "problem/entry.hpp"
 
 namespace talweg::detail {
 
-/// An optimizer's parameters and options. Nothing here is collective, and a call that throws
-/// changes nothing.
-class ParameterSet {
+/// What the caller has declared: parameters, options, extras and functions. It also keeps the
+/// method's Solver, which lives as long as these do. Nothing here is collective, and a call that
+/// throws changes nothing.
+class Problem {
  public:
-  ParameterSet(const Executor& executor, const Topology& topology, const Options& options);
+  Problem(const Executor& executor, const Topology& topology, const Options& options);
 
   void add(const std::string& name, const Tensor& values, const Tensor& gradient,
            const Distribution& distribution);
 
-  /// Others may still be bound to memory that has been freed and reused, so this leaves the check
-  /// for overlaps to `check_rebound`.
+  /// Other parameters may still be bound to memory that has been freed and reused, so this leaves
+  /// the check for overlaps to `check_rebound`.
   void rebind(Entry& entry, const Tensor& values, const Tensor& gradient);
   void donate(Entry& entry, bool donate);
 
@@ -30,39 +30,51 @@ class ParameterSet {
   void check_rebound();
 
   /// From now on, refuses what would move a shard of state to another rank.
-  void fix_shards(bool fixed) { shards_fixed_ = fixed && settings().flag("shard_state"); }
+  void fix_shards(bool fixed) { shards_fixed_ = fixed && options().shard_state; }
 
   /// Each returns whether some parameter now needs other state.
   bool set_options(const Options& options);
   bool set_options(Entry& entry, const Options& options);
 
-  /// Optimizer::restart, after so many steps.
+  /// Optimizer::restart, after `completed` steps.
   void restart(const Options& options, std::int64_t completed);
 
   /// Before a step, a save or a load: notes the options that the run and new parameters begin with.
   void begin();
   const OpeningOptions& opening() const { return opening_; }
 
+  /// `bias` may be empty.
+  void add_layer(const std::string& name, const std::string& weight, const std::string& bias,
+                 const Options& options);
+
+  /// Throws unless the optimizer has such a layer.
+  Layers& layers_with(const std::string& name);
+
   void add_extra(const std::string& name, const Tensor& array);
   const std::map<std::string, Tensor>& extras() const { return extras_; }
 
-  /// Throws if there is none.
+  /// Throws if there is no such parameter.
   Entry& at(const std::string& name);
 
   /// In the order of their names, which is the same on every rank and in every run.
   const std::vector<Entry*>& entries();
 
-  Curvature& curvature() { return curvature_; }
-  Search& search() { return search_; }
-  CurvatureProduct& preconditioner() { return preconditioner_; }
+  Callbacks& callbacks() { return callbacks_; }
+
+  /// Null unless the optimizer's method keeps state across parameters.
+  Solver* solver() { return solver_.get(); }
+
   Configuration& configuration() { return configuration_; }
-  const Settings& settings() const { return configuration_.recipe->settings; }
+  const Recipe& recipe() const { return *configuration_.recipe; }
+  const Method& method() const { return *recipe().method; }
+  const OptimizerOptions& options() const { return recipe().optimizer; }
 
  private:
   void check_arrays(const Entry& entry, const Tensor& values, const Tensor& gradient,
                     bool donated) const;
   void check_apart(const Entry& entry, const Tensor& values, const Tensor& gradient,
                    bool donated) const;
+  void use_method(const Method& method);
   void check_setup_stays(const Recipe& next) const;
   void check_shards_stay(const Entry& entry) const;
   Configuration reconfigure(const Entry& entry, const Configuration& optimizer,
@@ -77,15 +89,14 @@ class ParameterSet {
   std::map<std::string, Entry, NaturalOrder> by_name_;
   std::vector<Entry*> entries_;  ///< a cache of by_name_
   std::map<std::string, Tensor> extras_;
-  Curvature curvature_;
-  Search search_;
-  CurvatureProduct preconditioner_;
+  Callbacks callbacks_;
+  std::unique_ptr<Solver> solver_;
   Footprints written_, only_read_;
   bool rebound_ = false;
   bool shards_fixed_ = false;
 };
 
-/// Throws unless it can name a parameter, a layer or an extra.
+/// Throws unless the text can name a parameter, a layer or an extra.
 void check_name(const std::string& name);
 
 /// Resolves a parameter's options, and checks them against its type.

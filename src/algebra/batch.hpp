@@ -1,0 +1,109 @@
+#pragma once
+
+// How a method sees the parameters that it updates.
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "comm/block_exchange.hpp"
+#include "comm/comm.hpp"
+#include "core/executor.hpp"
+#include "core/option_table.hpp"
+#include "core/text.hpp"
+#include "kernels/multivector.hpp"
+
+namespace talweg::detail {
+
+struct Block;
+struct Recipe;
+
+/// A parameter's state that is not an array.
+struct Progress {
+  std::int64_t updates = 0;
+  double scalar = 1;          ///< one number for the method's own use; see Variant::scalar_name
+  std::int64_t failures = 0;  ///< how many refreshes in a row have had a root that failed
+};
+
+/// The options of a parameter that kernels need, whatever its method is.
+struct KernelOptions {
+  bool maximize = false;
+  double clip_value = 0;
+  double scale = automatic;
+  double max_step = 0;
+};
+
+/// What a method needs to know of one parameter in the current step, apart from its arrays.
+struct ParameterStep {
+  const Recipe* recipe = nullptr;
+  KernelOptions options;
+  Progress progress;
+  double lower = -std::numeric_limits<double>::infinity();
+  double upper = std::numeric_limits<double>::infinity();
+  /// The factor that turns Piece::gradient into the gradient. With 0, that array is not read.
+  double gradient_scale = 1;
+  double largest_gradient = Range::unbounded;  ///< a larger entry would overflow the state
+  bool active = true;                          ///< false if no rank has a gradient
+};
+
+/// Whether the updates of two parameters have the same coefficients.
+inline bool same_coefficients(const ParameterStep& a, const ParameterStep& b) {
+  return a.recipe == b.recipe && a.progress.updates == b.progress.updates &&
+         a.progress.scalar == b.progress.scalar && a.lower == b.lower && a.upper == b.upper &&
+         a.gradient_scale == b.gradient_scale && a.largest_gradient == b.largest_gradient;
+}
+
+/// A part of a parameter that this rank updates. All its tensors have one shape.
+struct Piece {
+  std::int64_t owner;  ///< the parameter's index in Batch::parameters
+  Tensor values;
+  Tensor gradient;
+  std::vector<Tensor> state;
+  Shape offset{};                               ///< of its first element, in the global array
+  Tensor lower{}, upper{}, weights{}, scale{};  ///< empty unless the parameter has such an array
+};
+
+/// How this rank's pieces of a parameter count in a norm over all ranks.
+enum class Role {
+  counted,   ///< they are a term of the sum over ranks
+  repeated,  ///< they are copies of pieces that another rank counts
+  local,     ///< they are the whole norm, because each rank takes this step alone
+};
+
+/// What a method that keeps state by block knows of a parameter.
+struct BlockedParameter {
+  std::string name;
+  std::shared_ptr<const std::vector<Block>> blocks;
+  std::vector<Holder> holders;  ///< empty if every rank updates the whole parameter
+};
+
+/// The parameters that share a method's variant and a type, and so share their kernel launches.
+struct Batch {
+  std::string_view method_name;
+  ScalarType type = ScalarType::none;
+  std::vector<ParameterStep*> parameters;
+  std::vector<Piece> pieces;
+
+  // Each of these has an element for each parameter.
+  std::vector<Role> roles;
+  std::vector<Shape> shapes;              ///< of this rank's arrays
+  std::vector<Span> spans;                ///< of this rank's state arrays
+  std::vector<BlockedParameter> blocked;  ///< empty unless the variant has blocks
+
+  std::int64_t unknowns = 0;  ///< the parameters' elements, over all ranks
+  /// Whether any parameter of the optimizer has an array of weights, or of scales.
+  bool has_weights = false, has_scales = false;
+  Summation summation = Summation::plain;
+  const Comm* comm = nullptr;
+  bool gpu_aware = false;
+  bool portable = false;  ///< whether dense algebra does without the vendor's library
+};
+
+/// Returns "talweg::METHOD::PHASE".
+inline std::string kernel_label(const Batch& batch, std::string_view phase) {
+  return concat("talweg::", batch.method_name, "::", phase);
+}
+
+}  // namespace talweg::detail

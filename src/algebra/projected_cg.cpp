@@ -1,0 +1,143 @@
+#include "algebra/projected_cg.hpp"
+
+#include <cmath>
+
+namespace talweg::detail {
+
+void CgState::declare(StateRecord& record) {
+  record.add("cg_radius", radius);
+  record.add("cg_forcing", forcing);
+  record.add("cg_most_products", most_products);
+  record.add("cg_gain", gain);
+  record.add("cg_stage", stage, static_cast<int>(Stage::projecting));
+  record.add("cg_result", result, static_cast<int>(Result::failed));
+  record.add("cg_products", products);
+  record.add("cg_restarts", restarts);
+  record.add("cg_meets_trust_boundary", meets_trust_boundary);
+  record.add("cg_first_square", first_square);
+  record.add("cg_square", square);
+  record.add("cg_curvature", curvature);
+  record.add("cg_z_dot_product", z_dot_product);
+  record.add("cg_bound_step", bound_step);
+  record.add("cg_trust_step", trust_step);
+  record.add("cg_model_change", model_change);
+}
+
+ProjectedCg::ProjectedCg(const Executor& executor, const std::vector<Batch>& batches,
+                         SearchWorkspace& workspace, CgState& state)
+    : workspace_(workspace),
+      vectors_(workspace.vectors),
+      kernels_(executor, batches, workspace.kernels.metrics()),
+      state_(state) {}
+
+Request ProjectedCg::begin() {
+  vectors_.combine(CgVector::step);
+  vectors_.combine(CgVector::residual, {{Vector::gradient, 1}});
+  state_.products = 0;
+  state_.model_change = state_.curvature = 0;
+  restart();
+  state_.first_square = state_.square;
+  return go_on();
+}
+
+/// Takes that step along d, and measures the new residual. `slope` is rᵀd.
+void ProjectedCg::advance(double step, double slope, double product_factor) {
+  CgArguments own = arguments();
+  own.step = step;
+  own.product_factor = product_factor;
+  kernels_.run(CgPass::advance, own);
+  if (step > 0) state_.model_change += step * (slope + step * state_.curvature / 2);
+  vectors_.queue_dot(Vector::work, CgVector::residual, waiting_square_);
+  vectors_.queue_dot(CgVector::scaled_residual, CgVector::product, state_.z_dot_product);
+  const double free_square = vectors_.dot(CgVector::scaled_residual, CgVector::free_residual);
+  state_.square = free_square + waiting_square_;
+  state_.z_dot_product *= product_factor;
+}
+
+void ProjectedCg::restart() {
+  state_.restarts = true;
+  advance(0, 0, 1);
+}
+
+Request ProjectedCg::go_on() {
+  if (!std::isfinite(state_.square)) return finish(CgState::Result::failed);
+  if (state_.square <= state_.forcing * state_.forcing * state_.first_square)
+    return finish(CgState::Result::solved);
+  if (state_.products >= state_.most_products) return finish(CgState::Result::out_of_products);
+  if (waiting_square_ > state_.square / 2) restart();
+  if (!workspace_.is_preconditioned) return ask_for_product();
+  state_.stage = CgState::Stage::preconditioning;
+  return Request::preconditioner;
+}
+
+Request ProjectedCg::take_answer(double product_factor) {
+  if (state_.stage == CgState::Stage::preconditioning) {
+    state_.z_dot_product =
+        product_factor * vectors_.dot(CgVector::scaled_residual, CgVector::product);
+    // The preconditioner may have any scale. Its first direction gets the slope of H₀'s.
+    if (state_.products == 0)
+      state_.gain *=
+          state_.square / vectors_.dot(CgVector::scaled_residual, CgVector::free_residual);
+    return ask_for_product();
+  }
+  state_.products += 1;
+  double slope = 0;
+  vectors_.queue_dot(CgVector::residual, CgVector::conjugate, slope);
+  state_.curvature = product_factor * vectors_.dot(CgVector::conjugate, CgVector::product);
+  if (!std::isfinite(state_.curvature + slope)) return finish(CgState::Result::failed);
+  return state_.stage == CgState::Stage::projecting ? take_projection(slope, product_factor)
+                                                    : take_product(slope, product_factor);
+}
+
+Request ProjectedCg::ask_for_product() {
+  CgArguments own = arguments();
+  own.gain = state_.gain;
+  own.keep = state_.restarts ? 0 : state_.gain * state_.z_dot_product / state_.curvature;
+  kernels_.run(CgPass::conjugate, own);
+  const std::vector<double>& ratios =
+      vectors_.largest_by_parameter({Vector::work, CgVector::free_residual});
+  const auto middle = ratios.begin() + length(ratios) / 2;
+  state_.bound_step = 1 / *std::max_element(ratios.begin(), middle);
+  state_.trust_step = 1 / *std::max_element(middle, ratios.end());
+  if (state_.trust_step == 0) return finish(CgState::Result::failed);  // d is not finite
+  state_.stage = CgState::Stage::multiplying;
+  return Request::product;
+}
+
+Request ProjectedCg::take_product(double slope, double product_factor) {
+  if (slope >= 0) {  // rounding, or an inexact product, has spoiled the conjugacy
+    if (state_.restarts) return finish(CgState::Result::failed);
+    restart();
+    return go_on();
+  }
+  const double best_step = state_.curvature > 0 ? -slope / state_.curvature : LineSearch::unlimited;
+  const double step = std::min(best_step, state_.trust_step);
+  state_.meets_trust_boundary = state_.trust_step < best_step;
+  state_.restarts = step >= state_.bound_step;
+  advance(std::min(step, state_.bound_step), slope, product_factor);
+  if (!state_.restarts)
+    return state_.meets_trust_boundary ? finish(CgState::Result::at_trust_boundary) : go_on();
+
+  CgArguments own = arguments();
+  own.step = step - state_.bound_step;
+  kernels_.run(CgPass::project, own);
+  if (!(vectors_.dot(CgVector::residual, CgVector::conjugate) < 0)) return go_on();
+  state_.stage = CgState::Stage::projecting;
+  return Request::product;
+}
+
+/// The whole of a projected step is best for finding the held entries, so it is taken unless it
+/// would raise the model.
+Request ProjectedCg::take_projection(double slope, double product_factor) {
+  const bool is_whole = slope + state_.curvature / 2 < 0;
+  advance(is_whole ? 1 : -slope / state_.curvature, slope, product_factor);
+  return is_whole && state_.meets_trust_boundary ? finish(CgState::Result::at_trust_boundary)
+                                                 : go_on();
+}
+
+Request ProjectedCg::finish(CgState::Result result) {
+  state_.result = result;
+  return Request::none;
+}
+
+}  // namespace talweg::detail

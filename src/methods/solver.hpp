@@ -1,0 +1,136 @@
+#pragma once
+
+// The seam for methods that keep state across parameters. docs/architecture.md explains how to add
+// one.
+
+#include <map>
+#include <optional>
+
+#include <talweg/curvature.hpp>
+
+#include "algebra/state_record.hpp"
+#include "methods/recipe.hpp"
+
+namespace talweg::detail {
+
+/// The arrays of a product, by the parameters' names.
+using RequestArrays = std::map<std::string, ProductArrays>;
+
+inline bool is_product(Request request) {
+  return request == Request::product || request == Request::preconditioner;
+}
+
+/// A solver's kernels and scratch memory. It is built anew whenever the caller's arrays change, so
+/// it keeps nothing that must outlast a step. Its calls are collective, and allocate nothing.
+///
+/// A stepper asks, and never calls the caller. The optimizer answers its requests through the
+/// caller's functions, or else ends the step and leaves the request to the caller.
+class Stepper {
+ public:
+  virtual ~Stepper() = default;
+
+  /// Takes the gradients and the objective. Returns the next request, which is for another
+  /// evaluation, or for none, once this step's work is done.
+  virtual Request take_evaluation(const StepContext& context) = 0;
+
+  /// Takes the answer to any other request. Only Request::objective has an `objective`.
+  virtual Request take_answer(const StepContext& context, double objective) = 0;
+
+  /// The caller's function has failed, so the request will not be answered.
+  virtual void cancel() = 0;
+
+  /// Ends a step that has been neither refused nor skipped. Returns whether the optimizer's other
+  /// methods may update their parameters too.
+  virtual bool finish(const StepContext&) { return true; }
+
+  /// Optimizer::restore_best.
+  virtual void restore_best() {}
+
+  /// For a solver without Solver::request_vectors: the arrays of its products. Each rank's product
+  /// then comes back as it is, and the solver reduces what it needs.
+  virtual const RequestArrays* own_request_arrays() const { return nullptr; }
+};
+
+/// The calls of a solver that has Capabilities::layers. None is collective.
+class Layers {
+ public:
+  /// A layer's weight or bias.
+  struct Member {
+    std::string name;
+    Tensor values;
+    ParameterStep* step;
+    const Recipe* recipe;  ///< the one that it will have in the layer
+    bool is_replicated;
+  };
+
+  /// `members` holds the weight, and then the bias if there is one.
+  virtual void add_layer(const Executor& executor, const Recipe& recipe, const std::string& name,
+                         const std::vector<Member>& members, const Options& options) = 0;
+  virtual bool has_layer(const std::string& name) const = 0;
+  virtual bool wants_statistics(const Recipe& recipe) const = 0;
+  virtual void record(const Executor& executor, const Recipe& recipe, const std::string& name,
+                      const Tensor& inputs, const Tensor& cotangents, Pass pass) = 0;
+
+ protected:
+  ~Layers() = default;
+};
+
+/// What a method keeps for a whole optimizer, beside the state arrays that its Variant names. A
+/// `recipe` is the optimizer's own. No call is collective.
+class Solver {
+ public:
+  /// The numbers of two state arrays: the direction of a product, and the place for its result.
+  struct RequestVectors {
+    std::int64_t direction, result;
+  };
+
+  virtual ~Solver() = default;
+
+  /// Gives the state its size. It comes before each new stepper and each load.
+  virtual void allocate(const Executor&, const Comm&, const Recipe&) {}
+
+  /// Lists the state for checkpoints.
+  virtual std::vector<StateRecord> state() = 0;
+
+  /// `batches` hold the parameters whose Variant has no updater of its own.
+  virtual std::unique_ptr<Stepper> make_stepper(const Executor& executor,
+                                                const std::vector<Batch>& batches) = 0;
+
+  /// Goes back to before the first step.
+  virtual void restart(const Executor& executor) = 0;
+
+  /// Whether it has taken a step since it was made or restarted.
+  virtual bool has_begun() const = 0;
+
+  /// What the next step must bring.
+  virtual Request request() const { return Request::evaluation; }
+
+  /// If it returns vectors, the optimizer shows them to the caller, and reduces a product over the
+  /// ranks as it does a gradient.
+  virtual std::optional<RequestVectors> request_vectors(Request) const { return std::nullopt; }
+
+  /// While the parameters hold a trial point, the name of the state array that holds the best point
+  /// so far. The solver can then back off from a failed evaluation. Otherwise it is empty.
+  virtual std::string_view best_point_array() const { return {}; }
+
+  /// The caller has loaded other values into the parameters.
+  virtual void forget_point() {}
+
+  /// Drops what the caller has passed for one step only. It follows every step and every load.
+  virtual void forget_step_inputs() {}
+
+  /// Throws if options that have been set since the last step do not suit the solver.
+  virtual void check(const Recipe&) const {}
+
+  /// Returns lines of "subject<tab>fact" that must be the same on every rank.
+  virtual std::string describe() const { return {}; }
+
+  /// These two count the memory that it has beside the parameters' state arrays.
+  virtual std::int64_t state_bytes() const { return 0; }
+  virtual MemoryEstimate estimate_memory(const Executor&, const Comm&) const { return {}; }
+
+  /// Null unless the method has Capabilities::layers.
+  virtual Layers* layers() { return nullptr; }
+};
+
+}  // namespace talweg::detail

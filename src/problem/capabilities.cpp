@@ -1,0 +1,55 @@
+#include "problem/capabilities.hpp"
+
+#include <algorithm>
+
+namespace talweg::detail {
+namespace {
+
+bool differs_only_in_sizes(const Recipe& own, const Recipe& whole) {
+  const auto is_alike = [](const Settings::Entry& a, const Settings::Entry& b) {
+    return a.value == b.value || (is_automatic(a.value) && is_automatic(b.value)) ||
+           a.option->name == "scale" || a.option->name == "max_step";
+  };
+  return own.method == whole.method &&
+         std::equal(own.settings.begin(), own.settings.end(), whole.settings.begin(), is_alike);
+}
+
+}  // namespace
+
+void check_capabilities(Problem& problem) {
+  const Method& method = problem.method();
+  for (const Entry* entry : problem.entries()) {
+    const Method& own = *entry->recipe().method;
+    if ((method.ends || own.ends) && !differs_only_in_sizes(entry->recipe(), problem.recipe())) {
+      fail(ErrorCode::invalid_option, method.ends ? method.name : own.name,
+           " owns its whole optimizer, but parameter ", quote(entry->name),
+           " has a method of its own, or options other than scale and max_step; give it another "
+           "optimizer");
+    }
+    if (!own.takes.weights && (entry->weights || entry->scales))
+      fail(ErrorCode::invalid_argument, "parameter ", quote(entry->name), " has ",
+           entry->weights ? "weights" : "scales", ", which need ",
+           methods_that_take(&Capabilities::weights));
+  }
+  if (problem.callbacks().preconditioner && !method.takes.preconditioner)
+    fail(ErrorCode::invalid_argument, "a preconditioner needs ",
+         methods_that_take(&Capabilities::preconditioner));
+  if (problem.solver() != nullptr) problem.solver()->check(problem.recipe());
+}
+
+void check_has_layers(Problem& problem, std::int64_t completed) {
+  const std::vector<Entry*>& entries = problem.entries();
+  if (std::any_of(entries.begin(), entries.end(),
+                  [](const Entry* entry) { return entry->in_layer; }))
+    return;
+  for (const Entry* entry : entries) {
+    const Method& method = *entry->recipe().method;
+    if (!method.takes.layers) continue;
+    refuse_step(ErrorCode::invalid_option, completed,
+                concat(quote(entry->name), " has method=", method.name,
+                       ", which works on layers, and there is none; call add_layer, also after a "
+                       "restart that names the method"));
+  }
+}
+
+}  // namespace talweg::detail
