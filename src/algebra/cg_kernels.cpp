@@ -27,7 +27,7 @@ template <class T>
 struct CgCoefficients : EntryGeometry<T> {
   using Scalar = T;
   T radius, step, product_step, keep, gain;
-  bool restarts;
+  bool releases;
 
   /// The room is a little too wide, so that an entry that uses it up lands exactly on its bound.
   KOKKOS_FORCEINLINE_FUNCTION Room<T> room_at(T x0, T l, T u) const {
@@ -37,7 +37,7 @@ struct CgCoefficients : EntryGeometry<T> {
 
   /// Returns `value` if the entry is free, and otherwise 0.
   KOKKOS_FORCEINLINE_FUNCTION T if_free(T value, T p, T r, Room<T> room) const {
-    const T gap = restarts ? room.gap(p, -r) : at_most(p - room.below, room.above - p);
+    const T gap = releases ? room.gap(p, -r) : at_most(p - room.below, room.above - p);
     return gap <= 0 ? T(0) : value;
   }
 
@@ -137,7 +137,7 @@ class CgKernelsOf final : public CgKernels::OfBatch {
           narrowed<T>(arguments.step * arguments.product_factor),
           narrowed<T>(arguments.keep),
           narrowed<T>(arguments.gain),
-          arguments.restarts};
+          arguments.releases};
     };
     if (pass == CgPass::advance) advance_.run(coefficients);
     if (pass == CgPass::conjugate) conjugate_.run(coefficients);

@@ -19,8 +19,8 @@ struct CgVector {
   };
 };
 
-/// An entry is free if p leaves it off its bounds. At a restart, an entry on a bound is free too if
-/// the residual pulls it inward. Between restarts, such an entry is "waiting".
+/// An entry is free if p leaves it off its bounds. In a pass that `releases`, an entry on a bound
+/// is free too if the residual pulls it inward. In any other pass, such an entry is "waiting".
 enum class CgPass {
   /// p ← p + step·d, and r follows. It sets the free and the scaled residual, sets work to H₀·r on
   /// the waiting entries, and zeroes H·d on all that are not free.
@@ -35,7 +35,7 @@ enum class CgPass {
 
 struct CgArguments {
   double radius = 0;  ///< no entry of p exceeds this times its typical size
-  bool restarts = false, is_relative = false;
+  bool releases = false, is_relative = false;
   double step = 0, product_factor = 1, keep = 0, gain = 0;
 };
 

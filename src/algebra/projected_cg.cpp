@@ -13,6 +13,8 @@ void CgState::declare(StateRecord& record) {
   record.add("cg_result", result, static_cast<int>(Result::failed));
   record.add("cg_products", products);
   record.add("cg_restarts", restarts);
+  record.add("cg_releases", releases);
+  record.add("cg_last_change", last_change);
   record.add("cg_meets_trust_boundary", meets_trust_boundary);
   record.add("cg_first_square", first_square);
   record.add("cg_square", square);
@@ -34,7 +36,7 @@ Request ProjectedCg::begin() {
   vectors_.combine(CgVector::step);
   vectors_.combine(CgVector::residual, {{Vector::gradient, 1}});
   state_.products = 0;
-  state_.model_change = state_.curvature = 0;
+  state_.model_change = state_.last_change = state_.curvature = 0;
   restart();
   state_.first_square = state_.square;
   return go_on();
@@ -46,7 +48,10 @@ void ProjectedCg::advance(double step, double slope, double product_factor) {
   own.step = step;
   own.product_factor = product_factor;
   kernels_.run(CgPass::advance, own);
-  if (step > 0) state_.model_change += step * (slope + step * state_.curvature / 2);
+  if (step > 0) {
+    state_.last_change = step * (slope + step * state_.curvature / 2);
+    state_.model_change += state_.last_change;
+  }
   vectors_.queue_dot(Vector::work, CgVector::residual, waiting_square_);
   vectors_.queue_dot(CgVector::scaled_residual, CgVector::product, state_.z_dot_product);
   const double free_square = vectors_.dot(CgVector::scaled_residual, CgVector::free_residual);
@@ -55,14 +60,22 @@ void ProjectedCg::advance(double step, double slope, double product_factor) {
 }
 
 void ProjectedCg::restart() {
-  state_.restarts = true;
+  state_.restarts = state_.releases = true;
   advance(0, 0, 1);
+}
+
+/// In a narrow valley, one step across it takes away nearly all of the residual, and little of the
+/// objective. So the model must also have stopped falling quickly (Nash and Sofer 1990).
+bool ProjectedCg::is_solved() const {
+  const double share = std::sqrt(state_.square / state_.first_square);
+  if (!(share > 10 * workspace_.sizes.precision())) return true;
+  return share <= state_.forcing &&
+         static_cast<double>(state_.products) * state_.last_change >= state_.model_change / 2;
 }
 
 Request ProjectedCg::go_on() {
   if (!std::isfinite(state_.square)) return finish(CgState::Result::failed);
-  if (state_.square <= state_.forcing * state_.forcing * state_.first_square)
-    return finish(CgState::Result::solved);
+  if (is_solved()) return finish(CgState::Result::solved);
   if (state_.products >= state_.most_products) return finish(CgState::Result::out_of_products);
   if (waiting_square_ > state_.square / 2) restart();
   if (!workspace_.is_preconditioned) return ask_for_product();
@@ -113,9 +126,10 @@ Request ProjectedCg::take_product(double slope, double product_factor) {
   const double best_step = state_.curvature > 0 ? -slope / state_.curvature : LineSearch::unlimited;
   const double step = std::min(best_step, state_.trust_step);
   state_.meets_trust_boundary = state_.trust_step < best_step;
-  state_.restarts = step >= state_.bound_step;
+  const bool meets_bound = step >= state_.bound_step;
+  state_.restarts = state_.releases = meets_bound;
   advance(std::min(step, state_.bound_step), slope, product_factor);
-  if (!state_.restarts)
+  if (!meets_bound)
     return state_.meets_trust_boundary ? finish(CgState::Result::at_trust_boundary) : go_on();
 
   CgArguments own = arguments();
@@ -130,6 +144,7 @@ Request ProjectedCg::take_product(double slope, double product_factor) {
 /// would raise the model.
 Request ProjectedCg::take_projection(double slope, double product_factor) {
   const bool is_whole = slope + state_.curvature / 2 < 0;
+  state_.restarts = !is_whole || state_.curvature <= 0;
   advance(is_whole ? 1 : -slope / state_.curvature, slope, product_factor);
   return is_whole && state_.meets_trust_boundary ? finish(CgState::Result::at_trust_boundary)
                                                  : go_on();

@@ -28,12 +28,14 @@ struct CgState {
   Result result = Result::solved;
   std::int64_t products = 0;
   bool restarts = true;               ///< whether the present direction is one of steepest descent
+  bool releases = true;               ///< whether it may take entries off their bounds
   bool meets_trust_boundary = false;  ///< whether the trust region has cut the present step short
   double first_square = 0, square = 0;  ///< rᵀH₀r over the entries that are not held
   double curvature = 0;                 ///< dᵀHd
   double z_dot_product = 0;             ///< zᵀHd, which makes the next direction conjugate to d
   double bound_step = 0,
          trust_step = 0;    ///< the steps along d to the nearest bound, and to the trust boundary
+  double last_change = 0;   ///< the last step's part of `model_change`
   double model_change = 0;  ///< gᵀp + ½·pᵀHp
 };
 
@@ -43,9 +45,10 @@ struct CgState {
 /// leads. The region is a box, so that it means the same with any preconditioner and on any mesh.
 ///
 /// The bounds are handled as in Dostál's MPRGP. A step that crosses bounds is projected, which
-/// takes one more product, and the iteration restarts. It also restarts to release entries from
-/// their bounds, once those have most of the residual. So the set of held entries can change many
-/// times between two evaluations.
+/// takes one more product. The next direction is made conjugate to the projected step, which takes
+/// a third of the products that a restart would on an obstacle problem. It restarts to release
+/// entries from their bounds, once those have most of the residual. So the set of held entries can
+/// change many times between two evaluations.
 class ProjectedCg {
  public:
   ProjectedCg(const Executor& executor, const std::vector<Batch>& batches,
@@ -60,10 +63,11 @@ class ProjectedCg {
 
  private:
   CgArguments arguments() const {
-    return {state_.radius, state_.restarts, workspace_.state.is_relative};
+    return {state_.radius, state_.releases, workspace_.state.is_relative};
   }
   void advance(double step, double slope, double product_factor);
   void restart();
+  bool is_solved() const;
   Request ask_for_product();
   Request take_product(double slope, double product_factor);
   Request take_projection(double slope, double product_factor);

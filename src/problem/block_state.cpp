@@ -22,7 +22,8 @@ Blocks cut(const Entry& entry) {
     if (entry.placement.index) {
       fail(ErrorCode::invalid_argument, recipe.method->name,
            " needs the rows of a tensor in order, and indexed rows have none; add it as a Box, or "
-           "give it an element-wise method with .options(\"method=adam\")");
+           "give it an element-wise method with .options(\"method=",
+           methods().front().name, "\")");
     }
     return cut_into_blocks(*recipe.variant->blocking, recipe, entry.placement.global_shape,
                            entry.values.type);

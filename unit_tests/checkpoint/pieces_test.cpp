@@ -93,6 +93,7 @@ TEST_F(RanksPieces, RanksMayOwnNothing) {
 #ifdef TALWEG_ENABLE_MPI
 TEST_F(RanksPieces, AnyRankCountLoadsTheSameGlobalState) {
   for (const std::string& method : gradient_methods()) {
+    if (method == "kfac") continue;  // its layers cannot be sharded
     const std::string options = exercising(method) + "gradient_reduction=none shard_state=true";
     std::string first;
     for (int count = ranks(); count > 0; --count) {

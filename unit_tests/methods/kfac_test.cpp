@@ -370,7 +370,7 @@ TEST(RanksKfac, MistakesAreNamed) {
                one.optimizer.step(), invalid_option, "shared by all layers");
   OneLayer restarted("", {3, 4});
   restarted.optimizer.restart("method=kfac line_search=true");
-  EXPECT_FAILS(restarted.optimizer.step(1), invalid_option, "line_search", "add_layer");
+  EXPECT_FAILS(restarted.optimizer.step(1), invalid_option, "restart", "add_layer");
 }
 
 #ifdef TALWEG_ENABLE_HDF5

@@ -137,9 +137,9 @@ TEST_P(SolverContract, ScalesLetQuantitiesShareAnOptimizer) {
     const Values found = run.point();
     for (std::size_t i = 0; i < 18 && has_converged; ++i)
       EXPECT_NEAR(found[i] / true_materials()[i], 1, 1e-6) << scales;
-    return run.report.step;
+    return run.report.evaluations;
   };
-  EXPECT_LT(evaluations(numbers), 50);
+  EXPECT_LT(evaluations(numbers), 25);
   EXPECT_EQ(evaluations(arrays), evaluations(numbers));
   EXPECT_GT(evaluations(none), evaluations(numbers));
 }
