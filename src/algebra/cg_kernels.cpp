@@ -27,7 +27,7 @@ template <class T>
 struct CgCoefficients : EntryGeometry<T> {
   using Scalar = T;
   T radius, step, product_step, keep, gain;
-  bool releases;
+  Choice<T> releases, has_step, has_keep;
 
   /// The room is a little too wide, so that an entry that uses it up lands exactly on its bound.
   KOKKOS_FORCEINLINE_FUNCTION Room<T> room_at(T x0, T l, T u) const {
@@ -37,13 +37,13 @@ struct CgCoefficients : EntryGeometry<T> {
 
   /// Returns `value` if the entry is free, and otherwise 0.
   KOKKOS_FORCEINLINE_FUNCTION T if_free(T value, T p, T r, Room<T> room) const {
-    const T gap = releases ? room.gap(p, -r) : at_most(p - room.below, room.above - p);
+    const T gap = releases(room.gap(p, -r), at_most(p - room.below, room.above - p));
     return gap <= 0 ? T(0) : value;
   }
 
   /// The most that the trust region and `max_step` let an entry move.
   KOKKOS_FORCEINLINE_FUNCTION T limit(T scale) const {
-    return at_most(radius * (this->has_scales ? scale : T(1)), this->max_step);
+    return at_most(radius * this->has_scales(scale, 1), this->max_step);
   }
 };
 
@@ -56,9 +56,8 @@ struct AdvanceCg : CgCoefficients<T> {
                                               T scale) const {
     const Room<T> room = this->room_at(x0, l, u);
     const T before = solution;
-    const T stored_product = product;
-    const T move = this->step * (this->step == 0 ? T(0) : d);
-    const T h_d = this->step == 0 ? T(0) : stored_product;
+    const T move = this->step * this->has_step(d, 0);
+    const T h_d = this->has_step(product, 0);
     // A move that ends within rounding of a bound ends on it.
     const T bound = move < 0 ? room.below : room.above;
     const bool arrives = room.gap(before + move, move) < 4 * epsilon_of<T> * fabs(move);
@@ -82,8 +81,7 @@ struct Conjugate : CgCoefficients<T> {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& conjugate, T& over_bounds, T& over_trust, T z, T p,
                                               T r, T x0, T l, T u, T scale) const {
     const Room<T> room = this->room_at(x0, l, u);
-    const T before = conjugate;
-    const T kept = this->keep * (this->keep == 0 ? T(0) : before);
+    const T kept = this->keep * this->has_keep(conjugate, 0);
     const T next = this->if_free(kept - this->gain * z, p, r, room);
     const T gap = room.gap(p, next);
     const T d = gap <= 0 ? T(0) : next;
@@ -137,7 +135,9 @@ class CgKernelsOf final : public CgKernels::OfBatch {
           narrowed<T>(arguments.step * arguments.product_factor),
           narrowed<T>(arguments.keep),
           narrowed<T>(arguments.gain),
-          arguments.releases};
+          arguments.releases,
+          arguments.step != 0,
+          arguments.keep != 0};
     };
     if (pass == CgPass::advance) advance_.run(coefficients);
     if (pass == CgPass::conjugate) conjugate_.run(coefficients);

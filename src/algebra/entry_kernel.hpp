@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "algebra/search_kernels.hpp"
+#include "kernels/exact_sum.hpp"
 #include "kernels/for_each.hpp"
 
 namespace talweg::detail {
@@ -19,6 +20,23 @@ T narrowed(double value) {
   return static_cast<T>(std::min<double>(value, std::numeric_limits<T>::max()));
 }
 
+/// A choice between two numbers that is the same for every entry. It works on their bits, because
+/// GCC does not vectorise a loop that branches on more than a few such flags.
+template <class T>
+class Choice {
+ public:
+  Choice(bool is_on = false) : mask_(is_on ? ~Bits{0} : Bits{0}) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T if_on, T if_off) const {
+    return reinterpret_bits<T>((reinterpret_bits<Bits>(if_on) & mask_) |
+                               (reinterpret_bits<Bits>(if_off) & ~mask_));
+  }
+
+ private:
+  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+  Bits mask_;
+};
+
 /// A parameter's bounds and metric, as a kernel sees them. The kernel passes in an entry's own
 /// bounds, weight and scale. Where the parameter has no such array, another one stands in for it,
 /// and its values are ignored.
@@ -26,7 +44,8 @@ template <class T>
 struct EntryGeometry {
   T least, most, max_step;
   double factor, largest;
-  bool has_bounds, has_weights, has_scales, is_relative;
+  Choice<T> has_bounds, has_weights, has_scales;
+  Choice<double> is_relative;
 
   EntryGeometry() = default;
   EntryGeometry(const ParameterStep& parameter, const ParameterMetric& metric, bool relative)
@@ -40,11 +59,11 @@ struct EntryGeometry {
         has_scales(metric.has_scales),
         is_relative(relative) {}
 
-  KOKKOS_FORCEINLINE_FUNCTION T lower(T own) const { return has_bounds ? own : least; }
-  KOKKOS_FORCEINLINE_FUNCTION T upper(T own) const { return has_bounds ? own : most; }
+  KOKKOS_FORCEINLINE_FUNCTION T lower(T own) const { return has_bounds(own, least); }
+  KOKKOS_FORCEINLINE_FUNCTION T upper(T own) const { return has_bounds(own, most); }
 
   KOKKOS_FORCEINLINE_FUNCTION T over_weight(T value, T weight) const {
-    return value / (has_weights ? weight : T(1));
+    return value / has_weights(weight, 1);
   }
 
   /// An entry near 0 has no size of its own, so it takes a share of its parameter's largest.
@@ -54,9 +73,9 @@ struct EntryGeometry {
 
   /// Multiplies by the entry's element of the diagonal matrix H₀.
   KOKKOS_FORCEINLINE_FUNCTION T times_metric(T value, T x, T weight, T scale) const {
-    const double given = has_scales ? scale : T(1);
+    const double given = has_scales(scale, 1);
     const double own = size_of(x, 1e-9);
-    const double size = factor * (is_relative ? own : given);
+    const double size = factor * is_relative(own, given);
     return static_cast<T>(size * size * over_weight(value, weight));
   }
 

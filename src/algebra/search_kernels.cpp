@@ -3,7 +3,6 @@
 #include "algebra/entry_kernel.hpp"
 #include "algebra/gradient_filter.hpp"
 #include "core/hash.hpp"
-#include "kernels/exact_sum.hpp"
 
 namespace talweg::detail {
 
@@ -24,6 +23,8 @@ struct SearchCoefficients : EntryGeometry<T> {
   GradientFilter<T> filter;
   T step, other_step;
   SearchPass pass;
+  Choice<T> recalls{pass == SearchPass::recall_gradient}, keeps{pass == SearchPass::keep_gradient},
+      leaves_y{pass == SearchPass::set_step};
 
   /// Returns x0 + by·d within the bounds. Rounding the sum must not take it beyond `max_step`.
   KOKKOS_FORCEINLINE_FUNCTION T moved(T x0, T d, T by, T l, T u) const {
@@ -55,17 +56,16 @@ struct SetPair : SearchCoefficients<T> {
                                               T l, T u) const {
     const T kept = y;
     const T fresh = this->filter(stored);
-    const bool recalls = this->pass == SearchPass::recall_gradient;
-    const T g = recalls ? kept : fresh;
+    const T g = this->recalls(kept, fresh);
     const T room = at_most(x - this->lower(l), this->upper(u) - x);
     const T change = g - g0;
     const T change_at_rest = room <= 0 ? 0 * g : change;
     s = x - x0;
     const T paired = x == x0 ? change_at_rest : change;
-    const T unless_left_alone = this->pass == SearchPass::keep_gradient ? g : paired;
-    y = this->pass == SearchPass::set_step ? kept : unless_left_alone;
+    const T unless_left_alone = this->keeps(g, paired);
+    y = this->leaves_y(kept, unless_left_alone);
     const T onward = this->unless_blocked(g, x, d, l, u) + 0 * g;  // 0·g lets a NaN through
-    work = recalls ? g : onward;
+    work = this->recalls(g, onward);
   }
 };
 
@@ -147,9 +147,9 @@ struct RarePasses : SearchCoefficients<T> {
     } else if (this->pass == SearchPass::widths) {
       work = this->upper(u) - this->lower(l);
     } else if (this->pass == SearchPass::scales) {
-      work = this->has_scales ? scale : T(0);
+      work = this->has_scales(scale, 0);
     } else if (this->pass == SearchPass::over_scale) {
-      work = this->has_scales ? d / scale : d;
+      work = d / this->has_scales(scale, 1);
     } else if (this->pass == SearchPass::over_value) {
       work = d == 0 ? d : static_cast<T>(d / this->size_of(x0, 1e-3));
     } else {
