@@ -11,6 +11,7 @@ import numpy as np
 
 Array = Any
 RUNNING, CONVERGED = 0, 1
+REQUEST_EVALUATION, REQUEST_PRODUCT = 1, 3
 FLOAT64 = 2
 
 
@@ -22,6 +23,7 @@ class Task:
     start: Array
     lower: Array
     upper: Array
+    hessian: Callable[[Array], Array] | None = None
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Result:
     x: Array
     evaluations: int
     claims_convergence: bool
+    products: int = 0
 
 
 class Talweg:
@@ -56,10 +59,27 @@ class Talweg:
         self.call("create", options.encode(), ctypes.byref(handle))
         self.call("add", handle, b"x", FLOAT64, 1, np.array(x.shape, np.int64), x, gradient)
         self.call("set_bounds", handle, b"x", task.lower, task.upper)
-        evaluations = 0
+        request = np.full(1, REQUEST_EVALUATION, np.intc)
+        evaluations, products, hessian = 0, 0, None
         while status[0] == RUNNING:
-            value[0], gradient[:] = task.evaluate(x)
-            self.call("step", handle, value, status)
-            evaluations += 1
+            if request[0] == REQUEST_PRODUCT and task.hessian:
+                hessian = task.hessian(x) if hessian is None else hessian
+                direction, result = self.request_arrays(handle, x.shape)
+                result[:] = hessian @ direction
+                self.call("step", handle, None, status)
+                products += 1
+            else:
+                value[0], gradient[:] = task.evaluate(x)
+                self.call("step", handle, value, status)
+                evaluations, hessian = evaluations + 1, None
+            self.call("request", handle, request)
         self.library.talweg_destroy(handle)
-        return Result(x, evaluations, bool(status[0] == CONVERGED))
+        return Result(x, evaluations, bool(status[0] == CONVERGED), products)
+
+    def request_arrays(self, handle: ctypes.c_void_p, shape: tuple[int, ...]) -> list[Array]:
+        """The direction to multiply, and the place for the result."""
+        product = ctypes.c_void_p()
+        self.call("request_arrays", handle, ctypes.byref(product))
+        pointers = [ctypes.POINTER(ctypes.c_double)() for _ in range(2)]
+        self.call("product_arrays", product, b"x", *map(ctypes.byref, pointers))
+        return [np.ctypeslib.as_array(pointer, shape) for pointer in pointers]

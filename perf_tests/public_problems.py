@@ -1,5 +1,6 @@
 """NIST's regressions and CUTEst's problems, as tasks for a solver, in any units."""
 
+import functools
 import importlib
 import importlib.metadata
 import json
@@ -64,10 +65,19 @@ def cutest_task(name: str) -> Task:
         sys.path += [str(source), str(source / "python_problems")]
     problem = getattr(importlib.import_module(name), name)()
 
-    def evaluate(x: Array) -> tuple[float, Array]:
-        value, gradient = problem.fgx(x[:, None])
+    @functools.cache
+    def evaluate_once(point: bytes) -> tuple[float, Array]:
+        """S2MPJ is slow, and runs that differ only in their tolerances share their points."""
+        value, gradient = problem.fgx(np.frombuffer(point)[:, None].copy())
         return float(np.ravel(value)[0]), gradient.ravel()
+
+    def evaluate(x: Array) -> tuple[float, Array]:
+        value, gradient = evaluate_once(x.tobytes())
+        return value, gradient.copy()
+
+    def hessian(x: Array) -> Array:
+        return problem.fgHx(x[:, None])[2].toarray()
 
     ends = np.array([problem.xlower.ravel(), problem.xupper.ravel()], float)
     lower, upper = np.where(abs(ends) < 1e20, ends, ends * np.inf)
-    return Task(evaluate, np.clip(problem.x0.ravel(), lower, upper), lower, upper)
+    return Task(evaluate, np.clip(problem.x0.ravel(), lower, upper), lower, upper, hessian)

@@ -1,9 +1,11 @@
-"""Checks L-BFGS's answers and verdicts on public problems, beside SciPy's L-BFGS-B."""
+"""Checks the solvers' answers and verdicts on public problems, beside SciPy's L-BFGS-B."""
 
 import argparse
 import statistics
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +15,12 @@ from c_api import Array, Result, Talweg, Task
 from public_problems import cutest_names, cutest_task, in_other_units, nist_fits
 
 Solver = Callable[[Task], Result]
-NIST_BUDGET, CUTEST_BUDGET = 15000, 2000
+NIST_BUDGET, LBFGS_BUDGET, NEWTON_BUDGET = 15000, 1000, 250
 TOLERANCE = 1e-6
 UNITS = [(1.0, 1.0), (1e-20, 1.0), (1e20, 1.0), (1.0, 1e-9), (1e-12, 3e3)]
+
+
+load = cache(Talweg)
 
 
 def with_scipy(task: Task, **options: float) -> Result:
@@ -33,7 +38,7 @@ def print_row(*cells: object) -> None:
 
 
 def score_on_nist(solve: Solver, objective_factor: float, unit: float) -> list[int]:
-    """Fits with four digits in every parameter, those of them called converged, and false claims."""
+    """Counts the fits with four digits, those of them called converged, and false claims."""
     solved = reported = false_claims = 0
     for task, certified in nist_fits():
         result = solve(in_other_units(task, objective_factor, unit))
@@ -44,9 +49,9 @@ def score_on_nist(solve: Solver, objective_factor: float, unit: float) -> list[i
     return [solved, reported, false_claims]
 
 
-def compare_on_nist(talweg: Talweg) -> None:
+def compare_on_nist(build: Path) -> None:
     """Prints a row for each choice of units."""
-    ours = partial(talweg.minimize, options=f"method=lbfgs max_evaluations={NIST_BUDGET}")
+    ours = partial(load(build).minimize, options=f"method=lbfgs max_evaluations={NIST_BUDGET}")
     columns = ["Right", "Of those, converged", "False claims"]
     print_row("Objective times", "Unknowns times", *columns, *(f"SciPy: {c}" for c in columns))
     print("|---" * 8 + "|")
@@ -55,55 +60,61 @@ def compare_on_nist(talweg: Talweg) -> None:
         print_row(*(f"{factor:g}" for factor in units), *scores)
 
 
-def is_stationary(task: Task, x: Array) -> bool:
-    """Whether the projected gradient is within the tolerance."""
-    projected = np.clip(task.evaluate(x)[1], x - task.upper, x - task.lower)
-    return bool(np.max(abs(projected)) <= TOLERANCE)
+@dataclass
+class Score:
+    """How one run has ended."""
+
+    value: float
+    is_stationary: bool
+    result: Result
 
 
-def compare_on_cutest(talweg: Talweg, names: list[str]) -> None:
+def run_all_solvers(build: Path, name: str) -> dict[str, Score]:
+    """Runs each solver on one of CUTEst's problems."""
+    lbfgs = f"method=lbfgs max_evaluations={LBFGS_BUDGET}"
+    matched = f"{lbfgs} gradient_tolerance={TOLERANCE} objective_tolerance=0"
+    task, talweg = cutest_task(name), load(build)
+    results = {
+        "`lbfgs`": talweg.minimize(task, lbfgs),
+        "`newton`": talweg.minimize(task, f"method=newton max_evaluations={NEWTON_BUDGET}"),
+        "SciPy": with_scipy(task, maxfun=LBFGS_BUDGET),
+        "`lbfgs`, to the tolerance": talweg.minimize(task, matched),
+        "SciPy, to the tolerance": with_scipy(task, maxfun=LBFGS_BUDGET, gtol=TOLERANCE, ftol=0),
+    }
+
+    def score(result: Result) -> Score:
+        value, gradient = task.evaluate(result.x)
+        projected = np.clip(gradient, result.x - task.upper, result.x - task.lower)
+        return Score(value, bool(np.max(abs(projected)) <= TOLERANCE), result)
+
+    return {label: score(result) for label, result in results.items()}
+
+
+def compare_on_cutest(build: Path, names: list[str]) -> None:
     """Prints a row for each solver, with default options and at one tolerance."""
-    base = f"method=lbfgs max_evaluations={CUTEST_BUDGET}"
-    matched = f"{base} gradient_tolerance={TOLERANCE} objective_tolerance=0"
-    solvers: dict[str, Solver] = {
-        "Talweg": partial(talweg.minimize, options=base),
-        "Talweg, in other units": lambda task: in_own_units(
-            talweg.minimize(in_other_units(task, *UNITS[-1]), base)
-        ),
-        "SciPy": partial(with_scipy, maxfun=CUTEST_BUDGET),
-        "Talweg, to the tolerance": partial(talweg.minimize, options=matched),
-        "SciPy, to the tolerance": partial(with_scipy, maxfun=CUTEST_BUDGET, gtol=TOLERANCE, ftol=0),
-    }
-    tasks = [cutest_task(name) for name in names]
-    results = {label: [solve(task) for task in tasks] for label, solve in solvers.items()}
-    values = {
-        label: np.array([task.evaluate(r.x)[0] for task, r in zip(tasks, runs, strict=True)])
-        for label, runs in results.items()
-    }
-    least = np.nanmin(list(values.values()), axis=0)
-    stationary = {
-        label: [is_stationary(task, r.x) for task, r in zip(tasks, runs, strict=True)]
-        for label, runs in results.items()
-    }
-    print_row(f"Of {len(tasks)}", "Least value found", "Within the tolerance", "Median evaluations")
-    print("|---" * 4 + "|")
-    for label, runs in results.items():
-        is_least = values[label] <= least + 1e-5 * np.maximum(1, abs(least))
-        median = statistics.median(run.evaluations for run in runs)
-        print_row(label, sum(is_least), sum(stationary[label]), median)
-    ours, theirs = "Talweg, to the tolerance", "SciPy, to the tolerance"
-    ratios = [
-        results[ours][i].evaluations / results[theirs][i].evaluations
-        for i in range(len(tasks))
-        if stationary[ours][i] and stationary[theirs][i]
-    ]
-    mean = statistics.geometric_mean(ratios)
-    print(f"\nWhere both get there, Talweg takes {mean:.2f} times SciPy's evaluations.")
-
-
-def in_own_units(result: Result) -> Result:
-    """Undoes the last of the units."""
-    return Result(result.x / UNITS[-1][1], result.evaluations, result.claims_convergence)
+    with ProcessPoolExecutor() as pool:
+        rows = list(pool.map(partial(run_all_solvers, build), names))
+    least = np.nanmin([[score.value for score in row.values()] for row in rows], axis=1)
+    columns = ["Least value found", "Within the tolerance", "Median evaluations", "Median products"]
+    print_row(f"Of {len(rows)}", *columns)
+    print("|---" * 5 + "|")
+    for label in rows[0]:
+        scores = [row[label] for row in rows]
+        values = np.array([score.value for score in scores])
+        print_row(
+            label,
+            sum(values <= least + 1e-5 * np.maximum(1, abs(least))),
+            sum(score.is_stationary for score in scores),
+            statistics.median(score.result.evaluations for score in scores),
+            statistics.median(score.result.products for score in scores),
+        )
+    pairs = [(row["`lbfgs`, to the tolerance"], row["SciPy, to the tolerance"]) for row in rows]
+    mean = statistics.geometric_mean(
+        ours.result.evaluations / theirs.result.evaluations
+        for ours, theirs in pairs
+        if ours.is_stationary and theirs.is_stationary
+    )
+    print(f"\nWhere both get there, lbfgs takes {mean:.2f} times SciPy's evaluations.\n")
 
 
 def main() -> None:
@@ -114,11 +125,10 @@ def main() -> None:
     parser.add_argument("--problems", nargs="+", default=cutest_names(), help="CUTEst's names")
     flags = parser.parse_args()
     np.seterr(all="ignore")
-    talweg = Talweg(flags.build)
+    if flags.only != "nist":  # first, because a process must not fork once Kokkos has started
+        compare_on_cutest(flags.build, flags.problems)
     if flags.only != "cutest":
-        compare_on_nist(talweg)
-    if flags.only != "nist":
-        compare_on_cutest(talweg, flags.problems)
+        compare_on_nist(flags.build)
 
 
 if __name__ == "__main__":

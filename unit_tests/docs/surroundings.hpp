@@ -35,6 +35,7 @@ extern std::vector<Batch> own_batches;
 
 double simulate_and_fill_gradients();
 double solve_forward_and_adjoint();
+void multiply_by_hessian(const talweg::Tensor& direction, const talweg::Tensor& product);
 double misfit_and_gradient_below(double hertz);
 double evaluate();
 Matrix predict(const Batch& batch);

@@ -13,6 +13,11 @@ result() {
   tail -n 1 output.txt | tee /dev/stderr | sed -n "s/.*\<$1=\([0-9.e+-]*\).*/\1/p" | grep .
 }
 
+# median_error FLAG...: pinn_poisson's error over three seeds, since rounding moves any one run's.
+median_error() {
+  for seed in 0 1 2; do result rms_error 2 pinn_poisson --seed "$seed" "$@"; done | sort -g | sed -n 2p
+}
+
 # Takes an awk condition on numbers.
 holds() {
   awk "BEGIN { exit !($1) }" || {
@@ -34,14 +39,14 @@ needs_data() { [ -d "$data" ] || { echo "skipped: no $data" && exit 77; }; }
 
 case $check in
   pinn_accuracy)
-    error=$(result rms_error 2 pinn_poisson --method adam --steps 10000)
-    holds "$error <= 1e-2"
+    error=$(median_error --method adam --steps 10000)
+    holds "$error <= 2e-4"
     grep -q '^10000,' pinn_poisson_history.csv
     ;;
-  pinn_soap) # beside Adam with its usual betas
-    flags=(pinn_poisson --hidden "32,32" --steps 5000)
-    soap=$(result rms_error 2 "${flags[@]}" --method soap)
-    adam=$(result rms_error 2 "${flags[@]}" --method adam --options "lr=1e-2 beta1=0.9 beta2=0.999")
+  pinn_soap) # each with the best of the same 15 rates and betas, tried on a fourth seed
+    flags=(--hidden "16,16" --steps 2000)
+    soap=$(median_error "${flags[@]}" --method soap --options "decay_steps=2000 lr=0.1 beta1=0.97 beta2=0.99")
+    adam=$(median_error "${flags[@]}" --method adam --options "decay_steps=2000 lr=0.1 beta1=0.99 beta2=0.99")
     holds "$soap <= 3e-3 && 3 * $soap <= $adam"
     ;;
   pinn_kfac)
