@@ -99,7 +99,9 @@ def main(build: Path, passes: Path) -> int:
 
     def check(unit: Unit) -> bool:
         configuration = output_of("clang-tidy", "--dump-config", unit.sources[0], "--")
-        key = hashlib.sha256((version + configuration + unit.command.replace(str(ROOT), "")).encode())
+        key = hashlib.sha256(
+            (version + configuration + unit.command.replace(str(ROOT), "")).encode()
+        )
         for file in reads[unit.file]:
             key.update(file.read_bytes())
         stamp = passes / key.hexdigest()

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from c_api import Array, Result, Talweg, Task
+from c_api import Result, Talweg, Task
 from public_problems import cutest_names, cutest_task, in_other_units, nist_fits
 
 Solver = Callable[[Task], Result]

@@ -4,9 +4,9 @@
 set -euo pipefail
 source "$(dirname "$0")/lib/configure.sh"
 
-missing=$(missing_packages "${example_packages[@]}")
+to_install=$(missing_packages "${example_packages[@]}")
 say "this demo will:"
-[ -z "$missing" ] || say "  install with apt-get, as root: ${missing//$'\n'/ }"
+[ -z "$to_install" ] || say "  install with apt-get, as root: ${to_install//$'\n'/ }"
 user_names_kokkos "$@" || say "  build Kokkos from Debian's sources into $cache, unless it is there"
 say "  build the library and pinn_poisson into $root/build, and run that"
 

@@ -47,7 +47,7 @@ void Mover::attempt(const Work& work) {
   }
 }
 
-void Mover::finish() { raise_together(comm_, error_); }
+void Mover::finish() { throw_on_all_ranks(comm_, error_); }
 
 // Selecting an array in a shared file may be collective, so a rank does it even after an error.
 void Mover::select(const ArrayName& name, const StoredArray& array) {

@@ -64,13 +64,13 @@ std::optional<Error> first_difference(const std::vector<Fact>& root, const std::
 [[noreturn]] void raise_difference(const Comm& comm, const std::string& own) {
   std::string root = own;
   comm.broadcast(root, 0);
-  raise_together(comm, first_difference(facts_in(root), facts_in(own), comm.rank()), false);
+  throw_on_all_ranks(comm, first_difference(facts_in(root), facts_in(own), comm.rank()), false);
   fail(ErrorCode::ranks_disagree, "the ranks disagree");
 }
 
 }  // namespace
 
-void raise_together(const Comm& comm, const std::optional<Error>& error, bool name_rank) {
+void throw_on_all_ranks(const Comm& comm, const std::optional<Error>& error, bool name_rank) {
   const int first = with_failure({}, comm, error.has_value()).failed_rank;
   if (first != Handshake::nobody) raise_from(comm, first, error, name_rank);
 }

@@ -11,7 +11,7 @@ namespace talweg::detail {
 
 /// If any rank passes an error, throws the lowest such rank's error on every rank. With `name_rank`
 /// and several ranks, the message starts with that rank's number. Collective.
-void raise_together(const Comm& comm, const std::optional<Error>& error, bool name_rank = true);
+void throw_on_all_ranks(const Comm& comm, const std::optional<Error>& error, bool name_rank = true);
 
 /// Runs `work`, which must make no collective call. If `work` throws on any rank, this function
 /// throws on every rank. Collective.
@@ -23,7 +23,7 @@ void collectively(const Comm& comm, const Work& work) {
   } catch (...) {
     error = current_error();
   }
-  raise_together(comm, error);
+  throw_on_all_ranks(comm, error);
 }
 
 /// Prevents a mistake on one rank from leaving the other ranks waiting in MPI. It stores errors

@@ -80,7 +80,7 @@ std::int64_t locate_ids(const Topology& topology, const Ids& ids, Ids& positions
                        " on both rank ", sender(twice[0]), " and rank ", sender(twice[1]),
                        "; pass only the rows that each owns");
   }
-  raise_together(topology.all(), error, false);
+  throw_on_all_ranks(topology.all(), error, false);
 
   for (std::int64_t k = 0; k < length(order); ++k) range[order[k]] = before + k;
   positions.resize(ids.size());

@@ -40,7 +40,7 @@ std::vector<Message> plan_shards(const std::vector<MessageItem>& items, std::int
   for (const Message& message : messages) {
     work.push_back({message.count, static_cast<double>(items[message.parts[0].item].cost)});
   }
-  const std::vector<Allotment> plan = share_out(work, ranks);
+  const std::vector<Allotment> plan = balance_work(work, ranks);
   for (std::size_t i = 0; i < messages.size(); ++i) messages[i].shares = plan[i].offsets(ranks);
   return messages;
 }

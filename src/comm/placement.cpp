@@ -134,8 +134,8 @@ Placement place(const Executor& executor, const Topology& topology,
   return made;
 }
 
-void settle(const Topology& topology, Placement& placement, const Shape& extents,
-            const std::string& what) {
+void complete_placement(const Topology& topology, Placement& placement, const Shape& extents,
+                        const std::string& what) {
   if (placement.replicated()) return;
   check_partners_alike(topology, placement, extents, what);
   if (placement.kind == Kind::box) return check_tiling(topology, placement, extents, what);

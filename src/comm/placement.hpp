@@ -17,7 +17,7 @@ namespace talweg::detail {
 struct RowIndex {
   std::vector<std::int64_t> ids;
   std::vector<std::int64_t> rows;  ///< each id's row in the local tensor
-  /// Each id's position among all ranks' sorted ids; set by `settle`.
+  /// Each id's position among all ranks' sorted ids; set by `complete_placement`.
   std::vector<std::int64_t> positions;
 };
 
@@ -29,7 +29,8 @@ struct Placement {
   Kind kind = Kind::replicated;
   int owner = 0;
   bool is_owner = true;  ///< for Kind::owned, false on the ranks that pass only a placeholder
-  Shape global_shape;    ///< complete after `settle`; an indexed tensor has one row for each id
+  Shape global_shape;    ///< complete after `complete_placement`; an indexed tensor has one row for
+                         ///< each id
   Shape offset;
   std::shared_ptr<RowIndex> index;
 
@@ -43,17 +44,17 @@ void check_box(const Box& box, const Shape& extents, const std::string& what);
 std::vector<std::int64_t> read_ids(const Executor& executor, const Indexed& indexed,
                                    const Shape& extents, const std::string& what);
 
-/// Makes a Placement from a Distribution, with the checks that need no communication. Call `settle`
-/// next.
+/// Makes a Placement from a Distribution, with the checks that need no communication. Call
+/// `complete_placement` next.
 Placement place(const Executor& executor, const Topology& topology,
                 const Distribution& distribution, const Shape& extents, const std::string& what);
 
 /// Completes a placement, and checks that the ranks own each element once. Collective.
-void settle(const Topology& topology, Placement& placement, const Shape& extents,
-            const std::string& what);
+void complete_placement(const Topology& topology, Placement& placement, const Shape& extents,
+                        const std::string& what);
 
 /// Describes the properties of a placement on which all ranks must agree. The text can be compared
-/// between ranks both before and after `settle`.
+/// between ranks both before and after `complete_placement`.
 std::string describe(const Placement& placement);
 
 }  // namespace talweg::detail

@@ -14,8 +14,8 @@ Offsets Allotment::offsets(int ranks) const {
   return result;
 }
 
-std::vector<Allotment> share_out(const std::vector<Work>& work, int ranks,
-                                 const std::vector<double>& earlier) {
+std::vector<Allotment> balance_work(const std::vector<Work>& work, int ranks,
+                                    const std::vector<double>& earlier) {
   std::vector<std::size_t> order(work.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
@@ -45,7 +45,7 @@ std::vector<int> owners_by_cost(const std::vector<double>& costs, int ranks,
   work.reserve(costs.size());
   for (const double cost : costs) work.push_back({1, cost});
   std::vector<int> owners;
-  for (const Allotment& one : share_out(work, ranks, earlier))
+  for (const Allotment& one : balance_work(work, ranks, earlier))
     owners.push_back(ranks == 1 ? 0 : one.extra.front());
   return owners;
 }

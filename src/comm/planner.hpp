@@ -27,10 +27,10 @@ struct Allotment {
 /// lowest cost so far, most expensive units first. Ranks that started with equal costs then differ
 /// by at most the cost of one unit. The plan depends only on the arguments. `earlier` is the cost
 /// that each rank already has from other work.
-std::vector<Allotment> share_out(const std::vector<Work>& work, int ranks,
-                                 const std::vector<double>& earlier = {});
+std::vector<Allotment> balance_work(const std::vector<Work>& work, int ranks,
+                                    const std::vector<double>& earlier = {});
 
-/// Applies `share_out` to indivisible jobs with the given costs, and returns each job's rank.
+/// Applies `balance_work` to indivisible jobs with the given costs, and returns each job's rank.
 std::vector<int> owners_by_cost(const std::vector<double>& costs, int ranks,
                                 const std::vector<double>& earlier = {});
 

@@ -15,8 +15,8 @@ void gather_shares(const Executor& executor, const Comm& comm, void* data, const
   executor.upload(data, staging.data(), shares.back() * size_of(type));
 }
 
-void add_up_on(int owner, const Executor& executor, const Comm& comm, const Tensor& from, void* to,
-               bool gpu_aware, std::vector<std::byte>& staging) {
+void sum_to_rank(int owner, const Executor& executor, const Comm& comm, const Tensor& from,
+                 void* to, bool gpu_aware, std::vector<std::byte>& staging) {
   executor.fence();  // kernels may still write `from`, and an upload may still read the staging
   if (!executor.is_device() || gpu_aware)
     return comm.reduce(from.data, to, from.size(), from.type, owner);

@@ -16,7 +16,7 @@ void gather_shares(const Executor& executor, const Comm& comm, void* data, const
 
 /// Sums `from` over ranks into `to` on rank `owner`. Both are in the executor's memory. On a device
 /// without `gpu_aware` MPI, the data pass through the host buffer `staging`, which grows as needed.
-void add_up_on(int owner, const Executor& executor, const Comm& comm, const Tensor& from, void* to,
-               bool gpu_aware, std::vector<std::byte>& staging);
+void sum_to_rank(int owner, const Executor& executor, const Comm& comm, const Tensor& from,
+                 void* to, bool gpu_aware, std::vector<std::byte>& staging);
 
 }  // namespace talweg::detail

@@ -34,7 +34,7 @@ class Totals {
   }
 
   /// Makes the total NaN.
-  void poison(std::int64_t total) {
+  void set_to_nan(std::int64_t total) {
     if (exact_.empty()) {
       plain_[total] = std::numeric_limits<double>::quiet_NaN();
     } else {

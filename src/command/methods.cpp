@@ -19,7 +19,7 @@ ExitCode methods(const Arguments& arguments) {
     Json options = Json::array();
     for (const Option& option : *section.table) {
       options.push_back({{"name", option.name},
-                         {"default", option.format(option.fallback)},
+                         {"default", option.format(option.default_value)},
                          {"takes", option.allowed()},
                          {"changes", name_of(option.lifetime)},
                          {"meaning", option.meaning}});

@@ -36,7 +36,7 @@ class OptionStruct {
 
   Value declare(const Option& option) const {
     if (table_ != nullptr) table_->push_back(option);
-    return {settings_ != nullptr ? settings_->real(option.name) : option.fallback};
+    return {settings_ != nullptr ? settings_->real(option.name) : option.default_value};
   }
 
   /// Declares an Option::text. The result is empty while the option has its default.

@@ -151,9 +151,9 @@ double parse_text(const Option& option, std::string_view typed) {
   return static_cast<double>(Hash().text(typed).value() >> 12U) + 1;
 }
 
-Option make_option(std::string_view name, Option::Kind kind, double fallback, Range range,
+Option make_option(std::string_view name, Option::Kind kind, double default_value, Range range,
                    std::string_view meaning) {
-  return {name, kind, fallback, range, meaning, {}, Lifetime::changeable, {}};
+  return {name, kind, default_value, range, meaning, {}, Lifetime::changeable, {}};
 }
 
 }  // namespace
@@ -163,17 +163,18 @@ bool Range::contains(double value) const {
          (high_included ? value <= high : value < high);
 }
 
-Option Option::real(std::string_view name, double fallback, Range range, std::string_view meaning) {
-  return make_option(name, Kind::real, fallback, range, meaning);
+Option Option::real(std::string_view name, double default_value, Range range,
+                    std::string_view meaning) {
+  return make_option(name, Kind::real, default_value, range, meaning);
 }
 
-Option Option::integer(std::string_view name, double fallback, Range range,
+Option Option::integer(std::string_view name, double default_value, Range range,
                        std::string_view meaning) {
-  return make_option(name, Kind::integer, fallback, range, meaning);
+  return make_option(name, Kind::integer, default_value, range, meaning);
 }
 
-Option Option::flag(std::string_view name, bool fallback, std::string_view meaning) {
-  return make_option(name, Kind::flag, fallback ? 1 : 0, {}, meaning);
+Option Option::flag(std::string_view name, bool default_value, std::string_view meaning) {
+  return make_option(name, Kind::flag, default_value ? 1 : 0, {}, meaning);
 }
 
 Option Option::choice(std::string_view name, std::vector<std::string_view> choices,
@@ -190,7 +191,7 @@ Option Option::text(std::string_view name, std::vector<std::string_view> forms,
   return option;
 }
 
-Option Option::lasting(Lifetime how_long) const {
+Option Option::with_lifetime(Lifetime how_long) const {
   Option option = *this;
   option.lifetime = how_long;
   return option;

@@ -44,17 +44,18 @@ struct Option {
 
   std::string_view name;
   Kind kind = Kind::real;
-  double fallback = 0;  ///< the default value
+  double default_value = 0;  ///< the default value
   Range range;
   std::string_view meaning;
   std::vector<std::string_view> choices;
   Lifetime lifetime = Lifetime::changeable;
   std::string_view alias;
 
-  static Option real(std::string_view name, double fallback, Range range, std::string_view meaning);
-  static Option integer(std::string_view name, double fallback, Range range,
+  static Option real(std::string_view name, double default_value, Range range,
+                     std::string_view meaning);
+  static Option integer(std::string_view name, double default_value, Range range,
                         std::string_view meaning);
-  static Option flag(std::string_view name, bool fallback, std::string_view meaning);
+  static Option flag(std::string_view name, bool default_value, std::string_view meaning);
   /// The first choice is the default.
   static Option choice(std::string_view name, std::vector<std::string_view> choices,
                        std::string_view meaning);
@@ -63,12 +64,12 @@ struct Option {
   static Option text(std::string_view name, std::vector<std::string_view> forms,
                      std::string_view meaning);
 
-  bool may_be_automatic() const { return is_automatic(fallback); }
+  bool may_be_automatic() const { return is_automatic(default_value); }
 
   /// Each of these four returns a copy of the option, with another lifetime or with an alias.
-  Option lasting(Lifetime how_long) const;
-  Option structural() const { return lasting(Lifetime::structural); }
-  Option setup() const { return lasting(Lifetime::setup); }
+  Option with_lifetime(Lifetime how_long) const;
+  Option structural() const { return with_lifetime(Lifetime::structural); }
+  Option setup() const { return with_lifetime(Lifetime::setup); }
   Option also_called(std::string_view other_name) const;
 
   /// Reads a value as people type it. Throws an error that names the option and the fix.

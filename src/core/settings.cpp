@@ -34,7 +34,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 16> foreign_
 Settings::Settings(std::initializer_list<const OptionTable*> tables, const Assignments& given,
                    std::string_view owner, const std::vector<std::string_view>& unlisted) {
   for (const OptionTable* table : tables) {
-    for (const Option& option : *table) entries_.push_back({&option, option.fallback});
+    for (const Option& option : *table) entries_.push_back({&option, option.default_value});
   }
   for (const auto& [key, value] : given) {
     const Entry* entry = find(key);

@@ -149,13 +149,13 @@ void form_root(Worker& worker, Matrices<C> root, Attempt<C> attempt, const RootR
   const Worker::Frame frame(worker);
   const double eps = request.eps;
   const double power = -request.exponent / 2;
-  const bool heeds_noise = request.heeds_noise;
+  const bool limits_rounding_noise = request.limits_rounding_noise;
   const auto values = attempt.values;
   const Numbers floors = worker.numbers(values.count);
   each(
       worker, floors, KOKKOS_LAMBDA(Index b, Index, Index) {
         double noise = 0;
-        for (Index i = 0; i < values.columns && heeds_noise; ++i)
+        for (Index i = 0; i < values.columns && limits_rounding_noise; ++i)
           noise = at_least<double>(-values(b, i), noise);
         floors(b) = at_least(noise * attempt.norms(b), eps);
       });

@@ -25,7 +25,7 @@ struct RootRequest {
   bool in_double = false;  ///< work in double from the first attempt, not only in a retry
   /// Whether to raise every eigenvalue to at least the magnitude of the most negative one. A
   /// negative eigenvalue shows how large the rounding errors are.
-  bool heeds_noise = true;
+  bool limits_rounding_noise = true;
 };
 
 /// The largest denominator of an exponent that the iterations take.

@@ -27,7 +27,7 @@ struct CountNonFinite {
   static constexpr int sums = 2;
   T largest = std::numeric_limits<T>::max();
 
-  KOKKOS_FUNCTION Roots<T, 2> operator()(T value) const {
+  KOKKOS_FUNCTION TermsToSquare<T, 2> operator()(T value) const {
     const T size = fabs(value);
     return {{size >= 0 ? T(0) : T(1), size <= largest ? T(0) : T(1)}};
   }
@@ -40,7 +40,7 @@ struct CountEmpty {
   static constexpr int sums = 1;
   T largest = std::numeric_limits<T>::max();
 
-  KOKKOS_FUNCTION Roots<T, 1> operator()(T lower, T upper) const {
+  KOKKOS_FUNCTION TermsToSquare<T, 1> operator()(T lower, T upper) const {
     return {{lower <= upper && lower <= largest && upper >= -largest ? T(0) : T(1)}};
   }
 };

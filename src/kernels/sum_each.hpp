@@ -108,7 +108,7 @@ struct SumEachOnHost {
       (prefetch_ahead<Lanes::count * sizeof(T)>(run.first[K] + done), ...);
       TALWEG_INDEPENDENT
       for (int j = 0; j < Lanes::count; ++j) {
-        const Roots<T, Op::sums> roots = op(run.first[K][done + j]...);
+        const TermsToSquare<T, Op::sums> roots = op(run.first[K][done + j]...);
         for (int k = 0; k < Op::sums; ++k) own[k].lane[j] += square(roots.value[k]);
       }
     }
@@ -122,7 +122,7 @@ struct SumEachOnHost {
     for (std::int64_t filled = 0; filled < count;) {
       const auto run = sweep.run_at<T, Op::operands>(segment, from + filled, from + count);
       const auto body = [op, &roots, filled](std::int64_t i, auto... elements) {
-        const Roots<T, Op::sums> own = op(elements...);
+        const TermsToSquare<T, Op::sums> own = op(elements...);
         for (int k = 0; k < Op::sums; ++k) roots[k][filled + i] = own.value[k];
       };
       loop_over(run, body, EachOperand<Op>());

@@ -10,7 +10,7 @@ namespace talweg::detail {
 
 /// One element's contribution to `Width` sums of squares: sum k receives value[k]².
 template <class T, int Width>
-struct Roots {
+struct TermsToSquare {
   T value[Width];
 };
 

@@ -4,11 +4,11 @@
 
 namespace talweg::detail {
 
-Option option::companion(std::string_view fallback, std::string_view meaning) {
+Option option::companion(std::string_view default_value, std::string_view meaning) {
   std::vector<std::string_view> names;
   for (const Method& method : elementwise_methods()) names.push_back(method.name);
   Option made = Option::choice("companion", names, meaning).structural();
-  made.fallback = made.parse(fallback);
+  made.default_value = made.parse(default_value);
   return made;
 }
 

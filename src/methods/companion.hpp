@@ -7,7 +7,7 @@
 namespace talweg::detail {
 
 namespace option {
-Option companion(std::string_view fallback, std::string_view meaning);
+Option companion(std::string_view default_value, std::string_view meaning);
 Option companion_lr_factor();
 }  // namespace option
 

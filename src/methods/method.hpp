@@ -56,7 +56,7 @@ class Updater {
   virtual void apply(const StepContext& context) = 0;
 
   /// Waits for work in the background, so that the state is complete.
-  virtual void settle() {}
+  virtual void wait_for_background() {}
 };
 
 /// One form of a method, such as Adam with `amsgrad`.

@@ -43,7 +43,7 @@ std::vector<std::string_view> unlisted_options(const Method& method) {
 void refuse_meaningless_options(const Recipe& recipe) {
   for (const std::string_view name : meaningless_options(*recipe.method)) {
     const Settings::Entry* entry = recipe.settings.find(name);
-    if (entry != nullptr && entry->value != entry->option->fallback) {
+    if (entry != nullptr && entry->value != entry->option->default_value) {
       fail(ErrorCode::invalid_option, "method ", recipe.method->name, " cannot take option ",
            quote(name), "; leave it out");
     }

@@ -6,28 +6,28 @@
 
 namespace talweg::detail::option {
 
-inline Option lr(double fallback) {
-  return Option::real("lr", fallback, non_negative, "Learning rate");
+inline Option lr(double default_value) {
+  return Option::real("lr", default_value, non_negative, "Learning rate");
 }
 
-inline Option beta1(double fallback = 0.9) {
-  return Option::real("beta1", fallback, below_one, "Decay of the gradient's average");
+inline Option beta1(double default_value = 0.9) {
+  return Option::real("beta1", default_value, below_one, "Decay of the gradient's average");
 }
 
-inline Option beta2(double fallback = 0.999) {
-  return Option::real("beta2", fallback, below_one, "Decay of the second moment");
+inline Option beta2(double default_value = 0.999) {
+  return Option::real("beta2", default_value, below_one, "Decay of the second moment");
 }
 
-inline Option eps(double fallback) {
-  return Option::real("eps", fallback, positive, "Keeps the denominator from zero");
+inline Option eps(double default_value) {
+  return Option::real("eps", default_value, positive, "Keeps the denominator from zero");
 }
 
-inline Option weight_decay(double fallback = 0) {
-  return Option::real("weight_decay", fallback, non_negative, "Weight decay");
+inline Option weight_decay(double default_value = 0) {
+  return Option::real("weight_decay", default_value, non_negative, "Weight decay");
 }
 
-inline Option decoupled_weight_decay(bool fallback = false) {
-  return Option::flag("decoupled_weight_decay", fallback,
+inline Option decoupled_weight_decay(bool default_value = false) {
+  return Option::flag("decoupled_weight_decay", default_value,
                       "Shrink the parameter, instead of adding the decay to the gradient");
 }
 
@@ -36,8 +36,8 @@ inline Option momentum() {
                       "Momentum; after the first update it cannot change to or from 0");
 }
 
-inline Option nesterov(bool fallback = false) {
-  return Option::flag("nesterov", fallback, "Use Nesterov's momentum");
+inline Option nesterov(bool default_value = false) {
+  return Option::flag("nesterov", default_value, "Use Nesterov's momentum");
 }
 
 inline Option max_root_failures() {

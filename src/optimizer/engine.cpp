@@ -1,35 +1,17 @@
 #include "optimizer/engine.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <set>
 
 #include "core/hash.hpp"
 #include "core/phase.hpp"
-#include "persistence/save_and_load.hpp"
+#include "optimizer/handshake_fields.hpp"
 #include "problem/admission.hpp"
 #include "problem/block_state.hpp"
 #include "problem/capabilities.hpp"
 #include "problem/description.hpp"
-#include "problem/taylor.hpp"
 
 namespace talweg::detail {
 namespace {
-
-/// Handshake::flags.
-enum Flag : std::uint32_t {
-  needs_pipeline = 1U << 0U,
-  lacks_gradient = 1U << 1U,
-  has_ready_gradient = 1U << 2U,
-  has_objective = 1U << 3U,
-  lacks_objective = 1U << 4U,
-  first_event = 1U << 16U,
-};
-
-/// Handshake::sums.
-enum Sum { total_weight, objective_weight, weighted_objective };
-
-bool has(const Handshake& handshake, Flag flag) { return (handshake.flags & flag) != 0; }
 
 /// Describes a call's arguments. `words` has its path, and then a line for each other argument.
 std::string describe_words(std::string_view words) {
@@ -43,23 +25,6 @@ std::string describe_words(std::string_view words) {
                          quote(word.substr(equals + 1)), "\n");
   }
   return text;
-}
-
-/// A rank's weight under a reduction. In a sum, every rank that has samples counts once.
-double weight_under(Reduction reduction, double sample_weight) {
-  if (reduction == Reduction::none) return 1;
-  return reduction == Reduction::sum && sample_weight > 0 ? 1 : sample_weight;
-}
-
-Reduction objective_reduction(const OptimizerOptions& options) {
-  using Chosen = OptimizerOptions::ObjectiveReduction;
-  if (options.objective_reduction == Chosen::as_gradients) return options.gradient_reduction;
-  if (options.objective_reduction == Chosen::mean) return Reduction::mean;
-  return options.objective_reduction == Chosen::sum ? Reduction::sum : Reduction::none;
-}
-
-double objective_divisor(const OptimizerOptions& options, const Handshake& merged) {
-  return objective_reduction(options) == Reduction::mean ? merged.sums[objective_weight] : 1;
 }
 
 }  // namespace
@@ -106,10 +71,6 @@ void Engine::set_sample_weight(double weight) {
   });
 }
 
-double Engine::gradient_weight() const {
-  return weight_under(problem_->options().gradient_reduction, sample_weight_);
-}
-
 void Engine::start_early() {
   marked_ = true;
   if (overlapping_ && !stale_) pipeline_->flow().start_early(gradient_weight());
@@ -126,9 +87,8 @@ std::string Engine::describe_others() {
   return text;
 }
 
-template <class Work>
-void Engine::collective(std::string_view call, std::string_view path, Handshake handshake,
-                        const Work& work) {
+void Engine::run_collective(std::string_view call, std::string_view path, Handshake handshake,
+                            const std::function<void(const Handshake&)>& work) {
   if (stale_) handshake.flags |= needs_pipeline;
   if (comm().size() == 1) return work(handshake);
 
@@ -164,7 +124,7 @@ void Engine::prepare(const Handshake& merged) {
   if (!has(merged, needs_pipeline) && !starts_overlapping) return;
   const Phase phase(Phase::plan);
   if (pipeline_) pipeline_->flow().abandon();
-  if (pipeline_) pipeline_->settle();
+  if (pipeline_) pipeline_->wait_for_background();
   executor_.fence();  // queued kernels still read the pipeline's tables
   pipeline_.reset();
   stale_ = true;
@@ -172,7 +132,7 @@ void Engine::prepare(const Handshake& merged) {
 
   const OptimizerOptions& options = problem_->options();
   const std::vector<Entry*>& entries = problem_->entries();
-  settle_parameters(topology_, *problem_);
+  complete_placements(topology_, *problem_);
   compare_replicas(executor_, topology_, entries);
   Context context{executor_,    topology_, entries, steps_locally(options, comm(), position_.step),
                   overlapping_, {},        {},      *problem_};
@@ -192,217 +152,6 @@ void Engine::prepare(const Handshake& merged) {
   stale_ = false;
 }
 
-Handshake Engine::step_handshake(std::optional<double> objective) {
-  Handshake handshake;
-  handshake.sums[total_weight] = gradient_weight();
-  if (std::exchange(marked_, false)) handshake.flags |= has_ready_gradient;
-  bool any_replicated = false;
-  for (Entry* entry : problem_->entries()) {
-    if (!entry->has_gradient && !entry->owns_nothing()) handshake.flags |= lacks_gradient;
-    any_replicated = any_replicated || entry->placement.replicated();
-    entry->ready = false;
-  }
-
-  // Where gradients are already global, so is the objective: each shot's comes from one subdomain.
-  const OptimizerOptions& options = problem_->options();
-  const Reduction reduction = objective_reduction(options);
-  const bool by_shot = !any_replicated && options.objective_reduction ==
-                                              OptimizerOptions::ObjectiveReduction::as_gradients;
-  const bool alone = (by_shot ? topology_.ensemble() : comm()).size() == 1;
-  const double share = alone ? 1 : weight_under(reduction, sample_weight_);
-  if (share > 0 &&
-      (reduction == Reduction::none ? comm().rank() == 0 : !by_shot || topology_.is_partner(0))) {
-    handshake.flags |= objective ? has_objective : lacks_objective;
-    handshake.sums[objective_weight] = share;
-    handshake.sums[weighted_objective] = share * objective.value_or(0);
-  }
-  return handshake;
-}
-
-void Engine::check_step(const Handshake& merged) {
-  if (problem_->entries().empty())
-    refuse_step(ErrorCode::invalid_argument, position_.step, "no parameter has been added");
-  if (merged.sums[total_weight] == 0)
-    refuse_step(ErrorCode::invalid_argument, position_.step, "every rank has sample weight 0");
-  if (has(merged, has_objective) && has(merged, lacks_objective))
-    refuse_step(ErrorCode::ranks_disagree, position_.step,
-                "some ranks passed an objective and others did not");
-  if (!layers_checked_) check_has_layers(*problem_, position_.step);
-  layers_checked_ = true;
-}
-
-StepReport Engine::step(std::optional<double> objective) {
-  const Phase phase(Phase::step);
-  struct EndOfStep {
-    Engine& engine;
-    ~EndOfStep() {
-      engine.is_stepping_ = false;
-      if (Solver* solver = engine.problem_->solver()) solver->forget_step_inputs();
-    }
-  } const end{*this};
-  is_stepping_ = true;
-  ++changes_;
-  if (log_error_) agreement_.locally([&] { throw *std::exchange(log_error_, std::nullopt); });
-  StepReport report;
-  const Handshake own = step_handshake(objective);
-  collective("step", "", own, [&](const Handshake& merged) {
-    check_step(merged);
-    prepare(merged);
-    if (problem_->method().takes.schedule) report.lr = problem_->recipe().lr_after(position_.step);
-    const double divisor = objective_divisor(problem_->options(), merged);
-    if (has(merged, has_objective)) report.objective = merged.sums[weighted_objective] / divisor;
-    const StepInputs inputs{position_.step,
-                            gradient_weight(),
-                            merged.sums[total_weight],
-                            has(merged, lacks_gradient),
-                            has(merged, has_ready_gradient),
-                            has(merged, has_objective),
-                            own.sums[objective_weight] / divisor,
-                            divisor};
-    pipeline_->begin_step(inputs, report);
-    Request next = take_callers_answer(inputs);
-    while (problem_->callbacks().can_answer(next)) next = call_function(next);
-    pipeline_->finish_step(position_.period_weight);
-    report.request = next;
-  });
-  if (!report.skipped) set_step_count(position_.step + 1);
-  report.step = position_.step;
-  if (!report.skipped) record(report);
-  return report;
-}
-
-/// Passes on what the caller has brought to this step, and returns the next request.
-Request Engine::take_callers_answer(const StepInputs& inputs) {
-  const Request pending = request();
-  if (!is_product(pending)) return pipeline_->take_evaluation();
-  // A program with a function may resume from a checkpoint of one that answered requests.
-  if (problem_->callbacks().can_answer(pending)) return pipeline_->present(pending);
-  if (inputs.has_objective) {
-    const bool is_curvature = pending == Request::product;
-    refuse_step(
-        ErrorCode::invalid_argument, position_.step,
-        concat(problem_->method().name, " has asked for a product with the ",
-               is_curvature ? "curvature" : "preconditioner",
-               ", and not for an evaluation. Pass a function to ",
-               is_curvature ? "curvature_product" : "preconditioner",
-               ", or fill the arrays of request_arrays and call step without an objective"));
-  }
-  return pipeline_->take_answer(pending, 0);
-}
-
-/// Answers a request through the caller's function, and returns the next request.
-Request Engine::call_function(Request request) {
-  double objective = 0;
-  try {
-    objective =
-        problem_->callbacks().answer(executor_, comm(), request, pipeline_->arrays_for(request));
-  } catch (const Error& error) {
-    pipeline_->cancel();
-    if (!problem_->method().ends)
-      refuse_step(error.code(), position_.step,
-                  concat("the caller's function failed: ", reason(error)));
-    fail(error.code(), request == Request::product ? "the curvature product" : "the preconditioner",
-         " failed: ", reason(error),
-         ". The parameters hold the last accepted point, where the next step starts.");
-  }
-  return pipeline_->take_answer(request, objective);
-}
-
-Request Engine::request() {
-  const Solver* solver = problem_->solver();
-  return solver != nullptr ? solver->request() : Request::evaluation;
-}
-
-const RequestArrays& Engine::request_arrays() {
-  const RequestArrays* arrays = pipeline_ ? pipeline_->arrays_for(request()) : nullptr;
-  if (arrays == nullptr)
-    fail(ErrorCode::invalid_argument, "no product is being asked for; look at the request first");
-  executor_.fence();
-  return *arrays;
-}
-
-void Engine::record(const StepReport& report) {
-  const bool searches = problem_->method().ends;
-  const std::int64_t iterations = std::isnan(report.best_objective) ? -1 : report.iterations;
-  const bool is_new = std::exchange(position_.iterations, iterations) != iterations;
-  position_.objective = searches ? report.best_objective : report.objective;
-  position_.ending = report.ending;
-  position_.cause = report.cause;
-  if (!log_ || (searches && report.running() && !(is_new && iterations >= 0))) return;
-  try {
-    log_->write(report, searches ? report.iterations : report.step, position_.objective);
-  } catch (const Error& error) {
-    // This step has been taken, so it cannot fail.
-    log_error_ =
-        make_error(error.code(), reason(error), ". This step was not taken; call it again.");
-  }
-}
-
-void Engine::resume_log() {
-  if (log_) log_->resume_at(position_.step);
-}
-
-Location Engine::with_io_options(Location location) const {
-  location.hints = hints_;
-  location.through_root = problem_->options().checkpoint_io == OptimizerOptions::CheckpointIo::root;
-  return location;
-}
-
-void Engine::set_hints(int fortran_info) {
-  agreement_.locally([&] { hints_ = hints_of(fortran_info); });
-}
-
-void Engine::save(const Location& location) {
-  const Phase phase(Phase::save);
-  collective("save", location.path, {}, [&](const Handshake& merged) {
-    prepare(merged);
-    pipeline_->settle();
-    with_context(
-        [&] {
-          save_parameters(executor_, topology_, with_io_options(location), *problem_, position_);
-        },
-        [&] { return concat("cannot save ", location.path); });
-  });
-}
-
-void Engine::load(const Location& location) {
-  const Phase phase(Phase::load);
-  collective("load", location.path, {}, [&](const Handshake&) {
-    if (pipeline_) pipeline_->settle();
-    settle_parameters(topology_, *problem_);
-    problem_->begin();
-    const Position loaded = with_context(
-        [&] { return load_parameters(executor_, topology_, with_io_options(location), *problem_); },
-        [&] { return concat("cannot load ", location.path); });
-    set_step_count(loaded.step);
-    position_ = loaded;
-    resume_log();
-    invalidate(Stale::pipeline);
-    if (!is_product(request())) return;
-    Handshake rebuild;
-    rebuild.flags = needs_pipeline;
-    prepare(rebuild);
-    pipeline_->present(request());
-  });
-}
-
-void Engine::load_values(const Location& location, const std::vector<std::string>& names) {
-  const Phase phase(Phase::load);
-  ++changes_;
-  std::string words = location.path;
-  for (const std::string& name : std::set(names.begin(), names.end())) words += "\n" + name;
-  collective("load_parameters", words, {}, [&](const Handshake&) {
-    settle_parameters(topology_, *problem_);
-    std::vector<Entry*> chosen = names.empty() ? problem_->entries() : std::vector<Entry*>();
-    for (const std::string& name : std::set(names.begin(), names.end()))
-      chosen.push_back(&problem_->at(name));
-    with_context(
-        [&] { detail::load_values(executor_, topology_, with_io_options(location), chosen); },
-        [&] { return concat("cannot load ", location.path); });
-    if (Solver* solver = problem_->solver()) solver->forget_point();
-  });
-}
-
 void Engine::restore_best() {
   if (problem_->method().ends) ++changes_;
   collective("restore_best", "", {}, [&](const Handshake& merged) {
@@ -413,31 +162,12 @@ void Engine::restore_best() {
 
 void Engine::restart(const Options& options) {
   edit([&](Problem& problem) {
-    if (pipeline_) pipeline_->settle();
+    if (pipeline_) pipeline_->wait_for_background();
     problem.restart(options, position_.step);
     position_ = {position_.step, position_.period_weight};
     ++restarts_;
     return Stale::pipeline;
   });
-}
-
-TaylorReport Engine::taylor_test(const LossFunction& objective, const Options& given) {
-  TaylorReport report;
-  const Handshake own = step_handshake(0);
-  collective("taylor_test", "", own, [&](const Handshake& merged) {
-    settle_parameters(topology_, *problem_);
-    const OptimizerOptions& options = problem_->options();
-    const auto share_among = [&](const Comm& twins) {
-      const Reduction reduction = options.gradient_reduction;
-      if (reduction == Reduction::none || twins.size() == 1) return twins.rank() == 0 ? 1.0 : 0.0;
-      return gradient_weight() /
-             (reduction == Reduction::mean ? twins.all_reduced(gradient_weight(), Reduce::sum) : 1);
-    };
-    const Shares shares{own.sums[objective_weight] / objective_divisor(options, merged),
-                        share_among(comm()), share_among(topology_.ensemble())};
-    report = detail::taylor_test(executor_, topology_, *problem_, shares, objective, given);
-  });
-  return report;
 }
 
 std::uint32_t Engine::agree(std::string_view call, std::string_view identity,
@@ -453,7 +183,7 @@ std::uint32_t Engine::agree(std::string_view call, std::string_view identity,
 MemoryEstimate Engine::estimate_memory() {
   MemoryEstimate estimate;
   collective("estimate_memory", "", {}, [&](const Handshake&) {
-    settle_parameters(topology_, *problem_);
+    complete_placements(topology_, *problem_);
     collectively(comm(), [&] {
       estimate =
           detail::estimate_memory(executor_, comm(), problem_->entries(), problem_->options());

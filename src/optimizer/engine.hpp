@@ -87,7 +87,11 @@ class Engine {
   /// message is left on its way.
   template <class Work>
   void collective(std::string_view call, std::string_view path, Handshake handshake,
-                  const Work& work);
+                  const Work& work) {
+    run_collective(call, path, handshake, std::cref(work));  // a reference needs no allocation
+  }
+  void run_collective(std::string_view call, std::string_view path, Handshake handshake,
+                      const std::function<void(const Handshake&)>& work);
 
   /// Checks new parameters, allocates state and builds the pipeline, if some rank needs that.
   void prepare(const Handshake& merged);

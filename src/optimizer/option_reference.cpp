@@ -41,7 +41,7 @@ std::string as_markdown(const std::vector<OptionSection>& sections) {
     for (const Option& option : *table) {
       const std::string alias = option.alias.empty() ? "" : concat(" or `", option.alias, "`");
       text +=
-          concat("| `", option.name, "`", alias, " | ", option.format(option.fallback), " | ",
+          concat("| `", option.name, "`", alias, " | ", option.format(option.default_value), " | ",
                  option.allowed(), " | ", name_of(option.lifetime), " | ", option.meaning, " |\n");
     }
   }

@@ -50,7 +50,8 @@ void store_array(const Executor& executor, const Comm& comm, const StateRecord::
       if (owns) data = executor.allocate("talweg::checkpoint::sum", array.type, {array.size});
     });
     std::vector<std::byte> staging;
-    add_up_on(array.owner, executor, comm, array.data, owns ? data.data : nullptr, false, staging);
+    sum_to_rank(array.owner, executor, comm, array.data, owns ? data.data : nullptr, false,
+                staging);
     executor.fence();
     record.arrays[array.name + "_by_rank"] = stored_shares(comm, array);
   }

@@ -5,14 +5,14 @@
 
 namespace talweg::detail {
 
-void settle_parameters(const Topology& topology, Problem& problem) {
+void complete_placements(const Topology& topology, Problem& problem) {
   collectively(topology.all(), [&] { problem.check_rebound(); });
   for (Entry* entry : problem.entries()) {
-    if (entry->settled) continue;
-    settle(topology, entry->placement, entry->values.shape,
-           concat("parameter ", quote(entry->name)));
+    if (entry->is_placed) continue;
+    complete_placement(topology, entry->placement, entry->values.shape,
+                       concat("parameter ", quote(entry->name)));
     entry->install(entry->configuration);
-    entry->settled = true;
+    entry->is_placed = true;
   }
 }
 
@@ -49,7 +49,7 @@ void compare_replicas(const Executor& executor, const Topology& topology,
                    : " has other values or bounds than on the first rank of this ensemble",
         "; initialize it alike, or broadcast it. Nothing was changed.");
   }
-  raise_together(topology.all(), error);
+  throw_on_all_ranks(topology.all(), error);
   for (Entry* entry : entries) entry->replicas_compared = true;
 }
 

@@ -7,7 +7,7 @@
 namespace talweg::detail {
 
 /// Throws unless parameters are apart in memory, and the ranks own each element once.
-void settle_parameters(const Topology& topology, Problem& problem);
+void complete_placements(const Topology& topology, Problem& problem);
 
 /// Throws unless ranks that hold the same elements have the same values.
 void compare_replicas(const Executor& executor, const Topology& topology,

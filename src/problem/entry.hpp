@@ -38,9 +38,9 @@ struct Entry {
   bool has_gradient = false;  ///< whether a gradient is bound, and not marked absent
   bool marked_absent = false;
   bool donated = false;
-  bool ready = false;    ///< the caller has said that this step's gradient is complete
-  bool apart = false;    ///< it has had a local step since the replicas were last averaged
-  bool settled = false;  ///< whether the ranks have checked that they own each element once
+  bool ready = false;      ///< the caller has said that this step's gradient is complete
+  bool apart = false;      ///< it has had a local step since the replicas were last averaged
+  bool is_placed = false;  ///< whether the ranks have checked that they own each element once
   bool in_layer = false;
   bool replicas_compared = false;
   Placement placement;

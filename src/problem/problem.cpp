@@ -231,7 +231,8 @@ void Problem::restart(const Options& options, std::int64_t completed) {
   // A load spells out every default, which must not hide what the next method implies.
   for (const Option& option : table_of<OptimizerOptions>()) {
     const std::string* value = restored.find(option.name);
-    if (value != nullptr && option.parse(*value) == option.fallback) restored.erase(option.name);
+    if (value != nullptr && option.parse(*value) == option.default_value)
+      restored.erase(option.name);
   }
   const OptionTable& schedule = table_of<ScheduleOptions>();
   const auto is_schedules = [&](const Assignment& one) {

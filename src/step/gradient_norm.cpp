@@ -32,7 +32,7 @@ struct SquareGradient {
   T factor;
   T alarm;  ///< an entry that is too large overflows when it is multiplied by this
 
-  KOKKOS_FORCEINLINE_FUNCTION Roots<T, 1> operator()(T stored) const {
+  KOKKOS_FORCEINLINE_FUNCTION TermsToSquare<T, 1> operator()(T stored) const {
     // 0·Inf is NaN, so clipping by value does not hide an Inf.
     const T g = filter(stored);
     return {{factor * (g + 0 * (filter.scaled(stored) - alarm * g))}};
@@ -92,7 +92,7 @@ double GradientNorm::sum_of_squares(const Comm& comm, double factor, double clip
       if (part->roles[owner] == Role::counted) {
         total_.add(0, part->sums, owner);
       } else if (part->sums.is_nan(owner)) {
-        total_.poison(0);
+        total_.set_to_nan(0);
       }
     }
   }

@@ -218,8 +218,8 @@ void Pipeline::restore_best() {
   if (publisher_) publisher_->run();
 }
 
-void Pipeline::settle() {
-  for (const auto& updater : updaters_) updater->settle();
+void Pipeline::wait_for_background() {
+  for (const auto& updater : updaters_) updater->wait_for_background();
 }
 
 void Pipeline::end_local_step(double& period_weight) {

@@ -44,7 +44,7 @@ class Pipeline {
   void finish_step(double& period_weight);
 
   /// Waits for the methods' background work.
-  void settle();
+  void wait_for_background();
 
   void restore_best();
 

@@ -211,7 +211,7 @@ TEST(Planner, BalancesDivisibleAndIndivisibleWork) {
       work.push_back(i % 3 == 0 ? Work{1, 1.0 + random() % 50}
                                 : Work{static_cast<std::int64_t>(random() % 100000), 8});
     Values loads(ranks);
-    const std::vector<Allotment> plan = share_out(work, ranks);
+    const std::vector<Allotment> plan = balance_work(work, ranks);
     for (std::size_t i = 0; i < work.size(); ++i) {
       const Offsets offsets = plan[i].offsets(ranks);
       ASSERT_EQ(offsets.back(), work[i].units);
@@ -223,7 +223,7 @@ TEST(Planner, BalancesDivisibleAndIndivisibleWork) {
               50);
   }
   std::vector<int> blocks(4);
-  for (const Allotment& one : share_out(std::vector<Work>(64, {1, 128}), 4))
+  for (const Allotment& one : balance_work(std::vector<Work>(64, {1, 128}), 4))
     ++blocks[one.extra.at(0)];
   EXPECT_EQ(blocks, std::vector<int>(4, 16));
 }

@@ -150,8 +150,9 @@ class OptionProperties : public testing::TestWithParam<int> {
     chosen.set({"method", std::string(method.name)});
     for (const Option& option : method.options) {
       const double fraction = std::uniform_real_distribution<double>(0.5, 1)(random_);
-      if (option.kind == Option::Kind::real && option.range.contains(option.fallback * fraction)) {
-        chosen.set({std::string(option.name), option.format(option.fallback * fraction)});
+      if (option.kind == Option::Kind::real &&
+          option.range.contains(option.default_value * fraction)) {
+        chosen.set({std::string(option.name), option.format(option.default_value * fraction)});
       }
     }
     chosen.set({"maximize", pick({"true", "false"})});

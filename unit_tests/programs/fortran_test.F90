@@ -161,7 +161,7 @@ contains
 
   subroutine double_the_direction(arrays)
     type(talweg_product), intent(in) :: arrays
-    real(real64) :: direction(size(x))
+    real(real64) :: direction(size(x, 1), size(x, 2))
 
     call arrays%get("x", direction)
     call arrays%put("x", 2*direction)

@@ -59,7 +59,7 @@ struct FusedNorms {
   FusedUpdate<T, Rule> update;
 
   template <class... State>
-  KOKKOS_FORCEINLINE_FUNCTION Roots<T, 2> operator()(T x, T g, State... state) const {
+  KOKKOS_FORCEINLINE_FUNCTION TermsToSquare<T, 2> operator()(T x, T g, State... state) const {
     return {{x, update.rule.direction(x, update.filter(g), state...)}};
   }
 };

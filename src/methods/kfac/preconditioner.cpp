@@ -172,8 +172,8 @@ std::array<std::int64_t, 2> Preconditioner::apply(const StepContext& context,
     slot.refreshing = slot.inverses_due && slot.is_active();
     any_refreshing = any_refreshing || slot.refreshing;
     if (comm_.size() > 1 && (slot.refreshing || (is_diagonal && slot.is_active())))
-      add_up_on(slot.layer->owner, executor_, comm_, slot.own_factors(), slot.total.data,
-                gpu_aware_, factor_staging_);
+      sum_to_rank(slot.layer->owner, executor_, comm_, slot.own_factors(), slot.total.data,
+                  gpu_aware_, factor_staging_);
   }
   std::fill(failed_.begin(), failed_.end(), 0);
   const auto job = [&](Worker& worker, std::int64_t first, std::int64_t) {

@@ -21,7 +21,7 @@ class BlockStage {
   void run(const StepContext& context);
 
   /// Brings the state up to date with the background.
-  void settle() { background_.deliver_all(); }
+  void wait_for_background() { background_.deliver_all(); }
 
   /// {values, direction, state...} of every piece, or {values, direction, gradient, state...}.
   Sweep direction_sweep(const Batch& batch, bool with_gradient) const;

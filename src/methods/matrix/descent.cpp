@@ -69,7 +69,7 @@ class Descent final : public Updater {
       parameter->progress.updates += parameter->active ? 1 : 0;
   }
 
-  void settle() override { stage_.settle(); }
+  void wait_for_background() override { stage_.wait_for_background(); }
 
  private:
   std::vector<ParameterStep*> parameters_;

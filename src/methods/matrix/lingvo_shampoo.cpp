@@ -10,8 +10,8 @@
 namespace talweg::detail {
 namespace {
 
-Option size_option(std::string_view name, double fallback, std::string_view meaning) {
-  return Option::integer(name, fallback, {1}, meaning).structural();
+Option size_option(std::string_view name, double default_value, std::string_view meaning) {
+  return Option::integer(name, default_value, {1}, meaning).structural();
 }
 
 struct LingvoOptions : OptionStruct {
@@ -96,13 +96,13 @@ struct Blend {
     of_m = static_cast<T>(1 - w);
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION Roots<T, 2> advance(T d, T g, T& a, T m, T s) const {
+  KOKKOS_FORCEINLINE_FUNCTION TermsToSquare<T, 2> advance(T d, T g, T& a, T m, T s) const {
     diagonal.accumulate(filter(g), a, m);
     return {{m, diagonal.average(s, d)}};
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T d, T g, T& a, T& m, T& s) const {
-    const Roots<T, 2> next = advance(d, g, a, m, s);
+    const TermsToSquare<T, 2> next = advance(d, g, a, m, s);
     m = next.value[0];
     s = next.value[1];
     x = clamp(x - diagonal.lr * (of_s * next.value[1] + of_m * next.value[0]), lower, upper);
@@ -117,7 +117,7 @@ struct Measure {
   static constexpr int sums = 2;
   Blend<T> blend;
 
-  KOKKOS_FORCEINLINE_FUNCTION Roots<T, 2> operator()(T, T d, T g, T a, T m, T s) const {
+  KOKKOS_FORCEINLINE_FUNCTION TermsToSquare<T, 2> operator()(T, T d, T g, T a, T m, T s) const {
     return blend.advance(d, g, a, m, s);
   }
 };
@@ -141,7 +141,7 @@ struct LingvoRule {
     refresh.request.eps = options.matrix_epsilon;
     refresh.request.exponent = options.exponent_multiplier;
     refresh.request.in_double = true;
-    refresh.request.heeds_noise = false;
+    refresh.request.limits_rounding_noise = false;
   }
 };
 
@@ -189,7 +189,7 @@ class LingvoUpdater final : public Updater {
     for_each(executor_, update_label_, sweep_, blends_);
   }
 
-  void settle() override { stage_.settle(); }
+  void wait_for_background() override { stage_.wait_for_background(); }
 
  private:
   const Executor& executor_;

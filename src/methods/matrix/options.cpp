@@ -8,10 +8,10 @@
 
 namespace talweg::detail {
 
-Option option::graft(std::string_view fallback) {
+Option option::graft(std::string_view default_value) {
   Option made = Option::choice("graft", {"none", "sgd", "adagrad", "rmsprop", "adam"},
                                "The method that gives each block's step its length");
-  made.fallback = made.parse(fallback);
+  made.default_value = made.parse(default_value);
   return made.structural();
 }
 

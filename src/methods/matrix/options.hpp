@@ -9,7 +9,7 @@
 namespace talweg::detail {
 
 namespace option {
-Option graft(std::string_view fallback);
+Option graft(std::string_view default_value);
 Option root_method();
 Option precondition_delay();
 Option max_factor_dim();
