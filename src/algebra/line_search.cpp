@@ -8,10 +8,12 @@ namespace {
 
 using Point = LineSearch::Point;
 
-/// With a lower point in hand, a flat one is not worth more evaluations than these.
+/// Once a lower point is known, the search spends at most this many more evaluations on meeting the
+/// curvature condition.
 constexpr std::int64_t most_refinements = 3;
 
-/// The minimum of the cubic through two points. It is NaN if there is none.
+/// The step that minimises the cubic through two points' values and slopes, or NaN if the cubic has
+/// no minimum.
 double cubic_minimum(const Point& a, const Point& b) {
   const double theta = a.slope + b.slope - 3 * (a.value - b.value) / (a.step - b.step);
   const double scale = std::max({std::abs(theta), std::abs(a.slope), std::abs(b.slope)});
@@ -21,15 +23,15 @@ double cubic_minimum(const Point& a, const Point& b) {
   return b.step - (b.step - a.step) * (b.slope + gamma - theta) / (b.slope - a.slope + 2 * gamma);
 }
 
-/// How far from `low` towards `high` to go.
+/// Where to put the next trial, as a fraction of the way from `low` to `high`.
 double share_of_bracket(const Point& low, const Point& high, std::int64_t trials) {
   if (std::isnan(high.value)) return low.step > 0 ? 0.5 : trials < 3 ? 0.2 : 0.02;
   const double width = high.step - low.step;
-  // On a parabola the slopes give the minimum, however near it is.
+  // On a parabola the two slopes give the minimum exactly, however close to the origin it lies.
   const bool is_parabola = std::abs(high.mismatch) <= 1e-3 * std::abs(high.value);
   if (low.step == 0 && is_parabola && high.slope > -1e3 * low.slope)
     return low.slope / (low.slope - high.slope);
-  // Far up a wall, a power of the step fits much better than a cubic does.
+  // Where the value has risen very steeply, a power of the step fits much better than a cubic.
   const double power = high.slope * width / high.value;
   if (low.step == 0 && high.value > -100 * low.slope * width && power > 1.5 && power < 12)
     return std::clamp(std::pow(-low.slope / high.slope, 1 / (power - 1)), 1e-6, 0.5);
@@ -58,7 +60,7 @@ bool LineSearch::is_capped() const { return step >= 0.99 * longest; }
 
 bool LineSearch::is_blocked() const { return is_bracketed && std::isnan(high.value); }
 
-/// Whether a bound has turned the path aside.
+/// Whether projection onto the bounds has bent the search path away from the straight line.
 bool LineSearch::is_bent(const Trial& trial) const {
   return std::abs(trial.predicted - step * origin_slope) > -1e-3 * trial.predicted;
 }
@@ -73,7 +75,8 @@ double LineSearch::curvature_share(const Trial& trial, double noise) const {
 LineSearch::Verdict LineSearch::judge(const Trial& trial, const Rules& rules) {
   ++trials;
   const bool failed = !std::isfinite(trial.value + trial.slope + trial.estimated);
-  // Near a minimum the slopes still tell what the values no longer can (Hager and Zhang 2005).
+  // Near a minimum the change in value is lost in noise, but the slopes still give an estimate of
+  // it (Hager and Zhang 2005).
   const bool is_level = std::abs(trial.value) <= rules.noise && trial.value <= rules.headroom &&
                         std::abs(trial.estimated) <= rules.noise;
   const bool is_unnoticed = trial.value == 0 && within_factor(-trial.slope, -origin_slope, 1.001);
@@ -91,7 +94,8 @@ LineSearch::Verdict LineSearch::judge(const Trial& trial, const Rules& rules) {
       is_lowest && trial.predicted < 0 && here.value <= rules.sufficient_decrease * trial.predicted;
   const bool is_flat = rules.curvature_condition >= 1 ||
                        std::abs(here.slope) <= -rules.curvature_condition * origin_slope;
-  // A bound can put the minimum at a kink, and a failure or `max_step` can put it out of reach.
+  // The curvature condition may be impossible to meet: a bound can put the minimum at a kink, and a
+  // failed evaluation or `max_step` can put the minimum out of reach.
   const bool is_cut_off = here.slope > 0 ? is_bent(trial) : is_capped();
   if (has_fallen && (is_flat || is_cut_off || is_blocked())) return Verdict::accept;
 
@@ -104,7 +108,8 @@ LineSearch::Verdict LineSearch::judge(const Trial& trial, const Rules& rules) {
     if (const Cause found = diagnose(here, trial.reach, rules); found != Cause::none)
       return conclude(found);
   }
-  // Beyond a lower point, the simulation fails or the slopes mislead. Closing in would gain little.
+  // If the simulation fails or the slopes mislead beyond a point that is already lower, narrowing
+  // the bracket would gain little.
   const bool is_misleading = !is_lowest && low.step > 0 && !(here.slope * (step - low.step) >= 0);
   const Point before = low;
   narrow(here, has_fallen);
@@ -117,8 +122,9 @@ LineSearch::Verdict LineSearch::judge(const Trial& trial, const Rules& rules) {
   return is_lowest ? Verdict::keep_and_retry : Verdict::try_again;
 }
 
-/// As the step shrinks, the mismatch of a right gradient falls with its cube. That of a wrong one
-/// falls in proportion, and that of a changed objective stays.
+/// Looks for the reason why no trial is lower than the origin. As the step shrinks, Point::mismatch
+/// falls with the cube of the step if the gradient is right, falls in proportion to the step if the
+/// gradient is wrong, and stays constant if the objective itself has changed.
 Cause LineSearch::diagnose(const Point& here, double moved, const Rules& rules) {
   const bool is_straight = within_factor(-here.slope, -origin_slope, 1.5);
   if (is_straight && here.value <= rules.noise && -origin_slope * step <= rules.noise)
@@ -149,7 +155,8 @@ void LineSearch::narrow(const Point& here, bool has_fallen) {
   low = here;
 }
 
-/// Where no curvature shows, each stride is longer than the last, so that any unit is soon reached.
+/// The factor by which the step grows where no curvature shows. The factor increases with each
+/// trial, so that the search soon reaches the right scale in any units.
 double LineSearch::stride() const {
   return std::min(4 * std::exp2(static_cast<double>(trials)), 1e3);
 }

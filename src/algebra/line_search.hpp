@@ -7,12 +7,13 @@
 
 namespace talweg::detail {
 
-/// Looks along a projected path for a step that meets the strong Wolfe conditions (Nocedal and
-/// Wright, "Numerical Optimization", section 3.5). It takes one evaluation at a time, and is plain
-/// numbers, so that a checkpoint can fall between any two. Values count from the origin's.
+/// A line search along a projected path, for a step that meets the strong Wolfe conditions (Nocedal
+/// and Wright, "Numerical Optimization", section 3.5). It takes one evaluation at a time and holds
+/// only plain numbers, so that a checkpoint can fall between any two evaluations. All values are
+/// relative to the objective at the origin of the search.
 ///
-/// It also compares the values with the slopes. Where they disagree, it takes the lowest point that
-/// it has seen, or gives up and says why.
+/// The search also compares the values with the slopes. Where the two disagree, it accepts the
+/// lowest point that it has seen, or gives up and reports the cause.
 struct LineSearch {
   static constexpr double unlimited = std::numeric_limits<double>::infinity();
 
@@ -24,71 +25,77 @@ struct LineSearch {
   /// What the caller's evaluation at `step` has shown.
   struct Trial {
     double value, slope;
-    double
-        predicted;  ///< the first-order change over the projected step, from the origin's gradient
+    /// The first-order change over the projected step, from the gradient at the origin.
+    double predicted;
     double estimated;  ///< the change by the trapezoidal rule, from both gradients
-    double
-        reach;  ///< how far an entry has moved, over its size; only measured if the value has risen
+    /// The largest move of an entry, relative to the entry's size. It is measured only if the value
+    /// has risen.
+    double reach;
   };
 
   struct Rules {
     double sufficient_decrease, curvature_condition;
     std::int64_t most_trials;
-    double noise;         ///< values that differ by less say nothing, and the slopes decide
-    double headroom;      ///< the most that they may then rise
-    double negligible;    ///< a jump that is smaller is taken for noise
-    double precision;     ///< of the parameters
-    bool is_last_resort;  ///< giving up ends the run, so it takes more evidence
+    /// Values that differ by less than this count as equal, and the slopes decide.
+    double noise;
+    double headroom;      ///< the most that the value may rise when the slopes decide
+    double negligible;    ///< a smaller jump in the value is taken for noise
+    double precision;     ///< the parameters' machine epsilon
+    bool is_last_resort;  ///< whether giving up would end the run, and so needs more evidence
   };
 
   enum class Verdict {
-    accept,          ///< the trial
-    accept_kept,     ///< an earlier trial, which is lower
-    try_again,       ///< at `step`
-    keep_and_retry,  ///< likewise, but this trial is the lowest so far
-    give_up,         ///< for `cause`
+    accept,          ///< accept this trial
+    accept_kept,     ///< accept an earlier trial, which is lower
+    try_again,       ///< evaluate again, at `step`
+    keep_and_retry,  ///< evaluate again at `step`, and keep this trial as the lowest so far
+    give_up,         ///< give up, for the reason in `cause`
   };
 
-  /// The first trial is at step 1, or at `longest_step` if that is shorter.
+  /// Starts a search. The first trial is at step 1, or at `longest_step` if that is shorter.
   void begin(double slope, double longest_step, double its_length, double its_reach);
 
+  /// Takes the evaluation at `step`, and decides what to do next.
   Verdict judge(const Trial& trial, const Rules& rules);
 
-  /// For an accepted trial: the curvature at its end, over the mean curvature on the way there, if
-  /// that is below 1 (Biggs 1971). It quickens the descent along quartics and exponentials.
+  /// For an accepted trial, the ratio of the curvature at its end to the mean curvature along the
+  /// step (Biggs 1971). The result is at least 0.5, and is 1 unless the ratio is known to be below
+  /// 1. Correcting by this ratio speeds up the descent along quartics and exponentials.
   double curvature_share(const Trial& trial, double noise) const;
 
   bool has_kept() const { return kept.step > 0; }
 
-  /// Whether `max_step` allows no longer step to speak of.
+  /// Whether the step is within 1% of the longest that `max_step` allows.
   bool is_capped() const;
 
-  /// Whether a failed evaluation lies just beyond.
+  /// Whether the evaluation at the far end of the bracket has failed.
   bool is_blocked() const;
 
-  /// The trial at `step` would be the point of `low` or `high` again. Chooses another step, or is
-  /// false if none is left.
+  /// To be called when the trial at `step` would round to the same point as `low` (if `is_low`) or
+  /// `high`. Chooses another step, and returns false if no other is left.
   bool avoid(bool is_low);
 
-  /// For a search that can go no further.
+  /// Ends a search that can go no further: accepts the kept trial if there is one, or gives up.
   Verdict conclude(Cause likely);
 
   double origin_slope = 0;
   double longest = unlimited;    ///< the step at which some entry has moved by `max_step`
-  double length = 0, reach = 0;  ///< of step 1, as Sizes measures them
-  Point low;                     ///< the best so far that has sufficient decrease
-  Point high;                    ///< if `is_bracketed`, an acceptable step lies between the two
-  Point kept;                    ///< the lowest trial, whose gradient the caller of `judge` keeps
-  double kept_predicted = 0;     ///< its Trial::predicted
+  double length = 0, reach = 0;  ///< the length and reach of step 1, as Sizes defines them
+  Point low;                     ///< the best point so far that has sufficient decrease
+  /// If `is_bracketed`, an acceptable step lies between `low` and `high`.
+  Point high;
+  Point kept;                 ///< the lowest trial, whose gradient the caller of `judge` keeps
+  double kept_predicted = 0;  ///< Trial::predicted of the kept trial
   double step = 0;
   std::int64_t trials = 0;
   std::int64_t refinements = 0;     ///< trials inside the bracket since a lower point was found
   std::int64_t contradictions = 0;  ///< trials in a row that rose where the slopes fell
   bool is_bracketed = false;
 
-  // Once it has given up.
+  // These members say why the search could go no further.
   Cause cause = Cause::none;
-  bool has_jumped = false;  ///< the values tend to another one than the origin's
+  /// Whether, as the step shrinks, the values tend to a limit other than the origin's value.
+  bool has_jumped = false;
 
  private:
   Cause diagnose(const Point& here, double moved, const Rules& rules);

@@ -5,26 +5,28 @@
 
 namespace talweg::detail {
 
-/// How large each parameter is, and how far a direction moves it. Every length that leaves this
-/// class is a share of some size, so that no decision depends on the caller's units.
+/// Measures how large each parameter is, and how far the search direction moves it. Every length
+/// that this class returns is relative to some size, so that no decision depends on the caller's
+/// units.
 ///
-/// A parameter's typical size is the caller's `scale`. Without one it is its start size: its
-/// largest entry at the start, or the width of its box if that is less. A parameter that starts as
-/// zeros without a box gets its start size from its first move.
+/// A parameter's typical size is the caller's `scale`, or without a scale the parameter's start
+/// size. The start size is the largest entry at the start, or the width of the parameter's box if
+/// that is less. A parameter that starts as zeros without a box gets its start size from its first
+/// move.
 ///
-/// The calls that say "It measures", and those named so, are collective, and overwrite the vector
-/// `work`.
+/// The functions marked "Collective" also overwrite the vector `work`.
 class Sizes {
  public:
   Sizes(Vectors& vectors, SearchKernels& kernels, const std::vector<Batch>& batches);
 
-  /// Takes up the parameters' present options.
+  /// Reads the parameters' current options `scale` and `max_step`. The first call is collective if
+  /// there are arrays of scales.
   void read_options();
 
-  /// Sets the start sizes from the accepted point.
+  /// Sets the start sizes from the accepted point. Collective.
   void measure_start();
 
-  /// Measures the direction and the accepted point, for the calls below.
+  /// Measures the direction and the accepted point, for the functions below. Collective.
   void measure();
 
   /// After measure(): gives a start size to each parameter that has only now moved away from zeros.
@@ -34,50 +36,54 @@ class Sizes {
   /// Notes that the direction has been multiplied by this factor.
   void stretch(double factor);
 
-  /// The most that the direction moves a parameter, over its typical size.
+  /// The largest move of a parameter along the direction, relative to its typical size.
   double length() const;
 
-  /// The most that the direction moves a parameter, over its present size.
+  /// The largest move of a parameter along the direction, relative to its current size.
   double reach() const;
 
-  /// The most that the direction moves an entry, over that entry's own size. It measures.
+  /// The largest move of an entry along the direction, relative to the entry's own size.
+  /// Collective.
   double finest_reach();
 
-  /// The step that is sure to change the last bit of some entry.
+  /// The shortest step that is sure to change the last bit of some entry.
   double least_step() const;
 
   /// The step at which some entry has moved by its `max_step`.
   double longest_step() const;
 
-  /// The step whose length is `share`, or less where the objective suggests so. It measures.
+  /// The step whose length() is `share`, or a shorter step where the objective and the slope
+  /// suggest one. Collective.
   double first_step(double share, double objective, double slope);
 
-  /// How many times its typical size some parameter would be at that step.
+  /// The largest ratio of a parameter's size at `step` to its typical size.
   double growth(double step) const;
 
-  /// Whether some parameter would then be far beyond any size that its start suggests.
+  /// Whether some parameter would, at `step`, be far larger than its start suggests.
   bool is_out_of_range(double step) const;
 
-  /// Whether every entry has two bounds. It measures.
+  /// Whether every entry has both a lower and an upper bound. Collective.
   bool is_boxed();
 
-  /// Whether the caller's weights and scales leave H₀ a multiple of I.
+  /// Whether the initial inverse Hessian H₀ is a multiple of I, given the caller's weights and
+  /// scales.
   bool is_uniform() const { return is_uniform_; }
 
-  /// The factor by which the kernels multiply the sizes in H₀, to keep it within the range of a
-  /// float.
+  /// The factor by which the kernels multiply the sizes in H₀, so that H₀ stays within the range of
+  /// a float.
   double common_factor() const { return common_factor_; }
 
-  /// The machine epsilon of the coarsest parameter.
+  /// The machine epsilon of the least precise parameter.
   double precision() const { return precision_; }
 
  private:
   struct Measured {
-    double scale = automatic;  ///< the option
-    double array_scale = 0;    ///< the largest in the caller's array, if there is one
-    double largest = 0;        ///< of the accepted entries
+    double scale = automatic;  ///< the option `scale`
+    double array_scale = 0;    ///< the largest entry of the caller's array of scales, if any
+    double largest = 0;        ///< the largest entry at the accepted point
     double move = 0;           ///< the direction's largest entry
-    double scaled_move = 0;    ///< its largest entry after dividing by the array of scales
+    /// The direction's largest entry after dividing by the array of scales.
+    double scaled_move = 0;
   };
 
   /// The parameter's typical size. It is 0 while the parameter has none.

@@ -5,8 +5,9 @@
 
 namespace talweg::detail {
 
-/// What the numbers of a search say about its end. Apart from the tolerances that the caller names,
-/// every threshold compares two quantities of one unit. docs/scaling-and-stopping.md explains them.
+/// The stopping rules of a descent search. Apart from the tolerances that the caller sets, every
+/// threshold compares two quantities of the same unit. docs/scaling-and-stopping.md explains the
+/// rules.
 ///
 /// A step's "reach" is the most that it moves an entry, relative to that entry's size. A step is
 /// "calm" if its reach is within `step_tolerance`.
@@ -20,55 +21,63 @@ class Stopping {
 
   bool is_last_evaluation() const;
 
-  /// The named tolerance that the accepted point meets, if any. `before` is the objective of the
-  /// point before, or NaN if the step between them says nothing of convergence.
+  /// Which tolerance on the gradient or the objective the accepted point meets, if any. `before` is
+  /// the objective at the previous point, or NaN if the step from there says nothing about
+  /// convergence.
   Ending tolerance_met(double before) const;
 
-  /// The largest reach that counts as calm. It is 0 if no step does.
+  /// The largest reach that counts as calm, or 0 if no step can count as calm yet.
   double calm_reach() const;
 
-  /// Notes whether the next step is calm, and returns whether enough in a row have been. One is
-  /// enough if it `is_exact`, that is, if it solves the Newton equations accurately.
+  /// Records whether the next step is calm, and returns whether enough steps in a row have been
+  /// calm. A single calm step is enough if it `is_exact`, that is, if it solves the Newton
+  /// equations accurately.
   bool stays_calm(bool is_calm, double reach, bool is_exact);
 
-  /// The ending that enough calm steps lead to.
+  /// The ending to report after enough calm steps.
   Ending calm_ending() const;
 
-  /// The longest step in the other metric that confirms a calm one of that reach.
+  /// A calm step of this `reach` is checked against a step in the other metric. Returns the largest
+  /// reach of that second step which confirms convergence.
   double agreeing_reach(double reach) const;
 
-  /// Where nothing lower can be found, the longest next step that still shows a minimum.
+  /// When no lower point can be found, the point still counts as a minimum if the next step's reach
+  /// is at most this. The result is 0 until the gradient has fallen enough.
   double rounding_reach() const;
 
-  /// The ending at such a minimum.
+  /// The ending to report at a minimum that rounding keeps the search from improving.
   Ending at_rounding() const;
 
-  /// Whether the caller wants every last digit, so that no search may be left untried.
+  /// Whether the caller's tolerances ask for all attainable accuracy, so that no search may be
+  /// skipped.
   bool wants_the_limit() const;
 
-  /// After an iteration of that reach, notes whether the objective or the gradient has set a
-  /// record.
+  /// Records whether an iteration of this `reach` has brought the objective or the gradient norm to
+  /// a new low, and returns whether the search has stalled.
   Stall count_stall(bool is_blocked, double reach);
 
-  /// Each time that the iterations have doubled: whether the later half has gained next to nothing.
+  /// Whether the later half of the run has gained almost nothing. This is tested only each time the
+  /// number of iterations has doubled.
   bool is_crawling();
 
-  /// Whether the gradient is so small that its square, and so every slope, is lost.
+  /// Whether the gradient is so small that its square underflows, and with it every slope.
   bool is_underflowing() const;
 
-  /// Whether the search follows a valley that narrows without end.
+  /// Whether the gradient has grown enormously, as in a valley that narrows without end.
   bool is_ever_steeper() const;
 
-  /// For a search that can go no further: whether it has run off, by `growth` times its start size.
+  /// For a search that can go no further: whether it has diverged. `growth` is how many times its
+  /// start size a parameter has become.
   bool has_run_off(double growth, Cause cause) const;
 
   /// Objectives that differ by less than this may differ in rounding alone.
   double noise() const;
 
-  /// Raises the noise if a very short step has changed the objective, though the slopes allow less.
+  /// Raises the noise estimate if a very short step has changed the objective by more than the
+  /// slopes explain.
   void learn_noise(const LineSearch::Trial& trial);
 
-  /// `is_last_resort` says that the search has no other direction left to try.
+  /// The rules for a line search. `is_last_resort` says that no other direction is left to try.
   LineSearch::Rules rules(bool is_last_resort) const;
 
  private:
@@ -77,7 +86,8 @@ class Stopping {
   double iterations() const { return static_cast<double>(search_.iterations); }
   double gain() const { return search_.first - search_.best; }
 
-  /// Whether the gradient is small beside the first, or with `or_nearby` beside the first trial's.
+  /// Whether the gradient norm is at most `share` times the first gradient's norm. With
+  /// `or_nearby`, the gradient at the first trial point may serve as the reference instead.
   bool gradient_has_fallen(double share, bool or_nearby) const;
 
   const SearchOptions& options_;

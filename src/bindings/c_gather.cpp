@@ -17,7 +17,8 @@ GatherOptions gather_options(const double* pad, const int64_t* total) {
           total != nullptr ? std::optional(*total) : std::nullopt};
 }
 
-/// A missing array or a repeated name gives a tensor that the collective call refuses everywhere.
+/// Pairs the names with the arrays. A missing array or a repeated name gives an invalid tensor, so
+/// that the collective call which receives it fails on every rank.
 NamedTensors named(const c::Place& place, int count, const char* const* names,
                    const talweg_array* arrays) {
   NamedTensors tensors;

@@ -15,7 +15,7 @@ int with_either(talweg_optimizer* handle, const char* name, const Work& work) no
   return name != nullptr ? with_parameter(handle, name, work) : with_optimizer(handle, work);
 }
 
-/// Without a communicator, the optimizer is alone.
+/// Creates an optimizer. Without `comm`, it runs on this process alone.
 int create(const char* options, std::optional<int> comm, std::optional<int> ensemble,
            talweg_optimizer** out) {
   const auto convert = [](std::optional<int> handle) {

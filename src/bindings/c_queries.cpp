@@ -6,7 +6,7 @@ using namespace talweg;
 
 namespace {
 
-/// Keeps the text for this thread, until its next such call.
+/// Points `*out` at a copy of `text`, which stays valid until this thread next calls hand_out.
 void hand_out(std::string text, const char** out) {
   thread_local std::string kept;
   const char*& result = c::required(out, "the place for the text");

@@ -17,11 +17,13 @@ struct Runtime {
   std::mutex mutex;
   bool started_kokkos = false;
   std::set<Resource*> resources;
-  std::list<std::optional<Execution>> instances{1};  ///< Places point at them, so none is erased
+  /// The execution instances that have been chosen. None is erased, because Places point at them.
+  std::list<std::optional<Execution>> instances{1};
 };
 
 Runtime& runtime() {
-  static auto* const one = new Runtime;  // handles may be destroyed as the program ends
+  // Never freed, because handles may be destroyed while the program exits.
+  static auto* const one = new Runtime;
   return *one;
 }
 
@@ -71,7 +73,7 @@ Tensor Place::tensor(const talweg_array* array) const {
   Tensor made;
   if (array == nullptr) return made;
   made.data = array->data;
-  // A type of 0 would read as "no array".
+  // A type of 0 would mean "no array", so it is replaced by an invalid type.
   made.type = static_cast<ScalarType>(array->dtype != 0 ? array->dtype : -1);
   made.shape = Shape::from(array->shape, array->ndim);
   made.strides = array->strides != nullptr ? Shape::from(array->strides, array->ndim)

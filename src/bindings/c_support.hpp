@@ -12,28 +12,30 @@
 
 namespace talweg::c {
 
-/// The instance that talweg_set_stream has chosen last. It is empty for the default one.
+/// The execution instance that talweg_set_stream chose last. It is empty for Kokkos's default.
 const std::optional<Execution>& chosen_instance();
 
-/// Where `memory=` puts the arrays.
+/// Where the caller's arrays are, on the host or the device, as the option `memory=` says.
 struct Place {
   bool on_device = false;
   const std::optional<Execution>* instance = &chosen_instance();
 
-  /// Looks for `memory=device`. Malformed options are left for their receiver to report.
+  /// Looks for `memory=device`. Malformed options are left for the call that uses them to report.
   static Place named_in(const char* options);
 
   Execution execution() const;
   void fence() const;
 
-  /// Never throws: the call that receives the tensor reports what is wrong with it.
+  /// Wraps a C array. Never throws: the call that receives the tensor reports what is wrong with
+  /// it.
   Tensor tensor(const talweg_array* array) const;
 
-  /// Dense and row-major, shaped and typed like `model`. A null pointer gives no tensor.
+  /// Wraps `data` as a dense, row-major tensor with the shape and type of `model`. A null pointer
+  /// gives an empty Tensor.
   Tensor like(const Tensor& model, const void* data) const;
 };
 
-/// The result points into `tensor`, for its shape and strides.
+/// Describes a tensor for C. The result points into `tensor` for its shape and strides.
 inline talweg_array array_of(const Tensor& tensor) {
   return {tensor.data, static_cast<int>(tensor.type), tensor.rank(), tensor.shape.begin(),
           tensor.strides.begin()};
@@ -45,7 +47,7 @@ Options without_memory(const char* options);
 /// Records the exception in flight as this thread's last error, and returns its code.
 int record_error() noexcept;
 
-/// Keeps exceptions from crossing into C.
+/// Runs `work`, and turns any exception into an error code, so that none crosses into C.
 template <class Work>
 int guarded(const Work& work) noexcept {
   try {
@@ -66,10 +68,11 @@ T& required(T* pointer, std::string_view what) {
 
 inline std::string text(const char* characters) { return characters != nullptr ? characters : ""; }
 
-/// Never throws: the call that receives the distribution reports what is wrong with it.
+/// Converts a talweg_part. Never throws: the call that receives the distribution reports what is
+/// wrong with it.
 Distribution distribution(const talweg_part* part, const Tensor& tensor);
 
-/// Something that talweg_finalize has to empty before Kokkos ends.
+/// An object whose contents talweg_finalize must release before Kokkos is finalized.
 class Resource {
  public:
   Resource();
@@ -96,14 +99,15 @@ Object& object_of(Handle<Object>* handle) {
   return *handle->object;
 }
 
-/// Sets `*out` to a new handle that `fill` has filled, or to null.
+/// Sets `*out` to a new handle that `fill` has filled, or to null on failure.
 template <class CHandle, class Fill>
 int create(CHandle** out, const Fill& fill) noexcept {
   return guarded([&] {
     if (out != nullptr) *out = nullptr;
     auto handle = std::make_unique<CHandle>();
     fill(*handle);
-    // Only now, so that the other ranks are not left waiting.
+    // `out` is checked only after `fill`, which may be collective, so that no other rank is left
+    // waiting.
     CHandle*& result = required(out, "the place for the new handle");
     result = handle.release();
   });

@@ -11,7 +11,7 @@ int BlockForm::add(std::string name, BlockArray::Kind kind, std::int64_t side) {
   arrays.push_back(
       {std::move(name), kind, is_square ? side : 1, is_square ? side : axes.count(), pitch});
   pitch += divide_up(arrays.back().rows * arrays.back().columns, 16) * 16;
-  // Streams that lie whole pages apart compete for cache sets.
+  // Arrays that lie a whole number of pages apart compete for cache sets, so add padding.
   if (pitch * size_of(type) % 4096 == 0) pitch += 5 * 16;
   return static_cast<int>(arrays.size()) - 1;
 }
@@ -39,7 +39,7 @@ Blocks cut_into_blocks(const Blocking& blocking, const Recipe& recipe, const Sha
   Blocks blocks;
   if (shape.count() == 0) return blocks;
   const Shape edges = blocking.edges(recipe, shape);
-  Blocks models;  // one for each size
+  Blocks models;  // the first block of each size, whose form the later blocks share
   Region region = whole(shape);
   for (int axis = 0; axis >= 0;) {
     for (int k = 0; k < shape.rank(); ++k)

@@ -1,6 +1,7 @@
 #pragma once
 
-// State that is kept by block. Blocks depend only on a parameter's global shape and options.
+// The blocks into which matrix methods cut a parameter, and the state that each block keeps. Blocks
+// depend only on a parameter's global shape and options.
 
 #include <memory>
 #include <string>
@@ -17,7 +18,7 @@ struct Recipe;
 struct BlockArray {
   enum class Kind {
     elements,  ///< shaped like the block, and zero at first
-    zeros,     ///< a square matrix
+    zeros,     ///< a square matrix that starts as zeros
     identity,  ///< a square matrix that starts as I
   };
 
@@ -27,17 +28,19 @@ struct BlockArray {
   std::int64_t offset;  ///< in elements, from the start of the block's state
 };
 
-/// The state and the cost of a block. Blocks of one form lie at equal distances, to be batched.
+/// Describes the state arrays and the cost of a block. The states of blocks with the same form lie
+/// at equal distances in memory, so that they can be processed as a batch.
 struct BlockForm {
   static constexpr int none = -1;
 
   /// A factor's root and basis, as indexes of `arrays`.
   struct Result {
     int root = none, basis = none;
-    int outcome = none;  ///< whether a delayed root was computed, skipped or failed
+    /// The array that says whether a delayed root was computed, skipped or failed.
+    int outcome = none;
   };
 
-  /// The statistics of one axis, and what is made from them.
+  /// The Kronecker factor of one axis: its statistics, and the roots or bases computed from them.
   struct Factor {
     int axis;
     int statistics;
@@ -45,11 +48,11 @@ struct BlockForm {
     std::vector<Result> pending;
   };
 
-  Shape axes;       ///< the block's elements, as the method sees them
+  Shape axes;       ///< the block's shape, as the method sees it
   ScalarType type;  ///< of the state, and of the arithmetic
   std::vector<BlockArray> arrays{};
   std::vector<Factor> factors{};
-  std::int64_t pitch = 0;  ///< elements of state, with padding
+  std::int64_t pitch = 0;  ///< the number of elements in a block's state, including padding
   BlockScheduler::Job job{};
 
   /// Appends an array, and returns its index. Only a square array needs `side`.
@@ -64,11 +67,12 @@ struct BlockForm {
   std::string signature() const;
 };
 
+/// One block of a parameter, and the rank that owns it.
 struct Block {
   Region region;
   std::shared_ptr<const BlockForm> form;
   int owner = every_rank;
-  Buffer state{};  ///< on its owner
+  Buffer state{};  ///< allocated only on the block's owner
 
   bool belongs_to(int rank) const { return owner == rank || owner == every_rank; }
 };
@@ -76,7 +80,7 @@ struct Block {
 /// A parameter's blocks, in row-major order of their corners.
 using Blocks = std::vector<Block>;
 
-/// How a method cuts a parameter.
+/// How a method cuts a parameter into blocks.
 struct Blocking {
   /// The distance between cuts, along each axis.
   Shape (*edges)(const Recipe&, const Shape& shape);
@@ -84,7 +88,8 @@ struct Blocking {
   /// The form of a block with these extents. Throws if the block is too large.
   BlockForm (*form)(const Recipe&, const Shape& shape, const Shape& extents, ScalarType type);
 
-  /// Says in words what the forms depend on, apart from the structural options.
+  /// Describes, for error messages, the settings other than structural options that the forms
+  /// depend on.
   std::string (*conditions)(const Recipe&);
 };
 
@@ -92,7 +97,8 @@ struct Blocking {
 Blocks cut_into_blocks(const Blocking& blocking, const Recipe& recipe, const Shape& shape,
                        ScalarType type);
 
-/// About how much scratch memory a rank needs for a step on these blocks, beside their state.
+/// An estimate of the scratch memory that a rank needs for a step on these blocks, in addition to
+/// their state.
 std::int64_t block_scratch_bytes(const Executor& executor, const std::vector<const Block*>& blocks);
 
 }  // namespace talweg::detail

@@ -8,10 +8,10 @@
 
 namespace talweg::detail {
 
-/// 1 − βᵗ, the weight that a moving average has gathered.
+/// 1 − βᵗ, the total weight of the t terms in a moving average that started at zero.
 inline double gathered_weight(double beta, double t) { return 1 - std::pow(beta, t); }
 
-/// The weight of a new term in a moving average. With β = 1 it is a plain sum.
+/// The weight of a new term in a moving average. With β = 1 the average is a plain sum.
 inline double newest_weight(double beta) { return beta == 1 ? 1 : 1 - beta; }
 
 /// Weight decay is either a term of the gradient (L2) or a shrinking of x (decoupled). The

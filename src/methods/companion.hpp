@@ -1,6 +1,7 @@
 #pragma once
 
-// An element-wise method for the parameters that a matrix method does not suit.
+// A companion is the element-wise method that updates the parameters which a matrix method does not
+// suit.
 
 #include "methods/recipe.hpp"
 
@@ -11,11 +12,12 @@ Option companion(std::string_view default_value, std::string_view meaning);
 Option companion_lr_factor();
 }  // namespace option
 
-/// The recipe of an element-wise method, with its defaults. It takes over the common options, the
-/// weight decay, and the learning rate times `lr_factor`.
+/// The recipe of the element-wise method with this index. It has that method's defaults, but takes
+/// from `recipe` the common options, the weight decay, and the learning rate times `lr_factor`.
 Recipe companion_recipe(const Recipe& recipe, std::int64_t method_index, double lr_factor);
 
-/// Serves as Method::companion, where `Struct` declares the two options above.
+/// Serves as Method::companion for a method whose options, `Struct`, include `companion` and
+/// `companion_lr_factor`.
 template <class Struct>
 Recipe named_companion(const Recipe& recipe) {
   const auto& options = recipe.options<Struct>();

@@ -8,8 +8,8 @@
 
 namespace talweg::detail {
 
-/// The norms of whole parameters of a Batch. Each entry counts on one rank, and `width` norms are
-/// taken of each parameter.
+/// Computes `width` norms of each whole parameter in a Batch, across the ranks that hold its
+/// pieces. Each entry is counted on exactly one rank.
 class Norms {
  public:
   Norms() = default;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Rows that many methods' tables share.
+// The options that appear in many methods' option tables.
 
 #include "core/option_table.hpp"
 

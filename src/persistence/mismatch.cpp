@@ -7,7 +7,7 @@
 namespace talweg::detail {
 namespace {
 
-/// Collective.
+/// Throws unless the stored parameter has the entry's shape, type and ids. Collective.
 void check_same_elements(const Comm& domain, const Record& record, const Entry& entry) {
   const std::string name = quote(entry.name);
   const auto values = record.arrays.find("values");

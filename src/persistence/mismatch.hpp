@@ -1,6 +1,7 @@
 #pragma once
 
-// Whether a checkpoint fits an optimizer. Each throws ErrorCode::checkpoint_mismatch if not.
+// Checks that a checkpoint fits an optimizer. Each function throws ErrorCode::checkpoint_mismatch
+// if it does not.
 
 #include "checkpoint/contents.hpp"
 #include "problem/entry.hpp"
@@ -20,7 +21,7 @@ void check_same_structure(const Recipe& stored, const Recipe& own, const std::st
 void check_same_arrays(const Comm& domain, const Contents& contents,
                        const std::vector<Entry*>& entries, bool exactly);
 
-/// The file may have further extras.
+/// Compares the names, shapes and types of the extras. The file may have further extras.
 void check_same_extras(const Contents& contents, const std::map<std::string, Tensor>& extras);
 
 }  // namespace talweg::detail

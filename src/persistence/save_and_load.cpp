@@ -31,13 +31,14 @@ Record record_of(const Topology& topology, const Entry& entry, bool by_rank) {
   return record;
 }
 
-/// What the caller has given, apart from the values that the stored run began with too.
+/// The options that the caller has given, except those with the same value as at the start of the
+/// stored run. See OpeningOptions.
 Assignments given_anew(const Configuration& own, const Record& record, const Assignments& stored) {
   return OpeningOptions(record.get<std::string>("opening_options"))
       .remove_from(own.given, own.recipe->settings, stored);
 }
 
-/// Ranks may differ in which options they spelled out, so rank 0's count.
+/// Broadcasts rank 0's opening options, because ranks may differ in which options they spelled out.
 void share_opening_options(const Comm& comm, Contents& contents) {
   std::vector<Record*> records{&contents.shared[run_record]};
   for (auto& [name, record] : contents.parameters) records.push_back(&record);
@@ -49,7 +50,8 @@ void share_opening_options(const Comm& comm, Contents& contents) {
     records[i]->attributes["opening_options"] = std::string(shared[i]);
 }
 
-/// The entry as it will be after the load, with the state that it has now.
+/// Returns the entry with the options and progress that it will have after the load. It still has
+/// its current state arrays.
 Entry restored_entry(const Entry& entry, const Record& record,
                      const Configuration& stored_optimizer, const Configuration& next_optimizer) {
   const std::string where = concat(" of ", quote(entry.name));
@@ -61,7 +63,8 @@ Entry restored_entry(const Entry& entry, const Record& record,
     mismatch("the state", where, " is version ", record.get<std::int64_t>("state_version"), " of ",
              method.name, ", and this Talweg has version ", method.state_version);
   }
-  // A parameter that names its method inherits none of that method's options, so all are restored.
+  // A parameter that names its own method inherits none of that method's options from the
+  // optimizer, so all of them are restored from the file.
   if (const std::string* named = entry.configuration.given.find("method")) {
     stored.given.set({"method", *named});
   }
@@ -92,7 +95,7 @@ Entry restored_entry(const Entry& entry, const Record& record,
   return next;
 }
 
-/// The stored options, without those that describe the run that saved them.
+/// The stored options, without the setup options, which describe only the run that saved them.
 Assignments restorable(const Configuration& stored) {
   Assignments kept;
   for (const Settings::Entry& entry : stored.recipe->settings) {
@@ -101,7 +104,7 @@ Assignments restorable(const Configuration& stored) {
   return kept;
 }
 
-/// This rank's Position::period_weight. It is 0 unless the file was saved by as many ranks.
+/// This rank's Position::period_weight, or 0 if the file has none for this number of ranks.
 double stored_period_weight(const Record& root, const Comm& comm) {
   if (root.attributes.count("period_weights") == 0) return 0;
   const auto words = split(root.get<std::string>("period_weights"), ' ');
@@ -165,7 +168,8 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   Contents& contents = reader.contents();
   const std::vector<Entry*>& entries = problem.entries();
 
-  // Every rank has the same contents and resolved options, and so throws alike.
+  // Every rank has the same contents and resolved options, so these checks fail on all ranks or on
+  // none.
   upgrade(contents);
   Position position = stored_position(contents);
   const Configuration stored =
@@ -176,7 +180,8 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   for (const auto& [name, array] : problem.extras())
     contents.root.arrays[name].local_parts = stored_extra(array).local_parts;
 
-  // But ranks may differ in which options they spelled out, and those beat the stored ones.
+  // The next part may fail on some ranks only: ranks may differ in which options they spelled out,
+  // and those options override the stored ones.
   Configuration next;
   std::vector<Entry> restored;
   std::vector<Entry*> pointers;

@@ -1,6 +1,6 @@
 #pragma once
 
-// How an optimizer maps onto a checkpoint. All calls are collective.
+// Saves an optimizer to a checkpoint, and loads it from one. All calls are collective.
 
 #include <cstdint>
 #include <string>
@@ -11,15 +11,16 @@
 
 namespace talweg::detail {
 
-/// The parameters need their state.
+/// Writes a checkpoint. The parameters' state must have been allocated.
 void save_parameters(const Executor& executor, const Topology& topology, const Location& location,
                      Problem& problem, const Position& position);
 
-/// A refusal comes before the first change.
+/// Restores the values, state and options, and returns the stored position of the run. A checkpoint
+/// that is refused changes nothing.
 Position load_parameters(const Executor& executor, const Topology& topology,
                          const Location& location, Problem& problem);
 
-/// Loads only the entries' values. Here too, a refusal comes before the first change.
+/// Loads only the entries' values. A checkpoint that is refused changes nothing.
 void load_values(const Executor& executor, const Topology& topology, const Location& location,
                  const std::vector<Entry*>& entries);
 

@@ -30,7 +30,7 @@ SignalWatch::SignalWatch(int signal) : signal_(signal) {
   if (watched(signal).watches++ > 0) return;
   struct sigaction action {};
   action.sa_handler = note;
-  action.sa_flags = SA_RESTART;  // a write in progress goes on
+  action.sa_flags = SA_RESTART;  // so that the signal does not abort a write in progress
   sigemptyset(&action.sa_mask);
   sigaction(signal, &action, &watched(signal).earlier);
 }

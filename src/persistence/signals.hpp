@@ -4,8 +4,8 @@
 
 namespace talweg::detail {
 
-/// Counts SIGUSR1 or SIGTERM for as long as it lives. When the last watch on a signal ends, its
-/// earlier handler is put back.
+/// Catches SIGUSR1 or SIGTERM for as long as this object lives. When the last SignalWatch on a
+/// signal is destroyed, the signal's earlier handler is restored.
 class SignalWatch {
  public:
   explicit SignalWatch(int signal);

@@ -24,8 +24,8 @@ void hold(StoredArray& array, const Entry& entry, const Region& region, const Te
   array.local_parts->patches.push_back({{entry.global_offset(region), region.extents}, data});
 }
 
-/// An array that is shaped like its blocks is stored whole. Of any other, the blocks' matrices lie
-/// end to end.
+/// Adds the blocks' state arrays. State with one value for each element is stored as one array of
+/// the parameter's global shape. For any other state, the blocks' matrices are stored end to end.
 void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& entry, int rank) {
   for (const Block& block : *entry.state.blocks) {
     const ScalarType type = block.form->type;

@@ -1,6 +1,6 @@
 #pragma once
 
-// A parameter's arrays as a checkpoint has them, with what this rank holds of each.
+// Describes a parameter's arrays as a checkpoint stores them, and the part of each on this rank.
 
 #include "checkpoint/contents.hpp"
 #include "problem/entry.hpp"
@@ -13,15 +13,16 @@ StoredArray stored_extra(const Tensor& array);
 /// The values and the state, by name.
 std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry);
 
-/// The values and the state of replicas that differ, stacked along a first axis of ranks.
+/// The values and the state of replicas that differ, stacked along a new first axis of ranks.
 std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topology,
                                                          const Entry& entry);
 
 /// The ids of an indexed parameter, to save.
 StoredArray stored_ids(const Topology& topology, const Entry& entry);
 
-/// Tells the reader that the record's array `name` goes where `own` is. Throws unless it has such
-/// an array; `owner` says whose the record is.
+/// Tells the reader to read the record's array `name` into the memory that `own` describes. Throws
+/// unless the record has that array, with the same shape and type. `owner` names the record in the
+/// message.
 void read_array_into(Record& record, const std::string& owner, const std::string& name,
                      StoredArray own);
 

@@ -19,7 +19,8 @@ void complete_placements(const Topology& topology, Problem& problem) {
 void compare_replicas(const Executor& executor, const Topology& topology,
                       const std::vector<Entry*>& entries) {
   if (topology.all().size() == 1) return;
-  // One rank may have rebound a parameter that the others have not.
+  // The ranks must agree on what to compare, because one rank may have rebound a parameter that the
+  // others have not.
   std::vector<std::int32_t> due;
   for (const Entry* entry : entries)
     due.push_back(entry->replicas_compared || entry->apart ? 0 : 1);

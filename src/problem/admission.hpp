@@ -6,7 +6,7 @@
 
 namespace talweg::detail {
 
-/// Throws unless parameters are apart in memory, and the ranks own each element once.
+/// Throws if parameters overlap in memory, or unless the ranks own each element exactly once.
 void complete_placements(const Topology& topology, Problem& problem);
 
 /// Throws unless ranks that hold the same elements have the same values.

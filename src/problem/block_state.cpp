@@ -11,7 +11,8 @@
 namespace talweg::detail {
 namespace {
 
-/// Per step, for a refresh in every tenth. The true frequency may change, and the owners must not.
+/// A block's mean cost per step, assuming a refresh in every tenth step. The actual frequency is
+/// not used, because it may change during a run, and the blocks' owners must not.
 double cost_of(const Block& block) {
   return 0.9 * block.form->job.light_cost + 0.1 * block.form->job.heavy_cost;
 }
@@ -33,7 +34,7 @@ Blocks cut(const Entry& entry) {
 
 void allocate_together(const Executor& executor, const std::vector<Block*>& blocks) {
   const BlockForm& form = *blocks.front()->form;
-  // A block without state still needs an address.
+  // The extra element gives an address even to blocks that have no state.
   const Tensor arena =
       executor.allocate("talweg::state", form.type, {length(blocks) * form.pitch + 1});
   fill(executor, arena, 0);
@@ -66,7 +67,8 @@ BlockPlan plan_blocks(const std::vector<Entry*>& entries, const OptimizerOptions
     plan.push_back(is_new      ? std::make_shared<Blocks>(cut(*entry))
                    : has_state ? entry->state.blocks
                                : nullptr);
-    // A rank that will step on its own gradients needs all its own factors.
+    // A rank that will take local steps on its own gradients needs the factors of every block, so
+    // these blocks get no single owner.
     if (!plan.back() || (entry->placement.replicated() && options.period > 0)) continue;
     for (Block& block : *plan.back()) {
       if (is_new) {
@@ -87,7 +89,8 @@ void allocate_blocks(const Executor& executor, int rank, const BlockPlan& plan) 
   for (const auto& blocks : plan) {
     if (!blocks) continue;
     for (Block& block : *blocks) {
-      // A GPU's batches show in its rounding, so old blocks move in with the new ones.
+      // On a GPU, rounding depends on how blocks are batched. So blocks that already have state
+      // move into one allocation with the new blocks of their form.
       if (block.belongs_to(rank) && (!block.state || executor.is_device()))
         by_form[block.form->signature()].push_back(&block);
     }
@@ -109,8 +112,8 @@ std::vector<std::vector<Holder>> find_holders(const Topology& topology,
                                               const std::vector<Entry*>& entries) {
   const Comm& comm = topology.all();
   std::vector<std::vector<Holder>> holders(entries.size());
-  std::vector<std::int64_t>
-      own;  // for each region: its entry, whether it sends, offset and extents
+  // For each region: its entry's index, whether this rank sends it, its offset and its extents.
+  std::vector<std::int64_t> own;
   bool any_spread = false;
   for (std::int64_t i = 0; i < length(entries) && comm.size() > 1; ++i) {
     const Entry& entry = *entries[i];

@@ -4,14 +4,15 @@
 
 namespace talweg::detail {
 
-/// Each replaces the entry's bounds, whether those were numbers or arrays. If it throws, they stay.
+/// Both overloads replace the entry's bounds, whether those were numbers or arrays. If the call
+/// throws, the old bounds stay.
 void set_bounds(Entry& entry, double lower, double upper);
 void set_bounds(const Executor& executor, Entry& entry, const Tensor& lower, const Tensor& upper);
 
-/// Copies the weights of the inner product, or removes them.
+/// Copies the weights of the inner product. An empty Tensor removes them.
 void set_weights(const Executor& executor, Entry& entry, const Tensor& weights);
 
-/// Copies the entries' typical sizes, or removes them.
+/// Copies the typical size of each element. An empty Tensor removes the sizes.
 void set_scales(const Executor& executor, Entry& entry, const Tensor& scales);
 
 }  // namespace talweg::detail

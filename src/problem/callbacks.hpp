@@ -6,8 +6,8 @@
 
 namespace talweg::detail {
 
-/// Runs a function of the caller's, once Talweg's own kernels have finished. If it fails on any
-/// rank, every rank throws. Collective.
+/// Runs one of the caller's functions, once Talweg's own kernels have finished. If the function
+/// throws on any rank, every rank throws. Collective.
 void call_user(const Executor& executor, const Comm& comm, const std::function<void()>& function);
 
 /// The functions that the caller has given, to answer a solver's requests within a step.
@@ -26,7 +26,7 @@ struct Callbacks {
   double answer(const Executor& executor, const Comm& comm, Request request,
                 const RequestArrays* arrays) const;
 
-  /// Lines of "subject<tab>fact", for the ranks to compare.
+  /// Says which functions are set, in lines of "subject<tab>fact", for the ranks to compare.
   std::string describe() const;
 };
 

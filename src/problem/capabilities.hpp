@@ -1,7 +1,7 @@
 #pragma once
 
-// Whether the methods can take what the caller has declared. Ranks that agree on their options and
-// parameters throw alike.
+// Checks that the methods support what the caller has declared. If the ranks agree on their options
+// and parameters, a check fails on all ranks or on none.
 
 #include "problem/problem.hpp"
 
@@ -10,7 +10,8 @@ namespace talweg::detail {
 /// Throws if a method lacks a capability that the problem needs.
 void check_capabilities(Problem& problem);
 
-/// Refuses the step after `completed` ones if a method that works on layers has none.
+/// Refuses the step if a method works on layers and no layer has been added. `completed` is the
+/// number of steps so far.
 void check_has_layers(Problem& problem, std::int64_t completed);
 
 }  // namespace talweg::detail

@@ -9,7 +9,8 @@
 
 namespace talweg::detail {
 
-/// Whether ranks take the step after `completed` ones on their own gradients (post-local SGD).
+/// Whether, after `completed` steps, each rank takes the next step on its own gradients (post-local
+/// SGD).
 inline bool steps_locally(const OptimizerOptions& options, const Comm& comm,
                           std::int64_t completed) {
   return comm.size() > 1 && options.period > 0 && completed >= options.local_after;
@@ -17,21 +18,22 @@ inline bool steps_locally(const OptimizerOptions& options, const Comm& comm,
 
 /// The options of an optimizer, or of one parameter.
 struct Configuration {
-  Assignments restored;  ///< by a load, or chosen by Talweg as the run began
-  Assignments given;     ///< by the caller; these beat the restored ones
+  Assignments restored;  ///< restored by a load, or chosen by Talweg as the run began
+  Assignments given;     ///< given by the caller; these override `restored`
   std::shared_ptr<const Recipe> recipe;
-  Assignments implied{};  ///< by the method; both kinds above beat these
+  Assignments implied{};  ///< implied by the method; `restored` and `given` override these
 
   Assignments merged() const { return implied.with(restored).with(given); }
 };
 
-/// The values that a run gave its options before its first step, as `key=value` words. A program
-/// that is started again gives the same ones, and they must not undo what the run has set since.
+/// The option values that the caller gave before a run's first step, as `key=value` words. A
+/// program that is restarted gives the same values again, and they must not undo the changes that
+/// the run has made since.
 class OpeningOptions {
  public:
   OpeningOptions() = default;
 
-  /// From `text()`.
+  /// Parses the output of `text()`.
   explicit OpeningOptions(std::string_view text);
 
   /// Notes the changeable options among `given`, which `settings` has resolved.
@@ -47,19 +49,22 @@ class OpeningOptions {
   std::set<std::string> words_;
 };
 
+/// Resolves an optimizer's options into a recipe. Throws if they are invalid.
 Configuration configure_optimizer(Assignments restored, Assignments given);
 
-/// With no options of its own, the parameter shares the optimizer's recipe.
+/// Resolves a parameter's options. A parameter with no options of its own shares the optimizer's
+/// recipe.
 Configuration configure_parameter(const Configuration& optimizer, Assignments restored,
                                   Assignments given);
 
 /// The resolved values that a parameter does not take from its optimizer.
 Assignments own_options(const Configuration& parameter);
 
-/// The entry in `after` of the first option of this lifetime whose value differs, or null.
+/// Finds the first option of this lifetime whose value differs between the recipes. Returns its
+/// entry in `after`, or null if none differs.
 const Settings::Entry* first_change(const Recipe& before, const Recipe& after, Lifetime lifetime);
 
-/// Throws if going from one recipe to the other would leave existing state without meaning.
+/// Throws if state that was made under `before` would have no meaning under `after`.
 void check_state_survives(const Recipe& before, const Recipe& after);
 
 }  // namespace talweg::detail

@@ -13,7 +13,8 @@ void describe_options(std::string& text, const Settings& settings, const std::st
   }
 }
 
-/// Ranks have different parts of the arrays of bounds, unless the parameter is replicated.
+/// The checksum of a replicated parameter's bound arrays. It is 0 for any other parameter, because
+/// the ranks then hold different parts of the arrays.
 std::uint64_t bounds_checksum(const Entry& entry) {
   return entry.bounds && entry.placement.replicated() ? entry.bounds->checksum : 0;
 }

@@ -12,10 +12,10 @@ namespace talweg::detail {
 
 std::uint64_t configuration_hash(const Recipe& optimizer, const std::vector<Entry*>& entries);
 
-/// Lines of "subject<tab>fact", for Agreement::enforce.
+/// Describes the options and parameters in lines of "subject<tab>fact", for Agreement::enforce.
 std::string describe(const Recipe& optimizer, const std::vector<Entry*>& entries);
 
-/// Lines of the same kind, for the caller's extras.
+/// Describes the caller's extras in lines of "subject<tab>fact".
 std::string describe_extras(const std::map<std::string, Tensor>& extras);
 
 }  // namespace talweg::detail

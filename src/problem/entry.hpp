@@ -20,14 +20,15 @@ struct BoundArrays {
 /// Where a parameter's state arrays are.
 struct StateArrays {
   const Variant* variant = nullptr;  ///< what the arrays were allocated for; null until then
-  Buffer first;                      ///< shares the ownership of an arena
+  Buffer first;                      ///< the first array; it shares ownership of the allocation
   std::int64_t pitch = 0;            ///< elements from one array to the next
-  Shape strides;                     ///< of each array, unless the state is sharded
+  Shape strides;                     ///< the strides of each array, unless the state is sharded
   /// With `shard_state`, the intervals that this rank keeps, which lie end to end in each array.
   std::optional<std::vector<Interval>> shard;
-  std::shared_ptr<Blocks> blocks{};  ///< if the variant has them
-  std::uint64_t layout_hash = 0;     ///< of the recipe that the blocks were cut by
-  /// With a shard, the whole direction and result of a product, once one has been asked for.
+  std::shared_ptr<Blocks> blocks{};  ///< null unless the variant keeps state by block
+  std::uint64_t layout_hash = 0;     ///< the layout hash of the recipe that cut the blocks
+  /// With sharded state, full-size buffers for the direction and the result of a product. They are
+  /// allocated once a product is requested.
   ProductArrays request_buffers{};
 };
 
@@ -38,8 +39,9 @@ struct Entry {
   bool has_gradient = false;  ///< whether a gradient is bound, and not marked absent
   bool marked_absent = false;
   bool donated = false;
-  bool ready = false;      ///< the caller has said that this step's gradient is complete
-  bool apart = false;      ///< it has had a local step since the replicas were last averaged
+  bool ready = false;  ///< the caller has said that this step's gradient is complete
+  /// Whether the parameter has had a local step since its replicas were last averaged.
+  bool apart = false;
   bool is_placed = false;  ///< whether the ranks have checked that they own each element once
   bool in_layer = false;
   bool replicas_compared = false;
@@ -51,25 +53,25 @@ struct Entry {
   Configuration configuration;
   std::unique_ptr<BoundArrays> bounds;
   Tensor weights, scales;
-  std::optional<OpeningOptions> opening;  ///< from its first step, save or load
+  std::optional<OpeningOptions> opening;  ///< set at the parameter's first step, save or load
   StateArrays state;
 
-  /// Sets the options. Call it again once the global shape is known, because that shape decides
+  /// Sets the options. Call this again once the global shape is known, because that shape decides
   /// whether the method or its companion runs.
   void install(Configuration next) {
     configuration = std::move(next);
     part_of(*configuration.recipe).assign_to(step);
   }
 
-  /// Returns `whole` if it suits this parameter, and otherwise its companion.
+  /// Returns the recipe `whole` if it suits this parameter, and otherwise its companion recipe.
   const Recipe& part_of(const Recipe& whole) const {
     return in_layer ? whole : whole.for_shape(placement.global_shape);
   }
 
   bool owns_nothing() const { return !placement.replicated() && values.size() == 0; }
 
-  /// The recipe that the caller asked for. The one that runs, which may be its companion, is in
-  /// `step`.
+  /// The recipe that the caller asked for. The recipe that runs is `step.recipe`, which may be the
+  /// companion.
   const Recipe& recipe() const { return *configuration.recipe; }
   const Variant& variant() const { return *step.recipe->variant; }
 
@@ -77,7 +79,7 @@ struct Entry {
     return state.variant == &variant() && state.layout_hash == step.recipe->layout_hash;
   }
 
-  /// Where a region of this rank's array starts in the global one.
+  /// Where a region of this rank's array starts in the global array.
   Shape global_offset(const Region& region) const {
     Shape offset = region.offset;
     if (placement.kind != Placement::Kind::box || values.size() == 0) return offset;

@@ -159,7 +159,7 @@ void Problem::check_shards_stay(const Entry& entry) const {
       "shard_state=true, add replicated parameters and choose their methods before the first step");
 }
 
-/// The entry's configuration with other options, if its state can take them.
+/// Returns the entry's configuration with other options. Throws if they do not fit its state.
 Configuration Problem::reconfigure(const Entry& entry, const Configuration& optimizer,
                                    Assignments given) const {
   Configuration next =
@@ -175,7 +175,8 @@ bool Problem::set_options(const Options& options) {
   Configuration next =
       configure_optimizer(configuration_.restored, configuration_.given.with(Assignments(options)));
   check_setup_stays(*next.recipe);
-  // A caller may do this at every step, so parameters that are alike are checked once.
+  // A caller may set options at every step, so neighbouring parameters that are alike are checked
+  // only once.
   std::vector<Configuration> resolved;
   const Entry* last = nullptr;
   for (const Entry* entry : entries()) {
@@ -213,7 +214,8 @@ bool Problem::set_options(Entry& entry, const Options& options) {
 void Problem::begin() {
   if (!std::exchange(has_begun_, true)) {
     opening_.add(configuration_.given, recipe().settings);
-    // What the method has implied stays, whatever the caller names later.
+    // Freeze the options that the method has implied, so that they stay whatever options the caller
+    // sets later.
     configuration_.restored = configuration_.implied.with(configuration_.restored);
   }
   for (Entry* entry : entries()) {
@@ -228,7 +230,8 @@ void Problem::restart(const Options& options, std::int64_t completed) {
   Assignments restored =
       names_method ? for_any_method(configuration_.restored) : configuration_.restored;
   Assignments given = names_method ? for_any_method(configuration_.given) : configuration_.given;
-  // A load spells out every default, which must not hide what the next method implies.
+  // A load restores every option, even those at their defaults. Drop the defaults, so that they do
+  // not override what the next method implies.
   for (const Option& option : table_of<OptimizerOptions>()) {
     const std::string* value = restored.find(option.name);
     if (value != nullptr && option.parse(*value) == option.default_value)

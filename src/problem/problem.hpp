@@ -11,9 +11,8 @@
 
 namespace talweg::detail {
 
-/// What the caller has declared: parameters, options, extras and functions. It also keeps the
-/// method's Solver, which lives as long as these do. Nothing here is collective, and a call that
-/// throws changes nothing.
+/// What the caller has declared: parameters, options, extras and functions. A Problem also owns the
+/// method's Solver. No call is collective, and a call that throws changes nothing.
 class Problem {
  public:
   Problem(const Executor& executor, const Topology& topology, const Options& options);
@@ -21,33 +20,34 @@ class Problem {
   void add(const std::string& name, const Tensor& values, const Tensor& gradient,
            const Distribution& distribution);
 
-  /// Other parameters may still be bound to memory that has been freed and reused, so this leaves
-  /// the check for overlaps to `check_rebound`.
+  /// Binds the parameter to other arrays. Other parameters may still be bound to memory that has
+  /// been freed and reused, so the check for overlaps is left to `check_rebound`.
   void rebind(Entry& entry, const Tensor& values, const Tensor& gradient);
   void donate(Entry& entry, bool donate);
 
   /// Throws if rebinding has left parameters overlapping.
   void check_rebound();
 
-  /// From now on, refuses what would move a shard of state to another rank.
+  /// While `fixed` is set, any change that would move a shard of state to another rank is refused.
   void fix_shards(bool fixed) { shards_fixed_ = fixed && options().shard_state; }
 
-  /// Each returns whether some parameter now needs other state.
+  /// Both overloads return whether some parameter now needs different state arrays.
   bool set_options(const Options& options);
   bool set_options(Entry& entry, const Options& options);
 
-  /// Optimizer::restart, after `completed` steps.
+  /// Implements Optimizer::restart. `completed` is the number of steps so far.
   void restart(const Options& options, std::int64_t completed);
 
-  /// Before a step, a save or a load: notes the options that the run and new parameters begin with.
+  /// Records the OpeningOptions of the run and of any new parameters. Call it before a step, a save
+  /// or a load.
   void begin();
   const OpeningOptions& opening() const { return opening_; }
 
-  /// `bias` may be empty.
+  /// Declares a layer from the names of its parameters. `bias` may be empty.
   void add_layer(const std::string& name, const std::string& weight, const std::string& bias,
                  const Options& options);
 
-  /// Throws unless the optimizer has such a layer.
+  /// Returns the solver's layers. Throws unless one of them has this name.
   Layers& layers_with(const std::string& name);
 
   void add_extra(const std::string& name, const Tensor& array);
@@ -56,7 +56,7 @@ class Problem {
   /// Throws if there is no such parameter.
   Entry& at(const std::string& name);
 
-  /// In the order of their names, which is the same on every rank and in every run.
+  /// The parameters, in the order of their names, which is the same on every rank and in every run.
   const std::vector<Entry*>& entries();
 
   Callbacks& callbacks() { return callbacks_; }

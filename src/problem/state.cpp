@@ -24,8 +24,8 @@ struct Member {
   std::shared_ptr<Blocks> blocks;
 };
 
-/// Makes one allocation with a plane for each state array. A plane holds that array of all members,
-/// end to end, so a sweep reads it as one stream.
+/// Makes one allocation with a plane for each state array, such as `exp_avg`. A plane holds that
+/// array for all members, end to end, so that a sweep reads it as one stream.
 void allocate_together(const Executor& executor, const Variant& variant, ScalarType type,
                        const std::vector<Member>& members) {
   const std::int64_t per_vector = 32 / size_of(type);
@@ -34,8 +34,8 @@ void allocate_together(const Executor& executor, const Variant& variant, ScalarT
     offsets.push_back(offsets.back() +
                       divide_up(kept_size(*entry, shard), per_vector) * per_vector);
   }
-  // Streams that lie whole pages apart compete for cache sets, which costs Adam a third of its
-  // speed.
+  // Planes that lie a whole number of pages apart compete for cache sets, which costs Adam a third
+  // of its speed. So large planes are staggered.
   constexpr std::int64_t page = 4096;
   constexpr std::int64_t line = 64;
   constexpr std::int64_t stagger = 21 * line;
@@ -44,7 +44,7 @@ void allocate_together(const Executor& executor, const Variant& variant, ScalarT
   const std::int64_t pitch = bytes / size_of(type);
   const std::int64_t planes = length(variant.state_names);
   const Buffer arena = executor.allocate("talweg::state", planes * bytes);
-  // Plane by plane, so that each page is first touched by the thread that will update it.
+  // Zero one plane at a time, so that each page is first touched by the thread that will update it.
   for (std::int64_t plane = 0; plane < planes; ++plane) {
     fill(executor,
          dense_tensor(advance(arena.get(), type, plane * pitch), type, {pitch}, executor.memory()),
@@ -130,7 +130,8 @@ MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
     estimate.state_bytes += length(entry.variant().state_names) * kept;
     if (!plan[i]) continue;
     estimate.state_bytes += block_state_bytes(*plan[i], comm.rank());
-    // The directions of all that it updates; and of a spread array, messages each way too.
+    // Scratch holds the direction of every element that this rank updates. An array that is spread
+    // over ranks also needs buffers for the messages in both directions.
     const bool is_spread = comm.size() > 1 && (shards[i] || !entry.placement.replicated());
     estimate.scratch_bytes += is_spread ? 2 * kept : kept;
     for (const Block& block : *plan[i]) {

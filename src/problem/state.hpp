@@ -7,8 +7,9 @@
 
 namespace talweg::detail {
 
-/// The messages that carry the replicated entries, or else the spread ones. Items are numbered
-/// as in `entries`. With `shard_state`, the replicated entries' shares say who keeps which state.
+/// Plans the messages that reduce the replicated entries, or the spread entries if `replicated` is
+/// false. Items are numbered as in `entries`. With `shard_state`, each rank's share of the
+/// replicated entries' messages also decides which state that rank keeps.
 std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool replicated,
                                   const OptimizerOptions& options, int ranks);
 
@@ -17,14 +18,15 @@ std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool repli
 void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
                     const OptimizerOptions& options);
 
-/// What `allocate_state` and the matrix methods would allocate.
+/// Estimates the memory that `allocate_state` and the matrix methods would allocate.
 MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
                                const std::vector<Entry*>& entries, const OptimizerOptions& options);
 
 /// The regions of this rank's array for which it keeps state.
 std::vector<Region> owned_regions(const Entry& entry);
 
-/// The arrays that the entry's variant names, in that order, over part of an owned region.
+/// The state arrays that the entry's variant names, in that order, restricted to `region`. The
+/// region must lie within one of `owned_regions(entry)`.
 std::vector<Tensor> state_arrays(const Entry& entry, const Region& region);
 
 /// All of this rank's state arrays of the entry.

@@ -18,7 +18,7 @@ namespace {
 struct Probe {
   const Entry* entry;
   std::vector<double> start, lower, upper;
-  std::vector<double> gradient{};  ///< this rank's share of it
+  std::vector<double> gradient{};  ///< this rank's weighted term in the sum that gives the gradient
   std::vector<double> sizes{}, direction{};
 };
 
@@ -53,8 +53,8 @@ Probe read_probe(const Executor& executor, const Entry& entry, double share) {
   return probe;
 }
 
-/// An entry's size is the caller's scale, or else its own value, within the width of its box. An
-/// entry near 0 takes its size from the parameter's largest. Collective.
+/// Finds each entry's size: the caller's scale, or else the entry's magnitude, limited to the width
+/// of its box. An entry near 0 takes its size from the parameter's largest entry. Collective.
 void find_sizes(const Comm& comm, std::vector<Probe>& probes) {
   std::vector<double> largest(probes.size());
   for (std::size_t p = 0; p < probes.size(); ++p) {
@@ -81,8 +81,8 @@ void aim_at_random(Probe& probe, std::int64_t seed) {
     probe.direction.push_back(static_cast<double>(checksum_term(key, index) >> 11U) * 0x1p-52 - 1);
 }
 
-/// Straight downhill in units of the sizes, with a largest entry of 1. Where the gradient is zero,
-/// the direction stays. Collective.
+/// Sets the direction to steepest descent in units of the sizes, with a largest entry of 1. If the
+/// whole gradient is zero, the direction is left as it is. Collective.
 void aim_downhill(const Topology& topology, std::vector<Probe>& probes) {
   std::vector<std::vector<double>> slopes;
   double steepest = 0;
@@ -103,7 +103,8 @@ void aim_downhill(const Topology& topology, std::vector<Probe>& probes) {
   }
 }
 
-/// Gives the direction the entries' sizes, and keeps the first step in the box.
+/// Scales the direction by the entries' sizes, and keeps the first step within the bounds. With
+/// `may_turn`, an entry that would leave its bounds is reversed.
 void fit_direction(Probe& probe, double step, bool may_turn) {
   for (std::size_t i = 0; i < probe.direction.size(); ++i) {
     const double wanted = probe.direction[i] * probe.sizes[i];
@@ -114,7 +115,8 @@ void fit_direction(Probe& probe, double step, bool may_turn) {
   }
 }
 
-/// Returns this rank's share of the gradient times the move, as the parameter's type rounds it.
+/// Moves the parameter to start + step·direction. Returns this rank's share of the gradient times
+/// the actual move, after rounding to the parameter's type.
 double move_to(const Executor& executor, const Probe& probe, double step) {
   double predicted = 0;
   with_real_type(probe.entry->values.type, [&](auto zero) {
@@ -167,7 +169,7 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology, Pro
   }
   report.predicted_slope = comm.all_reduced(report.predicted_slope, Reduce::sum);
 
-  // The objective there, and the change that the gradient predicts.
+  // Returns the objective at a step of this length, and the change that the gradient predicts.
   const auto sample_at = [&](double length) {
     std::vector<double> own(2);
     collectively(comm, [&] {
@@ -193,7 +195,8 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology, Pro
     samples.values.push_back(value);
     samples.predicted.push_back(predicted);
   }
-  // The start comes last, so that whatever the function leaves behind belongs to it.
+  // The start is evaluated last, so that whatever the caller's function leaves behind belongs to
+  // the starting point.
   samples.start = sample_at(0).first;
   samples.relative_error =
       std::max(options.noise, has_floats ? double{std::numeric_limits<float>::epsilon()}

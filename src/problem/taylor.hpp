@@ -6,6 +6,7 @@
 
 namespace talweg::detail {
 
+/// The options of Optimizer::taylor_test.
 struct TaylorOptions : OptionStruct {
   enum class Direction { random, gradient };
 
@@ -35,7 +36,7 @@ struct Shares {
   double objective, replicated_gradient, spread_gradient;
 };
 
-/// Optimizer::taylor_test, on settled parameters. Collective.
+/// Implements Optimizer::taylor_test. The ranks must have agreed on the parameters. Collective.
 TaylorReport taylor_test(const Executor& executor, const Topology& topology, Problem& problem,
                          const Shares& shares, const LossFunction& objective, const Options& given);
 

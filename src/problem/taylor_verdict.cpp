@@ -14,8 +14,9 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Column j holds estimates of the objective's slope less the gradient's, with an error of order
-/// hʲ⁺¹ (Richardson's extrapolation). Its entry k comes from the steps k to k + j.
+/// A table of Richardson extrapolations. Column j holds estimates of the objective's slope minus
+/// the gradient's slope, with an error of order hʲ⁺¹. Entry k of the column comes from the steps k
+/// to k + j.
 using Tableau = std::vector<std::vector<double>>;
 
 Tableau extrapolate(const TaylorReport& report, const TaylorSamples& samples) {
@@ -33,10 +34,11 @@ Tableau extrapolate(const TaylorReport& report, const TaylorSamples& samples) {
   return columns;
 }
 
-/// The error in a value: what rounding accounts for, or what the shortest steps show.
+/// Estimates the error in an objective value, from rounding or from the scatter at the shortest
+/// steps, whichever is larger.
 double noise_of(const TaylorReport& report, const TaylorSamples& samples, const Tableau& columns) {
   double noise = 2 * samples.relative_error * std::abs(samples.start);
-  // An objective that is stored or printed with few digits stands still, and then jumps.
+  // An objective that is stored or printed with few digits stays constant, and then jumps.
   double least_change = infinity;
   for (const double value : samples.values) {
     if (value != samples.start)
@@ -90,7 +92,7 @@ void judge(TaylorReport& report, const TaylorSamples& samples) {
     report.remainders.push_back(std::abs(columns[0][k] * report.steps[k]));
   report.order = order_of(report.remainders, 25 * noise);
 
-  // As Ridders does, it takes the estimate that differs least from those that it was made of.
+  // As in Ridders' method, take the estimate that differs least from its neighbours in the table.
   double gap = std::numeric_limits<double>::quiet_NaN();
   double uncertainty = infinity;
   for (std::size_t j = 1; j < columns.size(); ++j) {
@@ -107,7 +109,7 @@ void judge(TaylorReport& report, const TaylorSamples& samples) {
   report.measured_slope = report.predicted_slope + gap;
   report.slope_uncertainty = uncertainty;
 
-  // A gradient has rounding errors of its own.
+  // The tolerance allows for the gradient's own rounding errors.
   const double size = std::max(std::abs(report.predicted_slope), std::abs(report.measured_slope));
   const double tolerance = std::max(1e-5, std::sqrt(samples.relative_error)) * size;
   if (!std::isfinite(report.predicted_slope) ||

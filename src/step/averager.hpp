@@ -7,7 +7,7 @@
 namespace talweg::detail {
 
 /// Post-local SGD (Lin et al. 2020, arXiv:1808.07217): replaces replicas that have moved apart by
-/// their weighted mean. Their state stays as it is.
+/// their weighted mean. The optimizer's state is not averaged.
 class Averager {
  public:
   Averager(const Context& context, const OptimizerOptions& options)
@@ -18,13 +18,14 @@ class Averager {
                   options.gpu_aware_mpi, false}),
         unpackers_(reducer_.unpackers()) {}
 
-  /// `share` is this rank's weight over the total. Collective.
+  /// Averages the replicas. `share` is this rank's weight divided by the total weight. Collective.
   void run(double share) {
     reducer_.reduce([=](std::int64_t) { return share; }, false);
     for (auto& unpacker : unpackers_) {
       unpacker.first.scale([&](std::int64_t part) -> std::optional<Scaling> {
         const Entry& entry = *context_.entries[unpacker.second[part].item];
-        if (!entry.apart) return std::nullopt;  // even a mean of equal numbers may round
+        // Leave equal replicas alone, because even a mean of equal numbers may round.
+        if (!entry.apart) return std::nullopt;
         return Scaling{1, entry.step.lower, entry.step.upper};
       });
       unpacker.first.run();

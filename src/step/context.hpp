@@ -8,7 +8,7 @@
 
 namespace talweg::detail {
 
-/// What the stages of a Pipeline are built for. It stays the same while they live.
+/// The setting that the stages of a Pipeline are built for. It does not change while they live.
 struct Context {
   const Executor& executor;
   const Topology& topology;
@@ -26,13 +26,14 @@ struct Context {
 
   const Comm& comm() const { return topology.all(); }
 
-  /// Whether some entry has such an array. The ranks have agreed on that.
+  /// Whether some entry has the array `which`. The ranks have already agreed on the answer.
   bool any_has(Tensor Entry::*which) const {
     return std::any_of(entries.begin(), entries.end(),
                        [&](const Entry* entry) { return static_cast<bool>(entry->*which); });
   }
 
-  /// Every entry's values or gradient, as comm/packing.hpp takes them.
+  /// Every entry's values or gradient, in the form that comm/packing.hpp takes. An absent array
+  /// becomes a tensor of the right shape with null data.
   std::vector<Tensor> tensors(Tensor Entry::*which) const {
     std::vector<Tensor> all;
     for (const Entry* entry : entries) {
@@ -48,13 +49,15 @@ struct Context {
 /// What the ranks agreed on as a step began.
 struct StepInputs {
   std::int64_t completed;  ///< how many steps came before this one
-  double weight;        ///< this rank's weight in a reduction; with 0, its gradients are not read
-  double total_weight;  ///< of all ranks
+  /// This rank's weight in a reduction; if it is 0, this rank's gradients are not read.
+  double weight;
+  double total_weight;  ///< the sum of all ranks' weights
   bool any_absent;      ///< some rank lacks some gradient
   bool any_ready;       ///< some rank has marked some gradient ready
   bool has_objective;
-  double objective_share;    ///< this rank's weight in the reduced objective
-  double objective_divisor;  ///< the weight of all ranks in it, if it is a mean, and otherwise 1
+  double objective_share;  ///< this rank's weight in the reduced objective
+  /// The sum of all ranks' weights in the objective if the objective is a mean, and otherwise 1.
+  double objective_divisor;
 };
 
 }  // namespace talweg::detail

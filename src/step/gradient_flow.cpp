@@ -7,7 +7,8 @@
 namespace talweg::detail {
 namespace {
 
-/// A backward pass finishes first with the parameters that were added last.
+/// Sorts the messages into the order in which a backward pass completes them: the parameters that
+/// were added last come first.
 void sort_for_backward_pass(std::vector<Message>& messages,
                             const std::vector<std::int64_t>& sequences) {
   const auto earliest = [&](const Message& message) {
@@ -61,7 +62,7 @@ std::vector<std::vector<Patch>> GradientFlow::patches() const {
   for (std::size_t i = 0; i < all.size(); ++i) {
     const Entry& entry = *context_.entries[i];
     if (is_summed(entry)) continue;
-    // Without a gradient the values stand in, and are never read as one.
+    // Without a gradient, the values serve as a placeholder. They are never used as a gradient.
     const Tensor& gradient = entry.gradient ? entry.gradient : entry.values;
     for (const Region& region : owned_regions(entry))
       all[i].push_back({region, slice(gradient, region)});
@@ -105,7 +106,7 @@ void GradientFlow::run(const StepInputs& inputs, double gradient_scale) {
   }
   std::array<double, 2> scales{gradient_scale, gradient_scale};
   if (takes_mean_ && reducers_[0]) scales[0] = take_mean(0, inputs.total_weight, gradient_scale);
-  // A local gradient stands in for the whole sum.
+  // In a local step, this rank's gradient stands in for the sum over all ranks, so scale it up.
   if (context_.local && reduces_ && !takes_mean_) scales[0] *= inputs.total_weight;
   if (takes_mean_ && reducers_[1]) {
     const double total = context_.topology.ensemble().all_reduced(inputs.weight, Reduce::sum);
@@ -117,7 +118,8 @@ void GradientFlow::run(const StepInputs& inputs, double gradient_scale) {
   }
 }
 
-/// Returns the factor that is left for the methods' kernels to apply.
+/// Divides the sums by `total_weight` now if the mean must be reproducible. Returns the factor that
+/// is left for the methods' kernels to apply.
 double GradientFlow::take_mean(std::size_t kind, double total_weight, double gradient_scale) {
   std::optional<Division>& division = divisions_[kind];
   if (!division) return gradient_scale / total_weight;

@@ -9,11 +9,11 @@
 
 namespace talweg::detail {
 
-/// A step's first stage: finds which parameters have a gradient, and reduces those. Replicated
-/// ones are summed over all ranks, and the others across the ensemble.
+/// A step's first stage, which finds the parameters that have a gradient and reduces those
+/// gradients. Replicated gradients are summed over all ranks, and the others across the ensemble.
 class GradientFlow {
  public:
-  /// A number of messages for the replicated gradients, and one for the spread ones.
+  /// Two counts of messages: one for the replicated gradients, and one for the spread gradients.
   using Counts = std::array<std::int64_t, 2>;
 
   GradientFlow(const Context& context, const OptimizerOptions& options);
@@ -31,10 +31,12 @@ class GradientFlow {
   /// Notes the most messages that any rank has started, for `abandon`.
   void expect(const Counts& most_started) { expected_ = most_started; }
 
-  /// Completes and drops early messages, if `run` has not taken them. Collective.
+  /// Completes and discards the messages that were started early, unless `run` has used them.
+  /// Collective.
   void abandon();
 
-  /// Sets each entry's ParameterStep::active and ParameterStep::gradient_scale. Collective.
+  /// Reduces the gradients, and sets each entry's ParameterStep::active and
+  /// ParameterStep::gradient_scale. Collective.
   void run(const StepInputs& inputs, double gradient_scale);
 
  private:
@@ -52,7 +54,8 @@ class GradientFlow {
   const Context& context_;
   bool reduces_, takes_mean_;
   std::array<std::optional<Reducer>, 2> reducers_;
-  std::array<std::optional<Division>, 2> divisions_;  ///< of their sums, for a reproducible mean
+  /// Kernels that divide the reducers' sums by the total weight, for a reproducible mean.
+  std::array<std::optional<Division>, 2> divisions_;
   Counts expected_{};
   std::vector<std::int32_t> presence_;
 };

@@ -12,7 +12,8 @@ class GradientNorm::SquareSums {
  public:
   virtual ~SquareSums() = default;
 
-  /// With a `clip_factor`, an entry that it leaves too large for its method counts as NaN.
+  /// Sums the squares of `factor` times the gradients. If `clip_factor` is not 0, an entry that is
+  /// still too large for its method after clipping counts as NaN.
   virtual void run(double factor, double clip_factor) = 0;
 
   std::vector<ParameterStep*> parameters;
@@ -103,7 +104,8 @@ double GradientNorm::sum_of_squares(const Comm& comm, double factor, double clip
 GradientNorm::Norm GradientNorm::measure(const Comm& comm) {
   const double total = sum_of_squares(comm, 1);
   if (!std::isinf(total)) return {std::sqrt(total), 1};
-  // Every entry is finite, but their squares overflow. Beside those, no float matters.
+  // Every entry is finite, but the squares overflow, so sum them again scaled down. The scale
+  // factor is 0 in float, but float gradients are negligible beside such entries.
   constexpr double shrink = 0x1p-600;
   return {std::sqrt(sum_of_squares(comm, shrink)), shrink};
 }

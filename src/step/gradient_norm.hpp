@@ -9,15 +9,15 @@
 
 namespace talweg::detail {
 
-/// The global norm of the gradients as the methods will see them, which is also the guard against
-/// NaN and Inf. It reads each gradient once. Where ranks step alone, it takes the largest of their
-/// norms.
+/// Computes the global norm of the gradients as the methods will see them, reading each gradient
+/// once. The norm is also the guard against NaN and Inf. When ranks take local steps, the largest
+/// of their norms counts.
 class GradientNorm {
  public:
   GradientNorm(const Executor& executor, const std::vector<Batch>& batches);
   ~GradientNorm();
 
-  /// A norm that may be too large for a double.
+  /// A norm that may be too large for a double, stored as `shrunk` = norm · `shrink`.
   struct Norm {
     double shrunk, shrink;
 
@@ -27,15 +27,16 @@ class GradientNorm {
     double factor_to(double limit) const { return limit / shrunk * shrink; }
   };
 
-  /// NaN exactly when some rank has an entry that is not finite. Collective.
+  /// Computes the norm. It is NaN exactly when some rank has an entry that is not finite.
+  /// Collective.
   Norm measure(const Comm& comm);
 
-  /// Whether some entry, times `clip_factor`, is beyond its ParameterStep::largest_gradient. It
-  /// reads the gradients again only if their norm, times that factor, leaves a doubt. Collective.
+  /// Whether some entry, times `clip_factor`, exceeds its ParameterStep::largest_gradient. The
+  /// gradients are read again only if `clipped_norm` is too large to rule that out. Collective.
   bool overflows(const Comm& comm, double clipped_norm, double clip_factor);
 
-  /// After one of the two calls above has found a bad entry: the parameters that have such an entry
-  /// on this rank.
+  /// The parameters that have a bad entry on this rank, after `measure` or `overflows` has found
+  /// one.
   std::set<const ParameterStep*> culprits() const;
 
   class SquareSums;

@@ -7,30 +7,30 @@ module talweg_callbacks
   public :: talweg_product, talweg_loss, talweg_multiply, callback, call_loss, call_multiply
   public :: wrap_product
 
-  !> The arrays of one product, by the parameters' names.
+  !> The input and output arrays of one curvature or preconditioner product, by parameter name.
   type :: talweg_product
     private
     type(c_ptr) :: handle
     logical :: reversed
   contains
-    procedure :: get => get_direction !< what to multiply
-    procedure :: put => put_result !< the product
+    procedure :: get => get_direction !< reads the direction that is to be multiplied
+    procedure :: put => put_result !< stores the result of the product
   end type
 
   abstract interface
-    !> This rank's objective at the parameters' present values.
+    !> Returns this rank's objective at the parameters' current values.
     real(c_double) function talweg_loss()
       import
     end function
 
-    !> For each parameter, gets the direction and puts the result.
+    !> Computes a product. For each parameter, it must `get` the direction and `put` the result.
     subroutine talweg_multiply(arrays)
       import
       type(talweg_product), intent(in) :: arrays
     end subroutine
   end interface
 
-  !> What C passes back as its context.
+  !> The caller's procedures. C passes a pointer to this back as the context of a callback.
   type :: callback
     procedure(talweg_loss), pointer, nopass :: loss => null()
     procedure(talweg_multiply), pointer, nopass :: multiply => null()

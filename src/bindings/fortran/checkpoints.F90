@@ -1,4 +1,4 @@
-!> talweg::Checkpoints, whose header says what each call does.
+!> The Fortran form of talweg::Checkpoints, whose C++ header says what each call does.
 module talweg_checkpointing
   use talweg_c_api
   use talweg_optimizers
@@ -6,16 +6,17 @@ module talweg_checkpointing
   implicit none
   private
 
-  !> Keeps recent checkpoints in a folder, and ends a run in good time.
+  !> Keeps recent checkpoints in a folder, and says when a run should stop for a signal or a
+  !> deadline.
   type, public :: talweg_checkpoints
     type(c_ptr) :: handle = c_null_ptr !< for calls of the C API
   contains
-    procedure :: create !< for a folder, with the options in docs/options.md
+    procedure :: create !< opens a folder, with the options in docs/options.md
     procedure :: destroy !< puts the earlier signal handlers back
     procedure :: resume !< loads the newest sound checkpoint, if there is any; collective
-    procedure :: passed_over !< says which damaged ones that left aside
-    procedure :: update !< after each step, saves if that is due; collective
-    procedure :: save => save_now !< collective
+    procedure :: passed_over !< says why `resume` skipped each damaged checkpoint
+    procedure :: update !< call after each step; saves if a checkpoint is due; collective
+    procedure :: save => save_now !< saves a checkpoint now; collective
   end type
 
 contains
@@ -37,7 +38,8 @@ contains
     self%handle = c_null_ptr
   end subroutine
 
-  !> Why the last resume passed over its first, second, ... damaged file; then empty.
+  !> Why the last `resume` skipped its damaged file with this number, counted from 1. The result is
+  !> empty if there is no such file.
   function passed_over(self, number) result(reason)
     class(talweg_checkpoints), intent(in) :: self
     integer, intent(in) :: number

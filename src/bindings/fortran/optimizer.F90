@@ -1,6 +1,6 @@
 #include <talweg/config.h>
 
-!> talweg::Optimizer, whose header says what each call does.
+!> The Fortran form of talweg::Optimizer, whose C++ header says what each call does.
 module talweg_optimizers
   use, intrinsic :: ieee_arithmetic, only: ieee_positive_inf, ieee_value
 #ifdef TALWEG_ENABLE_MPI
@@ -13,10 +13,10 @@ module talweg_optimizers
   implicit none
   private
 
-  !> The status of a step. talweg_stopped is without converging.
+  !> The status of a step. talweg_stopped means that the run has ended without converging.
   integer, parameter, public :: talweg_running = 0, talweg_converged = 1, talweg_stopped = 2
 
-  !> What the next step must bring.
+  !> What a solver asks the caller to supply to the next step.
   integer, parameter, public :: talweg_request_none = 0, talweg_request_evaluation = 1, &
                                 talweg_request_objective = 2, talweg_request_product = 3, &
                                 talweg_request_preconditioner = 4
@@ -25,7 +25,7 @@ module talweg_optimizers
   integer, parameter, public :: talweg_taylor_failed = 0, talweg_taylor_passed = 1, &
                                 talweg_taylor_inconclusive = 2
 
-  !> A handle: a copy names the same optimizer, and only `destroy` ends it.
+  !> A handle to an optimizer. A copy refers to the same optimizer, and only `destroy` frees it.
   type, public :: talweg_optimizer
     type(c_ptr) :: handle = c_null_ptr !< for calls of the C API
     logical, private :: reversed = .false.
@@ -34,50 +34,51 @@ module talweg_optimizers
     procedure, private :: create_on_handles, add_32, add_64, rebind_32, rebind_64
     procedure, private :: save_file, save_group, load_file, load_group
     procedure, private :: extra_32, extra_64, extra_integer_32, extra_integer_64
-    generic :: create => create_on_handles !< collective
+    generic :: create => create_on_handles !< creates the optimizer; collective
 #ifdef TALWEG_ENABLE_MPI
     procedure, private :: create_on_f08
-    generic :: create => create_on_f08 !< the same, with the types of mpi_f08
+    generic :: create => create_on_f08 !< also accepts the communicator type of mpi_f08
 #endif
     generic :: add => add_32, add_64 !< registers an array and its gradient
     generic :: rebind => rebind_32, rebind_64 !< moves a parameter to other arrays
-    !> Makes checkpoints hold an array of yours.
+    !> Registers an array of yours to be saved and loaded with each checkpoint.
     generic :: add_extra => extra_32, extra_64, extra_integer_32, extra_integer_64
-    generic :: save => save_file, save_group !< to a path or an HDF5 group; collective
-    generic :: load => load_file, load_group !< what `save` wrote; collective
+    generic :: save => save_file, save_group !< saves to a path or an HDF5 group; collective
+    generic :: load => load_file, load_group !< loads what `save` wrote; collective
     procedure :: destroy !< ends the optimizer, without waiting for other ranks
-    procedure :: options => change_options !< changes options, given as words
+    procedure :: options => change_options !< changes options, given as key=value words
     procedure :: set !< changes one numeric option
     procedure :: get !< reads one numeric option
-    procedure :: step_count !< a parameter's updates, or the optimizer's steps
-    procedure :: bounds !< one interval for a parameter
-    procedure :: bound_arrays !< an interval for each entry
-    procedure :: weights !< the diagonal of a solver's inner product
-    procedure :: scale => scale_array !< a typical size for each entry; for one number, `set` it
-    procedure :: gradient_present !< whether this rank has a gradient, from now on
+    procedure :: step_count !< counts a parameter's updates, or the optimizer's steps
+    procedure :: bounds !< sets one interval for all entries of a parameter
+    procedure :: bound_arrays !< sets an interval for each entry
+    procedure :: weights !< sets the diagonal of a solver's inner product
+    procedure :: scale => scale_array !< sets a typical size for each entry; for a single size, `set` "scale"
+    procedure :: gradient_present !< says whether this rank has a parameter's gradient, from now on
     procedure :: donate_gradient !< lets steps overwrite a gradient
     procedure :: gradient_ready !< lets a gradient's reduction start
-    procedure :: sample_weight !< this rank's weight in the mean of the gradients
+    procedure :: sample_weight !< sets this rank's weight in the mean of the gradients
     procedure :: step !< takes one step; collective
-    procedure :: report !< reads what that step did
-    procedure :: report_text !< its ending in words, with the likely cause
+    procedure :: report !< reads one field of the last step's report
+    procedure :: report_text !< describes the run's ending in words, with the likely cause
     procedure :: restore_best !< goes back to a solver's last accepted point; collective
     procedure :: restart !< forgets all state, and may change the method
-    procedure :: load_parameters !< restores values alone; collective
+    procedure :: load_parameters !< loads only the parameters' values; collective
     procedure :: add_layer !< makes a K-FAC layer of a weight and a bias
     procedure :: wants_statistics !< whether the next step needs `record`
     procedure :: record !< adds examples to a layer's statistics
     procedure :: loss_function !< gives K-FAC the loss at trial points
     procedure :: curvature_product !< gives Newton or K-FAC products with the curvature
     procedure :: preconditioner !< gives a solver a guess at the inverse Hessian
-    procedure :: request !< what the next step must bring
-    procedure :: request_arrays !< the arrays of the product that is asked for
+    procedure :: request !< returns what the caller must supply to the next step
+    procedure :: request_arrays !< returns the arrays of the requested product
     procedure :: taylor_test !< checks the gradients; collective
   end type
 
 contains
 
-  !> On this process alone, or on the ranks of `comm`; with `ensemble`, for shots x domain.
+  !> Creates an optimizer on this process alone, or on the ranks of `comm`. With `ensemble`, the
+  !> ranks form a grid of ensemble members (such as shots) by subdomains.
   !> With `reverse_axes`, Talweg sees a(i, j) as C's a[j][i] in every call.
   subroutine create_on_handles(self, options, comm, ensemble, reverse_axes, stat)
     class(talweg_optimizer), intent(inout) :: self
@@ -127,7 +128,7 @@ contains
     if (associated(self%callbacks)) deallocate (self%callbacks)
   end subroutine
 
-  !> The dummies are pointers so that the compiler insists on TARGET, and passes no copy.
+  !> The dummy arguments are pointers so that the compiler insists on TARGET, and passes no copy.
   subroutine add_32(self, name, values, gradient, part, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
@@ -188,7 +189,7 @@ contains
                 address_of_target(gradient, self%reversed, rooms(2))), stat)
   end subroutine
 
-  !> One interval for every entry. An absent end is unbounded.
+  !> Sets one interval for all entries. An absent end is unbounded.
   subroutine bounds(self, name, lower, upper, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
@@ -202,7 +203,7 @@ contains
     call finish(c_set_scalar_bounds(self%handle, c_text(name), ends(1), ends(2)), stat)
   end subroutine
 
-  !> Bounds for each entry, shaped and typed like the parameter, and copied.
+  !> Sets bounds for each entry. The arrays have the parameter's shape and type, and are copied.
   subroutine bound_arrays(self, name, lower, upper, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
@@ -215,7 +216,8 @@ contains
                 address_of(upper, self%reversed, rooms(2))), stat)
   end subroutine
 
-  !> The diagonal of the inner product, shaped and typed like the parameter, and copied.
+  !> Sets the diagonal of the inner product. The array has the parameter's shape and type, and is
+  !> copied.
   subroutine weights(self, name, array, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
@@ -238,7 +240,8 @@ contains
                                   address_of(array, self%reversed, room)), stat)
   end subroutine
 
-  !> These four act on the parameter `name`, or without it on the optimizer.
+  !> change_options, set, get and step_count act on the parameter `name`, or on the optimizer if
+  !> `name` is absent.
   subroutine change_options(self, options, name, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: options
@@ -358,7 +361,7 @@ contains
     text = from_c(address)
   end function
 
-  !> One of the constants talweg_request_*.
+  !> Returns one of the constants talweg_request_*.
   integer(c_int) function request(self, stat)
     class(talweg_optimizer), intent(in) :: self
     integer, intent(out), optional :: stat
@@ -367,7 +370,8 @@ contains
     call finish(c_request(self%handle, request), stat)
   end function
 
-  !> Get each direction and put each result, and then call `step` without an objective.
+  !> Returns the arrays of the requested product. `get` each direction and `put` each result, and
+  !> then call `step` without an objective.
   type(talweg_product) function request_arrays(self, stat)
     class(talweg_optimizer), intent(in) :: self
     integer, intent(out), optional :: stat
@@ -425,7 +429,7 @@ contains
     call finish(c_load_group(self%handle, group), stat)
   end subroutine
 
-  !> A warm start: the values alone, of the parameters named or of all.
+  !> A warm start: loads only the values of the named parameters, or of all if `names` is absent.
   subroutine load_parameters(self, path, names, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: path
@@ -447,8 +451,8 @@ contains
     call finish(c_load_parameters(self%handle, c_text(path), number, c_loc(starts)), stat)
   end subroutine
 
-  !> A contiguous TARGET of yours, which saves store and loads restore. Its axes are reversed in the
-  !> file.
+  !> Registers a contiguous TARGET array of yours, which `save` stores and `load` restores. Its axes
+  !> are reversed in the file.
   subroutine extra_32(self, name, array, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
@@ -489,7 +493,7 @@ contains
     call finish(c_add_extra(self%handle, c_text(name), address_of_target(array, .true., room)), stat)
   end subroutine
 
-  !> For K-FAC; see docs/kfac.md.
+  !> Declares a K-FAC layer; see docs/kfac.md.
   subroutine add_layer(self, name, weight, bias, options, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name, weight
@@ -571,7 +575,8 @@ contains
   end subroutine
 
   !> Checks the gradients that the arrays hold against `loss`. `text` is a table and a verdict.
-  !> `slope_ratio` is the gradient's slope over the objective's.
+  !> `slope_ratio` is the slope that the gradient predicts, divided by the objective's measured
+  !> slope.
   subroutine taylor_test(self, loss, passed, text, options, stat, verdict, slope_ratio)
     class(talweg_optimizer), intent(in) :: self
     procedure(talweg_loss) :: loss

@@ -8,7 +8,8 @@ module talweg_parts
 
   integer(c_int), parameter :: replicated = 0, box = 1, indexed = 2, owned = 3
 
-  !> What talweg_box, talweg_indexed and talweg_owned_by return. By default it is replicated.
+  !> This rank's part of an array, as talweg_box, talweg_indexed and talweg_owned_by return it. The
+  !> default value means that the array is replicated.
   type :: talweg_part
     private
     integer(c_int) :: form = replicated, owner = 0
@@ -66,7 +67,7 @@ contains
     part = indexed_64(int(ids, c_int64_t))
   end function
 
-  !> That rank passes the whole array, and the others any array of its type.
+  !> The rank `owner` passes the whole array, and the other ranks pass any array of the same type.
   type(talweg_part) function talweg_owned_by(owner) result(part)
     integer, intent(in) :: owner
 
@@ -74,7 +75,8 @@ contains
     part%owner = owner
   end function
 
-  !> A talweg_part* for `array`. A list of the wrong length stays null, which the call reports.
+  !> Returns a C talweg_part* for `array`, stored in `room`. A shape, offset or list of ids of the
+  !> wrong length stays a null pointer, which the receiving call reports as an error.
   type(c_ptr) function address_of_part(part, array, reversed, room)
     type(talweg_part), intent(in), optional, target :: part
     type(described), intent(in) :: array

@@ -1,11 +1,11 @@
-!> Text, errors and arrays on their way between Fortran and C.
+!> Converts text, errors and arrays between Fortran and C.
 module talweg_support
   use talweg_c_api
   implicit none
   private
   public :: c_text, from_c, finish, described, address_of, address_of_target
 
-  !> A talweg_array, followed by the numbers that it points to.
+  !> A C talweg_array, followed by the extents and strides that it points to.
   type, bind(c) :: described
     type(c_ptr) :: first
     integer(c_int) :: dtype, ndim
@@ -29,7 +29,7 @@ module talweg_support
 
 contains
 
-  !> Without its trailing blanks. An absent text is empty.
+  !> Returns the text as a C string, without trailing blanks. An absent text gives an empty string.
   function c_text(text) result(terminated)
     character(*), intent(in), optional :: text
     character(:, kind=c_char), allocatable :: terminated
@@ -49,7 +49,8 @@ contains
     text = transfer(letters, repeat(" ", size(letters)))
   end function
 
-  !> As Fortran's own statements do: without `stat`, an error ends the program.
+  !> Passes an error code on as Fortran's own statements do: without `stat`, an error ends the
+  !> program.
   subroutine finish(code, stat)
     integer(c_int), intent(in) :: code
     integer, intent(out), optional :: stat
@@ -61,7 +62,8 @@ contains
     error stop message
   end subroutine
 
-  !> A talweg_array* that lives as long as `room`. It is null if the array is absent.
+  !> Returns a C talweg_array* for `array`, valid as long as `room` is, or null if `array` is
+  !> absent.
   type(c_ptr) function address_of(array, reversed, room)
     type(*), intent(in), optional, target :: array(..)
     logical, intent(in) :: reversed
@@ -73,7 +75,8 @@ contains
     call describe(array, merge(1_c_int, 0_c_int, reversed), address_of)
   end function
 
-  !> The same for an array that came through a pointer, and so is not of assumed size.
+  !> Like address_of, for an array that came through a pointer. Such an array is not of assumed
+  !> size, so any negative extent means that it is empty.
   type(c_ptr) function address_of_target(array, reversed, room)
     type(*), intent(in), target :: array(..)
     logical, intent(in) :: reversed

@@ -1,7 +1,7 @@
 !> Talweg for Fortran 2018. See docs/c-and-fortran.md.
 !>
-!> Each call takes an optional `stat`, which gets 0 or a code of talweg.h, with the text in
-!> talweg_last_error(). Without it, an error ends the program.
+!> Each call takes an optional `stat`, which gets 0 or an error code of talweg.h; the message is
+!> then in talweg_last_error(). Without `stat`, an error ends the program.
 module talweg
   use talweg_c_api
   use talweg_callbacks
@@ -20,7 +20,7 @@ module talweg
   public :: talweg_initialize, talweg_finalize, talweg_last_error, talweg_version
   public :: talweg_build_options, talweg_fill_random, talweg_fill_cotangents
 
-  !> The values of `stat`, as talweg::ErrorCode.
+  !> The values of `stat`, which match talweg::ErrorCode.
   integer, parameter, public :: &
     talweg_invalid_argument = 1, talweg_invalid_option = 2, talweg_nonfinite_gradient = 3, &
     talweg_ranks_disagree = 4, talweg_io = 5, talweg_checkpoint_mismatch = 6, &
@@ -29,7 +29,7 @@ module talweg
 
 contains
 
-  !> Starts Kokkos, unless the program has.
+  !> Starts Kokkos, unless the program has already started it.
   subroutine talweg_initialize(stat)
     integer, intent(out), optional :: stat
 
@@ -50,14 +50,14 @@ contains
     text = from_c(c_last_error())
   end function
 
-  !> Of the library that is running, as "major.minor.patch".
+  !> The version of the library that is running, as "major.minor.patch".
   function talweg_version() result(text)
     character(:), allocatable :: text
 
     text = from_c(c_version())
   end function
 
-  !> What it was built with, as key=value words.
+  !> The options that the library was built with, as key=value words.
   function talweg_build_options() result(text)
     character(:), allocatable :: text
 
@@ -80,7 +80,8 @@ contains
                                    address_of_part(part, array, is_set(reverse_axes), room)), stat)
   end subroutine
 
-  !> For K-FAC; see docs/kfac.md. `first_example` and the classes in `targets` count from 0.
+  !> Fills the cotangents that K-FAC records; see docs/kfac.md. `first_example` and the classes in
+  !> `targets` count from 0.
   subroutine talweg_fill_cotangents(cotangents, predictions, options, seed, first_example, &
                                     targets, passes, reverse_axes, stat)
     type(*), intent(inout), target :: cotangents(..)

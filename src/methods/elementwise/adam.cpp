@@ -3,7 +3,7 @@
 namespace talweg::detail {
 namespace {
 
-/// What Adam and AdamW share. They differ in the default weight decay, and in how they apply it.
+/// The options of Adam and AdamW, which differ in their default weight decay and how they apply it.
 struct AdamFamilyOptions : OptionStruct {
   AdamFamilyOptions(const Settings* settings, OptionTable* table, double usual_decay)
       : OptionStruct(settings, table), weight_decay(declare(option::weight_decay(usual_decay))) {}

@@ -56,7 +56,7 @@ Method lars() {
           "Momentum with a step relative to each tensor's norm. As `optax.lars`.",
           table_of<LarsOptions>(),
           elementwise<LarsRule>,
-          // Only its norms square the gradient, and they do so in double.
+          // LARS squares the gradient only in its norms, which are computed in double.
           {gradient_limit::none.in_float, gradient_limit::squares.in_double}};
 }
 

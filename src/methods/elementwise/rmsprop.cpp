@@ -44,8 +44,8 @@ struct RmsPropRule {
     decay(x, g);
     v = average.of_square(v, g);
     a = average(a, g);
-    // Under a steady gradient, rounding can take the variance below zero, and under a huge
-    // one it must not become Inf − Inf.
+    // The clamps keep the variance v − a² from going below zero by rounding under a steady
+    // gradient, and from becoming Inf − Inf under a huge gradient.
     return g / (sqrt(v - at_most(a * a, at_most(v, largest))) + eps);
   }
 

@@ -17,7 +17,7 @@ struct RpropOptions : OptionStruct {
 
 /// Rprop (Riedmiller and Braun 1993), without backtracking. Each entry has a step size Δ, which
 /// grows by η₊ while its gradient keeps its sign. At a change of sign, Δ shrinks by η₋ and the
-/// entry rests for a step.
+/// entry does not move in that step.
 ///   x ← x − sign(g)·Δ
 template <class T>
 struct RpropRule {

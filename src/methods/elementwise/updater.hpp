@@ -10,10 +10,10 @@
 
 namespace talweg::detail {
 
-/// The update that a rule is being set up for.
+/// The per-update inputs from which a rule computes its coefficients.
 struct Step {
-  double t;       ///< 1 at the parameter's first update
-  double lr;      ///< after the schedule
+  double t;       ///< the number of this update, which is 1 at the parameter's first
+  double lr;      ///< the learning rate, with the schedule applied
   double scalar;  ///< what `next_scalar` returned for this update
 };
 
@@ -49,7 +49,7 @@ struct FusedUpdate {
   }
 };
 
-/// Gives the terms of ‖x‖ and ‖u‖, where u is the update that the rule would make.
+/// Gives one element's terms of ‖x‖ and ‖u‖, where u is the rule's update direction.
 template <class T, class Rule>
 struct FusedNorms {
   using Scalar = T;
@@ -67,6 +67,8 @@ struct FusedNorms {
 /// The sweep over {values, gradient, state...} of every piece.
 Sweep elementwise_sweep(const Executor& executor, const Batch& batch);
 
+/// Updates a whole Batch by an element-wise rule, in one kernel launch. For a rule with a trust
+/// ratio, `prepare` first computes the norms.
 template <class T, class Rule>
 class ElementwiseUpdater final : public Updater {
   using Update = FusedUpdate<T, Rule>;
@@ -117,9 +119,10 @@ class ElementwiseUpdater final : public Updater {
     return update;
   }
 
-  /// Calls `visit(owner, update, progress after it, whether the update differs from the last)` for
-  /// each active parameter, and skips the others. Neighbouring parameters mostly share their
-  /// coefficients, which cost more to work out than a small tensor does to update.
+  /// Calls `visit(owner, update, next, is_new)` for each active parameter, and skips the others.
+  /// `next` is the parameter's progress after the update, and `is_new` says whether the
+  /// coefficients differ from the previous parameter's. Neighbouring parameters usually share their
+  /// coefficients, which cost more to compute than a small tensor does to update.
   template <class Writer, class Visit>
   void for_parameters(const StepContext& context, Writer& writer, const Visit& visit) const {
     ParameterStep last;
@@ -164,8 +167,8 @@ std::unique_ptr<Updater> make_elementwise_updater(const Executor& executor, cons
   return std::make_unique<ElementwiseUpdater<double, DoubleRule>>(executor, batch);
 }
 
-/// The variant that runs a rule. It is static because GCC would otherwise merge the instances for
-/// two files' private rules of the same name.
+/// The variant that runs a rule. The function is static because GCC would otherwise merge its
+/// instantiations for private rules that have the same name in two files.
 template <template <class> class Rule>
 static const Variant& elementwise(const Recipe&) {
   static const Variant variant = [] {

@@ -1,4 +1,5 @@
-// Cotangents c whose expected c·cᵀ, summed over passes, is the loss's Hessian H in the predictions.
+// Makes cotangents c such that the expectation of c·cᵀ, summed over the passes, is the Hessian H of
+// the loss with respect to the predictions.
 
 #include "methods/kfac/cotangents.hpp"
 
@@ -19,8 +20,8 @@ namespace {
 using Loss = CotangentOptions::Loss;
 using Estimator = CotangentOptions::Estimator;
 
-/// Fills the cotangents of one example. Its cotangents hold random numbers, or the targets,
-/// beforehand.
+/// Fills the cotangents of one example. On entry, that row of `cotangents` holds the random numbers
+/// or the targets, if the estimator needs them.
 template <class T>
 struct FillRow {
   DevicePointer<T> cotangents, predictions;
@@ -34,7 +35,8 @@ struct FillRow {
     const std::int64_t n = to.row_size;
     const auto c = [&](std::int64_t k) -> T& { return cotangents[to.offset(row, k)]; };
     const auto y = [&](std::int64_t k) -> double { return predictions[from.offset(row, k)]; };
-    // What a factor of H is multiplied by.
+    // Entry k of the vector that multiplies a factor of H: a unit vector for the exact estimator,
+    // and random signs for a probe.
     const auto sign = [&](std::int64_t k) -> double {
       return estimator == Estimator::exact ? (k == pass ? 1 : 0) : (c(k) < T(0.5) ? -1 : 1);
     };

@@ -9,7 +9,7 @@
 namespace talweg::detail {
 namespace {
 
-/// LayerState::inverses. Each pair is for the input side, and then the output side.
+/// A view of LayerState::inverses. In each pair, index 0 is the input side and 1 the output side.
 template <class T>
 struct Inverses {
   std::array<Matrices<T>, 2> matrices, values;
@@ -25,8 +25,9 @@ bool has_spectra(const LayerState& layer, const Damping& damping) {
   return layer.terms == 2 || damping.form == DampingForm::exact;
 }
 
-/// (A + π√γ·I) ⊗ (G + √γ/π·I), with π² the ratio of their mean diagonals. Where one factor is a
-/// number, the other takes all the damping, which is then exact.
+/// Splits the damping γ between the factors as (A + π√γ·I) ⊗ (G + √γ/π·I), where π² is the ratio of
+/// their mean diagonals. If one factor is a scalar, the other takes all the damping, which is then
+/// exact.
 template <class T>
 std::array<Damped<T>, 2> split_damping(Worker& worker, const LayerState& layer,
                                        const Tensor& factors, int term, double repeats,
@@ -56,7 +57,7 @@ bool take_power(Worker& worker, Matrices<T> result, const Damped<T>& factor, dou
   return outcome != Outcome::failed;
 }
 
-/// Between the flat parameters and the layer's matrix.
+/// Copies the flat weight and bias into the layer's matrix, or back if `into_matrix` is false.
 template <class T>
 void rearrange(Worker& worker, const LayerState& layer, Matrices<T> matrix, T* parameters,
                bool into_matrix) {

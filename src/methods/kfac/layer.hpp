@@ -39,29 +39,31 @@ struct LayerOptions : OptionStruct {
       declare(geometry("dilation_w", 1, "The distance between its kernel's columns"));
 };
 
-/// What a layer is, and what K-FAC keeps of it. Its parameters are seen as one matrix, with a row
-/// for each output and the bias as the last column.
+/// A layer's description, and the state that K-FAC keeps for it. The layer's weight and bias are
+/// treated as one matrix, with a row for each output and the bias as the last column.
 struct LayerState {
   using Kind = LayerOptions::Kind;
   using Form = LayerOptions::Form;
 
-  /// One term of the loss, which is a mean over examples of its own.
+  /// The running averages for one term of the loss. Each term is a mean over its own examples.
   struct Term {
-    double weight = 0;   ///< the total weight of the terms in the moving averages
+    double weight = 0;   ///< the total weight of the batches in the moving averages
     double repeats = 1;  ///< the average number of locations at which an example uses the layer
   };
 
-  /// What this rank has recorded of a term for the coming step.
+  /// What this rank has recorded for one term of the loss, for the coming step.
   struct Recorded {
     std::int64_t calls = 0, examples = 0, locations = 0;
-    bool has_inputs = false, has_cotangents = false;  ///< whether those sums hold anything yet
+    /// Whether the input factor and the output factor in `sums` hold anything yet.
+    bool has_inputs = false, has_cotangents = false;
   };
 
-  /// Throws unless the parameters fit the options. `bias` may be no tensor.
+  /// Throws unless the parameters fit the options. `bias` may be an empty Tensor.
   LayerState(const Executor& executor, const Options& given, const Tensor& weight,
              const Tensor& bias);
 
-  /// Of the two Kronecker factors. A full block is one whose output factor is the number 1.
+  /// The side lengths of the two Kronecker factors. A full block is stored as the input factor,
+  /// with the scalar 1 as the output factor.
   std::int64_t input_side() const { return form == Form::full ? size() : columns; }
   std::int64_t output_side() const { return form == Form::full ? 1 : rows; }
   std::int64_t size() const { return rows * columns; }
@@ -74,7 +76,8 @@ struct LayerState {
   /// rows of values for each side.
   std::int64_t inverse_size() const;
 
-  /// A term's factors in `factors` or `sums`. A diagonal is returned as the first matrix.
+  /// One term's factors within `array`, which is laid out like `factors`. A diagonal is returned as
+  /// the first matrix.
   template <class T>
   std::array<Matrices<T>, 2> term_in(const Tensor& array, int term) const {
     T* data = static_cast<T*>(array.data) + term * term_size();
@@ -92,7 +95,7 @@ struct LayerState {
   Shape weight_shape;
   bool has_bias;
   std::int64_t rows, columns;
-  std::array<std::string, 2> names;  ///< of the weight and the bias
+  std::array<std::string, 2> names;  ///< the names of the weight and the bias
   std::array<ParameterStep*, 2> parameters{};
 
   Tensor factors;   ///< this rank's share of the moving averages, which add up over the ranks
@@ -103,7 +106,7 @@ struct LayerState {
   /// Whether the layer has no statistics or inverses yet, or had no gradient when they were due.
   bool statistics_overdue = true, inverses_overdue = true;
 
-  Tensor sums;  ///< of what has been recorded, laid out as `factors`
+  Tensor sums;  ///< the sums of what has been recorded, laid out like `factors`
   std::array<Recorded, 2> recorded{};
 };
 

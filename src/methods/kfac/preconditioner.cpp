@@ -10,8 +10,8 @@
 namespace talweg::detail {
 namespace {
 
-/// sums ← old + rate·(share·sums − old), where sums that were never begun are zero. `check` gains a
-/// NaN if an entry is not finite.
+/// sums ← old + rate·(share·sums − old), where `sums` counts as zero unless `begun`. `check`
+/// becomes NaN if an entry of the result is not finite.
 template <class T>
 void average_into(Worker& worker, Matrices<T> sums, Matrices<T> old, bool begun, double share,
                   double rate, Numbers check) {
@@ -166,7 +166,7 @@ std::array<std::int64_t, 2> Preconditioner::apply(const StepContext& context,
                                                   void* v) {
   bool any_refreshing = false;
   for (Slot& slot : slots_) {
-    // A diagonal has no inverse to keep, so it is always current.
+    // A diagonal block is applied straight from its factors, so it has no inverse to refresh.
     const bool is_diagonal = slot.layer->form == LayerState::Form::diagonal;
     slot.inverses_due = !is_diagonal && (slot.inverses_due || refreshes);
     slot.refreshing = slot.inverses_due && slot.is_active();
@@ -207,7 +207,7 @@ void Preconditioner::commit() {
     if (slot.refreshing && layer.inverses) std::swap(layer.inverses, slot.inverses);
     layer.has_inverses = layer.has_inverses || slot.refreshing;
     layer.averages = slot.averages;
-    // Batches may have been empty on every rank so far.
+    // The averages are still blank if every batch so far has been empty on every rank.
     const bool is_blank = layer.averages[0].weight == 0 && layer.averages[1].weight == 0;
     layer.statistics_overdue = is_blank || (slot.statistics_due && !slot.absorbed);
     layer.inverses_overdue =

@@ -5,39 +5,43 @@
 
 namespace talweg::detail {
 
-/// K-FAC's statistics and inverses in a step. Its calls are collective, and until `commit` they
-/// write only scratch.
+/// Updates K-FAC's statistics and inverses during a step, and applies the inverses to a vector.
+/// `absorb` and `apply` are collective, and write only scratch memory; `commit` makes their results
+/// last.
 class Preconditioner {
  public:
   Preconditioner(const Executor& executor, const Batch& batch, KfacSolver& solver);
 
-  /// The length of a vector. It holds the layers end to end, in the order of their owners.
+  /// The length of the vectors that `apply` takes. They hold the layers end to end, sorted by
+  /// owner.
   std::int64_t size() const { return shares_.back(); }
 
-  /// Where a layer's weight or bias starts in a vector.
+  /// Where a layer's weight or bias starts in those vectors.
   std::int64_t offset_of(const ParameterStep* parameter) const { return offsets_.at(parameter); }
 
-  /// Averages in what has been recorded. Returns false if it is not finite, and the step is to be
-  /// skipped.
+  /// Adds the recorded statistics to the moving averages. Returns false if the result is not finite
+  /// and the step is to be skipped.
   bool absorb(const StepContext& context, double decay);
 
-  /// v ← the blocks' powers times g. Returns how many layers' inverses were computed and failed.
+  /// v ← the power of each layer's damped block, times g. Returns the number of layers whose
+  /// inverses were recomputed, and the number for which that failed.
   std::array<std::int64_t, 2> apply(const StepContext& context, const Damping& damping,
                                     bool refreshes, void* g, void* v);
 
   /// The name of a layer whose inverse has failed in the last `apply`. There must be one.
   const std::string& first_failed() const;
 
-  /// Makes the new statistics and inverses the layers' own.
+  /// Moves the new statistics and inverses into the layers' state.
   void commit();
 
  private:
-  /// A layer's part in the present step.
+  /// The working data of one layer in the current step.
   struct Slot {
     const std::string* name;
     LayerState* layer;
     std::int64_t offset = 0;
-    Tensor total{}, inverses{};  ///< on the owner: the factors of all ranks, and the next inverses
+    /// On the owner only: the factors summed over all ranks, and the next inverses.
+    Tensor total{}, inverses{};
     std::array<LayerState::Term, 2> averages{};
     bool statistics_due = false, inverses_due = false;
     bool absorbed = false, refreshing = false;
@@ -63,7 +67,7 @@ class Preconditioner {
   std::optional<BlockScheduler> scheduler_;
   Worker worker_;
   std::vector<std::int64_t> counts_;  ///< for each term of each slot: calls, examples and locations
-  std::vector<std::int64_t> failed_;  ///< by slot
+  std::vector<std::int64_t> failed_;  ///< for each slot, 1 if its inversion has failed
   std::vector<std::byte> factor_staging_, vector_staging_;
 };
 

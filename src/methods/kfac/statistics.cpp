@@ -1,6 +1,7 @@
-// Sums over examples of what a layer's curvature block is made from. With x an input, extended by 1
-// for the bias, and dy a cotangent, the Kronecker factors are A = Σ x·xᵀ and G = Σ dy·dyᵀ. A full
-// block is Σ g·gᵀ over each example's own gradient g, and a diagonal one is its diagonal.
+// Accumulates the sums over examples from which a layer's curvature block is made. With x an input,
+// extended by 1 for the bias, and dy a cotangent, the Kronecker factors are A = Σ x·xᵀ and G = Σ
+// dy·dyᵀ. A full block is Σ g·gᵀ over each example's own gradient g, and a diagonal block is the
+// diagonal of that sum.
 
 #include "core/phase.hpp"
 #include "dense/basics.hpp"
@@ -14,7 +15,7 @@ namespace {
 using Kind = LayerState::Kind;
 using Form = LayerState::Form;
 
-/// Examples are taken so many at a time that their scratch stays about this small.
+/// Examples are processed in chunks that need about this much scratch memory at most.
 constexpr std::int64_t chunk_bytes = 32 << 20;
 
 /// A caller's array as (example, location, feature). Locations may have several axes.
@@ -32,7 +33,7 @@ struct Examples {
         locations(without(tensor.shape, axis, 1), without(tensor.strides, axis, 0)),
         location_count(without(tensor.shape, axis, 1).count()) {}
 
-  /// With a first axis in place of the examples'.
+  /// Returns `shape` without `axis`, and with `first` as its entry for the examples' axis.
   static Shape without(const Shape& shape, int axis, Index first) {
     Shape rest = Shape::filled(shape.rank() - 1, first);
     for (int k = 1; k < rest.rank(); ++k) rest[k] = shape[k < axis ? k : k + 1];
@@ -45,7 +46,7 @@ struct Examples {
   }
 };
 
-/// One row for each location of the examples from `first` on.
+/// Copies the features into `rows`, one row for each location of the examples from `first` on.
 template <class T>
 void gather_rows(Worker& worker, Matrices<T> rows, const Examples from, Index first,
                  Index features) {
@@ -56,7 +57,7 @@ void gather_rows(Worker& worker, Matrices<T> rows, const Examples from, Index fi
       });
 }
 
-/// One row for each output location: the image's patch under the kernel.
+/// Fills one row for each output location with the image patch under the convolution kernel.
 template <class T>
 void gather_patches(Worker& worker, Matrices<T> rows, const LayerState& layer, const Tensor& image,
                     const Shape& output, Index first) {
@@ -165,7 +166,7 @@ void add_examples(Worker& worker, LayerState& layer, const Tensor& inputs, const
     return multiply(worker, input_sum, dy.t(), x, 1, keeps);
   }
 
-  // Each example's own gradient is a row.
+  // Compute each example's own gradient, which becomes one row of `gradients`.
   const auto each_own = is_generic ? dy : worker.take<T>({n, layer.rows, layer.columns});
   if (by_channel) {
     scale_shift_gradients(worker, each_own, x, dy);
@@ -245,7 +246,7 @@ void KfacSolver::record(const Executor& executor, const Recipe& recipe, const st
   check_examples(executor, layer, inputs, cotangents, pass);
   Tensor dy = cotangents;
   int axis = layer.kind == Kind::dense ? dy.rank() - 1 : 1;
-  if (layer.kind == Kind::generic) {  // each of its elements is a location of one feature
+  if (layer.kind == Kind::generic) {  // treat each element as a location with one feature
     axis = dy.rank();
     for (Shape* shape : {&dy.shape, &dy.strides}) {
       Shape longer = Shape::filled(axis + 1, 1);

@@ -13,7 +13,7 @@ std::int64_t slots_of(const BlockForm& form) {
   return form.factors.empty() ? 0 : length(form.factors.front().pending);
 }
 
-/// A job's copy has, for each factor, its statistics, its root and its basis.
+/// One factor's arrays within a job's host copy: the statistics, the root and the basis.
 struct CopiedFactor {
   void* arrays[3];
   std::int64_t side, bytes;
@@ -84,7 +84,8 @@ void Background::start(std::int64_t block, int slot, const RootRequest& request)
               if (copied.arrays[2] != nullptr)
                 executor_.download(copied.arrays[2], address(*job.block, factor.current.basis),
                                    copied.bytes);
-              // A failed root is never used, but it is saved.
+              // A root that fails is never used, but checkpoints save it, so it needs defined
+              // contents.
               if (copied.arrays[1] != nullptr) std::memset(copied.arrays[1], 0, copied.bytes);
             });
   job.request = request;
@@ -129,7 +130,8 @@ void Background::deliver(Job& job) {
 
 void Background::work() {
 #ifdef _OPENMP
-  omp_set_num_threads(1);  // for this thread alone; it keeps the BLAS from starting a second team
+  // Affects only this thread, and keeps the BLAS from starting a second team of threads.
+  omp_set_num_threads(1);
 #endif
   std::unique_lock lock(mutex_);
   while (true) {

@@ -10,39 +10,40 @@
 
 namespace talweg::detail {
 
-/// Computes delayed roots on one host thread of its own, from copies of the factors. A result
-/// reaches its block's pending arrays at a call of the owner's, never by itself.
+/// Computes delayed roots on a host thread of its own, from copies of the factors. A result is
+/// written to its block's pending arrays only by `deliver` or `deliver_all`, never by the
+/// background thread.
 class Background {
  public:
-  /// It starts no thread if no block has pending arrays.
+  /// Starts no thread if no block has pending arrays.
   Background(const Executor& executor, bool portable, const std::vector<const Block*>& blocks);
   Background(const Background&) = delete;
   Background& operator=(const Background&) = delete;
 
-  /// Drops what has not begun.
+  /// Waits for the running job, and drops the jobs that have not begun.
   ~Background();
 
-  /// Copies a block's factors as they are now, and queues them.
+  /// Copies a block's current factors, and queues a job that computes their roots for `slot`.
   void start(std::int64_t block, int slot, const RootRequest& request);
 
-  /// Waits for a slot, if it is on its way, and fills its pending arrays.
+  /// If a job was started for this slot, waits for it and fills the slot's pending arrays.
   void deliver(std::int64_t block, int slot);
 
   void deliver_all();
 
-  /// The host memory that it needs for a block.
+  /// The host memory that the copies of one block's factors need.
   static std::int64_t copy_bytes(const BlockForm& form);
 
  private:
   struct Job {
     const Block* block;
     int slot;
-    Buffer copy;  ///< of each factor's statistics, root and basis
+    Buffer copy;  ///< a host copy of each factor's statistics, root and basis
     std::vector<Outcome> outcomes;
     RootRequest request{};
     bool on_its_way = false;
     bool done = false;    ///< guarded by the mutex
-    Job* next = nullptr;  ///< likewise
+    Job* next = nullptr;  ///< the next job in the queue; guarded by the mutex
   };
 
   void deliver(Job& job);
@@ -51,7 +52,7 @@ class Background {
 
   const Executor& executor_;
   std::vector<Job> jobs_;
-  std::vector<std::int64_t> first_job_;  ///< by block
+  std::vector<std::int64_t> first_job_;  ///< for each block, the index of its first job in `jobs_`
   std::optional<Worker> worker_;
   std::mutex mutex_;
   std::condition_variable changed_;

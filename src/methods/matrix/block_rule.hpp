@@ -1,6 +1,6 @@
 #pragma once
 
-// What a matrix method's file is written with.
+// The types with which a matrix method defines its work on blocks.
 
 #include <optional>
 
@@ -16,16 +16,17 @@ struct OutcomeCounts {
   std::int64_t& operator[](Outcome outcome) { return counts[static_cast<int>(outcome)]; }
 };
 
-/// Blocks of one form, at the same step with the same options.
+/// A batch of blocks that have the same form, update count and options.
 template <class T>
 struct BlockBatch {
   const BlockForm& form;
-  Matrices<T> work;  ///< each as one row: the gradient, which a rule replaces by the direction
+  /// One row for each block. It holds the gradient, which a rule replaces by the direction.
+  Matrices<T> work;
   T* state;
   Outcome* outcomes;              ///< scratch on the host, one for each block
-  OutcomeCounts* outcome_counts;  ///< likewise
+  OutcomeCounts* outcome_counts;  ///< counters on the host, one set for each block
 
-  /// Empty for BlockForm::none.
+  /// The state array with this index, for every block. The result is empty for BlockForm::none.
   Matrices<T> array(int index) const {
     if (index == BlockForm::none) return {};
     const BlockArray& found = form.arrays[index];
@@ -40,10 +41,11 @@ struct RootRefresh {
   static constexpr int no_slot = -1;
 
   bool at_once = false;
-  int starting = no_slot;  ///< the slot of those that start in the background
-  int arriving = no_slot;  ///< the slot of those that take effect
+  int starting = no_slot;  ///< the slot for roots that start in the background in this step
+  int arriving = no_slot;  ///< the slot whose delayed roots take effect in this step
   RootRequest request;
-  bool by_order = true;  ///< the exponent is still to be divided by twice the number of factors
+  /// Whether the exponent must still be divided by twice the number of factors.
+  bool by_order = true;
 
   bool takes_effect() const { return at_once || arriving != no_slot; }
 
@@ -59,7 +61,8 @@ class BlockRule {
  public:
   virtual ~BlockRule() = default;
 
-  /// For update `t`, which is 1 at the first. It must not depend on `lr` or `weight_decay`.
+  /// Sets the coefficients for update `t`, counted from 1. They must not depend on `lr` or
+  /// `weight_decay`.
   virtual void configure(const Recipe& recipe, std::int64_t t) = 0;
 
   virtual const RootRefresh& refresh() const = 0;
@@ -67,8 +70,8 @@ class BlockRule {
   virtual void run(Worker& worker, const BlockBatch<double>& blocks) const = 0;
 };
 
-/// A BlockRule from a class with an `Options` type, a constructor from (Options, t), a `refresh`,
-/// and a function `find_direction(worker, blocks, rule)` beside it.
+/// Makes a BlockRule from a class `Rule`. The class needs an `Options` type, a constructor from
+/// (Options, t), a member `refresh`, and a free function `find_direction(worker, blocks, rule)`.
 template <class Rule>
 class BlockRuleOf final : public BlockRule {
  public:

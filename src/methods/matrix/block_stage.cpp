@@ -14,7 +14,7 @@ std::vector<BlockScheduler::Job> jobs_of(const std::vector<const Block*>& blocks
   return jobs;
 }
 
-/// Runs the rule in the form's precision, on work of type T.
+/// Runs the rule in the form's precision P, converting `work` from and to its own type T.
 template <class T, class P>
 void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrices<T> work,
               Outcome* outcomes, OutcomeCounts* outcome_counts) {
@@ -33,7 +33,7 @@ void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrice
 
 }  // namespace
 
-/// All blocks of a Batch, with equal forms together. Every rank finds the same order.
+/// All blocks of a Batch, sorted so that equal forms are adjacent. Every rank finds the same order.
 struct BlockStage::Layout {
   std::vector<Own> all;
   std::vector<BlockExchange::Block> exchanged;

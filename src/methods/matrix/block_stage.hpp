@@ -8,8 +8,9 @@
 
 namespace talweg::detail {
 
-/// The middle of a matrix method's step. It takes each block of the gradients to its owner, lets a
-/// BlockRule turn it into a direction there, and brings that to every rank that updates a part.
+/// The part of a matrix method's step that works on blocks. It sends each block of the gradients to
+/// the block's owner, runs a BlockRule there to turn the gradient into a direction, and sends the
+/// direction to every rank that updates part of the block.
 class BlockStage {
  public:
   BlockStage(const Executor& executor, const Batch& batch, MakeBlockRule make_rule);
@@ -17,21 +18,22 @@ class BlockStage {
   /// Refuses the step if some parameter's roots keep failing.
   void check(const StepContext& context) const;
 
-  /// Collective. It leaves the count of updates to the caller.
+  /// Computes the directions. The caller must advance the parameters' update counts. Collective.
   void run(const StepContext& context);
 
-  /// Brings the state up to date with the background.
+  /// Waits for the roots that are being computed in the background, and stores them in the state.
   void wait_for_background() { background_.deliver_all(); }
 
-  /// {values, direction, state...} of every piece, or {values, direction, gradient, state...}.
+  /// A sweep over {values, direction, state...} of every piece, or with `with_gradient` over
+  /// {values, direction, gradient, state...}.
   Sweep direction_sweep(const Batch& batch, bool with_gradient) const;
 
  private:
-  /// A block of this rank's.
+  /// A block that this rank owns.
   struct Own {
     std::int64_t parameter;
     const Block* block;
-    std::int64_t kind;  ///< equal for equal forms
+    std::int64_t kind;  ///< a number that blocks with equal forms share
     void* place;
   };
 
@@ -55,8 +57,9 @@ class BlockStage {
   std::vector<ParameterStep*> parameters_;
   std::vector<BlockedParameter> blocked_;
   std::vector<std::unique_ptr<BlockRule>> rules_;
-  std::vector<const BlockRule*>
-      rule_of_;  ///< by parameter; neighbours share one, and null sits out
+  /// Each parameter's rule, or null if the parameter is not active in this step. Neighbouring
+  /// parameters may share a rule.
+  std::vector<const BlockRule*> rule_of_;
   BlockExchange exchange_;
   std::vector<Own> own_;
   GradientPacker pack_gradients_;
@@ -64,7 +67,7 @@ class BlockStage {
   Background background_;
   std::vector<Outcome> outcomes_;
   std::vector<OutcomeCounts> outcome_counts_;
-  std::vector<OutcomeCounts> totals_;  ///< by parameter
+  std::vector<OutcomeCounts> totals_;  ///< for each parameter, summed over its blocks and all ranks
 };
 
 }  // namespace talweg::detail

@@ -7,7 +7,7 @@ namespace talweg::detail {
 
 /// An updater that descends along a rule's direction d, with decoupled weight decay λ:
 ///   x ← x − lr·(d + λx)
-/// If the variant has a state array, that is the momentum of d + λx.
+/// If the variant has a state array, the array holds a momentum of d + λx, and x moves along that.
 std::unique_ptr<Updater> make_descent(const Executor& executor, const Batch& batch,
                                       MakeBlockRule make_rule);
 

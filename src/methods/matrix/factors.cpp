@@ -36,7 +36,8 @@ void receive(Worker& worker, const BlockBatch<T>& blocks, const BlockForm::Resul
                                          : Outcome::failed;
 }
 
-/// A new direction's variance is that of each old one, times the squared cosine between the two.
+/// Carries variances from the old basis to the new. A new direction's variance is the sum of the
+/// old directions' variances, each weighted by the squared cosine between the two directions.
 template <class T>
 void carry_over(Worker& worker, Matrices<T> variances, const Shape& axes, int axis,
                 Matrices<T> old_basis, Matrices<T> new_basis) {
@@ -92,14 +93,15 @@ void add_factors(BlockForm& form, std::int64_t max_factor_dim, const std::vector
       factor.pending.push_back(add_result(concat("pending", slot, "_")));
     form.factors.push_back(std::move(factor));
 
-    // Costs count time in a product's operations. A factorisation is slower by about 30.
+    // Costs are times, in units of one operation of a matrix product. An operation of a
+    // factorisation takes about 30 times as long.
     const auto n = static_cast<double>(side);
     const double step = (1 + 2 * products) * n * (static_cast<double>(size) + 8 * n);
     job.light_cost += step;
     job.heavy_cost += step + 30 * n * n * (n + 100);
     job.needs.side = std::max(job.needs.side, side);
   }
-  // The method may change, so there is room for the one that takes the most.
+  // The root method may change during a run, so reserve scratch for the method that needs the most.
   const std::int64_t refreshing =
       refresh_bytes(state.root ? RootMethod::coupled_newton : RootMethod::qr, job.needs.side);
   const std::int64_t tensors = (2 + axis_temporaries(form.axes)) * Needs::of(size);

@@ -7,20 +7,21 @@
 
 namespace talweg::detail {
 
-/// Roots start at step `first` and at later multiples of `period`, and take effect `delay` later.
+/// When roots are refreshed. Their computation starts at step `first` and at later multiples of
+/// `period`, and they take effect `delay` steps later.
 struct RefreshSchedule {
   std::int64_t first, period, delay;
 
   bool starts_at(std::int64_t t) const { return t == first || (t > first && t % period == 0); }
 
-  /// The most that are on their way at once.
+  /// The largest number of delayed refreshes that can be in progress at once.
   int slots() const;
 
-  /// With the request left to fill in.
+  /// What step `t` does to the roots. The caller must fill in RootRefresh::request.
   RootRefresh refresh_at(std::int64_t t) const;
 };
 
-/// What is kept of each factor.
+/// What each factor keeps besides its statistics: a root, a basis, and how many delayed results.
 struct FactorState {
   bool root, basis;
   int slots;
@@ -31,7 +32,7 @@ struct FactorState {
 void add_factors(BlockForm& form, std::int64_t max_factor_dim, const std::vector<int>& axes,
                  FactorState state, int products);
 
-/// Two tensors like a batch's blocks, which products go back and forth between.
+/// Two scratch tensors shaped like a batch's blocks. Successive products alternate between them.
 template <class T>
 struct ScratchPair {
   Matrices<T> first, second;
@@ -42,19 +43,20 @@ struct ScratchPair {
 
 enum class Along { roots, into_bases, out_of_bases };
 
-/// Multiplies `tensor` along every axis that has a factor, but `except`. The result is one of the
-/// scratch, or `tensor` itself if there was nothing to do.
+/// Multiplies `tensor` by the root or basis of every axis that has a factor, except the axis
+/// `except`. Returns one of the two scratch tensors, or `tensor` itself if there was nothing to
+/// multiply by.
 template <class T>
 Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> tensor, Along along,
                       const ScratchPair<T>& scratch, int except = -1);
 
-/// S ← β·S + (1−β)·Gᵢ·Gᵢᵀ, or the plain sum if β is 1. With `whitened`, the other axes' roots are
-/// applied to G first.
+/// Updates each axis's statistics: S ← β·S + (1−β)·Gᵢ·Gᵢᵀ, or the plain sum if β is 1. With
+/// `whitened`, the other axes' roots are applied to G first.
 template <class T>
 void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta, bool whitened);
 
-/// Computes the roots or bases that are due, or lets delayed ones take effect. `variances`, if
-/// given, belong to the directions of the old bases, and are carried over to those of the new.
+/// Computes the roots or bases that are due, or lets delayed results take effect. If `variances` is
+/// given, it is converted from the directions of the old bases to those of the new bases.
 template <class T>
 void refresh_roots(Worker& worker, const BlockBatch<T>& blocks, const RootRefresh& refresh,
                    Matrices<T> variances = {});

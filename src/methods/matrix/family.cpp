@@ -15,9 +15,9 @@ RefreshSchedule refresh_schedule(const FamilyOptions& options) {
   return {start < 0 ? period : start, period, options.precondition_delay};
 }
 
-/// The block's axes once those of size 1 are dropped and neighbours are merged, from the last back.
-/// The parameter's shape decides which axes merge. No merged axis is longer than a block, so none
-/// is cut.
+/// The block's shape after dropping axes of size 1 and merging neighbouring axes, from the last
+/// axis backwards. The parameter's shape decides which axes merge. Axes merge only up to the block
+/// size `limit`, so a merged axis is never cut.
 Shape merged_axes(const Shape& shape, const Shape& extents, std::int64_t limit) {
   std::vector<std::int64_t> merged;
   std::int64_t product = 0;

@@ -15,7 +15,8 @@ void check_family(const FamilyOptions& options);
 Shape family_edges(const Recipe& recipe, const Shape& shape);
 std::string family_conditions(const Recipe& recipe);
 
-/// A form with merged axes, moments, and a factor for each chosen axis.
+/// The form of a block, with its axes merged if the options ask for that, with the moments, and
+/// with a factor for each axis that `precondition_axes` selects.
 BlockForm family_form(const FamilyOptions& options, const Shape& shape, const Shape& extents,
                       ScalarType type, FactorState state, int products);
 
@@ -23,7 +24,7 @@ BlockForm family_form(const FamilyOptions& options, const Shape& shape, const Sh
 struct FamilyRule {
   Grafting grafting;
   SecondMoment statistics;
-  RootRefresh refresh;  ///< each method sets the root method and the exponent in this
+  RootRefresh refresh;  ///< each method sets the root method and the exponent here
 
   FamilyRule(const FamilyOptions& options, std::int64_t t);
 };

@@ -7,7 +7,7 @@ namespace talweg::detail {
 /// The options that Shampoo, KL-Shampoo and SOAP share.
 class FamilyOptions : public OptionStruct {
  public:
-  /// The defaults in which those methods differ.
+  /// The defaults in which the three methods differ.
   struct Defaults {
     double beta2, eps;
     std::string_view graft;

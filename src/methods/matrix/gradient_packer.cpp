@@ -20,7 +20,7 @@ struct TakeGradient {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& to, T x, T g) const { to = filter(g) + l2 * x; }
 };
 
-/// Patches by their first rows, so that a piece need only look at those near its own.
+/// Patches sorted by their first row, so that a piece need only examine the patches near its rows.
 class PatchesByRow {
  public:
   explicit PatchesByRow(const std::vector<Patch>& patches) {
@@ -30,7 +30,7 @@ class PatchesByRow {
     }
   }
 
-  /// A range that has every patch which overlaps `region`.
+  /// An iterator range that includes every patch which overlaps `region`.
   auto near(const Region& region) const {
     const std::int64_t first = first_of(region.offset);
     return std::pair(sorted_.lower_bound(first - tallest_),

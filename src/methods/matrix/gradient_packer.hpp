@@ -6,13 +6,13 @@
 
 namespace talweg::detail {
 
-/// For each overlap of a piece with one of `patches(owner)`, the segment {values, patch, gradient,
-/// state...}, as `arrange` then orders and trims it.
+/// Builds a sweep with one segment for each overlap of a piece with one of `patches(owner)`. The
+/// segment's operands are {values, patch, gradient, state...}, which `arrange` may reorder or drop.
 Sweep sweep_with_patches(const Executor& executor, const Batch& batch,
                          const std::function<const std::vector<Patch>&(std::int64_t)>& patches,
                          const std::function<void(std::vector<Tensor>&)>& arrange);
 
-/// Writes the filtered gradients, with their L2 decay, to the inputs of an exchange.
+/// Writes the filtered gradients, plus their L2 weight decay, to the inputs of a BlockExchange.
 using GradientPacker = std::function<void(const StepContext&)>;
 
 GradientPacker make_gradient_packer(const Executor& executor, const Batch& batch,

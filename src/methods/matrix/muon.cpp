@@ -119,13 +119,13 @@ template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const MuonRule& rule) {
   const Index rows = blocks.form.axes[0];
   const Index columns = blocks.form.axes[1];
-  const bool tall = rows > columns;  // then it works on Xᵀ, whose A is smaller
+  const bool tall = rows > columns;  // a tall matrix is processed as Xᵀ, whose A is smaller
   const Extent small{blocks.work.count, std::min(rows, columns), std::min(rows, columns)};
   const auto a = worker.take<T>(small);
   const auto polynomial = worker.take<T>(small);
   auto x = blocks.work.as(rows, columns);
   auto next = worker.take<T>(x);
-  if (rule.steps % 2 == 1) std::swap(x, next);  // so that the last product lands in the work
+  if (rule.steps % 2 == 1) std::swap(x, next);  // so that the last product lands in `blocks.work`
   normalised_momentum(worker, x, blocks, rule);
   for (Index step = 1; step <= rule.steps; ++step) {
     full_gram(worker, a, x.t(tall));

@@ -26,14 +26,14 @@ Option option::precondition_delay() {
       .structural();
 }
 
-// LAPACK counts the 2n² elements of its workspace in an int.
+// The upper limit is there because LAPACK counts the 2n² elements of its workspace in an int.
 Option option::max_factor_dim() {
   return Option::integer("max_factor_dim", 8192, {1, 32000},
                          "Refuse a block that needs a square matrix with a longer side");
 }
 
 void check_exponent(RootMethod method, std::string_view name, double exponent) {
-  // Twice the number of factors, at most 14, may yet multiply the denominator.
+  // The exponent may still be divided by twice the number of factors, which is at most 14.
   constexpr int limit = longest_root / 16;
   if (method == RootMethod::eigen || as_fraction(exponent, limit)) return;
   fail(ErrorCode::invalid_option, "option ", quote(name), " is ", exponent,

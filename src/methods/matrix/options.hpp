@@ -15,8 +15,8 @@ Option precondition_delay();
 Option max_factor_dim();
 }  // namespace option
 
-/// Throws unless `method` can take every power that `exponent`, the value of the option `name`,
-/// may lead to.
+/// Throws unless the root method can compute every power that `exponent` may lead to. `name` is the
+/// option that set the exponent, for the message.
 void check_exponent(RootMethod method, std::string_view name, double exponent);
 
 /// Throws if a block of this form is too large, or needs a square matrix with too long a `side`.
