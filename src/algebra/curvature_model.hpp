@@ -37,7 +37,10 @@ struct SearchWorkspace {
 
   // These are set anew for each answer.
   std::optional<Stopping> stopping;
-  bool is_preconditioned = false;
+  bool has_preconditioner = false;
+
+  /// The relative metric does without the preconditioner, so that it can show what that one hides.
+  bool is_preconditioned() const { return has_preconditioner && !state.is_relative; }
 };
 
 /// The part of a solver that turns gradients into directions, such as a quasi-Newton history.

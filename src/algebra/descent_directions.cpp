@@ -103,20 +103,19 @@ Ending DescentSearch::check_for_convergence(bool leads_downhill) {
   const bool may_be_short = model_.aims_at_minimum() && sizes_.reach() <= calm;
   const double reach = may_be_short ? sizes_.finest_reach() : LineSearch::unlimited;
   if (stopping().stays_calm(reach <= calm, reach, model_.is_exact())) {
-    if (workspace_.is_preconditioned) return end_calm();
     // Where entries of very different sizes share a scale, the steps of the large ones are far too
-    // short. The other metric shows that.
+    // short. So are those that a preconditioner all but filters out. The other metric shows both.
     state_.confirming_reach = stopping().agreeing_reach(reach);
     return aim_in_other_metric(Purpose::confirm_calm);
   }
-  if (state_.stall == Stall::halfway && !workspace_.is_preconditioned)
-    return aim_in_other_metric(Purpose::escape_stall);
+  if (state_.stall == Stall::halfway) return aim_in_other_metric(Purpose::escape_stall);
   return take_first_trial();
 }
 
 Ending DescentSearch::end_calm() {
-  return stopping().calm_ending() == Ending::step_tolerance ? Ending::step_tolerance
-                                                            : stop(Cause::none);
+  return stopping().calm_ending() == Ending::step_tolerance && !stopping().distrusts_gradient()
+             ? Ending::step_tolerance
+             : stop(Cause::none);
 }
 
 /// Places the first trial of an iteration, unless the run has stalled.
@@ -140,7 +139,7 @@ Ending DescentSearch::give_up(Cause cause) {
 /// Tries the other metric, and then steepest descent. A minimum shows as a line search in each
 /// metric that fails although the minimum along it is near.
 Ending DescentSearch::retry(Cause cause, bool leads_downhill) {
-  const std::int64_t metrics = workspace_.is_preconditioned ? 1 : 2;
+  constexpr std::int64_t metrics = 2;
   state_.was_near = leads_downhill && cause != Cause::failed_evaluations && minimum_is_near();
   if (++state_.failed_searches <= metrics && state_.was_near) ++state_.near_searches;
   if (state_.near_searches == metrics && !stopping().wants_the_limit()) return stop(Cause::none);
@@ -167,6 +166,8 @@ bool DescentSearch::minimum_is_near() {
 /// The ending of a search that can go no further. Cause::none says that it is at a minimum.
 Ending DescentSearch::stop(Cause cause) {
   const double growth = sizes_.growth(0);
+  if ((cause == Cause::none || cause == Cause::rounding) && stopping().distrusts_gradient())
+    cause = Cause::wrong_gradient;
   // Far out, a function that only levels off looks as if it had a minimum.
   if (cause == Cause::none && growth > 1e12) cause = Cause::rounding;
   cause_ = cause == Cause::none ? Cause::tolerance_too_small : cause;

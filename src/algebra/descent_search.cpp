@@ -15,7 +15,7 @@ DescentSearch::DescentSearch(SearchWorkspace& workspace, CurvatureModel& model)
 
 void DescentSearch::take_answer(const Conditions& conditions, double value, StepReport& report) {
   workspace_.stopping.emplace(conditions.options, state_, sizes_.precision());
-  workspace_.is_preconditioned = conditions.is_preconditioned;
+  workspace_.has_preconditioner = conditions.has_preconditioner;
   total_weight_ = conditions.total_weight;
   product_factor_ = conditions.product_factor;
   has_accepted_trial_ = false;

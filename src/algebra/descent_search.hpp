@@ -14,7 +14,7 @@ class DescentSearch {
   /// What may change from one answer to the next.
   struct Conditions {
     const SearchOptions& options;
-    bool is_preconditioned;
+    bool has_preconditioner;
     double total_weight;    ///< what a mean over ranks has divided the objective by
     double product_factor;  ///< turns the caller's product into that of the minimized function
   };

@@ -47,6 +47,7 @@ Ending DescentSearch::start(double value) {
     state_.first = value;
     state_.visited = {};
     state_.first_change = state_.last_length = state_.noise = 0;
+    state_.inconsistent_trials = 0;
     model_.begin_problem();
   }
   state_.has_best = state_.is_last_evaluated = true;
@@ -85,14 +86,15 @@ Ending DescentSearch::judge_trial(double value) {
   const LineSearch::Trial trial = measure_trial(value);
   if (state_.first_change == 0 && std::isfinite(trial.slope)) {
     state_.first_change = std::abs(trial.predicted);
-    // A run from an older checkpoint is past its first trial, so the present trial stands in for
-    // it, extended to a first trial's length.
-    const double extension = state_.first_gradient > 0
-                                 ? 1
-                                 : stopping().options().first_step / (line.step * sizes_.length());
+    // A trial along a model's own step, as in Newton's method or in a run from an older checkpoint,
+    // is extended to the length that `first_step` allows.
+    const bool is_first_step = state_.first_gradient > 0 && !model_.has_curvature();
+    const double extension =
+        is_first_step ? 1 : stopping().options().first_step / (line.step * sizes_.length());
     state_.steepening = std::max(1.0, extension * std::abs(trial.slope / line.origin_slope - 1));
   }
   stopping().learn_noise(trial);
+  stopping().check_consistency(trial);
   LineSearch::Rules rules = stopping().rules(!model_.has_curvature());
   if (sizes_.is_out_of_range(line.step) && trial.value < 0) rules.most_trials = 1;
   const bool had_kept = line.has_kept();
@@ -150,6 +152,7 @@ Ending DescentSearch::accept(double value, bool is_recalled) {
   state_.iterations += 1;
   state_.last_length = state_.line.step * state_.line.length;
   if (state_.objective_before - value > 1e3 * state_.noise) state_.noise = 0;
+  if (workspace_.has_preconditioner) state_.is_relative = false;
   const Request request = model_.begin_arrival();
   return request == Request::none ? arrive(is_fused) : ask(request, Stage::arriving);
 }

@@ -78,7 +78,7 @@ Request ProjectedCg::go_on() {
   if (is_solved()) return finish(CgState::Result::solved);
   if (state_.products >= state_.most_products) return finish(CgState::Result::out_of_products);
   if (waiting_square_ > state_.square / 2) restart();
-  if (!workspace_.is_preconditioned) return ask_for_product();
+  if (!workspace_.is_preconditioned()) return ask_for_product();
   state_.stage = CgState::Stage::preconditioning;
   return Request::preconditioner;
 }

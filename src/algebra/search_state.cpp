@@ -44,6 +44,7 @@ void SearchState::declare(StateRecord& record) {
   record.add("halfway_gain", halfway_gain);
   record.add("watch_until", watch_until);
   record.add("has_flattened", has_flattened);
+  record.add("inconsistent_trials", inconsistent_trials, 255);
   record.add("noise", noise);
   record.add("ending", ending);
   record.add("is_relative", is_relative);

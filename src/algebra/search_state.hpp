@@ -104,7 +104,10 @@ struct SearchState {
   /// See Stopping::is_crawling.
   double early_objective = 0, halfway_objective = 0, halfway_gain = 0;
   bool has_flattened = false;  ///< whether the last iteration has halved the least gradient
-  double noise = 0;            ///< in the objective, as far as it has shown
+  /// A bit for each of the last eight trials that could tell: whether its value contradicted its
+  /// slopes.
+  std::uint8_t inconsistent_trials = 0;
+  double noise = 0;  ///< in the objective, as far as it has shown
 
   /// The search has two metrics. In the relative one, H₀ is each entry's own square. In the other,
   /// it comes from the caller's scales.

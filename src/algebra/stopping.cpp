@@ -1,6 +1,7 @@
 #include "algebra/stopping.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 #include <utility>
 
@@ -143,6 +144,26 @@ void Stopping::learn_noise(const LineSearch::Trial& trial) {
       mismatch <= share * std::min(std::abs(search_.best), gain()) + cancelling;
   if (is_plausible && trial.estimated < 0 && (trial.reach <= std::sqrt(share) || trial.value == 0))
     search_.noise = std::max(search_.noise, 2 * mismatch);
+}
+
+/// Along a short step the slope changes one way, so the change of the value lies between those that
+/// the slopes at the two ends predict.
+void Stopping::check_consistency(const LineSearch::Trial& trial) {
+  const double by_new_slope = 2 * trial.estimated - trial.predicted;
+  const double least = std::min(trial.predicted, by_new_slope);
+  const double most = std::max(trial.predicted, by_new_slope);
+  const double size = std::max(std::abs(least), std::abs(most));
+  const double resolution =
+      std::max(100 * noise(), 1e-6 * std::abs(search_.best)) + 10 * precision_ * gain();
+  const bool can_tell =
+      search_.line.step * search_.line.reach <= 1e-2 && std::abs(trial.value) > resolution;
+  if (!can_tell || !std::isfinite(size + trial.value)) return;
+  const bool is_inconsistent = trial.value < least - size || trial.value > most + size;
+  search_.inconsistent_trials = 2 * search_.inconsistent_trials + (is_inconsistent ? 1 : 0);
+}
+
+bool Stopping::distrusts_gradient() const {
+  return std::bitset<8>(search_.inconsistent_trials).count() >= 3;
 }
 
 LineSearch::Rules Stopping::rules(bool is_last_resort) const {

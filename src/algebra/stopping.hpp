@@ -77,6 +77,13 @@ class Stopping {
   /// slopes explain.
   void learn_noise(const LineSearch::Trial& trial);
 
+  /// Notes whether a short trial's value is one that its two slopes allow.
+  void check_consistency(const LineSearch::Trial& trial);
+
+  /// Whether values and slopes have lately been in conflict, as they are with a smoothed gradient.
+  /// A gradient of that kind can vanish far from any minimum.
+  bool distrusts_gradient() const;
+
   /// The rules for a line search. `is_last_resort` says that no other direction is left to try.
   LineSearch::Rules rules(bool is_last_resort) const;
 

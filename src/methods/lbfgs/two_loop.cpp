@@ -11,6 +11,7 @@ void LbfgsHistory::declare(StateRecord& record) {
   record.add("pairs", pairs, static_cast<double>(slots()));
   record.add("next_slot", next_slot, static_cast<double>(slots() - 1));
   record.add("scale", scale);
+  record.add("preconditioned_scale", preconditioned_scale);
   record.add("products", s_dot_y);
   record.add("s_dot_gradient", s_dot_gradient);
   record.arrays.back().may_be_absent = true;  // it counts only while a preconditioner is asked for
@@ -35,13 +36,13 @@ void TwoLoop::for_slots(std::int64_t from, std::int64_t to, Visit visit) const {
 
 /// Returns yᵀH₀y. The caller's preconditioner, if there is one, has left H₀y in direction.
 double TwoLoop::y_dot_scaled_y(std::int64_t slot) {
-  if (!workspace_.is_preconditioned)
+  if (!workspace_.is_preconditioned())
     kernels_.run(SearchPass::scale_y, {slot, 0, 0, workspace_.state.is_relative});
   return vectors_.dot(V::y(slot), V::direction);
 }
 
 Request TwoLoop::begin_arrival() {
-  if (!workspace_.is_preconditioned) return Request::none;
+  if (!workspace_.is_preconditioned()) return Request::none;
   vectors_.combine(V::work, {{V::y(history_.next_slot), 1}});
   return Request::preconditioner;
 }
@@ -70,6 +71,7 @@ bool TwoLoop::arrive(bool has_step, bool is_freed) {
   if (!(curvature > 1e-10 * std::abs(slope) && scale > 0 && std::isfinite(scale))) return false;
   s_dot_y(fresh, fresh) = curvature;
   history_.scale = scale;
+  if (workspace_.is_preconditioned()) history_.preconditioned_scale = scale;
   history_.pairs += 1;
   history_.next_slot = (fresh + 1) % history_.slots();
   return true;
@@ -78,9 +80,13 @@ bool TwoLoop::arrive(bool has_step, bool is_freed) {
 void TwoLoop::reconsider() {
   if (history_.pairs == 0) return kernels_.run(SearchPass::free_part);
   const std::int64_t newest = slot(0);
-  const double square =
-      has_plain_metric() ? vectors_.dot(V::y(newest), V::y(newest)) : y_dot_scaled_y(newest);
-  history_.scale = s_dot_y(newest, newest) / square;
+  if (workspace_.is_preconditioned()) {
+    history_.scale = history_.preconditioned_scale;
+  } else {
+    const double square =
+        has_plain_metric() ? vectors_.dot(V::y(newest), V::y(newest)) : y_dot_scaled_y(newest);
+    history_.scale = s_dot_y(newest, newest) / square;
+  }
   kernels_.run(SearchPass::free_part);
   for (std::int64_t age = 0; age < history_.pairs; ++age)
     vectors_.queue_dot(V::s(slot(age)), V::work, history_.s_dot_gradient[slot(age)]);
@@ -97,7 +103,7 @@ Request TwoLoop::begin_direction() {
     vectors_.combine_and_finish_dots(V::direction);
   } else {
     vectors_.combine(V::work);
-    if (workspace_.is_preconditioned) return Request::preconditioner;
+    if (workspace_.is_preconditioned()) return Request::preconditioner;
     kernels_.run(SearchPass::scale_work, {0, 0, 0, workspace_.state.is_relative});
     queue_second_loop_dots();
     vectors_.finish_dots();

@@ -10,6 +10,7 @@ struct LbfgsHistory {
   std::int64_t next_slot = 0;  ///< the line search's scratch, where the next pair will be
   double scale = 1;            ///< sᵀy/yᵀH₀y of the newest pair
 
+  double preconditioned_scale = 1;  ///< the last `scale` for which H₀ was the preconditioner
   std::vector<double> s_dot_y;  ///< sᵢᵀyⱼ at i·slots + j, where pair i is not newer than pair j
   std::vector<double> s_dot_gradient;  ///< by slot, with the gradient where it is not held
 
@@ -42,7 +43,7 @@ class TwoLoop final : public CurvatureModel {
  private:
   /// Whether H₀ is a multiple of I, which saves passes.
   bool has_plain_metric() const {
-    return !workspace_.is_preconditioned && workspace_.sizes.is_uniform() &&
+    return !workspace_.is_preconditioned() && workspace_.sizes.is_uniform() &&
            !workspace_.state.is_relative;
   }
 

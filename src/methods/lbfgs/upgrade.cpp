@@ -20,6 +20,7 @@ void upgrade_numbers(Record& stored) {
                           name.rfind("low_", 0) == 0 || name.rfind("high_", 0) == 0;
     if (is_stale || stored.attributes.count(name) == 0) stored.attributes[name] = number.get();
   }
+  stored.attributes["preconditioned_scale"] = stored.get<double>("scale");
   stored.attributes["low_slope"] = stored.get<double>("origin_slope");
   stored.attributes["least_gradient"] = std::numeric_limits<double>::max();
 }

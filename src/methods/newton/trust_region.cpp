@@ -16,6 +16,7 @@ void TrustRegionState::declare(StateRecord& record) {
   record.add("forcing", forcing);
   record.add("longest_solve", longest_solve);
   record.add("is_steepest", is_steepest);
+  record.add("falls_short", falls_short);
   cg.declare(record);
 }
 
@@ -31,7 +32,8 @@ TrustRegion::TrustRegion(const Executor& executor, const std::vector<Batch>& bat
 bool TrustRegion::aims_at_minimum() const {
   // The relative metric only serves as a check, which gets few products.
   const bool is_check = search_.is_relative && state_.cg.result == CgState::Result::out_of_products;
-  return has_curvature() && (state_.cg.result == CgState::Result::solved || is_check);
+  return has_curvature() && !state_.falls_short &&
+         (state_.cg.result == CgState::Result::solved || is_check);
 }
 
 bool TrustRegion::is_exact() const {
@@ -43,6 +45,8 @@ bool TrustRegion::arrive(bool has_step, bool is_freed) {
   const bool was_newton_step = has_step && has_curvature();
   workspace_.measure_gradient(is_freed);
   if (was_newton_step) {
+    if (state_.cg.result != CgState::Result::at_trust_boundary)
+      state_.falls_short = search_.line.step > 2;
     update_radius();
     update_forcing(gradient_before);
   } else {

@@ -13,6 +13,8 @@ struct TrustRegionState {
   double forcing = 1;  ///< Eisenstat and Walker's η, before the options limit it
   std::int64_t longest_solve = 0;  ///< the most products that a direction has taken
   bool is_steepest = false;        ///< whether it has fallen back to steepest descent
+  /// Whether the last full Newton step was far too short, as it is if the products are too large.
+  bool falls_short = false;
   CgState cg;
 };
 
