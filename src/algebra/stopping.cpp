@@ -154,7 +154,7 @@ void Stopping::check_consistency(const LineSearch::Trial& trial) {
   const double most = std::max(trial.predicted, by_new_slope);
   const double size = std::max(std::abs(least), std::abs(most));
   const double resolution =
-      std::max(100 * noise(), 1e-6 * std::abs(search_.best)) + 10 * precision_ * gain();
+      std::max(5 * noise(), 1e-6 * std::abs(search_.best)) + 10 * precision_ * gain();
   const bool can_tell =
       search_.line.step * search_.line.reach <= 1e-2 && std::abs(trial.value) > resolution;
   if (!can_tell || !std::isfinite(size + trial.value)) return;

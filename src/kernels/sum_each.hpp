@@ -3,7 +3,8 @@
 // One launch that takes sums of squares over the elements of every owner in a Sweep.
 //
 // The operation is a functor as in kernels/for_each.hpp, but it writes nothing. It declares a
-// number of `sums`, and returns a Roots that holds, for each sum, the value whose square to add.
+// number of `sums`, and returns a TermsToSquare that holds, for each sum, the value whose square to
+// add.
 
 #include <array>
 #include <optional>

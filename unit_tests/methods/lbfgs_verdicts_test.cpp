@@ -230,6 +230,15 @@ TEST(LbfgsSteps, MakesProgressWithASmoothedGradientAndWastesLittle) {
   }
 }
 
+TEST(LbfgsVerdicts, ASmoothedGradientThatVanishesIsNotTakenForAMinimum) {
+  for (const ScalarType type : real_types) {
+    const talweg::StepReport report =
+        Minimization(smoothed_inversion(3), {"", {Kind::box}, 1, true, {type}}).run();
+    EXPECT_NE(report.status, Status::converged);
+    EXPECT_TRUE(report.running() || report.cause == Cause::wrong_gradient) << report.text();
+  }
+}
+
 TEST(LbfgsSteps, TheSearchsLengthAndConstantsAreOptions) {
   const auto always_failing = [calls = 0](const Values& x, Values& gradient) mutable {
     return calls++ == 0 ? rosenbrock(x, gradient) : nan;

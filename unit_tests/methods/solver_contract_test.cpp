@@ -104,6 +104,36 @@ TEST_P(SolverContract, TheLimitOfRoundingIsConvergenceAndAWrongGradientIsNot) {
   EXPECT_EQ(wrong.point(), raised.start);
 }
 
+TEST_P(SolverContract, APreconditionerThatHidesEntriesDoesNotEndItEarly) {
+  for (const ScalarType type : real_types) {
+    Problem problem =
+        squares(sequence(20, [](double i) { return std::fmod(i, 2) == 0 ? 1 : 1e-3; }),
+                true_speeds(), Values(20, 3500));
+    problem.preconditioner = [](Values r) {
+      for (std::size_t i = 1; i < r.size(); i += 2) r[i] *= 1e-12;
+      return r;
+    };
+    Minimization run(problem, alone("max_evaluations=300", type));
+    run.give_functions();
+    if (run.run().status == Status::converged) {
+      EXPECT_THAT(run.point(), near(true_speeds(), 0.1));
+    }
+    EXPECT_LT(run.report.objective, 1e3);
+  }
+}
+
+TEST_P(SolverContract, AStartAtTheMinimumIsConvergence) {
+  for (const ScalarType type : real_types) {
+    Problem problem = in_units(valley(4), 1, 1 / 3.0, 1);
+    Minimization first(problem, alone("", type));
+    first.run();
+    problem.start = first.point();
+    Minimization again(problem, alone("", type));
+    EXPECT_EQ(again.run().status, Status::converged);
+    EXPECT_LT(again.report.evaluations, 30);
+  }
+}
+
 TEST_P(SolverContract, TheFirstTrialIsAShareOfTheSizeTheBoxOrTheScale) {
   const auto first_move = [](const Problem& problem, const std::string& options) {
     Minimization run(problem, with({options}));

@@ -9,6 +9,9 @@ namespace {
 /// A short step shows that the minimum is near only if it has been solved for this accurately.
 constexpr double exact_forcing = 1e-3;
 
+/// With so few, a full solve takes hardly more products than a rough one, and saves evaluations.
+constexpr std::int64_t few_unknowns = 10;
+
 }  // namespace
 
 void TrustRegionState::declare(StateRecord& record) {
@@ -91,6 +94,7 @@ void TrustRegion::update_forcing(double gradient_before) {
 double TrustRegion::forcing_to_use() const {
   // A check goes as far as its few products allow, to bring out the directions of least curvature.
   if (search_.is_relative) return 1e3 * workspace_.sizes.precision();
+  if (unknowns_ <= few_unknowns) return std::sqrt(workspace_.sizes.precision());
   double enough = options().gradient_share * search_.first_gradient / search_.gradient_norm;
   if (options().gradient_tolerance > 0)
     enough = std::max(enough, options().gradient_tolerance / search_.projected_gradient);
@@ -139,6 +143,11 @@ Request TrustRegion::continue_direction(double product_factor) {
 Request TrustRegion::check_solution(Request request) {
   if (request != Request::none) return request;
   CgState& cg = state_.cg;
+  if (cg.result == CgState::Result::failed && workspace_.is_preconditioned()) {
+    search_.is_relative = true;  // the preconditioner may be to blame, so do without it this time
+    reconsider();
+    return begin_direction();
+  }
   state_.longest_solve = std::max(state_.longest_solve, cg.products);
   const double calm = workspace_.stopping->calm_reach();
   if (!aims_at_minimum() || is_exact() || calm == 0 || workspace_.sizes.finest_reach() > calm)
