@@ -30,7 +30,7 @@ Solved solve_with_talweg(Torsion& problem, const std::string& method) {
 }
 
 void enter_solver(const std::string& name, const std::function<Solved(Torsion&)>& solve) {
-  for (const std::int64_t side : {50, 100, 200, 400}) {
+  for (const std::int64_t side : {50, 100, 200}) {
     const auto one_round = [=] {
       Torsion problem(side);
       const Solved solved = solve(problem);
@@ -42,7 +42,7 @@ void enter_solver(const std::string& name, const std::function<Solved(Torsion&)>
     };
     enter(name + "/" + std::to_string(side), [=](benchmark::State& state) {
       record(state, one_round);
-    })->Iterations(side < 400 ? 3 : 1);
+    })->Iterations(3);
   }
 }
 
