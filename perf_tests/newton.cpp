@@ -29,8 +29,9 @@ Solved solve_with_talweg(Torsion& problem, const std::string& method) {
   return {report.iterations, report.objective, seconds};
 }
 
-void enter_solver(const std::string& name, const std::function<Solved(Torsion&)>& solve) {
-  for (const std::int64_t side : {50, 100, 200}) {
+void enter_solver(const std::string& name, const std::vector<std::int64_t>& sides,
+                  const std::function<Solved(Torsion&)>& solve) {
+  for (const std::int64_t side : sides) {
     const auto one_round = [=] {
       Torsion problem(side);
       const Solved solved = solve(problem);
@@ -55,7 +56,8 @@ int main(int argc, char** argv) {
       perf::enter_solver(
           method, [=](perf::Torsion& problem) { return perf::solve_with_talweg(problem, method); });
 #ifdef HAS_PETSC
-    perf::enter_solver("tao_bntr", perf::solve_with_tao);
+    // On the finest mesh, TAO takes minutes.
+    perf::enter_solver("tao_bntr", {50, 100}, perf::solve_with_tao);
 #endif
   });
 }
