@@ -33,7 +33,7 @@ class Unit:
     def flags(self) -> list[str]:
         """The command without the compiler, the input and the output."""
         words = shlex.split(self.command)
-        return words[1 : words.index("-o")]
+        return [*words[1 : words.index("-o")], "-Wno-unknown-warning-option"]
 
 
 def output_of(*command: str | Path) -> str:

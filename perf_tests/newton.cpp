@@ -53,8 +53,9 @@ void enter_solver(const std::string& name, const std::vector<std::int64_t>& side
 int main(int argc, char** argv) {
   return perf::run_on_ranks(argc, argv, [] {
     for (const char* method : {"newton", "lbfgs"})
-      perf::enter_solver(
-          method, [=](perf::Torsion& problem) { return perf::solve_with_talweg(problem, method); });
+      perf::enter_solver(method, {50, 100, 200}, [=](perf::Torsion& problem) {
+        return perf::solve_with_talweg(problem, method);
+      });
 #ifdef HAS_PETSC
     // On the finest mesh, TAO takes minutes.
     perf::enter_solver("tao_bntr", {50, 100}, perf::solve_with_tao);

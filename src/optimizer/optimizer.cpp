@@ -7,9 +7,7 @@
 namespace talweg {
 namespace {
 
-using detail::Entry;
-using detail::Problem;
-using detail::Stale;
+using namespace detail;
 
 /// Runs `change(problem, entry)` on the parameter of that name.
 template <class Change>

@@ -52,9 +52,9 @@ void upgrade_lbfgs(Contents& contents) {
   if (!is_version_1) return;
   // These were the defaults of version 1. A program that names them still gets them.
   edit_stored_options(contents, [](Assignments& options) {
-    for (const auto& [key, value] : {std::pair{"gradient_tolerance", "1e-05"},
-                                     {"objective_tolerance", "1e-12"},
-                                     {"nonfinite", "error"}}) {
+    for (const auto& [key, value] :
+         {std::pair{"gradient_tolerance", "1e-05"}, std::pair{"objective_tolerance", "1e-12"},
+          std::pair{"nonfinite", "error"}}) {
       if (has_value(options, key, value)) options.erase(key);
     }
   });
