@@ -135,14 +135,17 @@ enum {
 };
 /* NOLINTEND(modernize-deprecated-headers, modernize-use-using) */
 
-/** Starts Kokkos, unless the caller has. */
+/** Starts Kokkos, unless the caller has. A GPU that this thread has chosen with cudaSetDevice or
+ * hipSetDevice stays in use. Otherwise Kokkos chooses one, as it also does after hipSetDevice(0).
+ */
 int talweg_initialize(void);
 
 /** Ends Kokkos only if talweg_initialize started it. Handles can then only be destroyed. */
 int talweg_finalize(void);
 
-/** The cudaStream_t or hipStream_t for the device work of handles created, and of calls without a
- * handle made, from now on. It must outlive Kokkos. NULL is Kokkos's default instance. */
+/** The cudaStream_t, the hipStream_t, or the address of the in-order sycl::queue, for the device
+ * work of handles created, and of calls without a handle made, from now on. A stream must outlive
+ * Kokkos. NULL is Kokkos's default instance. */
 int talweg_set_stream(void* stream);
 
 /** The text of this thread's last error, valid until its next. */

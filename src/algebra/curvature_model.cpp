@@ -6,15 +6,16 @@ namespace talweg::detail {
 
 void SearchWorkspace::measure_gradient(bool is_freed) {
   if (!is_freed) kernels.run(SearchPass::free_part);
-  state.projected_gradient = vectors.largest(Vector::direction);
+  vectors.start_largest({Vector::direction});
   if (!sizes.is_uniform()) kernels.run(SearchPass::scale_work);
   const double square =
       vectors.dot(Vector::work, sizes.is_uniform() ? Vector::work : Vector::direction);
   state.gradient_norm = std::sqrt(square) / sizes.common_factor();
+  state.projected_gradient = vectors.finish_largest();
 }
 
 bool SearchWorkspace::measure_direction() {
-  sizes.measure();
+  sizes.finish_measuring();
   if (!sizes.adopt_new_sizes() || state.last_length == 0) return false;
   state.last_length = 1;
   return true;

@@ -22,7 +22,7 @@ struct SearchWorkspace {
   /// run already.
   void measure_gradient(bool is_freed);
 
-  /// Measures the direction and the accepted point. Returns whether the unit of length has changed,
+  /// Follows Sizes::start_measuring. Returns whether the unit of length has changed,
   /// because some parameter has only now got a size.
   bool measure_direction();
 

@@ -44,6 +44,7 @@ Ending DescentSearch::aim_in_other_metric(Purpose purpose) {
 /// Passes the model's request on, or else goes on with its finished direction.
 Ending DescentSearch::await_direction(Request request) {
   if (request != Request::none) return ask(request, Stage::aiming);
+  sizes_.start_measuring();
   const double slope = vectors_.dot(Vector::gradient, Vector::direction);
   if (is_downhill(slope) || !(model_.has_curvature() || state_.is_relative))
     return use_direction(begin_line_search(slope));
@@ -57,7 +58,7 @@ void DescentSearch::fall_back_to_steepest_descent() {
   model_.reconsider();
 }
 
-/// Returns false if the direction does not lead downhill.
+/// Follows Sizes::start_measuring. Returns false if the direction does not lead downhill.
 bool DescentSearch::begin_line_search(double slope) {
   workspace_.measure_direction();
   state_.line = {};

@@ -22,7 +22,7 @@ struct SearchCoefficients : EntryGeometry<T> {
   using Scalar = T;
   GradientFilter<T> filter;
   T step, other_step;
-  SearchPass pass;
+  SearchPass pass{};
   Choice<T> recalls{pass == SearchPass::recall_gradient}, keeps{pass == SearchPass::keep_gradient},
       leaves_y{pass == SearchPass::set_step};
 

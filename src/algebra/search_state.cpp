@@ -61,8 +61,8 @@ void SearchState::declare(StateRecord& record) {
   record.add("kept_predicted", line.kept_predicted);
   for (std::size_t i = 0; i < visited.hashes.size(); ++i)
     record.add(concat("visited", i), visited.hashes[i]);
-  for (const auto& [name, point] :
-       {std::pair{"low", &line.low}, {"high", &line.high}, {"kept", &line.kept}}) {
+  for (const auto& [name, point] : {std::pair{"low", &line.low}, std::pair{"high", &line.high},
+                                    std::pair{"kept", &line.kept}}) {
     record.add(concat(name, "_step"), point->step);
     record.add(concat(name, "_value"), point->value);
     record.add(concat(name, "_slope"), point->slope);

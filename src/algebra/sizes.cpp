@@ -82,12 +82,15 @@ void Sizes::measure_start() {
   fill_metrics();
 }
 
-void Sizes::measure() {
+void Sizes::start_measuring() {
   using V = Vector;
-  if (has_scale_arrays_) kernels_.run(SearchPass::over_scale);
-  const std::vector<double>& found =
-      has_scale_arrays_ ? vectors_.largest_by_parameter({V::accepted, V::direction, V::work})
-                        : vectors_.largest_by_parameter({V::accepted, V::direction});
+  if (!has_scale_arrays_) return vectors_.start_largest({V::accepted, V::direction});
+  kernels_.run(SearchPass::over_scale);
+  vectors_.start_largest({V::accepted, V::direction, V::work});
+}
+
+void Sizes::finish_measuring() {
+  const std::vector<double>& found = vectors_.finish_largest_by_parameter();
   const std::size_t count = parameters_.size();
   for (std::size_t i = 0; i < count; ++i) {
     Measured& own = sizes_[i];

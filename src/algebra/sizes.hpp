@@ -27,7 +27,14 @@ class Sizes {
   void measure_start();
 
   /// Measures the direction and the accepted point, for the functions below. Collective.
-  void measure();
+  void measure() {
+    start_measuring();
+    finish_measuring();
+  }
+
+  /// The halves of measure(), for a dot product between them to share its wait for a device.
+  void start_measuring();
+  void finish_measuring();
 
   /// After measure(): gives a start size to each parameter that has only now moved away from zeros.
   /// Returns whether there was such a parameter.

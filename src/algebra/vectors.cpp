@@ -1,5 +1,7 @@
 #include "algebra/vectors.hpp"
 
+#include <algorithm>
+
 namespace talweg::detail {
 
 Vectors::Vectors(const Executor& executor, const std::vector<Batch>& batches,
@@ -25,7 +27,8 @@ void Vectors::reserve(std::int64_t longest_queue) {
   pairs_.reserve(longest_queue);
   results_.reserve(longest_queue);
   terms_.reserve(longest_queue);
-  for (const Part& part : parts_) maxima_.resize(maxima_.size() + 3 * part.parameter_count);
+  for (const Part& part : parts_)
+    maxima_.resize(maxima_.size() + MultiVector::most_maxima * part.parameter_count);
 }
 
 void Vectors::queue_dot(std::int64_t first, std::int64_t second, double& result) {
@@ -33,11 +36,10 @@ void Vectors::queue_dot(std::int64_t first, std::int64_t second, double& result)
   results_.push_back(&result);
 }
 
-template <class LocalSums>
-void Vectors::deliver_dots(const LocalSums& local_sums) {
+void Vectors::deliver_dots() {
   totals_.clear();
   for (Part& part : parts_) {
-    const Sums& sums = local_sums(part.vectors);
+    const Sums& sums = part.vectors.dots();
     for (int k = 0; k < length(pairs_); ++k) totals_.add(k, sums, 0, k);
   }
   if (comm_ != nullptr) totals_.combine(*comm_);
@@ -47,7 +49,8 @@ void Vectors::deliver_dots(const LocalSums& local_sums) {
 }
 
 void Vectors::finish_dots() {
-  deliver_dots([&](MultiVector& part) -> const Sums& { return part.dots(pairs_); });
+  for (Part& part : parts_) part.vectors.start_dots(pairs_);
+  deliver_dots();
 }
 
 double Vectors::dot(std::int64_t first, std::int64_t second) {
@@ -64,27 +67,49 @@ void Vectors::combine(std::int64_t to, std::initializer_list<Term> more) {
 }
 
 void Vectors::combine_and_finish_dots(std::int64_t to) {
-  deliver_dots(
-      [&](MultiVector& part) -> const Sums& { return part.combine_for_dots(to, terms_, pairs_); });
+  for (Part& part : parts_) part.vectors.combine_and_start_dots(to, terms_, pairs_);
+  deliver_dots();
   terms_.clear();
 }
 
 double Vectors::largest(std::int64_t vector) {
-  double most = 0;
-  for (Part& part : parts_) most = std::max(most, part.vectors.largest(vector));
-  return comm_ != nullptr ? comm_->all_reduced(most, Reduce::max) : most;
+  start_largest({vector});
+  return finish_largest();
 }
 
 const std::vector<double>& Vectors::largest_by_parameter(
     std::initializer_list<std::int64_t> vectors) {
-  maxima_.clear();
-  for (const std::int64_t vector : vectors) {
-    for (Part& part : parts_) {
-      part.vectors.largest(vector);
-      for (std::int64_t i = 0; i < part.parameter_count; ++i)
-        maxima_.push_back(part.vectors.largest_in(i));
+  start_largest(vectors);
+  return finish_largest_by_parameter();
+}
+
+void Vectors::start_largest(std::initializer_list<std::int64_t> vectors) {
+  measured_vectors_ = static_cast<int>(vectors.size());
+  for (Part& part : parts_) part.vectors.start_maxima(vectors);
+}
+
+void Vectors::collect_own_maxima() {
+  std::int64_t parameters = 0;
+  for (const Part& part : parts_) parameters += part.parameter_count;
+  maxima_.resize(measured_vectors_ * parameters);
+  std::int64_t parameter = 0;
+  for (Part& part : parts_) {
+    const Partials& found = part.vectors.maxima();
+    for (std::int64_t i = 0; i < part.parameter_count; ++i, ++parameter) {
+      for (int k = 0; k < measured_vectors_; ++k)
+        maxima_[k * parameters + parameter] = found.of(i, k);
     }
   }
+}
+
+double Vectors::finish_largest() {
+  collect_own_maxima();
+  const double most = *std::max_element(maxima_.begin(), maxima_.end());
+  return comm_ != nullptr ? comm_->all_reduced(most, Reduce::max) : most;
+}
+
+const std::vector<double>& Vectors::finish_largest_by_parameter() {
+  collect_own_maxima();
   if (comm_ != nullptr) comm_->all_reduce(maxima_, Reduce::max);
   return maxima_;
 }

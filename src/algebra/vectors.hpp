@@ -55,6 +55,12 @@ class Vectors {
   /// all of the second, and so on. It takes up to three vectors.
   const std::vector<double>& largest_by_parameter(std::initializer_list<std::int64_t> vectors);
 
+  /// The two halves of each of the last two functions. On a device, a dot product between the
+  /// halves waits for both results at once. The vectors may change as soon as this has returned.
+  void start_largest(std::initializer_list<std::int64_t> vectors);
+  double finish_largest();
+  const std::vector<double>& finish_largest_by_parameter();
+
  private:
   /// The parameters of one type.
   struct Part {
@@ -64,9 +70,10 @@ class Vectors {
 
   void reserve(std::int64_t longest_queue);
 
-  /// Adds up the sums that `local_sums(part)` returns, over parts and ranks, and hands them out.
-  template <class LocalSums>
-  void deliver_dots(const LocalSums& local_sums);
+  /// Adds up the dot products over parts and ranks, and hands them out.
+  void deliver_dots();
+
+  void collect_own_maxima();
 
   const Comm* comm_ = nullptr;
   std::vector<Part> parts_;
@@ -74,6 +81,7 @@ class Vectors {
   std::vector<double*> results_;
   std::vector<Term> terms_;
   Totals totals_;
+  int measured_vectors_ = 0;
   std::vector<double> maxima_;
 };
 

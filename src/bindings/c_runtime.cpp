@@ -4,7 +4,7 @@
 
 #include "bindings/c_support.hpp"
 #include "core/assignments.hpp"
-#include "core/kokkos_versions.hpp"
+#include "core/back_ends.hpp"
 #include "core/mock_device.hpp"
 #include "core/settings.hpp"
 
@@ -25,16 +25,6 @@ Runtime& runtime() {
   // Never freed, because handles may be destroyed while the program exits.
   static auto* const one = new Runtime;
   return *one;
-}
-
-Execution on_stream([[maybe_unused]] void* stream) {
-#if defined(KOKKOS_ENABLE_CUDA)
-  return Kokkos::DefaultExecutionSpace(static_cast<cudaStream_t>(stream));
-#elif defined(KOKKOS_ENABLE_HIP)
-  return Kokkos::DefaultExecutionSpace(static_cast<hipStream_t>(stream));
-#else
-  detail::fail(ErrorCode::unavailable, "streams need a Kokkos with CUDA or HIP");
-#endif
 }
 
 }  // namespace
@@ -151,7 +141,7 @@ int talweg_initialize() {
     if (detail::kokkos_has_ended()) {
       detail::fail(ErrorCode::unavailable, "Kokkos has been finalized, and cannot start again");
     }
-    detail::start_kokkos_quietly();
+    detail::start_kokkos_quietly(detail::callers_device());
     c::runtime().started_kokkos = true;
   });
 }
@@ -168,7 +158,8 @@ int talweg_finalize() {
 int talweg_set_stream(void* stream) {
   return c::guarded([&] {
     c::require_kokkos();
-    const auto chosen = stream != nullptr ? std::optional(c::on_stream(stream)) : std::nullopt;
+    std::optional<Execution> chosen;
+    if (stream != nullptr) chosen = detail::instance_on(stream);
     const std::lock_guard lock(c::runtime().mutex);
     Kokkos::push_finalize_hook(
         [kept = &c::runtime().instances.emplace_back(chosen)] { kept->reset(); });

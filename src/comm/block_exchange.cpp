@@ -3,8 +3,6 @@
 #include <iterator>
 #include <numeric>
 
-#include "comm/staged.hpp"
-
 namespace talweg::detail {
 namespace {
 
@@ -55,11 +53,11 @@ BlockExchange::BlockExchange(const Executor& executor, const Comm& comm, ScalarT
   inward_ = make_route(true, blocks, holders);
   outward_ = make_route(false, blocks, holders);
   for (const std::vector<Holder>& some : holders) has_holders_ = has_holders_ || !some.empty();
-  if (!executor.is_device() || gpu_aware || comm.size() == 1) return;
+  if (gpu_aware || comm.size() == 1) return;
   const std::int64_t longest = std::max({outward_.at_holder.back(), outward_.at_owner.back(),
                                          inward_.at_holder.back(), inward_.at_owner.back()});
-  staged_out_.resize((longest + 1) * size_of(type));
-  staged_in_.resize(std::max(longest + 1, shares_.back()) * size_of(type));
+  staged_out_ = {executor, longest * size_of(type)};
+  staged_in_ = {executor, std::max(longest, shares_.back()) * size_of(type)};
 }
 
 void BlockExchange::place_blocks(const std::vector<Block>& blocks,
@@ -138,7 +136,7 @@ BlockExchange::Route BlockExchange::make_route(
 
 void BlockExchange::transfer(const Buffer& from, const Offsets& sent, const Buffer& to,
                              const Offsets& received) {
-  if (staged_out_.empty()) {
+  if (!staged_out_) {
     executor_.fence();
     return comm_.all_to_all(from.get(), sent, to.get(), received, type_);
   }

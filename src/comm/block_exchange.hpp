@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "comm/comm.hpp"
+#include "comm/staged.hpp"
 #include "kernels/copy.hpp"
 
 namespace talweg::detail {
@@ -78,8 +79,7 @@ class BlockExchange {
   std::vector<void*> places_;
   Route inward_, outward_;
   bool has_holders_ = false;
-  /// Host copies, used if MPI cannot read the executor's memory.
-  std::vector<std::byte> staged_out_, staged_in_;
+  Staging staged_out_, staged_in_;
 };
 
 }  // namespace talweg::detail

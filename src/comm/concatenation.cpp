@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "comm/agreement.hpp"
+#include "comm/staged.hpp"
 #include "kernels/copy.hpp"
 
 namespace talweg::detail {
@@ -158,26 +159,24 @@ std::map<std::string, Tensor> concatenate(const Executor& executor, const Comm& 
   }
 
   std::map<std::string, Tensor> results;
-  std::vector<std::byte> staging;
+  Staging staging;
   collectively(comm, [&] {
+    std::int64_t longest = 0;
     for (const auto& [name, outline] : outlines) {
       check_shape(outline.shape, "the result");
       const Tensor& all = results[name] =
           executor.allocate("talweg::gathered", outline.type, outline.shape);
       if (pad) fill(executor, all, *pad);
       if (own.count(name) > 0) place_own(executor, all, outline.rows[comm.rank()], own.at(name));
-      if (executor.is_device())
-        staging.resize(std::max(length(staging), all.size() * size_of(all.type)));
+      longest = std::max(longest, all.size() * size_of(all.type));
     }
+    if (comm.size() > 1) staging = {executor, longest};
   });
   for (auto& [name, outline] : outlines) {
     const Tensor& all = results[name];
-    const std::int64_t bytes = all.size() * size_of(all.type);
-    if (bytes == 0 || comm.size() == 1) continue;
+    if (all.size() == 0 || comm.size() == 1) continue;
     for (std::int64_t& row : outline.rows) row *= all.strides[0];
-    if (executor.is_device()) executor.download(staging.data(), all.data, bytes);
-    comm.all_gather(executor.is_device() ? staging.data() : all.data, outline.rows, all.type);
-    if (executor.is_device()) executor.upload(all.data, staging.data(), bytes);
+    gather_shares(executor, comm, all.data, outline.rows, all.type, staging);
   }
   executor.fence();
   return results;

@@ -1,14 +1,13 @@
 #include "comm/publisher.hpp"
 
-#include "comm/staged.hpp"
-
 namespace talweg::detail {
 
 Publisher::Publisher(const Executor& executor, const Comm& comm, const std::vector<Tensor>& tensors,
                      const std::vector<Message>& sharded, bool gpu_aware)
     : executor_(executor), comm_(comm) {
   const std::int64_t longest = longest_bytes(sharded);
-  if (executor.is_device() && !gpu_aware) staging_.resize(longest);
+  for (std::size_t k = 0; k < std::min(stagings_.size(), sharded.size()) && !gpu_aware; ++k)
+    stagings_[k] = {executor, longest};
   for (const Message& message : sharded) {
     SharedMessage& shared = messages_.emplace_back(
         SharedMessage{message.type, message.shares, in_place(message, tensors), {}, {}});
@@ -24,12 +23,30 @@ Publisher::Publisher(const Executor& executor, const Comm& comm, const std::vect
 }
 
 void Publisher::run() {
-  for (const SharedMessage& shared : messages_) {
-    const bool packed = shared.data == scratch_.get();
-    if (packed) shared.pack.run();
-    gather_shares(executor_, comm_, shared.data, shared.shares, shared.type, staging_);
-    if (packed) shared.unpack.run();
+  const auto is_packed = [&](const SharedMessage& shared) { return shared.data == scratch_.get(); };
+  if (!stagings_[0]) {
+    for (const SharedMessage& shared : messages_) {
+      if (is_packed(shared)) shared.pack.run();
+      gather_shares(executor_, comm_, shared.data, shared.shares, shared.type, {});
+      if (is_packed(shared)) shared.unpack.run();
+    }
+    return;
   }
+  const auto copy_out = [&](std::int64_t k) {
+    const SharedMessage& shared = messages_[k];
+    if (is_packed(shared)) shared.pack.run();
+    stage_own_share(executor_, comm_, shared.data, shared.shares, shared.type, stagings_[k % 2]);
+  };
+  const auto gather = [&](std::int64_t k) {
+    comm_.all_gather(stagings_[k % 2].data(), messages_[k].shares, messages_[k].type);
+  };
+  const auto copy_in = [&](std::int64_t k) {
+    const SharedMessage& shared = messages_[k];
+    executor_.upload(shared.data, stagings_[k % 2].data(),
+                     shared.shares.back() * size_of(shared.type));
+    if (is_packed(shared)) shared.unpack.run();
+  };
+  overlap_copies(executor_, length(messages_), copy_out, gather, copy_in);
 }
 
 }  // namespace talweg::detail

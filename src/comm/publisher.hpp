@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "comm/packing.hpp"
+#include "comm/staged.hpp"
 
 namespace talweg::detail {
 
@@ -27,7 +29,7 @@ class Publisher {
   const Executor& executor_;
   const Comm& comm_;
   Buffer scratch_;
-  std::vector<std::byte> staging_;
+  std::array<Staging, 2> stagings_;  ///< messages take them in turns
   std::vector<SharedMessage> messages_;
 };
 

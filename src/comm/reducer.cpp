@@ -13,7 +13,6 @@ Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
                                         [](const Message& one) { return one.shares.empty(); });
   const bool is_direct = setup.gpu_aware && (is_plain || comm.takes_device_memory_in_all_sums());
   Buffer scratch;
-  std::shared_ptr<Staging> staging;
   for (Message& message : setup.messages) {
     Bucket& bucket = buckets_.emplace_back();
     for (std::size_t r = 1; r < message.shares.size(); ++r) {
@@ -34,13 +33,16 @@ Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
       bucket.sum_storage = executor.allocate("talweg::bucket", count * size_of(type));
       bucket.sum = bucket.sum_storage.get();
     }
-    if (setup.overlapping || !scratch) {
-      const std::int64_t bytes = setup.overlapping ? bucket.message.count * size_of(type) : longest;
-      scratch = executor.allocate("talweg::scratch", bytes);
-      if (executor.is_device() && !is_direct) staging = std::make_shared<Staging>(bytes);
-    }
+    const std::int64_t bytes = setup.overlapping ? bucket.message.count * size_of(type) : longest;
+    if (setup.overlapping || !scratch) scratch = executor.allocate("talweg::scratch", bytes);
     bucket.packed = scratch;
-    bucket.staging = staging;
+    if (!setup.overlapping && buckets_.size() > 2) {
+      bucket.staged_out = buckets_[buckets_.size() - 3].staged_out;
+      bucket.staged_in = buckets_[buckets_.size() - 3].staged_in;
+    } else if (!is_direct) {
+      bucket.staged_out = {executor, bytes};
+      bucket.staged_in = {executor, bytes};
+    }
     bucket.pack = make_packer(executor, bucket.message.parts, tensors_, type, scratch.get(),
                               Direction::into_buffer);
   }
@@ -73,25 +75,29 @@ std::vector<std::pair<Copier, std::vector<Part>>> Reducer::unpackers() const {
   return made;
 }
 
+void Reducer::stage(const Bucket& bucket, const void* from) const {
+  if (!bucket.staged_out) return;
+  executor_.start_download(bucket.staged_out.data(), from,
+                           bucket.message.count * size_of(bucket.message.type));
+}
+
+SumOverRanks Reducer::job_of(const Bucket& bucket, const void* from) {
+  const bool is_staged = static_cast<bool>(bucket.staged_out);
+  return {is_staged ? bucket.staged_out.data() : from,
+          is_staged ? bucket.staged_in.data() : bucket.sum, bucket.message.count,
+          bucket.message.type, bucket.shares.empty() ? nullptr : bucket.shares.data()};
+}
+
+/// A message is staged here only if it is not waited for, and so overlaps the next one's copy.
 void Reducer::transmit(const Bucket& bucket, const void* from, bool wait) const {
-  const Message& message = bucket.message;
-  SumOverRanks job{from, bucket.sum, message.count, message.type,
-                   bucket.shares.empty() ? nullptr : bucket.shares.data()};
-  if (bucket.staging) {
-    job.from = bucket.staging->out.data();
-    job.to = bucket.staging->in.data();
-    executor_.download(bucket.staging->out.data(), from, message.count * size_of(message.type));
-  } else {
-    executor_.fence();
-  }
-  if (!wait) return comm_.start_sum(job);
-  comm_.sum(job);
-  receive(bucket);
+  stage(bucket, from);
+  executor_.fence();
+  wait ? comm_.sum(job_of(bucket, from)) : comm_.start_sum(job_of(bucket, from));
 }
 
 void Reducer::receive(const Bucket& bucket) const {
-  if (!bucket.staging) return;
-  executor_.upload(bucket.sum, bucket.staging->in.data(),
+  if (!bucket.staged_in) return;
+  executor_.upload(bucket.sum, bucket.staged_in.data(),
                    bucket.own_count(comm_.rank()) * size_of(bucket.message.type));
 }
 

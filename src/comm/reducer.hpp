@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "comm/packing.hpp"
+#include "comm/staged.hpp"
 
 namespace talweg::detail {
 
@@ -62,6 +63,13 @@ class Reducer {
   /// every rank must set `together`. Collective.
   template <class WeightOf>
   void reduce(const WeightOf& weight_of, bool together) {
+    if (!together && !buckets_.empty() && buckets_.front().staged_out) {
+      return overlap_copies(
+          executor_, length(buckets_),
+          [&](std::int64_t k) { stage(buckets_[k], pack(buckets_[k], weight_of, true)); },
+          [&](std::int64_t k) { comm_.sum(job_of(buckets_[k], nullptr)); },
+          [&](std::int64_t k) { receive(buckets_[k]); });
+    }
     for (; started_ < length(buckets_); ++started_) send(buckets_[started_], weight_of, !together);
     finish(together);
   }
@@ -73,35 +81,36 @@ class Reducer {
   void abandon(std::int64_t most_started);
 
  private:
-  struct Staging {
-    explicit Staging(std::int64_t bytes) : out(bytes), in(bytes) {}
-    std::vector<std::byte> out, in;
-  };
-
   struct Bucket {
     Message message;
     std::vector<int> shares;
     const void* direct = nullptr;  ///< points into the tensor if the message needs no packing
     void* sum = nullptr;
     Buffer packed, sum_storage;
-    /// Host copies, used if MPI cannot read the executor's memory.
-    std::shared_ptr<Staging> staging;
+    Staging staged_out, staged_in;
     Copier pack;
 
     std::int64_t own_count(int rank) const { return shares.empty() ? message.count : shares[rank]; }
   };
 
+  /// Returns the address of the weighted message. With `may_be_direct`, that may be in a tensor.
   template <class WeightOf>
-  void send(Bucket& bucket, const WeightOf& weight_of, bool wait) {
+  const void* pack(Bucket& bucket, const WeightOf& weight_of, bool may_be_direct) {
     const std::vector<Part>& parts = bucket.message.parts;
-    const bool direct = wait && bucket.direct != nullptr && weight_of(parts[0].item) == 1;
-    if (!direct) {
-      bucket.pack.scale([&](std::int64_t part) { return Scaling{weight_of(parts[part].item)}; });
-      bucket.pack.run();
-    }
-    transmit(bucket, direct ? bucket.direct : bucket.packed.get(), wait);
+    if (may_be_direct && bucket.direct != nullptr && weight_of(parts[0].item) == 1)
+      return bucket.direct;
+    bucket.pack.scale([&](std::int64_t part) { return Scaling{weight_of(parts[part].item)}; });
+    bucket.pack.run();
+    return bucket.packed.get();
   }
 
+  template <class WeightOf>
+  void send(Bucket& bucket, const WeightOf& weight_of, bool wait) {
+    transmit(bucket, pack(bucket, weight_of, wait), wait);
+  }
+
+  void stage(const Bucket& bucket, const void* from) const;
+  static SumOverRanks job_of(const Bucket& bucket, const void* from);
   void transmit(const Bucket& bucket, const void* from, bool wait) const;
   void receive(const Bucket& bucket) const;
   void finish(bool together);

@@ -4,6 +4,7 @@
 
 #include <Kokkos_Core.hpp>
 
+#include <optional>
 #include <string>
 
 namespace talweg::detail {
@@ -39,14 +40,18 @@ inline bool kokkos_has_ended() {
 #endif
 }
 
-inline void start_kokkos_quietly() {
+/// Without a `device`, Kokkos chooses one by the process's rank on its node.
+inline void start_kokkos_quietly(std::optional<int> device) {
 #if KOKKOS_VERSION >= 30700
-  Kokkos::initialize(Kokkos::InitializationSettings().set_disable_warnings(true));
+  Kokkos::InitializationSettings settings;
+  settings.set_disable_warnings(true);
+  if (device) settings.set_device_id(*device);
 #else
-  Kokkos::InitArguments arguments;
-  arguments.disable_warnings = true;
-  Kokkos::initialize(arguments);
+  Kokkos::InitArguments settings;
+  settings.disable_warnings = true;
+  if (device) settings.device_id = *device;
 #endif
+  Kokkos::initialize(settings);
 }
 
 }  // namespace talweg::detail

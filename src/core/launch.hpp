@@ -7,18 +7,21 @@
 #include <cstdint>
 #include <string>
 
+#include "core/back_ends.hpp"
 #include "core/executor.hpp"
-#include "core/kokkos_versions.hpp"
 #include "core/mock_device.hpp"
 
 namespace talweg::detail {
 
-using DeviceSpace = Kokkos::DefaultExecutionSpace;
-using HostSpace = Kokkos::DefaultHostExecutionSpace;
-using Team = Kokkos::TeamPolicy<DeviceSpace>::member_type;
+/// Makes a functor travel as the kernel's argument. CUDA would otherwise pass one of 512 bytes or
+/// more through constant memory, and wait for the last kernel that has used that.
+using AsArgument = Kokkos::Experimental::WorkItemProperty::HintLightWeight_t;
 
 template <class Space>
-using Indices = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>>;
+using Indices = Kokkos::RangePolicy<Space, Kokkos::IndexType<std::int64_t>, AsArgument>;
+
+using Teams = Kokkos::TeamPolicy<DeviceSpace, Kokkos::LaunchBounds<largest_team>, AsArgument>;
+using Team = Teams::member_type;
 
 /// Calls `function` with the executor's Kokkos execution-space instance.
 template <class Function>
@@ -32,9 +35,14 @@ void with_space(const Executor& executor, Function&& function) {
 }
 
 /// Calls Kokkos::parallel_for, or on the mock device queues that call until the next fence.
+///
+/// SYCL knows a kernel by the name of its functor's type, so two files must not use one name, even
+/// in unnamed namespaces. A test looks for that among this function's symbols, so it is not
+/// inlined.
 template <class Policy, class Functor>
-void queue_kernel([[maybe_unused]] const Executor& executor, const std::string& label,
-                  const Policy& policy, const Functor& functor) {
+[[gnu::noinline]] void queue_kernel(const Executor& executor, const std::string& label,
+                                    const Policy& policy, const Functor& functor) {
+  if (executor.is_device()) ++device_counts().launches;
   if constexpr (std::is_same_v<typename Policy::execution_space, HostSpace> &&
                 std::is_same_v<DeviceSpace, HostSpace>) {
     if (executor.is_mock())
@@ -67,7 +75,7 @@ std::uint64_t launch_sum(const Executor& executor, const std::string& label, std
     });
   };
   executor.is_mock() ? mock_device::enqueue(reduce) : reduce();
-  if (executor.is_mock()) executor.fence();
+  executor.fence();
   return sum;
 }
 
@@ -84,9 +92,18 @@ template <class Functor>
 void launch_teams(const Executor& executor, const std::string& label, std::int64_t teams,
                   const Functor& functor) {
   if (teams == 0) return;
-  const Kokkos::TeamPolicy<DeviceSpace> policy(executor.execution().as<DeviceSpace>(),
-                                               static_cast<int>(teams), Kokkos::AUTO);
+  const Teams policy(executor.execution().as<DeviceSpace>(), static_cast<int>(teams),
+                     executor.team_size());
   queue_kernel(executor, label, policy, functor);
+}
+
+/// Combines the `own` values of a team's threads with Kokkos::Sum or Kokkos::Max, and returns the
+/// result to all of them.
+template <class Reducer>
+KOKKOS_INLINE_FUNCTION auto over_team(const Team& team, typename Reducer::value_type own) {
+  team.team_reduce(Reducer(own));
+  team.team_barrier();  // Kokkos 3 may begin the next reduction before this result is read
+  return own;
 }
 
 }  // namespace talweg::detail

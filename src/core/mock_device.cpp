@@ -20,12 +20,18 @@ struct Device {
   char* memory = nullptr;
   std::map<std::size_t, std::size_t> allocations;  ///< maps start offsets to end offsets
   std::vector<std::function<void()>> queue;
+  bool is_exposed = false;
 };
 
 Device& device() {
   // Never deleted, because arrays may still be freed as the program ends.
   static auto* const one = new Device;
   return *one;
+}
+
+void protect(int access) {
+  const Device& own = device();
+  if (!own.allocations.empty()) mprotect(own.memory, own.allocations.rbegin()->second, access);
 }
 
 }  // namespace
@@ -47,6 +53,7 @@ std::shared_ptr<void> allocate(std::int64_t bytes) {
   if (size > capacity - start)
     fail(ErrorCode::out_of_memory, "cannot allocate ", bytes, " bytes on the mock device");
   own.allocations[start] = start + size;
+  if (own.is_exposed) protect(PROT_READ | PROT_WRITE);
   char* address = own.memory + start;
   enqueue([=] { std::memset(address, 0xff, size); });
   return {address, [start](void*) {
@@ -55,15 +62,31 @@ std::shared_ptr<void> allocate(std::int64_t bytes) {
           }};
 }
 
+std::shared_ptr<void> allocate_pinned(std::int64_t bytes) {
+  return {new std::byte[bytes], [](void* address) {
+            drain();
+            delete[] static_cast<std::byte*>(address);
+          }};
+}
+
+Exposure::Exposure() {
+  device().is_exposed = true;
+  protect(PROT_READ | PROT_WRITE);
+}
+
+Exposure::~Exposure() {
+  device().is_exposed = false;
+  if (device().memory != nullptr) mprotect(device().memory, capacity, PROT_NONE);
+}
+
 void enqueue(std::function<void()> work) { device().queue.push_back(std::move(work)); }
 
 void drain() {
   Device& own = device();
   if (own.queue.empty()) return;
-  const std::size_t used = own.allocations.empty() ? 0 : own.allocations.rbegin()->second;
-  mprotect(own.memory, used, PROT_READ | PROT_WRITE);
+  protect(PROT_READ | PROT_WRITE);
   for (const auto& work : std::exchange(own.queue, {})) work();
-  mprotect(own.memory, used, PROT_NONE);
+  if (!own.is_exposed) protect(PROT_NONE);
 }
 
 }  // namespace talweg::detail::mock_device

@@ -15,6 +15,18 @@ namespace talweg::detail::mock_device {
 /// queued work.
 std::shared_ptr<void> allocate(std::int64_t bytes);
 
+/// Allocates host memory. Freeing it waits for the queued work too.
+std::shared_ptr<void> allocate_pinned(std::int64_t bytes);
+
+/// While one of these lives, the host may read and write the device's memory, as a GPU-aware MPI
+/// does. Work still waits for a fence.
+struct Exposure {
+  Exposure();
+  Exposure(const Exposure&) = delete;
+  Exposure& operator=(const Exposure&) = delete;
+  ~Exposure();
+};
+
 void enqueue(std::function<void()> work);
 
 /// Runs whatever is queued, in order.

@@ -12,7 +12,7 @@ using Indexes = std::vector<std::int64_t>;
 using Jobs = std::vector<BlockScheduler::Job>;
 
 /// A batch on a GPU takes at most this much scratch, unless a single job needs more.
-constexpr std::int64_t batch_bytes = std::int64_t{1} << 29;
+constexpr std::int64_t batch_bytes = std::int64_t{1} << 30;
 
 /// Below this many floating-point operations, running one job on all of a library's threads costs
 /// more than it gains.
@@ -84,7 +84,7 @@ std::vector<Needs> needs_of(const Jobs& jobs, const std::array<Indexes, 2>& roun
 std::int64_t estimate_scratch(const std::vector<Needs>& needs) {
   std::int64_t most = 0;
   for (const auto& [bytes, side, count] : needs)
-    most = std::max(most, count * bytes + 2 * Needs::of(side * side));
+    most = std::max(most, count * (bytes + 2 * Needs::of(side * side)));
   return most;
 }
 

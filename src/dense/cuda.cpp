@@ -4,6 +4,7 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
+#include "dense/householder.hpp"
 #include "dense/vendor.hpp"
 
 namespace talweg::detail {
@@ -45,6 +46,8 @@ class Cuda final : public Routines<T> {
       : blas_(create(cublasCreate, cublasDestroy, "cublasCreate")),
         solver_(create(cusolverDnCreate, cusolverDnDestroy, "cusolverDnCreate")),
         jacobi_(create(cusolverDnCreateSyevjInfo, cusolverDnDestroySyevjInfo, "syevjInfo")),
+        parameters_(
+            create(cusolverDnCreateParams, cusolverDnDestroyParams, "cusolverDnCreateParams")),
         portable_(portable_routines<T>()) {
     check(cublasSetStream(blas_.get(), stream), "cublasSetStream");
     check(cusolverDnSetStream(solver_.get(), stream), "cusolverDnSetStream");
@@ -57,6 +60,20 @@ class Cuda final : public Routines<T> {
           "cuBLAS gemm");
   }
 
+  bool reduced_product(Worker&, M c, M a, M b, T alpha, T beta,
+                       ProductPrecision precision) override {
+    const cublasComputeType_t compute = precision == ProductPrecision::tf32
+                                            ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                            : CUBLAS_COMPUTE_32F_FAST_16BF;
+    check(
+        cublasGemmStridedBatchedEx(blas_.get(), operation(b.transposed), operation(a.transposed),
+                                   c.columns, c.rows, a.depth(), &alpha, b.data, type, b.columns,
+                                   b.stride, a.data, type, a.columns, a.stride, &beta, c.data, type,
+                                   c.columns, c.stride, c.count, compute, CUBLAS_GEMM_DEFAULT),
+        "cuBLAS gemmEx");
+    return true;
+  }
+
   // cuBLAS has no batched syrk.
   void gram(Worker& worker, M c, M a, T alpha, T beta) override {
     if (c.count > 1) return product(worker, c, a, a.t(!a.transposed), alpha, beta);
@@ -67,49 +84,37 @@ class Cuda final : public Routines<T> {
 
   void eigen(Worker& worker, M a, M values) override {
     const Worker::Frame frame(worker);
-    const int n = a.rows;
-    const int size = eigen_work(a.count, n);
-    T* work = worker.take<T>({1, 1, size}).data;
     const auto info = worker.take<int>(once_each(a));
-    if (is_batched(a.count, n)) {
-      check(Call::syevj(solver_.get(), vectors, upper, n, a.data, n, values.data, work, size,
-                        info.data, jacobi_.get(), a.count),
-            "cuSOLVER syevjBatched");
-    }
-    for (Index i = 0; i < a.count && !is_batched(a.count, n); ++i) {
-      check(Call::syevd(solver_.get(), vectors, upper, n, a.at(i), n, values.at(i), work, size,
-                        info.at(i)),
-            "cuSOLVER syevd");
+    if (a.count == 1) {
+      eigen_one_by_one(worker, a, values, info);
+    } else {
+      eigen_together(worker, a, values, info);
     }
     mark_failures(worker, info, values, 0);
   }
 
-  // cuSOLVER has no batched orgqr, so a batch of small matrices goes to the portable routine, whose
-  // launches each cover the whole batch.
+  // cuSOLVER has no batched orgqr.
   void orthonormalize(Worker& worker, M a) override {
-    const int n = a.rows;
-    if (is_batched(a.count, n)) return portable_->orthonormalize(worker, a);
+    if (a.count > 1) return orthonormalize_by_householder(worker, a);
     const Worker::Frame frame(worker);
+    const int n = a.rows;
     const int size = factor_work(n);
-    T* work = worker.take<T>({1, 1, size}).data;
+    T* work = spare(worker, size);
     T* scales = worker.take<T>({1, 1, n}).data;
     int* info = worker.take<int>({1, 1, 1}).data;
-    for (Index i = 0; i < a.count; ++i) {
-      check(Call::geqrf(solver_.get(), n, n, a.at(i), n, scales, work, size, info),
-            "cuSOLVER geqrf");
-      check(Call::orgqr(solver_.get(), n, n, n, a.at(i), n, scales, work, size, info),
-            "cuSOLVER orgqr");
-    }
+    check(Call::geqrf(solver_.get(), n, n, a.data, n, scales, work, size, info), "cuSOLVER geqrf");
+    check(Call::orgqr(solver_.get(), n, n, n, a.data, n, scales, work, size, info),
+          "cuSOLVER orgqr");
   }
 
   void cholesky(Worker& worker, M a) override {
-    is_batched(a.count, a.rows) ? portable_->cholesky(worker, a)
-                                : on_triangles(worker, Call::potrf, a);
+    prefers_portable_cholesky(a) ? portable_->cholesky(worker, a)
+                                 : on_triangles(worker, Call::potrf, a);
   }
 
   void invert_cholesky(Worker& worker, M l) override {
-    is_batched(l.count, l.rows) ? portable_->invert_cholesky(worker, l)
-                                : on_triangles(worker, Call::potri, l);
+    prefers_portable_cholesky(l) ? portable_->invert_cholesky(worker, l)
+                                 : on_triangles(worker, Call::potri, l);
   }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
@@ -117,17 +122,11 @@ class Cuda final : public Routines<T> {
     if (side > longest_side)
       fail(ErrorCode::invalid_option, "cuSOLVER takes matrices with a side up to ", longest_side,
            ", not ", side, "; choose a smaller block_size");
-    const int n = side;
-    const int small = std::min(n, batched_side);
-    // syevjBatched changes its algorithm above a side of 32, so a smaller matrix may need more
-    // workspace than a larger one.
-    const int size = std::max({eigen_work(count, std::min(n, 32)), eigen_work(count, small),
-                               eigen_work(1, n), factor_work(n)});
-    return std::max(Needs::of(size, sizeof(T)) + Needs::of(n) + Needs::of(count),
-                    portable_->workspace(count, small));
+    return count > 1 ? portable_->workspace(count, side) : Needs::of(side) + Needs::of(1);
   }
 
  private:
+  static constexpr auto type = std::is_same_v<T, float> ? CUDA_R_32F : CUDA_R_64F;
   static constexpr auto upper = CUBLAS_FILL_MODE_UPPER;
   static constexpr auto vectors = CUSOLVER_EIG_MODE_VECTOR;
 
@@ -140,7 +139,7 @@ class Cuda final : public Routines<T> {
     const Worker::Frame frame(worker);
     const int n = a.rows;
     const int size = factor_work(n);
-    T* work = worker.take<T>({1, 1, size}).data;
+    T* work = spare(worker, size);
     const auto info = worker.take<int>(once_each(a));
     for (Index i = 0; i < a.count; ++i)
       check(routine(solver_.get(), upper, n, a.at(i), n, work, size, info.at(i)),
@@ -148,15 +147,55 @@ class Cuda final : public Routines<T> {
     mark_failures(worker, info, a, a.size() - 1);
   }
 
-  int eigen_work(Index count, int n) {
-    int size = 0;
-    check(is_batched(count, n)
-              ? Call::syevj_work(solver_.get(), vectors, upper, n, nullptr, n, nullptr, &size,
-                                 jacobi_.get(), count)
-              : Call::syevd_work(solver_.get(), vectors, upper, n, nullptr, n, nullptr, &size),
-          "a cuSOLVER workspace query");
-    return size;
+  /// cuSOLVER's needs do not simply grow with the side and the count, so each call asks for its
+  /// own.
+  static T* spare(Worker& worker, int elements) {
+    return static_cast<T*>(worker.spare(Needs::of(elements, sizeof(T))));
   }
+
+  void eigen_one_by_one(Worker& worker, M a, M values, Matrices<int> info) {
+    const int n = a.rows;
+    int size = 0;
+    check(Call::syevd_work(solver_.get(), vectors, upper, n, a.data, n, values.data, &size),
+          "cuSOLVER syevd_bufferSize");
+    T* work = spare(worker, size);
+    for (Index i = 0; i < a.count; ++i) {
+      check(Call::syevd(solver_.get(), vectors, upper, n, a.at(i), n, values.at(i), work, size,
+                        info.at(i)),
+            "cuSOLVER syevd");
+    }
+  }
+
+#if CUSOLVER_VERSION >= 11701  // CUDA 12.6.2
+  void eigen_together(Worker& worker, M a, M values, Matrices<int> info) {
+    const Index n = a.rows;
+    std::size_t on_device = 0;
+    std::size_t on_host = 0;
+    check(cusolverDnXsyevBatched_bufferSize(solver_.get(), parameters_.get(), vectors, upper, n,
+                                            type, a.data, n, type, values.data, type, &on_device,
+                                            &on_host, a.count),
+          "cuSOLVER XsyevBatched_bufferSize");
+    host_work_.resize(std::max(host_work_.size(), on_host));
+    check(cusolverDnXsyevBatched(solver_.get(), parameters_.get(), vectors, upper, n, type, a.data,
+                                 n, type, values.data, type, worker.spare(on_device), on_device,
+                                 host_work_.data(), on_host, info.data, a.count),
+          "cuSOLVER XsyevBatched");
+  }
+#else
+  void eigen_together(Worker& worker, M a, M values, Matrices<int> info) {
+    // syevjBatched is meant for small matrices.
+    constexpr int longest_side = 128;
+    const int n = a.rows;
+    if (n > longest_side) return eigen_one_by_one(worker, a, values, info);
+    int size = 0;
+    check(Call::syevj_work(solver_.get(), vectors, upper, n, a.data, n, values.data, &size,
+                           jacobi_.get(), a.count),
+          "cuSOLVER syevjBatched_bufferSize");
+    check(Call::syevj(solver_.get(), vectors, upper, n, a.data, n, values.data, spare(worker, size),
+                      size, info.data, jacobi_.get(), a.count),
+          "cuSOLVER syevjBatched");
+  }
+#endif
 
   int factor_work(int n) {
     int sizes[4] = {};
@@ -171,6 +210,8 @@ class Cuda final : public Routines<T> {
   std::shared_ptr<cublasContext> blas_;
   std::shared_ptr<cusolverDnContext> solver_;
   std::shared_ptr<syevjInfo> jacobi_;
+  std::shared_ptr<cusolverDnParams> parameters_;
+  std::vector<std::byte> host_work_;
   std::unique_ptr<Routines<T>> portable_;
 };
 

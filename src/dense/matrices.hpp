@@ -49,7 +49,12 @@ struct Matrices : Extent {
     return {{count, new_rows, new_columns}, data, stride};
   }
 
-  Matrices row(std::int64_t r) const { return {{count, 1, columns}, data + r * columns, stride}; }
+  /// The rows [first, end) of each matrix.
+  Matrices band(std::int64_t first, std::int64_t end) const {
+    return {{count, end - first, columns}, data + first * columns, stride};
+  }
+
+  Matrices row(std::int64_t r) const { return band(r, r + 1); }
 
   /// The matrices [first, first + how_many).
   Matrices part(std::int64_t first, std::int64_t how_many) const {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "dense/basics.hpp"
+#include "dense/householder.hpp"
 #include "dense/jacobi.hpp"
 #include "dense/loops.hpp"
 
@@ -20,49 +21,6 @@ void multiply_entries(Worker& worker, Matrices<T> c, Matrices<T> left, Matrices<
           dot += left.operand(b, i, k) * right.operand(b, k, j);
         c(b, i, j) = alpha * dot + (beta == 0 ? T(0) : beta * c(b, i, j));
       });
-}
-
-/// Applies the Householder reflection I − 2·v·vᵀ to row `first` of `a` and all later rows. The unit
-/// vector v is row k of `reflectors`, from column k on.
-template <class T>
-void reflect(Worker& worker, Matrices<T> a, Index first, Matrices<T> reflectors, Index k) {
-  each(
-      worker, {a.count, 1, a.rows - first}, KOKKOS_LAMBDA(Index b, Index, Index later) {
-        const Index r = first + later;
-        T dot = 0;
-        for (Index c = k; c < a.columns; ++c) dot += a(b, r, c) * reflectors(b, k, c);
-        for (Index c = k; c < a.columns; ++c) a(b, r, c) -= 2 * dot * reflectors(b, k, c);
-      });
-}
-
-/// Householder's method. Row k of `reflectors` becomes the unit vector of the reflection that
-/// zeroes that row to the right of the diagonal. Applying the reflections to I then gives Q.
-template <class T>
-void orthonormalize_by_householder(Worker& worker, Matrices<T> a) {
-  const Worker::Frame frame(worker);
-  const auto reflectors = worker.take<T>(a);
-  const Index n = a.rows;
-  assign(worker, reflectors, a);
-  for (Index k = 0; k < n; ++k) {
-    each(
-        worker, once_each(a), KOKKOS_LAMBDA(Index b, Index, Index) {
-          double largest = 0;
-          for (Index c = k; c < n; ++c)
-            largest = at_least<double>(fabs(reflectors(b, k, c)), largest);
-          if (largest == 0) return;
-          double tail = 0;
-          for (Index c = k + 1; c < n; ++c) tail += square(reflectors(b, k, c) / largest);
-          double head = reflectors(b, k, k) / largest;
-          head += (head < 0 ? -1 : 1) * sqrt(square(head) + tail);
-          const double norm = sqrt(square(head) + tail);
-          for (Index c = k; c < n; ++c)
-            reflectors(b, k, c) =
-                static_cast<T>((c == k ? head : reflectors(b, k, c) / largest) / norm);
-        });
-    reflect(worker, reflectors, k + 1, reflectors, k);
-  }
-  set_identity(worker, a);
-  for (Index k = n - 1; k >= 0; --k) reflect(worker, a, k, reflectors, k);
 }
 
 /// The Cholesky factorisation, column by column. A pivot that is not positive gives a NaN, which
@@ -122,7 +80,7 @@ class Portable final : public Routines<T> {
   void invert_cholesky(Worker& worker, M l) override { invert_by_columns(worker, l); }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
-    return count * (Needs::of(side * side, sizeof(T)) + small_needs(side, side * side));
+    return count * (householder_bytes(side, sizeof(T)) + small_needs(side, side * side));
   }
 };
 

@@ -4,6 +4,8 @@
 #include <rocblas/rocblas.h>
 #include <rocsolver/rocsolver.h>
 
+#include "dense/householder.hpp"
+#include "dense/rounding.hpp"
 #include "dense/vendor.hpp"
 
 namespace talweg::detail {
@@ -28,6 +30,15 @@ struct Calls;
 TALWEG_CALLS(float, s)
 TALWEG_CALLS(double, d)
 
+/// Writes the matrices as bfloat16 numbers, with no gaps between them.
+template <class T>
+void pack_bf16(Worker& worker, std::uint16_t* to, Matrices<T> from) {
+  each(
+      worker, flat(from), KOKKOS_LAMBDA(Index b, Index, Index i) {
+        to[b * from.size() + i] = rounded_bits(from(b, i), ProductPrecision::bf16) >> 16U;
+      });
+}
+
 /// The rocBLAS handle owns the libraries' workspace, which grows only when a call needs more than
 /// any earlier call did.
 template <class T>
@@ -37,8 +48,7 @@ class Rocsolver final : public Routines<T> {
 
  public:
   explicit Rocsolver(hipStream_t stream)
-      : handle_(create(rocblas_create_handle, rocblas_destroy_handle, "rocblas_create_handle")),
-        portable_(portable_routines<T>()) {
+      : handle_(create(rocblas_create_handle, rocblas_destroy_handle, "rocblas_create_handle")) {
     check(rocblas_set_stream(handle_.get(), stream), "rocblas_set_stream");
     check(rocblas_set_atomics_mode(handle_.get(), rocblas_atomics_not_allowed),
           "rocblas_set_atomics_mode");  // so that results are reproducible
@@ -49,6 +59,26 @@ class Rocsolver final : public Routines<T> {
                      c.rows, a.depth(), &alpha, b.data, b.columns, b.stride, a.data, a.columns,
                      a.stride, &beta, c.data, c.columns, c.stride, c.count),
           "rocBLAS gemm");
+  }
+
+  bool reduced_product(Worker& worker, M c, M a, M b, T alpha, T beta,
+                       ProductPrecision precision) override {
+    if (precision != ProductPrecision::bf16) return false;
+    const Index a_bytes = Needs::of(a.count * a.size(), 2);
+    auto* left =
+        static_cast<std::uint16_t*>(worker.spare(a_bytes + Needs::of(b.count * b.size(), 2)));
+    std::uint16_t* right = left + a_bytes / 2;
+    pack_bf16(worker, left, a);
+    pack_bf16(worker, right, b);
+    constexpr auto bf16 = rocblas_datatype_bf16_r;
+    constexpr auto f32 = rocblas_datatype_f32_r;
+    check(rocblas_gemm_strided_batched_ex(
+              handle_.get(), operation(b.transposed), operation(a.transposed), c.columns, c.rows,
+              a.depth(), &alpha, right, bf16, b.columns, b.size(), left, bf16, a.columns, a.size(),
+              &beta, c.data, f32, c.columns, c.stride, c.data, f32, c.columns, c.stride, c.count,
+              f32, rocblas_gemm_algo_standard, 0, 0),
+          "rocBLAS gemm_ex");
+    return true;
   }
 
   void gram(Worker&, M c, M a, T alpha, T beta) override {
@@ -68,17 +98,14 @@ class Rocsolver final : public Routines<T> {
     mark_failures(worker, info, values, 0);
   }
 
-  // rocSOLVER has no batched orgqr, so a batch of small matrices goes to the portable routine,
-  // whose launches each cover the whole batch.
+  // rocSOLVER has no batched orgqr.
   void orthonormalize(Worker& worker, M a) override {
-    const int n = a.rows;
-    if (is_batched(a.count, n)) return portable_->orthonormalize(worker, a);
+    if (a.count > 1) return orthonormalize_by_householder(worker, a);
     const Worker::Frame frame(worker);
+    const int n = a.rows;
     T* scales = worker.take<T>({1, 1, n}).data;
-    for (Index i = 0; i < a.count; ++i) {
-      check(Call::geqrf(handle_.get(), n, n, a.at(i), n, scales), "rocSOLVER geqrf");
-      check(Call::orgqr(handle_.get(), n, n, n, a.at(i), n, scales), "rocSOLVER orgqr");
-    }
+    check(Call::geqrf(handle_.get(), n, n, a.data, n, scales), "rocSOLVER geqrf");
+    check(Call::orgqr(handle_.get(), n, n, n, a.data, n, scales), "rocSOLVER orgqr");
   }
 
   void cholesky(Worker& worker, M a) override { on_triangles(worker, Call::potrf, a); }
@@ -86,7 +113,7 @@ class Rocsolver final : public Routines<T> {
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
     return std::max(Needs::of(count * side, sizeof(T)) + Needs::of(count),
-                    portable_->workspace(count, std::min<Index>(side, batched_side)));
+                    count > 1 ? count * householder_bytes(side, sizeof(T)) : 0);
   }
 
  private:
@@ -105,7 +132,6 @@ class Rocsolver final : public Routines<T> {
   }
 
   std::shared_ptr<std::remove_pointer_t<rocblas_handle>> handle_;
-  std::unique_ptr<Routines<T>> portable_;
 };
 
 }  // namespace

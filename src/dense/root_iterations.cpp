@@ -1,15 +1,24 @@
 #include "dense/root_iterations.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
 #include "dense/basics.hpp"
+#include "dense/loops.hpp"
 
 namespace talweg::detail {
 namespace {
 
 constexpr int most_iterations = 100;
+
+/// On a device, the host looks whether a batch is done only in these iterations. In between, each
+/// matrix stops by itself, so the result is the same as if the host had looked every time.
+constexpr std::array looking_iterations{11, 19, 31, 51, 83};
+
+/// How far a matrix has come, as one of a batch's Numbers.
+constexpr double is_iterating = 0, takes_last_step = 1, is_finished = 2;
 
 /// x ← left·right, where either factor may be x. The buffers of `x` and `spare` are swapped.
 template <class T>
@@ -31,17 +40,37 @@ void power(Worker& worker, Matrices<T>& result, Matrices<T> base, int p, Matrice
   }
 }
 
-/// Whether one more step is enough for the whole batch. A step doubles the number of digits to
-/// which M equals I, so each matrix must either have ‖M − I‖² ≤ ε or have diverged.
+/// Begins an iteration whose M tends to I: E ← α·M + β·I, or E ← I for a matrix that is finished.
+/// Returns whether the host knows this step to be the last for the whole batch.
+///
+/// A step doubles the number of digits to which M equals I. So a matrix needs only one more step if
+/// ‖M − I‖² ≤ ε, and none helps if it has diverged.
 template <class T>
-bool nearly_done(Worker& worker, Matrices<T> m) {
+bool next_correction(Worker& worker, Matrices<T> e, Matrices<T> m, double alpha, double beta,
+                     Numbers stages, int iteration) {
   const Worker::Frame frame(worker);
   const Numbers errors = worker.numbers(m.count);
+  const double least = std::numeric_limits<T>::epsilon();
+  const double most = std::numeric_limits<double>::max();
   squared_distance(worker, errors, m, 1);
-  const double* squares = worker.read(errors);
-  return std::none_of(squares, squares + m.count, [](double error) {
-    return std::isfinite(error) && error > std::numeric_limits<T>::epsilon();
-  });
+  each(
+      worker, stages, KOKKOS_LAMBDA(Index b, Index, Index) {
+        const double own = errors(b) > least && errors(b) <= most ? is_iterating : takes_last_step;
+        stages(b) = iteration == 0 || stages(b) == is_iterating ? own : is_finished;
+      });
+  const auto scale = static_cast<T>(alpha);
+  const auto shift = static_cast<T>(beta);
+  each(
+      worker, e, KOKKOS_LAMBDA(Index b, Index r, Index c) {
+        const T identity = r == c ? 1 : 0;
+        const T correction = scale * m(b, r, c) + shift * identity;
+        e(b, r, c) = stages(b) == is_finished ? identity : correction;
+      });
+  if (worker.on_device() &&
+      std::count(looking_iterations.begin(), looking_iterations.end(), iteration) == 0)
+    return false;
+  const double* found = worker.read(stages);
+  return std::count(found, found + m.count, is_iterating) == 0;
 }
 
 /// result ← A^(−1/p), by the coupled Newton iteration (Guo and Higham 2006). It starts from X = I
@@ -55,10 +84,10 @@ void coupled_newton(Worker& worker, Matrices<T> result, Matrices<T> m, int p) {
   auto spare = worker.take<T>(m);
   auto x = worker.take<T>(m);
   set_identity(worker, x);
+  const Numbers stages = worker.numbers(e.count);
   bool last = false;
   for (int iteration = 0; iteration < most_iterations && !last; ++iteration) {
-    last = nearly_done(worker, m);
-    scale_and_shift(worker, e, m, -1.0 / p, 1 + 1.0 / p);
+    last = next_correction(worker, e, m, -1.0 / p, 1 + 1.0 / p, stages, iteration);
     replace(worker, x, x, e, spare);
     if (last) break;
     power(worker, e_power, e, p, spare);
@@ -79,11 +108,11 @@ void denman_beavers(Worker& worker, Matrices<T> root, Matrices<T> inverse_root) 
   auto z = worker.take<T>(root);
   assign(worker, y, root);
   set_identity(worker, z);
+  const Numbers stages = worker.numbers(e.count);
   bool last = false;
   for (int iteration = 0; iteration < most_iterations && !last; ++iteration) {
     multiply(worker, e, z, y);
-    last = nearly_done(worker, e);
-    scale_and_shift(worker, e, e, -0.5, 1.5);
+    last = next_correction(worker, e, e, -0.5, 1.5, stages, iteration);
     replace(worker, y, y, e, spare);
     replace(worker, z, e, z, spare);
   }

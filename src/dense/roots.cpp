@@ -43,7 +43,7 @@ struct Attempt {
 
 /// Starts an attempt: forms A = scale·S + eps·I, and stores ‖A‖ and A/‖A‖. The ridge eps is raised
 /// to at least least_ridge·‖A‖. An A that is not finite is marked as failed and replaced by I, so
-/// that no library sees a NaN.
+/// that no library sees a NaN. So is one whose error is not 0 to begin with.
 template <class T, class C>
 void load(Worker& worker, Attempt<C> to, Matrices<T> s, const RootRequest& request,
           double least_ridge) {
@@ -56,7 +56,7 @@ void load(Worker& worker, Attempt<C> to, Matrices<T> s, const RootRequest& reque
       });
   each(
       worker, to.norms, KOKKOS_LAMBDA(Index b, Index, Index) {
-        to.errors(b) = to.norms(b) <= largest ? 0 : 2;
+        to.errors(b) = to.norms(b) <= largest ? to.errors(b) : 2;
         to.norms(b) = at_least(sqrt(to.norms(b)), eps);
       });
   each(
@@ -224,14 +224,18 @@ void commit(Worker& worker, Matrices<T> to, Matrices<C> from, Numbers errors) {
       });
 }
 
+/// If there are `earlier` outcomes, it leaves alone the factors that did not fail then.
 template <class T, class C>
 void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& request,
-                double least_ridge, Outcome* outcomes) {
+                double least_ridge, Outcome* outcomes, const Outcome* earlier = nullptr) {
   const Worker::Frame frame(worker);
   const Extent extent = factors.statistics;
   const Index count = extent.count;
   Attempt<C> attempt{worker.take<C>(extent), worker.numbers(count), worker.numbers(count), {}, {}};
   const auto root = factors.roots ? worker.take<C>(extent) : Matrices<C>();
+  worker.write(attempt.errors, [&](Index b) {
+    return earlier != nullptr && earlier[b] != Outcome::failed ? 2 : 0;
+  });
   load(worker, attempt, factors.statistics, request, least_ridge);
   std::fill_n(outcomes, count, Outcome::computed);
 
@@ -267,27 +271,40 @@ void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& re
   for (Index b = 0; b < count; ++b) outcomes[b] = errors[b] <= 1 ? outcomes[b] : Outcome::failed;
 }
 
+/// Attempts the failed factors again in double, as one batch from the first to the last of them.
+template <class T>
+void retry(Worker& worker, const Factors<T>& factors, const RootRequest& request, double ridge,
+           Outcome* outcomes) {
+  Index end = factors.statistics.count;
+  while (end > 0 && outcomes[end - 1] != Outcome::failed) --end;
+  if (end == 0) return;
+  Outcome* own = std::find(outcomes, outcomes + end, Outcome::failed);
+  const Index count = outcomes + end - own;
+  const Factors<T> part = factors.part(end - count, count);
+  if (count == 1) return attempt_in<T, double>(worker, part, request, ridge, own);
+  std::vector<Outcome> again(count);
+  attempt_in<T, double>(worker, part, request, ridge, again.data(), own);
+  for (Index b = 0; b < count; ++b) own[b] = own[b] == Outcome::failed ? again[b] : own[b];
+}
+
 }  // namespace
 
 template <class T>
 void refresh(Worker& worker, const Factors<T>& factors, const RootRequest& request,
              Outcome* outcomes) {
-  const auto retry = [&](double ridge) {
-    for_runs(outcomes, factors.statistics.count, Outcome::failed, [&](Index first, Index count) {
-      attempt_in<T, double>(worker, factors.part(first, count), request, ridge, outcomes + first);
-    });
-  };
+  const Worker::PrecisionScope full(worker, ProductPrecision::full);
   const bool in_double = request.in_double || std::is_same_v<T, double>;
-  (in_double ? attempt_in<T, double> : attempt_in<T, T>)(worker, factors, request, 0, outcomes);
+  (in_double ? attempt_in<T, double> : attempt_in<T, T>)(worker, factors, request, 0, outcomes,
+                                                         nullptr);
   if (!iterates(request.method)) {
-    if (!in_double) retry(0);
+    if (!in_double) retry(worker, factors, request, 0, outcomes);
     return;
   }
   // Rounding leaves a singular S slightly indefinite, which makes the iterations diverge. So the
   // failed matrices are retried with larger and larger ridges.
   const double rounding = 16 * std::numeric_limits<T>::epsilon();
   for (const double growth : {1e0, 1e2, 1e4, 1e6, 1e8}) {
-    if (growth * rounding < 0.1) retry(growth * rounding);
+    if (growth * rounding < 0.1) retry(worker, factors, request, growth * rounding, outcomes);
   }
 }
 

@@ -50,7 +50,8 @@ enum class Outcome {
 };
 
 /// Recomputes the roots and bases. A result replaces the old one only if its residual is small
-/// enough. Writes an Outcome for each factor to `outcomes`, which is in host memory.
+/// enough. Its products have full precision. Writes an Outcome for each factor to `outcomes`, which
+/// is in host memory.
 template <class T>
 void refresh(Worker& worker, const Factors<T>& factors, const RootRequest& request,
              Outcome* outcomes);

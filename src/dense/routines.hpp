@@ -13,6 +13,9 @@ inline constexpr std::int64_t longest_batch = 32768;
 
 class Worker;
 
+/// How many bits of a float's significand a product uses: 24, 11 or 8. The sums stay in float.
+enum class ProductPrecision { full, tf32, bf16 };
+
 /// The interface to a dense linear algebra library. Each routine acts on every matrix of a batch,
 /// and no matrix may be empty. Where β is 0, the old C is not read. A factorisation that fails
 /// leaves a NaN in the place that its comment names.
@@ -25,6 +28,13 @@ class Routines {
 
   /// C ← α·A·B + β·C.
   virtual void product(Worker& worker, M c, M a, M b, T alpha, T beta) = 0;
+
+  /// The same on tensor cores, for floats. Returns false, and does nothing, if the library does not
+  /// have this precision.
+  virtual bool reduced_product(Worker&, M /*c*/, M /*a*/, M /*b*/, T /*alpha*/, T /*beta*/,
+                               ProductPrecision) {
+    return false;
+  }
 
   /// C ← α·A·Aᵀ + β·C, on and below the diagonal. The entries above it are left unspecified.
   virtual void gram(Worker& worker, M c, M a, T alpha, T beta) = 0;
@@ -57,7 +67,7 @@ std::unique_ptr<Routines<T>> portable_routines();
 template <class T>
 std::unique_ptr<Routines<T>> lapack_routines();
 
-/// cuBLAS and cuSOLVER, or rocBLAS and rocSOLVER, on the executor's stream.
+/// cuBLAS and cuSOLVER, rocBLAS and rocSOLVER, or oneMKL, on the executor's stream or queue.
 template <class T>
 std::unique_ptr<Routines<T>> gpu_routines(const Executor& executor);
 

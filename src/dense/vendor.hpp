@@ -36,9 +36,10 @@ void mark_failures(Worker& worker, Matrices<int> info, Matrices<T> result, Index
       });
 }
 
-/// Above this side, one matrix alone keeps a GPU busy, so batching a factorisation gains little.
-inline constexpr int batched_side = 128;
-
-inline bool is_batched(Index count, Index side) { return count > 1 && side <= batched_side; }
+/// cuSOLVER and oneMKL invert one matrix at a time. For a batch of small matrices, the
+/// portable Cholesky routines take fewer launches.
+inline bool prefers_portable_cholesky(const Extent& batch) {
+  return batch.count > 1 && batch.rows <= 128;
+}
 
 }  // namespace talweg::detail::vendor

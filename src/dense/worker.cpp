@@ -21,7 +21,7 @@ std::unique_ptr<Routines<T>> choose_routines([[maybe_unused]] const Worker& work
 #ifdef TALWEG_ENABLE_LAPACK
   if (!worker.on_device()) return lapack_routines<T>();
 #endif
-#if defined(KOKKOS_ENABLE_CUDA) || defined(TALWEG_ENABLE_ROCSOLVER)
+#if defined(KOKKOS_ENABLE_CUDA) || defined(TALWEG_ENABLE_ROCSOLVER) || defined(TALWEG_ENABLE_ONEMKL)
   if (worker.on_device()) return gpu_routines<T>(*worker.launcher());
 #endif
   return portable_routines<T>();
@@ -64,6 +64,15 @@ void* Worker::take_bytes(std::int64_t bytes) {
   if (bytes > capacity_ - used_) fail(ErrorCode::internal, label_, " outgrew its scratch memory");
   used_ += bytes;
   return static_cast<std::byte*>(scratch_.get()) + used_ - bytes;
+}
+
+void* Worker::spare(std::int64_t bytes) {
+  if (bytes > spare_bytes_) {
+    spare_ =
+        on_device() ? launcher_->allocate("talweg::dense::spare", bytes) : allocate_on_host(bytes);
+    spare_bytes_ = bytes;
+  }
+  return spare_.get();
 }
 
 const double* Worker::read(const Numbers& numbers) {

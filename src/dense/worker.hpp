@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "core/tensors.hpp"
@@ -60,6 +61,22 @@ class Worker {
     std::int64_t used_;
   };
 
+  /// A scope in which `multiply` and `gram` have another precision.
+  class PrecisionScope {
+   public:
+    PrecisionScope(Worker& worker, ProductPrecision precision)
+        : worker_(worker), outer_(std::exchange(worker.precision_, precision)) {}
+    PrecisionScope(const PrecisionScope&) = delete;
+    PrecisionScope& operator=(const PrecisionScope&) = delete;
+    ~PrecisionScope() { worker_.precision_ = outer_; }
+
+   private:
+    Worker& worker_;
+    ProductPrecision outer_;
+  };
+
+  ProductPrecision precision() const { return precision_; }
+
   /// Takes uninitialized matrices, with no gaps between them, from the scratch memory. They are
   /// valid until the innermost Frame ends.
   template <class T>
@@ -69,6 +86,18 @@ class Worker {
   }
 
   Numbers numbers(std::int64_t count) { return take<double>({count, 1, 1}); }
+
+  /// Memory for one call of a routine whose need is not known in advance. It grows on demand, and
+  /// is valid until the next call.
+  void* spare(std::int64_t bytes);
+
+  /// Sets numbers(b) to `value_of(b)`, which runs on the host. It does not wait.
+  template <class ValueOf>
+  void write(const Numbers& numbers, const ValueOf& value_of) {
+    double* values = on_device() ? host_numbers_.data() : numbers.data;
+    for (std::int64_t b = 0; b < numbers.count; ++b) values[b] = value_of(b);
+    if (on_device()) launcher_->send(numbers.data, values, numbers.count * 8);
+  }
 
   /// Waits for `numbers`, which must come from this worker's scratch, and returns their values in
   /// host memory. The pointer is valid until the next call.
@@ -84,25 +113,22 @@ class Worker {
   const Executor* launcher_;
   std::string label_;
   std::tuple<std::unique_ptr<Routines<float>>, std::unique_ptr<Routines<double>>> routines_;
-  Buffer scratch_;
-  std::int64_t capacity_ = 0, used_ = 0;
+  Buffer scratch_, spare_;
+  std::int64_t capacity_ = 0, used_ = 0, spare_bytes_ = 0;
+  ProductPrecision precision_ = ProductPrecision::full;
   std::vector<double> host_numbers_;
 };
 
 /// Uninitialized host memory that starts on a cache line.
 Buffer allocate_on_host(std::int64_t bytes);
 
-/// C ← α·A·B + β·C, through the worker's Routines.
+/// C ← α·A·B + β·C, through the worker's Routines and in its precision.
 template <class T>
 void multiply(Worker& worker, Matrices<T> c, Matrices<T> a, Matrices<T> b, double alpha = 1,
-              double beta = 0) {
-  worker.routines<T>().product(worker, c, a, b, static_cast<T>(alpha), static_cast<T>(beta));
-}
+              double beta = 0);
 
-/// C ← α·A·Aᵀ + β·C on and below the diagonal, through the worker's Routines.
+/// C ← α·A·Aᵀ + β·C on and below the diagonal, in the same way.
 template <class T>
-void gram(Worker& worker, Matrices<T> c, Matrices<T> a, double alpha = 1, double beta = 0) {
-  worker.routines<T>().gram(worker, c, a, static_cast<T>(alpha), static_cast<T>(beta));
-}
+void gram(Worker& worker, Matrices<T> c, Matrices<T> a, double alpha = 1, double beta = 0);
 
 }  // namespace talweg::detail

@@ -17,6 +17,10 @@ struct Scaling {
   double factor = 1;
   double lower = -std::numeric_limits<double>::infinity();
   double upper = std::numeric_limits<double>::infinity();
+
+  bool operator==(const Scaling& other) const {
+    return factor == other.factor && lower == other.lower && upper == other.upper;
+  }
 };
 
 /// Performs many strided copies between real tensors of one type in one launch. Each owner in the
@@ -48,9 +52,15 @@ class Copier {
   template <class ScalingOf>
   void scale(const ScalingOf& scaling_of) {
     const auto write = [&](auto& writer) {
+      std::optional<Scaling> last;
       for (std::int64_t owner = 0; owner < owners_; ++owner) {
         const std::optional<Scaling> scaling = scaling_of(owner);
-        scaling ? writer.add(*scaling) : writer.skip();
+        if (!scaling) {
+          writer.skip();
+        } else {
+          scaling == last ? writer.repeat() : writer.add(*scaling);
+          last = scaling;
+        }
       }
     };
     type_ == ScalarType::float32 ? floats_.fill(write) : doubles_.fill(write);

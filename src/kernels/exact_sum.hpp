@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/kokkos_versions.hpp"
+#include "core/launch.hpp"
 #include "kernels/arithmetic.hpp"
 #include "kernels/exact_digits.hpp"
 
@@ -22,7 +22,11 @@ struct SharedDigits {
   std::int64_t* digits;
 
   KOKKOS_FORCEINLINE_FUNCTION void add(int place, std::int64_t amount) const {
-    if (amount != 0) Kokkos::atomic_add(digits + place, amount);
+    // GPUs add unsigned numbers with one instruction, where older Kokkos loops for signed ones.
+    using Unsigned = unsigned long long;
+    if (amount != 0)
+      Kokkos::atomic_add(reinterpret_cast<Unsigned*>(digits + place),
+                         static_cast<Unsigned>(amount));
   }
 };
 
@@ -75,11 +79,30 @@ struct Grid {
 
   KOKKOS_FUNCTION double offset() const { return reinterpret_bits<double>(offset_bits); }
 
-  /// Adds `count` rounded numbers to `sum`. `bits` is the integer sum of their bit patterns, each
-  /// taken after `offset()` was added.
+  /// The number of spacings in the sum of `count` rounded numbers. `bits` is the integer sum of
+  /// their bit patterns, each taken after `offset()` was added.
+  KOKKOS_FUNCTION std::int64_t units(std::uint64_t bits, int count) const {
+    return static_cast<std::int64_t>(bits - count * offset_bits);
+  }
+};
+
+/// The one thread that adds a batch of terms on the host.
+struct Alone {
   template <class Digits>
-  KOKKOS_FUNCTION void add_to(const Digits& sum, std::uint64_t bits, int count) const {
-    add_units(sum, static_cast<std::int64_t>(bits - count * offset_bits), position);
+  KOKKOS_FUNCTION void add(const Digits& sum, std::int64_t units, int position) const {
+    add_units(sum, units, position);
+  }
+};
+
+/// The threads that add a batch of terms on a GPU. They add up their units first, so that the whole
+/// team needs only a few atomics.
+struct Together {
+  const Team& team;
+
+  template <class Digits>
+  KOKKOS_FUNCTION void add(const Digits& sum, std::int64_t units, int position) const {
+    const std::int64_t all = over_team<Kokkos::Sum<std::int64_t>>(team, units);
+    if (team.team_rank() == 0) add_units(sum, all, position);
   }
 };
 
@@ -90,9 +113,9 @@ struct Grid {
 /// Ogita and Oishi 2008, "Accurate floating-point summation"). A coarse and a fine grid together
 /// hold 100 bits below the largest term. Only a term with bits below those needs its last remainder
 /// added separately.
-template <class Digits, class Term>
+template <class Digits, class Term, class Threads = Alone>
 KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const Term& term, int count,
-                                        double bound) {
+                                        double bound, const Threads& threads = {}) {
   const auto exponent = static_cast<int>(reinterpret_bits<std::int64_t>(bound) >> 52 & 0x7ff);
   if (exponent > 0x7f0) {  // near overflow, or not finite
     for (int i = 0; i < count; ++i) add_exactly(sum, term(i));
@@ -115,13 +138,28 @@ KOKKOS_INLINE_FUNCTION void add_exactly(const Digits& sum, const Term& term, int
     inexact_bits |=
         reinterpret_bits<std::uint64_t>(on_fine - second) ^ reinterpret_bits<std::uint64_t>(rest);
   }
-  coarse.add_to(sum, coarse_bits, count);
-  fine.add_to(sum, fine_bits, count);
+  threads.add(sum, coarse.units(coarse_bits, count), coarse.position);
+  threads.add(sum, fine.units(fine_bits, count), fine.position);
   for (int i = 0; inexact_bits << 1U != 0 && i < count; ++i) {
     const double rest = term(i) - ((first + term(i)) - first);
     const double lost = rest - ((second + rest) - second);
     if (lost != 0) add_exactly(sum, lost);
   }
+}
+
+/// Adds term(i) for i < count ≤ 4,096 without rounding. All threads of the team must call it.
+template <class Term>
+KOKKOS_INLINE_FUNCTION void add_exactly(const Team& team, const SharedDigits& sum, const Term& term,
+                                        int count) {
+  const int rank = team.team_rank();
+  const int threads = team.team_size();
+  const auto own_term = [&](int i) { return term(rank + i * threads); };
+  const int own_count = (count - rank + threads - 1) / threads;
+  std::int64_t largest = 0;  // as a bit pattern, which puts NaN on top
+  for (int i = 0; i < own_count; ++i)
+    largest = at_least(reinterpret_bits<std::int64_t>(own_term(i)) & INT64_MAX, largest);
+  largest = over_team<Kokkos::Max<std::int64_t>>(team, largest);
+  add_exactly(sum, own_term, own_count, reinterpret_bits<double>(largest), Together{team});
 }
 
 /// Adds the squares of roots[0], …, roots[count − 1], with no rounding in the sum.

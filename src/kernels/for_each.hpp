@@ -11,6 +11,7 @@
 #include "core/launch.hpp"
 #include "kernels/operations.hpp"
 #include "kernels/sweep.hpp"
+#include "kernels/team_loop.hpp"
 #include "kernels/vector_width.hpp"
 
 namespace talweg::detail {
@@ -73,15 +74,6 @@ inline void loop_over(const Run<T, N> run, const Body body, std::index_sequence<
   }
 }
 
-/// Calls `op` on element `index` of a segment.
-template <class Op, std::size_t... K>
-KOKKOS_FORCEINLINE_FUNCTION auto apply_at(const Op& op, const SweepView& sweep,
-                                          std::int64_t segment, std::int64_t index,
-                                          std::index_sequence<K...>) {
-  const RunOf<Op> run = sweep.run_at<typename Op::Scalar, Op::operands>(segment, index, index + 1);
-  return op(*run.first[K]...);
-}
-
 /// The host kernel. Each thread streams through `stretch` consecutive elements of the sweep.
 template <class Op>
 struct ForEachOnHost {
@@ -99,9 +91,11 @@ struct ForEachOnHost {
   }
 
   void update(std::int64_t segment, std::int64_t from, std::int64_t to) const {
-    const Op* found = operations.of(sweep.segments[segment].owner);
-    if (found == nullptr) return;
-    const auto body = [op = *found](std::int64_t, auto&... elements) { op(elements...); };
+    const std::int32_t owner = sweep.segments[segment].owner;
+    if (operations.skips(owner)) return;
+    const auto body = [op = operations.of(owner)](std::int64_t, auto&... elements) {
+      op(elements...);
+    };
     while (from < to) {
       const RunOf<Op> run = sweep.run_at<typename Op::Scalar, Op::operands>(segment, from, to);
       loop_over(run, body, EachOperand<Op>());
@@ -110,7 +104,7 @@ struct ForEachOnHost {
   }
 };
 
-/// The GPU kernel. Each team takes one tile, with neighbouring threads on neighbouring elements.
+/// The GPU kernel. Each team takes one tile.
 template <class Op>
 struct ForEachOnDevice {
   SweepView sweep;
@@ -119,12 +113,10 @@ struct ForEachOnDevice {
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const std::int64_t begin = team.league_rank() * tile_size;
     for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
-      const Op* found = operations.of(sweep.segments[share.segment].owner);
-      if (found == nullptr) continue;
-      const Op op = *found;
-      for (std::int64_t i = share.from + team.team_rank(); i < share.to; i += team.team_size()) {
-        apply_at(op, sweep, share.segment, i, EachOperand<Op>());
-      }
+      const std::int32_t owner = sweep.segments[share.segment].owner;
+      if (operations.skips(owner)) continue;
+      const Op op = operations.of(owner);
+      loop_over_share<Op>(team, sweep, share, op, EachOperand<Op>());
     }
   }
 };

@@ -51,7 +51,9 @@ Sums sum_once(const Executor& executor, const std::string& label,
   const Sweep sweep = Sweep::single(executor, operands);
   Sums sums(executor, sweep, 1, Op<float>::sums);
   with_real_type(operands.front().type, [&](auto zero) {
-    sum_each(executor, label, sweep, Operations<Op<decltype(zero)>>(executor, 1), sums);
+    const Operations<Op<decltype(zero)>> operations(executor, 1);
+    sum_each(executor, label, sweep, operations, sums);
+    sums.wait();
   });
   return sums;
 }

@@ -11,8 +11,8 @@
 namespace talweg::detail {
 namespace {
 
-/// A few vectors' tiles fit the first-level cache.
-constexpr std::int64_t tile_length = 1024;
+/// On the host, a few vectors' tiles fit the first-level cache.
+constexpr std::int64_t host_tile_length = 1024;
 /// One core reads a dozen streams at once twice as fast as one after the other. So the host kernels
 /// take this many elements of each vector in turn.
 constexpr int stride = 16;
@@ -62,7 +62,7 @@ struct Dots {
     for (std::int64_t k = 0; k < count; ++k) {
       const T* x = elements<T>(tile, pairs[k].first);
       const T* y = elements<T>(tile, pairs[k].second);
-      double products[tile_length];
+      double products[host_tile_length];
       for (std::int64_t i = 0; i < tile.size; ++i) products[i] = double{x[i]} * y[i];
       add_exactly(SharedDigits{sums.totals[k].digits}, Listed{products},
                   static_cast<int>(tile.size), largest_of(products, tile.size));
@@ -103,41 +103,40 @@ struct Dots {
     for (std::int64_t k = 0; k < count; ++k) {
       const T* x = elements<T>(tile, pairs[k].first);
       const T* y = elements<T>(tile, pairs[k].second);
+      const auto product = [=](int i) { return double{x[i]} * y[i]; };
       if (sums.exact) {
-        for (int i = team.team_rank(); i < size; i += team.team_size())
-          add_exactly(SharedDigits{sums.totals[k].digits}, double{x[i]} * y[i]);
+        add_exactly(team, SharedDigits{sums.totals[k].digits}, product, size);
         continue;
       }
-      double total = 0;
-      Kokkos::parallel_reduce(
-          Kokkos::TeamThreadRange(team, size),
-          [&](int i, double& sum) { sum += double{x[i]} * y[i]; }, total);
+      double own = 0;
+      for (int i = team.team_rank(); i < size; i += team.team_size()) own += product(i);
+      const double total = over_team<Kokkos::Sum<double>>(team, own);
       if (team.team_rank() == 0) sums.partials[team.league_rank() * width + k] = total;
-      team.team_barrier();  // as in sum_each.hpp
     }
   }
 };
 
 template <class T>
 struct Largest {
+  static constexpr int width = MultiVector::most_maxima;
+
   DevicePointer<const Span> tiles;
   std::int64_t vector;
+  int k;
   DevicePointer<double> maxima;
 
   void on_host(std::int64_t index) const {
-    maxima[index] = largest_of(elements<T>(tiles[index], vector), tiles[index].size);
+    maxima[index * width + k] = largest_of(elements<T>(tiles[index], vector), tiles[index].size);
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
-    const T* x = elements<T>(tiles[team.league_rank()], vector);
-    double most = 0;
-    Kokkos::parallel_reduce(
-        Kokkos::TeamThreadRange(team, static_cast<int>(tiles[team.league_rank()].size)),
-        [&](int i, double& own) {
-          own = at_least(fabs(x[i]) >= 0 ? double{fabs(x[i])} : infinity, own);
-        },
-        Kokkos::Max<double>(most));
-    if (team.team_rank() == 0) maxima[team.league_rank()] = most;
+    const Span tile = tiles[team.league_rank()];
+    const T* x = elements<T>(tile, vector);
+    double own = 0;
+    for (int i = team.team_rank(); i < tile.size; i += team.team_size())
+      own = at_least(fabs(x[i]) >= 0 ? double{fabs(x[i])} : infinity, own);
+    const double most = over_team<Kokkos::Max<double>>(team, own);
+    if (team.team_rank() == 0) maxima[team.league_rank() * width + k] = most;
   }
 };
 
@@ -212,7 +211,13 @@ void for_tiles(const Executor& executor, const std::string& label, std::int64_t 
                        : launch_tasks(executor, label, tiles, OnHost<Kernel>{kernel});
 }
 
-std::vector<Span> cut_into_tiles(const std::vector<Span>& spans, ScalarType type) {
+/// A GPU team needs a longer tile, to make up for the barriers of each reduction.
+std::int64_t tile_length_on(const Executor& executor) {
+  return executor.is_device() ? tile_size : host_tile_length;
+}
+
+std::vector<Span> cut_into_tiles(const std::vector<Span>& spans, ScalarType type,
+                                 std::int64_t tile_length) {
   std::vector<Span> tiles;
   for (const auto& [first, size, pitch, counted] : spans) {
     for (std::int64_t begin = 0; begin < size; begin += tile_length)
@@ -222,10 +227,20 @@ std::vector<Span> cut_into_tiles(const std::vector<Span>& spans, ScalarType type
   return tiles;
 }
 
+std::vector<Partials::Group> tiles_by_span(const std::vector<Span>& spans,
+                                           std::int64_t tile_length) {
+  std::vector<Partials::Group> groups;
+  for (const Span& span : spans) {
+    const std::int64_t first = groups.empty() ? 0 : groups.back().end;
+    groups.push_back({first, first + divide_up(span.size, tile_length), length(groups)});
+  }
+  return groups;
+}
+
 template <class T>
 void hand_over(Table<T>& table, const std::vector<T>& rows) {
   std::copy(rows.begin(), rows.end(), table.edit());
-  table.upload(length(rows));
+  table.send(length(rows));
 }
 
 }  // namespace
@@ -234,16 +249,16 @@ MultiVector::MultiVector(const Executor& executor, ScalarType type, const std::v
                          std::int64_t most, Summation summation)
     : executor_(executor),
       type_(type),
-      tiles_(executor, "talweg::multivector::tiles", cut_into_tiles(spans, type)),
+      tiles_(executor, "talweg::multivector::tiles",
+             cut_into_tiles(spans, type, tile_length_on(executor))),
       pairs_(executor, "talweg::multivector::pairs", most),
       terms_(executor, "talweg::multivector::terms", most),
-      maxima_(executor, "talweg::multivector::maxima", tiles_.size()),
-      sums_(executor, tiles_.size(), 1, static_cast<int>(most), summation) {
-  for (const Span& span : spans)
-    first_tiles_.push_back(first_tiles_.back() + divide_up(span.size, tile_length));
-}
+      maxima_(executor, Partials::Kind::maximum, tiles_by_span(spans, tile_length_on(executor)),
+              length(spans), most_maxima),
+      sums_(executor, {Partials::Group{0, tiles_.size(), 0}}, 1, static_cast<int>(most),
+            summation) {}
 
-const Sums& MultiVector::dots(const std::vector<Pair>& pairs) {
+void MultiVector::start_dots(const std::vector<Pair>& pairs) {
   static const std::string label = "talweg::multivector::dots";
   hand_over(pairs_, pairs);
   with_real_type(type_, [&](auto zero) {
@@ -251,28 +266,29 @@ const Sums& MultiVector::dots(const std::vector<Pair>& pairs) {
               Dots<decltype(zero)>{tiles_.input(), pairs_.input(), length(pairs), pairs_.size(),
                                    sums_.start()});
   });
-  sums_.collect();
+  sums_.request(static_cast<int>(pairs.size()));
+}
+
+const Sums& MultiVector::dots() {
+  sums_.wait();
   return sums_;
 }
 
-double MultiVector::largest(std::int64_t vector) {
+void MultiVector::start_maxima(std::initializer_list<std::int64_t> vectors) {
   static const std::string label = "talweg::multivector::largest";
-  with_real_type(type_, [&](auto zero) {
-    for_tiles(executor_, label, tiles_.size(),
-              Largest<decltype(zero)>{tiles_.input(), vector, maxima_.output()});
-  });
-  maxima_.download();
-  double most = 0;
-  for (std::int64_t span = 0; span + 1 < length(first_tiles_); ++span)
-    most = std::max(most, largest_in(span));
-  return most;
+  int count = 0;
+  for (const std::int64_t vector : vectors) {
+    with_real_type(type_, [&](auto zero) {
+      for_tiles(executor_, label, tiles_.size(),
+                Largest<decltype(zero)>{tiles_.input(), vector, count++, maxima_.output()});
+    });
+  }
+  maxima_.request(count);
 }
 
-double MultiVector::largest_in(std::int64_t span) const {
-  double most = 0;
-  for (std::int64_t i = first_tiles_[span]; i < first_tiles_[span + 1]; ++i)
-    most = std::max(most, maxima_[i] >= 0 ? maxima_[i] : infinity);
-  return most;
+const Partials& MultiVector::maxima() {
+  maxima_.wait();
+  return maxima_;
 }
 
 void MultiVector::combine(std::int64_t to, const std::vector<Term>& terms) {
@@ -284,8 +300,8 @@ void MultiVector::combine(std::int64_t to, const std::vector<Term>& terms) {
   });
 }
 
-const Sums& MultiVector::combine_for_dots(std::int64_t to, const std::vector<Term>& terms,
-                                          const std::vector<Pair>& pairs) {
+void MultiVector::combine_and_start_dots(std::int64_t to, const std::vector<Term>& terms,
+                                         const std::vector<Pair>& pairs) {
   static const std::string label = "talweg::multivector::combine_for_dots";
   hand_over(terms_, terms);
   hand_over(pairs_, pairs);
@@ -296,8 +312,7 @@ const Sums& MultiVector::combine_for_dots(std::int64_t to, const std::vector<Ter
                   {tiles_.input(), terms_.input(), length(terms), to},
                   {tiles_.input(), pairs_.input(), length(pairs), pairs_.size(), sums_.start()}});
   });
-  sums_.collect();
-  return sums_;
+  sums_.request(static_cast<int>(pairs.size()));
 }
 
 }  // namespace talweg::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <vector>
 
 #include "core/table.hpp"
@@ -12,8 +13,8 @@ namespace talweg::detail {
 struct Span {
   void* first;
   std::int64_t size, pitch;
-  bool counted =
-      true;  ///< whether it counts in dot products; false if another rank counts the same elements
+  /// Whether it counts in dot products. It is false if another rank counts the same elements.
+  bool counted = true;
 };
 
 /// Numbered vectors that are each made of the same Spans. A call reads its vectors from memory
@@ -33,30 +34,36 @@ class MultiVector {
   MultiVector(const Executor& executor, ScalarType type, const std::vector<Span>& spans,
               std::int64_t most, Summation summation);
 
-  /// Waits for the dot product of each pair, over the counted spans. That of pair k is `of(0, k)`.
-  const Sums& dots(const std::vector<Pair>& pairs);
+  /// How many vectors' largest values can be on their way at once.
+  static constexpr int most_maxima = 3;
 
-  /// The largest absolute value of an element. A NaN counts as infinite.
-  double largest(std::int64_t vector);
+  /// Queues the dot product of each pair, over the counted spans.
+  void start_dots(const std::vector<Pair>& pairs);
 
-  /// After a call of `largest`, returns the largest absolute value within one span.
-  double largest_in(std::int64_t span) const;
+  /// Waits for those. That of pair k is `of(0, k)`.
+  const Sums& dots();
+
+  /// Queues the search for the largest absolute value in each span of each of these vectors. A NaN
+  /// counts as infinite.
+  void start_maxima(std::initializer_list<std::int64_t> vectors);
+
+  /// Waits for those. That of vector k in a span is `of(span, k)`.
+  const Partials& maxima();
 
   /// to ← Σ coefficient·vector, in that order and in double. `to` may be one of the terms.
   void combine(std::int64_t to, const std::vector<Term>& terms);
 
-  /// combine(), then dots(), with one trip to memory.
-  const Sums& combine_for_dots(std::int64_t to, const std::vector<Term>& terms,
-                               const std::vector<Pair>& pairs);
+  /// combine(), then start_dots(), with one trip to memory.
+  void combine_and_start_dots(std::int64_t to, const std::vector<Term>& terms,
+                              const std::vector<Pair>& pairs);
 
  private:
   const Executor& executor_;
   ScalarType type_;
-  std::vector<std::int64_t> first_tiles_{0};  ///< of each span, and then the number of tiles
   Table<Span> tiles_;
   Table<Pair> pairs_;
   Table<Term> terms_;
-  Table<double> maxima_;
+  Partials maxima_;
   Sums sums_;
 };
 

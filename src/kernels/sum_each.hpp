@@ -66,18 +66,19 @@ struct SumEachOnHost {
 
   void sum(std::int64_t tile, const SweepView::Share& share) const {
     const std::int32_t owner = sweep.segments[share.segment].owner;
-    const Op* op = operations.of(owner);
+    const bool counts = !operations.skips(owner);
+    const Op op = counts ? operations.of(owner) : operations.first;
     std::array<Lanes, Op::sums> partial;
     std::optional<std::array<ExactSum, Op::sums>> exact;
     if (sums.exact) exact.emplace();
     alignas(64) T roots[Op::sums][root_batch];
     std::int64_t from = share.from;
-    if (op != nullptr && !exact && sweep.segments[share.segment].geometry < 0)
-      from += add_dense(*op, sweep.run_at<T, Op::operands>(share.segment, from, share.to), partial,
+    if (counts && !exact && sweep.segments[share.segment].geometry < 0)
+      from += add_dense(op, sweep.run_at<T, Op::operands>(share.segment, from, share.to), partial,
                         EachOperand<Op>());
-    for (; op != nullptr && from < share.to; from += root_batch) {
+    for (; counts && from < share.to; from += root_batch) {
       const std::int64_t count = std::min(root_batch, share.to - from);
-      compute(*op, share.segment, from, count, roots);
+      compute(op, share.segment, from, count, roots);
       for (int k = 0; k < Op::sums; ++k) {
         if (exact) {
           add_batch_exactly((*exact)[k], roots[k], count);
@@ -132,11 +133,22 @@ struct SumEachOnHost {
   }
 };
 
-/// The GPU kernel. Each team sums one tile.
+/// The body of a GPU thread's loop. It adds up the squares of the elements that it is given.
+template <class Op>
+struct AddSquares {
+  Op op;
+  double totals[Op::sums] = {};
+
+  template <class... Elements>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(Elements... elements) {
+    const auto roots = op(elements...);
+    for (int k = 0; k < Op::sums; ++k) totals[k] += square(roots.value[k]);
+  }
+};
+
+/// The GPU kernel for plain sums. Each team sums one tile.
 template <class Op>
 struct SumEachOnDevice {
-  using T = typename Op::Scalar;
-
   SweepView sweep;
   OperationsView<Op> operations;
   SumsView sums;
@@ -144,57 +156,61 @@ struct SumEachOnDevice {
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const std::int64_t begin = team.league_rank() * tile_size;
     for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
-      const Op* op = operations.of(sweep.segments[share.segment].owner);
-      const int count = op == nullptr ? 0 : static_cast<int>(share.to - share.from);
+      const std::int32_t owner = sweep.segments[share.segment].owner;
+      const bool counts = !operations.skips(owner);
+      AddSquares<Op> own{counts ? operations.of(owner) : operations.first};
+      if (counts) loop_over_share<Op>(team, sweep, share, own, EachOperand<Op>());
       for (int k = 0; k < Op::sums; ++k) {
-        sums.exact ? sum_exactly(team, op, share, count, k)
-                   : sum_plainly(team, op, share, count, k);
+        const double total = over_team<Kokkos::Sum<double>>(team, own.totals[k]);
+        if (team.team_rank() == 0)
+          sums.partials[(team.league_rank() + share.segment) * Op::sums + k] = total;
       }
-    }
-  }
-
-  KOKKOS_FUNCTION T root(const Op* op, const SweepView::Share& share, int i, int k) const {
-    return apply_at(*op, sweep, share.segment, share.from + i, EachOperand<Op>()).value[k];
-  }
-
-  KOKKOS_FUNCTION void sum_plainly(const Team& team, const Op* op, const SweepView::Share& share,
-                                   int count, int k) const {
-    double total = 0;
-    Kokkos::parallel_reduce(
-        Kokkos::TeamThreadRange(team, count),
-        [&](int i, double& running) { running += square(root(op, share, i, k)); }, total);
-    if (team.team_rank() == 0)
-      sums.partials[(team.league_rank() + share.segment) * Op::sums + k] = total;
-    team.team_barrier();  // Kokkos 3 may begin the next reduction before this result is read
-  }
-
-  KOKKOS_FUNCTION void sum_exactly(const Team& team, const Op* op, const SweepView::Share& share,
-                                   int count, int k) const {
-    constexpr int batch = 32;
-    const SharedDigits total{
-        sums.totals[sweep.segments[share.segment].owner * Op::sums + k].digits};
-    for (int i = team.team_rank(); i < count;) {
-      T roots[batch];
-      int filled = 0;
-      for (; filled < batch && i < count; i += team.team_size())
-        roots[filled++] = root(op, share, i, k);
-      add_squares_exactly(total, roots, filled);
     }
   }
 };
 
-/// Computes `sums`, and waits for the result. An owner without an operation gets zeros.
+/// The GPU kernel for exact sums, which is separate because it needs more registers.
+template <class Op>
+struct SumExactlyOnDevice {
+  SweepView sweep;
+  OperationsView<Op> operations;
+  SumsView sums;
+
+  KOKKOS_FUNCTION void operator()(const Team& team) const {
+    const std::int64_t begin = team.league_rank() * tile_size;
+    for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
+      const std::int32_t owner = sweep.segments[share.segment].owner;
+      if (operations.skips(owner)) continue;
+      const Op op = operations.of(owner);
+      for (int k = 0; k < Op::sums; ++k) {
+        const auto term = [&](int i) {
+          return square(
+              apply_at<Op>(op, sweep, share.segment, share.from + i, EachOperand<Op>()).value[k]);
+        };
+        add_exactly(team, SharedDigits{sums.totals[owner * Op::sums + k].digits}, term,
+                    static_cast<int>(share.to - share.from));
+      }
+    }
+  }
+};
+
+/// Queues the computation of `sums`; call Sums::wait before reading them. An owner without an
+/// operation gets zeros.
 template <class Op>
 void sum_each(const Executor& executor, const std::string& label, const Sweep& sweep,
               const Operations<Op>& operations, Sums& sums) {
-  if (executor.is_device()) {
-    launch_teams(executor, label, sweep.tile_count(),
-                 SumEachOnDevice<Op>{sweep.view(), operations.view(), sums.start()});
-  } else {
+  const SumsView output = sums.start();
+  if (!executor.is_device()) {
     launch_tasks(executor, label, sweep.tile_count(),
-                 SumEachOnHost<Op>{sweep.view(), operations.view(), sums.start()});
+                 SumEachOnHost<Op>{sweep.view(), operations.view(), output});
+  } else if (output.exact) {
+    launch_teams(executor, label, sweep.tile_count(),
+                 SumExactlyOnDevice<Op>{sweep.view(), operations.view(), output});
+  } else {
+    launch_teams(executor, label, sweep.tile_count(),
+                 SumEachOnDevice<Op>{sweep.view(), operations.view(), output});
   }
-  sums.collect(sweep);
+  sums.request(Op::sums);
 }
 
 }  // namespace talweg::detail

@@ -3,21 +3,44 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/launch.hpp"
+
 namespace talweg::detail {
+namespace {
+
+/// A segment has a slot for each tile that it touches.
+std::vector<Partials::Group> groups_of(const Sweep& sweep) {
+  std::vector<Partials::Group> groups;
+  for (std::int64_t s = 0; s < sweep.segment_count(); ++s) {
+    groups.push_back({sweep.segment(s).begin / tile_size + s,
+                      divide_up(sweep.segment(s + 1).begin, tile_size) + s,
+                      sweep.segment(s).owner});
+  }
+  return groups;
+}
+
+struct ClearDigits {
+  DevicePointer<ExactSum> totals;
+
+  KOKKOS_FUNCTION void operator()(std::int64_t i) const {
+    totals[i / ExactSum::size].digits[i % ExactSum::size] = 0;
+  }
+};
+
+}  // namespace
 
 Sums::Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width,
            Summation summation)
-    : Sums(executor, sweep.tile_count() + sweep.segment_count(), owners, width, summation) {}
+    : Sums(executor, groups_of(sweep), owners, width, summation) {}
 
-Sums::Sums(const Executor& executor, std::int64_t partials, std::int64_t owners, int width,
-           Summation summation)
-    : width_(width), exact_(summation == Summation::exact) {
+Sums::Sums(const Executor& executor, std::vector<Partials::Group> groups, std::int64_t owners,
+           int width, Summation summation)
+    : executor_(&executor), width_(width), exact_(summation == Summation::exact) {
   if (exact_) {
     exact_totals_ = {executor, "talweg::sums::exact", owners * width};
-    return;
+  } else {
+    partials_ = {executor, Partials::Kind::sum, std::move(groups), owners, width};
   }
-  partials_ = {executor, "talweg::sums::partials", partials * width};
-  totals_.resize(owners * width);
 }
 
 bool Sums::is_nan(std::int64_t owner) const {
@@ -25,33 +48,20 @@ bool Sums::is_nan(std::int64_t owner) const {
 }
 
 SumsView Sums::start() {
-  if (exact_) {
-    std::fill_n(exact_totals_.edit(), exact_totals_.size(), ExactSum());
-    exact_totals_.upload(exact_totals_.size());
+  static const std::string label = "talweg::sums::clear";
+  const DevicePointer<ExactSum> totals(exact_totals_.output());
+  if (executor_->is_device()) {
+    launch(*executor_, label, exact_totals_.size() * ExactSum::size, ClearDigits{totals});
+  } else {
+    std::fill_n(exact_totals_.output(), exact_totals_.size(), ExactSum());
   }
-  return {exact_, partials_.output(), exact_totals_.output()};
+  return {exact_, partials_.output(), totals};
 }
 
-void Sums::collect() {
-  if (exact_) return exact_totals_.download();
-  partials_.download();
-  std::fill(totals_.begin(), totals_.end(), 0.0);
-  for (std::int64_t first = 0; first < partials_.size(); first += width_) {
-    for (int k = 0; k < width_; ++k) totals_[k] += partials_[first + k];
-  }
+void Sums::request(int count) {
+  exact_ ? exact_totals_.request(exact_totals_.size() - width_ + count) : partials_.request(count);
 }
 
-void Sums::collect(const Sweep& sweep) {
-  if (exact_) return exact_totals_.download();
-  partials_.download();
-  std::fill(totals_.begin(), totals_.end(), 0.0);
-  for (std::int64_t s = 0; s < sweep.segment_count(); ++s) {
-    double* total = totals_.data() + std::int64_t{sweep.segment(s).owner} * width_;
-    const std::int64_t last_tile = (sweep.segment(s + 1).begin - 1) / tile_size;
-    for (std::int64_t tile = sweep.segment(s).begin / tile_size; tile <= last_tile; ++tile) {
-      for (int k = 0; k < width_; ++k) total[k] += partials_[(tile + s) * width_ + k];
-    }
-  }
-}
+void Sums::wait() { exact_ ? exact_totals_.wait() : partials_.wait(); }
 
 }  // namespace talweg::detail

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/exact_digits.hpp"
+#include "kernels/partials.hpp"
 #include "kernels/sweep.hpp"
 
 namespace talweg::detail {
@@ -36,13 +37,13 @@ class Sums {
   Sums(const Executor& executor, const Sweep& sweep, std::int64_t owners, int width,
        Summation summation = Summation::plain);
 
-  /// For a kernel that uses no Sweep. Makes room for `partials` sets of `width` partial sums.
-  Sums(const Executor& executor, std::int64_t partials, std::int64_t owners, int width,
-       Summation summation);
+  /// For a kernel that uses no Sweep.
+  Sums(const Executor& executor, std::vector<Partials::Group> groups, std::int64_t owners,
+       int width, Summation summation);
 
-  /// Sum `k` of an owner.
+  /// Sum `k` of an owner, after `wait`.
   double of(std::int64_t owner, int k = 0) const {
-    return exact_ ? exactly(owner, k).rounded() : totals_[owner * width_ + k];
+    return exact_ ? exactly(owner, k).rounded() : partials_.of(owner, k);
   }
 
   /// Sum `k` of an owner before rounding. It exists only with Summation::exact.
@@ -55,18 +56,17 @@ class Sums {
   /// Prepares the sums for a kernel, and returns the view that the kernel writes to.
   SumsView start();
 
-  /// Waits for the kernel, and adds up its partial sums.
-  void collect(const Sweep& sweep);
+  /// Queues what is left to do for each owner's first `count` sums, after the kernel.
+  void request(int count);
 
-  /// Like collect(sweep), for a kernel whose partial sums all belong to owner 0.
-  void collect();
+  void wait();
 
  private:
+  const Executor* executor_ = nullptr;
   int width_ = 0;
   bool exact_ = false;
-  Table<double> partials_;
-  std::vector<double> totals_;
-  Table<ExactSum> exact_totals_;
+  Partials partials_;
+  Results<ExactSum> exact_totals_;
 };
 
 }  // namespace talweg::detail

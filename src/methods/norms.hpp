@@ -25,8 +25,9 @@ class Norms {
 
   Sums& local() { return local_; }
 
-  /// Adds up the ranks' sums. Collective.
+  /// Waits for this rank's sums, and adds up those of all ranks. Collective.
   void combine(const Comm& comm) {
+    local_.wait();
     totals_.clear();
     for (std::int64_t owner = 0; owner < length(roles_); ++owner) {
       for (int k = 0; k < width_ && roles_[owner] == Role::counted; ++k) {

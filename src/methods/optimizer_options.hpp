@@ -57,11 +57,11 @@ struct OptimizerOptions : OptionStruct {
   bool gpu_aware_mpi = declare(
       Option::flag("gpu_aware_mpi", false, "Hand MPI device memory, without a copy on the host")
           .setup());
-  DenseLibrary dense_library = declare(
-      Option::choice(
-          "dense_library", {"vendor", "portable"},
-          "Dense algebra by BLAS, LAPACK, cuBLAS and cuSOLVER if built in, or in Kokkos alone")
-          .setup());
+  DenseLibrary dense_library =
+      declare(Option::choice("dense_library", {"vendor", "portable"},
+                             "Dense algebra by BLAS, LAPACK or the GPU vendor's libraries if built "
+                             "in, or in Kokkos alone")
+                  .setup());
   CheckpointIo checkpoint_io =
       declare(Option::choice("checkpoint_io", {"parallel", "root"},
                              "Whether all ranks open a checkpoint where they can, or rank 0 alone")

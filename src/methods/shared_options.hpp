@@ -45,6 +45,15 @@ inline Option max_root_failures() {
                          "Refreshes in a row with a failed root, beyond which steps are refused");
 }
 
+inline Option product_precision(std::string_view meaning) {
+  return Option::choice("product_precision", {"full", "tf32", "bf16"}, meaning);
+}
+
+inline Option product_precision() {
+  return product_precision(
+      "What floats are rounded to in matrix products, for tensor cores; roots keep full precision");
+}
+
 inline Option exponent_multiplier() {
   return Option::real("exponent_multiplier", 1, {0, 8, false}, "Multiplies each root's exponent");
 }

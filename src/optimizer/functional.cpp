@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/buffer_cache.hpp"
 #include "methods/recipe.hpp"
 #include "problem/checks.hpp"
 
@@ -93,7 +94,8 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
     fail(ErrorCode::invalid_argument, "there are ", values.size(), " parameters, but ",
          gradients.size(), " gradients and ", states.size(), " states");
   }
-  const Executor executor(execution);
+  const BufferCache::Lease lease(execution);
+  const Executor& executor = lease.executor();
   const Recipe recipe = elementwise_recipe(options);
   std::vector<ParameterStep> steps(values.size());
   std::map<ScalarType, Batch> batches;
@@ -119,8 +121,8 @@ void update(const Execution& execution, const std::vector<Tensor>& values,
   StepReport report;
   const StepContext context{*alone, completed, 1, report};
   std::vector<std::unique_ptr<Updater>> updaters;
+  for (const auto& [type, batch] : batches) check_precision(recipe, type);
   for (const auto& [type, batch] : batches) {
-    check_precision(recipe, type);
     updaters.push_back(recipe.variant->make_updater(executor, batch));
     updaters.back()->prepare(context);
   }

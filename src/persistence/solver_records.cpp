@@ -46,12 +46,12 @@ void store_array(const Executor& executor, const Comm& comm, const StateRecord::
   Tensor data = array.data;
   if (array.place == Place::summed && comm.size() > 1) {
     const bool owns = array.owner == comm.rank();
+    Staging staging;
     collectively(comm, [&] {
       if (owns) data = executor.allocate("talweg::checkpoint::sum", array.type, {array.size});
+      staging = {executor, 2 * array.data.size() * size_of(array.type)};
     });
-    std::vector<std::byte> staging;
-    sum_to_rank(array.owner, executor, comm, array.data, owns ? data.data : nullptr, false,
-                staging);
+    sum_to_rank(array.owner, executor, comm, array.data, owns ? data.data : nullptr, staging);
     executor.fence();
     record.arrays[array.name + "_by_rank"] = stored_shares(comm, array);
   }

@@ -12,8 +12,8 @@ class GradientNorm::SquareSums {
  public:
   virtual ~SquareSums() = default;
 
-  /// Sums the squares of `factor` times the gradients. If `clip_factor` is not 0, an entry that is
-  /// still too large for its method after clipping counts as NaN.
+  /// Queues the sums of the squares of `factor` times the gradients. If `clip_factor` is not 0, an
+  /// entry that is still too large for its method after clipping counts as NaN.
   virtual void run(double factor, double clip_factor) = 0;
 
   std::vector<ParameterStep*> parameters;
@@ -86,8 +86,9 @@ GradientNorm::~GradientNorm() = default;
 double GradientNorm::sum_of_squares(const Comm& comm, double factor, double clip_factor) {
   total_.clear();
   std::optional<double> local;
+  for (const auto& part : batches_) part->run(factor, clip_factor);
   for (const auto& part : batches_) {
-    part->run(factor, clip_factor);
+    part->sums.wait();
     for (std::int64_t owner = 0; owner < length(part->parameters); ++owner) {
       if (part->roles[owner] == Role::local) local = local.value_or(0) + part->sums.of(owner);
       if (part->roles[owner] == Role::counted) {

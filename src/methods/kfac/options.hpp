@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dense/routines.hpp"
 #include "methods/companion.hpp"
 #include "methods/shared_options.hpp"
 
@@ -65,6 +66,8 @@ struct KfacOptions : OptionStruct {
   bool line_search =
       declare(Option::flag("line_search", false, "Scale each step by the best nearby power of ½"));
   std::int64_t max_root_failures = declare(option::max_root_failures());
+  ProductPrecision product_precision = declare(option::product_precision(
+      "What floats are rounded to in the products that form the statistics, for tensor cores"));
   std::int64_t companion =
       declare(option::companion("adam", "The method of parameters in no layer"));
   double companion_lr_factor = declare(option::companion_lr_factor());

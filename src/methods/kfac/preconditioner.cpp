@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "comm/staged.hpp"
 #include "dense/basics.hpp"
 #include "dense/loops.hpp"
 
@@ -58,10 +57,10 @@ Preconditioner::Preconditioner(const Executor& executor, const Batch& batch, Kfa
       comm_(*batch.comm),
       solver_(solver),
       type_(batch.type),
-      gpu_aware_(batch.gpu_aware),
       shares_(comm_.size() + 1),
       worker_(executor, Worker::Mode::launching, batch.portable, "talweg::kfac::average",
-              {small_work(solver)}) {
+              {small_work(solver)}),
+      checks_(executor, "talweg::kfac::checks", length(solver.by_name)) {
   for (auto& [name, layer] : solver.by_name) slots_.push_back({&name, &layer});
   std::stable_sort(slots_.begin(), slots_.end(),
                    [](const Slot& a, const Slot& b) { return a.layer->owner < b.layer->owner; });
@@ -86,14 +85,18 @@ Preconditioner::Preconditioner(const Executor& executor, const Batch& batch, Kfa
   scheduler_.emplace(executor, batch.portable, "talweg::kfac::precondition", jobs);
   counts_.resize(6 * slots_.size());
   failed_.resize(slots_.size());
-  if (executor.is_device() && !batch.gpu_aware) vector_staging_.resize(size() * size_of(type_));
+  if (comm_.size() == 1 || batch.gpu_aware) return;
+  std::int64_t longest = 0;
+  for (const Slot& slot : slots_) longest = std::max(longest, slot.layer->factors.size());
+  factor_staging_ = {executor, 2 * longest * size_of(type_)};
+  vector_staging_ = {executor, size() * size_of(type_)};
 }
 
 const std::string& Preconditioner::first_failed() const {
   return *slots_[std::find(failed_.begin(), failed_.end(), 1) - failed_.begin()].name;
 }
 
-bool Preconditioner::absorb(const StepContext& context, double decay) {
+void Preconditioner::absorb(const StepContext& context, double decay) {
   bool is_wanted = false;
   auto count = counts_.begin();
   for (Slot& slot : slots_) {
@@ -107,11 +110,11 @@ bool Preconditioner::absorb(const StepContext& context, double decay) {
         *count++ = number;
     }
   }
-  if (!is_wanted) return true;
+  is_unchecked_ = is_wanted;
+  if (!is_wanted) return;
   comm_.all_reduce(counts_, Reduce::sum);
 
-  const Worker::Frame frame(worker_);
-  const Numbers checks = worker_.numbers(length(slots_));
+  const Numbers checks{{checks_.size(), 1, 1}, checks_.output(), 1};
   clear(worker_, checks);
   for (std::int64_t i = 0; i < length(slots_); ++i) {
     Slot& slot = slots_[i];
@@ -134,11 +137,16 @@ bool Preconditioner::absorb(const StepContext& context, double decay) {
       run(worker_, *slot.layer, term, examples > 0 ? 1 / examples : 0, rate, checks.part(i, 1));
     }
   }
-  const double* found = worker_.read(checks);
-  const std::int64_t own =
-      std::find_if(found, found + checks.count, [](double x) { return x != 0; }) - found;
+  checks_.request(checks.count);
+}
+
+bool Preconditioner::check_averages(const StepContext& context) {
+  if (!std::exchange(is_unchecked_, false)) return true;
+  checks_.wait();
+  std::int64_t own = 0;
+  while (own < checks_.size() && checks_[own] == 0) ++own;
   const std::int64_t first = comm_.all_reduced(own, Reduce::min);
-  if (first == checks.count) return true;
+  if (first == checks_.size()) return true;
   if (context.recipe->optimizer.nonfinite == NonFinite::skip) return false;
   refuse_step(
       ErrorCode::nonfinite_gradient, context.step,
@@ -161,19 +169,27 @@ void Preconditioner::work(Worker& worker, std::int64_t index, const Damping& dam
   precondition(worker, layer, block, damping, g + slot.offset, v + slot.offset);
 }
 
-std::array<std::int64_t, 2> Preconditioner::apply(const StepContext& context,
-                                                  const Damping& damping, bool refreshes, void* g,
-                                                  void* v) {
+bool Preconditioner::plan_refresh(bool is_period) {
   bool any_refreshing = false;
   for (Slot& slot : slots_) {
     // A diagonal block is applied straight from its factors, so it has no inverse to refresh.
-    const bool is_diagonal = slot.layer->form == LayerState::Form::diagonal;
-    slot.inverses_due = !is_diagonal && (slot.inverses_due || refreshes);
+    slot.inverses_due =
+        slot.layer->form != LayerState::Form::diagonal && (slot.inverses_due || is_period);
     slot.refreshing = slot.inverses_due && slot.is_active();
+    any_refreshing = any_refreshing || slot.refreshing;
+  }
+  return any_refreshing;
+}
+
+std::array<std::int64_t, 2> Preconditioner::apply(const StepContext& context,
+                                                  const Damping& damping, void* g, void* v) {
+  bool any_refreshing = false;
+  for (const Slot& slot : slots_) {
+    const bool is_diagonal = slot.layer->form == LayerState::Form::diagonal;
     any_refreshing = any_refreshing || slot.refreshing;
     if (comm_.size() > 1 && (slot.refreshing || (is_diagonal && slot.is_active())))
       sum_to_rank(slot.layer->owner, executor_, comm_, slot.own_factors(), slot.total.data,
-                  gpu_aware_, factor_staging_);
+                  factor_staging_);
   }
   std::fill(failed_.begin(), failed_.end(), 0);
   const auto job = [&](Worker& worker, std::int64_t first, std::int64_t) {

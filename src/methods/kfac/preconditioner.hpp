@@ -1,13 +1,15 @@
 #pragma once
 
+#include "comm/staged.hpp"
+#include "core/table.hpp"
 #include "methods/kfac/inverses.hpp"
 #include "methods/kfac/solver.hpp"
 
 namespace talweg::detail {
 
 /// Updates K-FAC's statistics and inverses during a step, and applies the inverses to a vector.
-/// `absorb` and `apply` are collective, and write only scratch memory; `commit` makes their results
-/// last.
+/// `absorb`, `check_averages` and `apply` are collective, and write only scratch memory; `commit`
+/// makes their results last.
 class Preconditioner {
  public:
   Preconditioner(const Executor& executor, const Batch& batch, KfacSolver& solver);
@@ -19,14 +21,21 @@ class Preconditioner {
   /// Where a layer's weight or bias starts in those vectors.
   std::int64_t offset_of(const ParameterStep* parameter) const { return offsets_.at(parameter); }
 
-  /// Adds the recorded statistics to the moving averages. Returns false if the result is not finite
-  /// and the step is to be skipped.
-  bool absorb(const StepContext& context, double decay);
+  /// Adds the recorded statistics to the moving averages. It does not wait for a device.
+  void absorb(const StepContext& context, double decay);
+
+  /// Returns false if those averages are not finite and the step is to be skipped. Only the first
+  /// call after `absorb` does anything. It waits for a device, unless something else has since.
+  bool check_averages(const StepContext& context);
+
+  /// Chooses the layers whose inverses `apply` is to recompute, and returns whether there are any.
+  /// `is_period` says that all of them are due.
+  bool plan_refresh(bool is_period);
 
   /// v ← the power of each layer's damped block, times g. Returns the number of layers whose
   /// inverses were recomputed, and the number for which that failed.
-  std::array<std::int64_t, 2> apply(const StepContext& context, const Damping& damping,
-                                    bool refreshes, void* g, void* v);
+  std::array<std::int64_t, 2> apply(const StepContext& context, const Damping& damping, void* g,
+                                    void* v);
 
   /// The name of a layer whose inverse has failed in the last `apply`. There must be one.
   const std::string& first_failed() const;
@@ -59,16 +68,17 @@ class Preconditioner {
   const Comm& comm_;
   const KfacSolver& solver_;
   ScalarType type_;
-  bool gpu_aware_;
   std::vector<Slot> slots_;
   std::vector<std::int64_t> own_;
   Offsets shares_;
   std::map<const ParameterStep*, std::int64_t> offsets_;
   std::optional<BlockScheduler> scheduler_;
   Worker worker_;
+  Results<double> checks_;  ///< for each slot, NaN if its averages are not finite
+  bool is_unchecked_ = false;
   std::vector<std::int64_t> counts_;  ///< for each term of each slot: calls, examples and locations
   std::vector<std::int64_t> failed_;  ///< for each slot, 1 if its inversion has failed
-  std::vector<std::byte> factor_staging_, vector_staging_;
+  Staging factor_staging_, vector_staging_;
 };
 
 }  // namespace talweg::detail

@@ -270,6 +270,7 @@ void KfacSolver::record(const Executor& executor, const Recipe& recipe, const st
                       "talweg::kfac::record", std::vector<Needs>{{bytes}});
     recorder_bytes_ = bytes;
   }
+  const Worker::PrecisionScope scope(*recorder_, recipe.options<KfacOptions>().product_precision);
   ++layer.recorded[pass.term].calls;
   for (Index first = 0; first < n && dy.size() > 0; first += chunk) {
     const auto add = layer.type == ScalarType::float32 ? add_examples<float> : add_examples<double>;

@@ -103,12 +103,12 @@ class StepVectorsOf final : public StepVectors {
     if (has_own_rates_) scaler_.run();
   }
 
-  double squared_size(const StepContext& context) override {
-    if (!has_own_rates_) return dot(preconditioned, gradient);
+  void queue_squared_size(const StepContext& context, double& result) override {
+    if (!has_own_rates_) return queue_dot(preconditioned, gradient, result);
     squarer_.scale(
         [&](std::int64_t owner) { return Scaling{relative_rate(context, *parameters_[owner])}; });
     squarer_.run();
-    return dot(direction, gradient);
+    queue_dot(direction, gradient, result);
   }
 
   void move(Step step, bool keeps) override {

@@ -41,9 +41,9 @@ class StepVectors : public Vectors {
   /// an `lr` of its own.
   virtual void apply_own_rates(const StepContext& context) = 0;
 
-  /// The squared length of `preconditioned` in the damped curvature's norm, after those rates. It
-  /// may overwrite `direction`.
-  virtual double squared_size(const StepContext& context) = 0;
+  /// Queues a dot product: the squared length of `preconditioned` in the damped curvature's norm,
+  /// after those rates. It may overwrite `direction`.
+  virtual void queue_squared_size(const StepContext& context, double& result) = 0;
 
   /// Sets the parameters to `start` + δ within their bounds. With `keeps`, their velocity becomes
   /// δ.

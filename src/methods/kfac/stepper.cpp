@@ -76,11 +76,21 @@ class KfacStepper final : public Stepper {
     next_ = solver_.counters;
     burning_in_ = solver_.is_burning_in(options);
     if (context.gradient_share == 0) solver_.forget_step_inputs();
-    context.report.skipped =
-        !preconditioner_.absorb(context, burning_in_ ? 1 : options.curvature_ema);
-    if (context.report.skipped) return Request::evaluation;
-    ++(burning_in_ ? next_.burned_in : next_.updates);
-    return burning_in_ ? Request::evaluation : begin_update(context);
+    preconditioner_.absorb(context, burning_in_ ? 1 : options.curvature_ema);
+    const auto is_skipped = [&] {
+      return context.report.skipped = !preconditioner_.check_averages(context);
+    };
+    if (burning_in_) {
+      if (!is_skipped()) ++next_.burned_in;
+      return Request::evaluation;
+    }
+    // Unless inverses are to be made from the averages, their check shares the wait for the slope.
+    const bool refreshes =
+        preconditioner_.plan_refresh(next_.updates % options.inverse_period == 0);
+    if (refreshes && is_skipped()) return Request::evaluation;
+    ++next_.updates;
+    precondition(context);
+    return is_skipped() ? Request::evaluation : begin_update(context);
   }
 
   Request take_answer(const StepContext& context, double loss) override {
@@ -113,16 +123,18 @@ class KfacStepper final : public Stepper {
  private:
   enum class Stage { product_with_v, product_with_previous, line_search, final_loss };
 
-  /// Fills the vectors, and returns vᵀg.
-  double precondition(const StepContext& context) {
+  /// Fills the vectors, and measures the slope vᵀg and the squared size of v.
+  void precondition(const StepContext& context) {
     const KfacOptions& options = options_of(context);
+    lambda_ = options.adaptive_damping && next_.damping > 0
+                  ? next_.damping
+                  : scheduled_damping(options, solver_.counters.updates);
     const Damping damping{options.damping_form,
                           options.l2_reg + options.preconditioner_damping_factor * lambda_,
                           options.power};
     vectors_->gather(context);
     const auto [computed, failed] = preconditioner_.apply(
-        context, damping, solver_.counters.updates % options.inverse_period == 0,
-        vectors_->data(V::gradient), vectors_->data(V::preconditioned));
+        context, damping, vectors_->data(V::gradient), vectors_->data(V::preconditioned));
     context.report.roots_computed += computed;
     context.report.roots_failed += failed;
     if (computed + failed > 0) next_.failures = failed > 0 ? next_.failures + 1 : 0;
@@ -135,23 +147,19 @@ class KfacStepper final : public Stepper {
                  "; raise \"damping\", or max_root_failures to go on with the old one"));
     }
     vectors_->apply_own_rates(context);
-    const double slope = vectors_->dot(V::preconditioned, V::gradient);
-    if (!std::isfinite(slope))
-      refuse_step(ErrorCode::factorization_failed, context.step,
-                  "the preconditioned gradient is not finite; raise \"damping\"");
-    return slope;
+    if (norm_constraint(options) > 0) vectors_->queue_squared_size(context, squared_size_);
+    slopes_.a = vectors_->dot(V::preconditioned, V::gradient);
   }
 
   Request begin_update(const StepContext& context) {
     const KfacOptions& options = options_of(context);
-    lambda_ = options.adaptive_damping && next_.damping > 0
-                  ? next_.damping
-                  : scheduled_damping(options, solver_.counters.updates);
-    slopes_.a = precondition(context);
+    if (!std::isfinite(slopes_.a))
+      refuse_step(ErrorCode::factorization_failed, context.step,
+                  "the preconditioned gradient is not finite; raise \"damping\"");
     const double lr = context.recipe->lr_after(context.step);
     const double limit = norm_constraint(options);
     step_ = {-lr, options.momentum};
-    const double size = limit > 0 ? lr * lr * vectors_->squared_size(context) : 0;
+    const double size = limit > 0 ? lr * lr * squared_size_ : 0;
     if (size > limit) step_.a *= std::sqrt(limit / size);
 
     adapts_damping_ = options.adaptive_damping && next_.updates % options.damping_period == 0;
@@ -266,7 +274,7 @@ class KfacStepper final : public Stepper {
   Stage stage_ = Stage::product_with_v;
   KfacSolver::Counters next_;
   bool burning_in_ = false, adapts_damping_ = false;
-  double lambda_ = 0, predicted_ = 0;
+  double lambda_ = 0, predicted_ = 0, squared_size_ = 0;
   Step step_, slopes_;
   Quadratic lengths_, curvatures_;
   std::optional<HalvingSearch> halving_search_;

@@ -13,7 +13,7 @@ std::int64_t slots_of(const BlockForm& form) {
   return form.factors.empty() ? 0 : length(form.factors.front().pending);
 }
 
-/// One factor's arrays within a job's host copy: the statistics, the root and the basis.
+/// One factor's arrays within a job's copy: the statistics, the root and the basis.
 struct CopiedFactor {
   void* arrays[3];
   std::int64_t side, bytes;
@@ -123,7 +123,6 @@ void Background::deliver(Job& job) {
               with_real_type(block.form->type, [&](auto code) {
                 code = static_cast<int>(job.outcomes[k]);
                 executor_.upload(address(block, pending.outcome), &code, sizeof code);
-                executor_.fence();
               });
             });
 }

@@ -10,9 +10,9 @@
 
 namespace talweg::detail {
 
-/// Computes delayed roots on a host thread of its own, from copies of the factors. A result is
-/// written to its block's pending arrays only by `deliver` or `deliver_all`, never by the
-/// background thread.
+/// Computes the delayed roots of a host executor on a thread of its own, from copies of the
+/// factors. A result is written to its block's pending arrays only by `deliver` or `deliver_all`,
+/// never by the background thread.
 class Background {
  public:
   /// Starts no thread if no block has pending arrays.
@@ -31,14 +31,14 @@ class Background {
 
   void deliver_all();
 
-  /// The host memory that the copies of one block's factors need.
+  /// The memory that the copies of one block's factors need.
   static std::int64_t copy_bytes(const BlockForm& form);
 
  private:
   struct Job {
     const Block* block;
     int slot;
-    Buffer copy;  ///< a host copy of each factor's statistics, root and basis
+    Buffer copy;  ///< a copy of each factor's statistics, root and basis
     std::vector<Outcome> outcomes;
     RootRequest request{};
     bool on_its_way = false;

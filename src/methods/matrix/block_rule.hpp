@@ -70,19 +70,23 @@ class BlockRule {
   virtual void run(Worker& worker, const BlockBatch<double>& blocks) const = 0;
 };
 
-/// Makes a BlockRule from a class `Rule`. The class needs an `Options` type, a constructor from
-/// (Options, t), a member `refresh`, and a free function `find_direction(worker, blocks, rule)`.
+/// Makes a BlockRule from a class `Rule`. The class needs an `Options` type with
+/// `product_precision`, a constructor from (Options, t), a member `refresh`, and a free function
+/// `find_direction(worker, blocks, rule)`.
 template <class Rule>
 class BlockRuleOf final : public BlockRule {
  public:
   static std::unique_ptr<BlockRule> make() { return std::make_unique<BlockRuleOf>(); }
 
   void configure(const Recipe& recipe, std::int64_t t) override {
-    rule_.emplace(recipe.options<typename Rule::Options>(), t);
+    const auto& options = recipe.options<typename Rule::Options>();
+    rule_.emplace(options, t);
+    precision_ = options.product_precision;
   }
   const RootRefresh& refresh() const override { return rule_->refresh; }
 
   void run(Worker& worker, const BlockBatch<float>& blocks) const override {
+    const Worker::PrecisionScope scope(worker, precision_);
     find_direction(worker, blocks, *rule_);
   }
 
@@ -92,6 +96,7 @@ class BlockRuleOf final : public BlockRule {
 
  private:
   std::optional<Rule> rule_;
+  ProductPrecision precision_ = ProductPrecision::full;
 };
 
 using MakeBlockRule = std::unique_ptr<BlockRule> (*)();

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "dense/basics.hpp"
+#include "methods/matrix/factors.hpp"
 #include "methods/recipe.hpp"
 
 namespace talweg::detail {
@@ -26,9 +27,15 @@ void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrice
     own = worker.take<P>(work);
   }
   assign(worker, own, work);
-  rule.run(worker, BlockBatch<P>{*first.form, own, static_cast<P*>(first.state.get()), outcomes,
-                                 outcome_counts});
+  const BlockBatch<P> blocks{*first.form, own, static_cast<P*>(first.state.get()), outcomes,
+                             outcome_counts};
+  {
+    const Worker::Frame rules_frame(worker);
+    rule.run(worker, blocks);
+  }
   assign(worker, work, own);
+  if (worker.on_device() && rule.refresh().starting != RootRefresh::no_slot)
+    compute_pending(worker, blocks, rule.refresh());
 }
 
 }  // namespace
@@ -86,7 +93,8 @@ BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRu
       own_(find_own(layout, exchange_, batch.comm->rank())),
       pack_gradients_(make_gradient_packer(executor, batch, exchange_)),
       scheduler_(executor, batch.portable, kernel_label(batch, "blocks"), jobs_of(layout.own)),
-      background_(executor, batch.portable, layout.own),
+      background_(executor, batch.portable,
+                  executor.is_device() ? std::vector<const Block*>() : layout.own),
       outcomes_(own_.size()),
       outcome_counts_(own_.size()),
       totals_(parameters_.size()) {
@@ -101,7 +109,7 @@ std::int64_t block_scratch_bytes(const Executor& executor,
   std::int64_t copies = 0;
   std::int64_t background = 0;
   for (const Block* block : blocks) {
-    const std::int64_t bytes = Background::copy_bytes(*block->form);
+    const std::int64_t bytes = executor.is_device() ? 0 : Background::copy_bytes(*block->form);
     copies += bytes;
     if (bytes > 0) background = std::max(background, block->form->job.needs.bytes);
   }
@@ -184,14 +192,15 @@ void BlockStage::run(const StepContext& context) {
     const RootRefresh* refresh = refresh_of(own_[i]);
     if (refresh == nullptr) continue;
     heavy = heavy || refresh->at_once;
-    if (refresh->arriving != RootRefresh::no_slot) background_.deliver(i, refresh->arriving);
+    if (refresh->arriving != RootRefresh::no_slot && !executor_.is_device())
+      background_.deliver(i, refresh->arriving);
   }
   scheduler_.run(
       heavy, [this](std::int64_t index) { return joins(index); },
       [this](Worker& worker, std::int64_t first, std::int64_t count) {
         work(worker, first, count);
       });
-  for (std::int64_t i = 0; i < length(own_); ++i) {
+  for (std::int64_t i = 0; i < length(own_) && !executor_.is_device(); ++i) {
     const RootRefresh* refresh = refresh_of(own_[i]);
     if (refresh != nullptr && refresh->starting != RootRefresh::no_slot)
       background_.start(i, refresh->starting, refresh->request_for(*own_[i].block->form));

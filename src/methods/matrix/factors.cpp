@@ -158,10 +158,26 @@ void refresh_roots(Worker& worker, const BlockBatch<T>& blocks, const RootRefres
   }
 }
 
+template <class T>
+void compute_pending(Worker& worker, const BlockBatch<T>& blocks, const RootRefresh& refresh) {
+  for (const BlockForm::Factor& factor : blocks.form.factors) {
+    const Worker::Frame frame(worker);
+    const BlockForm::Result& pending = factor.pending[refresh.starting];
+    const Factors<T> factors{blocks.array(factor.statistics), blocks.array(pending.root),
+                             blocks.array(pending.basis)};
+    if (factors.bases) assign(worker, factors.bases, blocks.array(factor.current.basis));
+    detail::refresh(worker, factors, refresh.request_for(blocks.form), blocks.outcomes);
+    const Numbers codes = worker.numbers(blocks.work.count);
+    worker.write(codes, [&](Index b) { return static_cast<int>(blocks.outcomes[b]); });
+    assign(worker, blocks.array(pending.outcome), codes);
+  }
+}
+
 #define TALWEG_INSTANTIATE(T)                                                       \
   template Matrices<T> transform(Worker&, const BlockBatch<T>&, Matrices<T>, Along, \
                                  const ScratchPair<T>&, int);                       \
   template void accumulate_factors(Worker&, const BlockBatch<T>&, double, bool);    \
+  template void compute_pending(Worker&, const BlockBatch<T>&, const RootRefresh&); \
   template void refresh_roots(Worker&, const BlockBatch<T>&, const RootRefresh&, Matrices<T>);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)

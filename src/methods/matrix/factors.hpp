@@ -61,4 +61,9 @@ template <class T>
 void refresh_roots(Worker& worker, const BlockBatch<T>& blocks, const RootRefresh& refresh,
                    Matrices<T> variances = {});
 
+/// Computes the delayed roots or bases that start in this step, into their pending arrays. This is
+/// what a device does in place of the host's Background.
+template <class T>
+void compute_pending(Worker& worker, const BlockBatch<T>& blocks, const RootRefresh& refresh);
+
 }  // namespace talweg::detail

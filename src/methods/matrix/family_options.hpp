@@ -66,6 +66,7 @@ class FamilyOptions : public OptionStruct {
   std::int64_t precondition_delay = declare(option::precondition_delay());
   std::int64_t max_root_failures = declare(option::max_root_failures());
   std::int64_t max_factor_dim = declare(option::max_factor_dim());
+  ProductPrecision product_precision = declare(option::product_precision());
 };
 
 }  // namespace talweg::detail

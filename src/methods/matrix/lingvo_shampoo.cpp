@@ -44,6 +44,7 @@ struct LingvoOptions : OptionStruct {
   std::int64_t precondition_delay = declare(option::precondition_delay());
   std::int64_t max_root_failures = declare(option::max_root_failures());
   std::int64_t max_factor_dim = declare(option::max_factor_dim());
+  ProductPrecision product_precision = declare(option::product_precision());
 };
 
 /// The whole method for a tensor that is not preconditioned.

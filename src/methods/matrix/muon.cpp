@@ -32,6 +32,7 @@ struct MuonOptions : OptionStruct {
   std::int64_t companion = declare(option::companion("adamw", "The method of vectors and scalars"));
   double companion_lr_factor = declare(option::companion_lr_factor());
   std::int64_t max_factor_dim = declare(option::max_factor_dim());
+  ProductPrecision product_precision = declare(option::product_precision());
 };
 
 /// Muon (Jordan et al. 2024): momentum, with its singular values brought near 1.

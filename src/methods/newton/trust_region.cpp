@@ -119,6 +119,7 @@ Request TrustRegion::begin_direction() {
   workspace_.kernels.run(SearchPass::scale_work, {0, 0, 0, search_.is_relative});
   vectors.combine(Vector::direction, {{Vector::direction, -1}});
   if (state_.is_steepest) return Request::none;
+  workspace_.sizes.start_measuring();
   if (workspace_.measure_direction()) state_.radius = 0;
   const double length = workspace_.sizes.length();
   if (state_.radius == 0) {
