@@ -30,7 +30,8 @@ endfunction()
 
 set(TALWEG_PREFERENCES "")
 foreach(variable Kokkos_DIR KokkosKernels_DIR MPI_C_COMPILER MPI_CXX_COMPILER MPI_Fortran_COMPILER
-        HDF5_DIR HDF5_C_COMPILER_EXECUTABLE CUDAToolkit_NVCC_EXECUTABLE rocblas_DIR rocsolver_DIR)
+        HDF5_DIR HDF5_C_COMPILER_EXECUTABLE CUDAToolkit_NVCC_EXECUTABLE rocblas_DIR rocsolver_DIR
+        MKL_DIR)
   if(${variable})
     talweg_pin(path "${${variable}}")
     string(APPEND TALWEG_PREFERENCES "_talweg_prefer(${variable} \"${path}\")\n")
@@ -41,6 +42,7 @@ configure_package_config_file(cmake/TalwegConfig.cmake.in TalwegConfig.cmake
 write_basic_package_version_file(TalwegConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/TalwegConfig.cmake
               ${PROJECT_BINARY_DIR}/TalwegConfigVersion.cmake cmake/TalwegKokkos.cmake
+              cmake/TalwegMkl.cmake
         DESTINATION ${package_directory})
 
 # pkg-config. A C or Fortran compiler must be told of all that a static Talweg needs.
@@ -58,7 +60,8 @@ if(TALWEG_LIBRARY_TYPE STREQUAL "STATIC")
     set(kernels ${TALWEG_KERNELS_TARGET})
   endif()
   foreach(target ${kernels} Kokkos::kokkoscontainers Kokkos::kokkoscore CUDA::cusolver
-          CUDA::cublas CUDA::cudart CUDA::cuda_driver roc::rocsolver roc::rocblas hip::amdhip64)
+          CUDA::cublas CUDA::cudart CUDA::cuda_driver roc::rocsolver roc::rocblas hip::amdhip64
+          MKL::mkl_sycl_lapack MKL::mkl_sycl_blas MKL::mkl_intel_lp64 MKL::mkl_sequential MKL::mkl_core)
     if(TARGET ${target})
       list(APPEND pc_libraries $<TARGET_LINKER_FILE:${target}>)
     endif()

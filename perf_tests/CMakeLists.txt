@@ -1,6 +1,10 @@
 find_package(benchmark REQUIRED)
 
-set(names elementwise)
+add_executable(device_counts device_counts.cpp)
+target_link_libraries(device_counts PRIVATE talweg_objects)
+talweg_set_warnings(device_counts)
+
+set(names elementwise families)
 if(TALWEG_ENABLE_MPI)
   list(APPEND names distributed matrix lbfgs newton scaling)
 endif()

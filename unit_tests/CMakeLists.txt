@@ -58,24 +58,26 @@ function(talweg_add_test name)
          ${MPIEXEC_PREFLAGS})
     list(PREPEND environment OMP_NUM_THREADS=1)
   endif()
-  add_test(NAME ${name} COMMAND ${test_COMMAND})
+  add_test(NAME ${name} COMMAND ${test_COMMAND} COMMAND_EXPAND_LISTS)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
 endfunction()
 
 # Suites whose names start with "Ranks" work on any number of ranks; the others on one.
 set(program $<TARGET_FILE:unit_tests>)
 talweg_add_test(one_rank RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 COMMAND ${program})
+# The first run has tried the large factorisations with the vendor's routines and the portable ones.
+set(the_rest ${program} --gtest_filter=-Sides/*)
 talweg_add_test(one_rank_device_path RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_TEST_DEVICE=1
-                COMMAND ${program})
+                COMMAND ${the_rest})
 talweg_add_test(one_rank_baseline_vectors RANKS 1
-                ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_VECTOR_WIDTH=baseline COMMAND ${program})
+                ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_VECTOR_WIDTH=baseline COMMAND ${the_rest})
 talweg_add_test(one_rank_portable_algebra RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_DENSE=portable
-                COMMAND ${program})
+                COMMAND ${the_rest})
 if(TALWEG_GPU_ALGEBRA STREQUAL "none")
   # Not the tests that read results as host arrays, or count Kokkos's own allocations.
   set(not_on_mock *FromC:*EstimateTheirMemory*:*BuffersFollowTheFormulas)
   talweg_add_test(one_rank_mock_device RANKS 1 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_TEST_DEVICE=strict
-                  COMMAND ${program} --gtest_filter=Ranks*:Lbfgs*:Cotangents*:Random*:Functional*-${not_on_mock})
+                  COMMAND ${program} --gtest_filter=Ranks*:Lbfgs*:Cotangents*:Random*:Functional*:Sweep*:Roots*:MatrixMethods*-${not_on_mock})
   if(TALWEG_ENABLE_MPI)
     talweg_add_test(ranks_2_mock_device RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=strict
                     COMMAND ${program} --gtest_filter=Ranks*-${not_on_mock})
@@ -86,6 +88,8 @@ if(TALWEG_GPU_ALGEBRA STREQUAL "none")
   talweg_add_test(planted_mistakes RANKS 1
                   COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/core/planted.sh $<TARGET_FILE:planted_mistake>)
 endif()
+talweg_add_test(kernel_names RANKS 1
+                COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/core/kernel_names.sh $<TARGET_OBJECTS:talweg_objects>)
 talweg_add_test(same_bits RANKS 1 COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/comm/same_bits.sh ${program})
 if(TALWEG_ENABLE_MPI)
   foreach(ranks 2 3 4)

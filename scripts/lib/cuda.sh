@@ -3,27 +3,31 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/kokkos.sh"
 
-# Kokkos 3.4 does not compile with CUDA 13, so this takes 12.1 from conda-forge. It sets cuda_flags,
-# the CMake arguments for Kokkos and for Talweg alike.
+# install_cuda VERSION PREFIX takes the toolkit from conda-forge.
+install_cuda() {
+  [ ! -f "$2/complete" ] || return 0
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    die "installing the CUDA toolkit needs micromamba, mamba or conda"
+  say "installing CUDA $1 into $2"
+  rm -rf "$2"
+  quietly "$cache/logs/cuda.log" "$conda" create -y -p "$2" --override-channels \
+    -c conda-forge "cuda-version=$1" cuda-nvcc-impl cuda-nvcc-tools cuda-cudart-dev \
+    cuda-cudart-static cuda-driver-dev cuda-cccl libcublas-dev libcusolver-dev
+  touch "$2/complete"
+}
+
+# prepare_cuda VERSION ARCHITECTURE, as in "12.1 80". It sets cuda_flags, the CMake arguments for
+# Kokkos and for Talweg alike.
 prepare_cuda() {
-  local toolkit=$cache/cuda-12.1
-  if [ ! -f "$toolkit/complete" ]; then
-    local conda
-    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-      die "installing the CUDA toolkit needs micromamba, mamba or conda"
-    say "installing CUDA 12.1 into $toolkit"
-    rm -rf "$toolkit"
-    quietly "$cache/logs/cuda.log" "$conda" create -y -p "$toolkit" --override-channels \
-      -c conda-forge cuda-version=12.1 cuda-nvcc-impl cuda-nvcc-tools cuda-cudart-dev \
-      cuda-cudart-static cuda-driver-dev cuda-cccl libcublas-dev libcusolver-dev
-    touch "$toolkit/complete"
-  fi
+  local toolkit=$cache/cuda-$1
+  install_cuda "$1" "$toolkit"
   export CUDA_ROOT=$toolkit
 
   # CUDA 12 dropped the wrapper's default architecture, sm_35.
   fetch_kokkos_source
   local wrapper=$toolkit/bin/nvcc_wrapper
-  sed 's/^default_arch=.*/default_arch="sm_80"/' "$kokkos_source/kokkos/bin/nvcc_wrapper" >"$wrapper"
+  sed "s/^default_arch=.*/default_arch=sm_$2/" "$kokkos_source/kokkos/bin/nvcc_wrapper" >"$wrapper"
   chmod +x "$wrapper"
 
   # The macro hides Kokkos 3.4's half type, which does not compile with CUDA 12.
@@ -31,9 +35,32 @@ prepare_cuda() {
     -DCUDAToolkit_ROOT="$toolkit" -DCUDA_TOOLKIT_ROOT_DIR="$toolkit/targets/$(uname -m)-linux")
 }
 
-# build_cuda_kokkos PREFIX CMAKE_ARGUMENT...
+kokkos_cuda_flags=(-DKokkos_ENABLE_CUDA=ON -DKokkos_ENABLE_CUDA_LAMBDA=ON -DKokkos_ARCH_AMPERE80=ON)
+
+# build_cuda_kokkos PREFIX builds Kokkos and Kokkos Kernels for sm_80.
 build_cuda_kokkos() {
-  build_kokkos "$1" "${cuda_flags[@]}" -DKokkos_ENABLE_CUDA=ON -DKokkos_ENABLE_CUDA_LAMBDA=ON \
-    -DKokkos_ARCH_AMPERE80=ON -DKokkosKernels_ENABLE_TPL_CUBLAS=ON \
-    -DKokkosKernels_ENABLE_TPL_CUSPARSE=OFF "${@:2}"
+  build_kokkos "$1" "${cuda_flags[@]}" "${kokkos_cuda_flags[@]}" \
+    -DKokkosKernels_ENABLE_TPL_CUBLAS=ON -DKokkosKernels_ENABLE_TPL_CUSPARSE=OFF
+}
+
+# build_kokkos_for_gpu PREFIX VERSION ARCHITECTURE builds a static Kokkos alone, from a copy of its
+# source that is brought up to date with that CUDA and that GPU.
+build_kokkos_for_gpu() {
+  local prefix=$1 copy=$1-source
+  [ ! -f "$prefix/complete" ] || return 0
+  say "building Kokkos into $prefix"
+  rm -rf "$prefix" "$copy"
+  cp -r "$kokkos_source/kokkos" "$copy"
+  # Kokkos 3.4 knows nothing newer than sm_86, and stops on a GPU that it was not compiled for.
+  sed -i "s/sm_80/sm_$3/" "$copy/cmake/kokkos_arch.cmake"
+  if [ "${2%%.*}" -ge 13 ]; then
+    # These two calls have gained arguments.
+    sed -i 's/&pred_cuda_node, &cuda_node,/& nullptr,/' "$copy/core/src/Cuda/Kokkos_Cuda_Graph_Impl.hpp"
+    sed -i '/cudaMemPrefetchAsync/s/space.cuda_device(),/(cudaMemLocation{cudaMemLocationTypeDevice, space.cuda_device()}), 0,/' \
+      "$copy/core/src/Cuda/Kokkos_CudaSpace.cpp"
+  fi
+  quietly "$cache/logs/kokkos.log" install_cmake_project "$copy" "$prefix" -DBUILD_SHARED_LIBS=OFF \
+    -DKokkos_ENABLE_SERIAL=ON "${cuda_flags[@]}" "${kokkos_cuda_flags[@]}"
+  rm -rf "$copy"
+  touch "$prefix/complete"
 }

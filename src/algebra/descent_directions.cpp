@@ -106,7 +106,7 @@ Ending DescentSearch::check_for_convergence(bool leads_downhill) {
   if (stopping().stays_calm(reach <= calm, reach, model_.is_exact())) {
     // Where entries of very different sizes share a scale, the steps of the large ones are far too
     // short. So are those that a preconditioner all but filters out. The other metric shows both.
-    state_.confirming_reach = stopping().agreeing_reach(reach);
+    state_.confirming_reach = stopping().agreeing_reach(reach, workspace_.has_preconditioner);
     return aim_in_other_metric(Purpose::confirm_calm);
   }
   if (state_.stall == Stall::halfway) return aim_in_other_metric(Purpose::escape_stall);
@@ -145,6 +145,9 @@ Ending DescentSearch::retry(Cause cause, bool leads_downhill) {
   if (++state_.failed_searches <= metrics && state_.was_near) ++state_.near_searches;
   if (state_.near_searches == metrics && !stopping().wants_the_limit()) return stop(Cause::none);
 
+  // A start at the minimum has no last step, and the next search would begin far away again.
+  if (state_.was_near && state_.last_length == 0 && state_.line.is_bracketed)
+    state_.last_length = state_.line.high.step * state_.line.length;
   if (state_.failed_searches < metrics && (state_.was_near || cause == Cause::rounding))
     return aim_in_other_metric(Purpose::retry_metric);
   if (!model_.has_curvature() && !(state_.is_relative && state_.failed_searches == 1))

@@ -67,8 +67,9 @@ Ending Stopping::calm_ending() const {
   return calm_reach() == step_tolerance() ? Ending::step_tolerance : at_rounding();
 }
 
-double Stopping::agreeing_reach(double reach) const {
-  if (calm_ending() != Ending::step_tolerance) return rounding_reach();
+/// A preconditioner can hide entries whose own steps are short too, so those must be tried.
+double Stopping::agreeing_reach(double reach, bool has_preconditioner) const {
+  if (calm_ending() != Ending::step_tolerance && !has_preconditioner) return rounding_reach();
   return std::min(calm_reach(), std::max(10 * reach, 100 * precision_));
 }
 

@@ -39,7 +39,7 @@ class Stopping {
 
   /// A calm step of this `reach` is checked against a step in the other metric. Returns the largest
   /// reach of that second step which confirms convergence.
-  double agreeing_reach(double reach) const;
+  double agreeing_reach(double reach, bool has_preconditioner) const;
 
   /// When no lower point can be found, the point still counts as a minimum if the next step's reach
   /// is at most this. The result is 0 until the gradient has fallen enough.

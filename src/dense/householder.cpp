@@ -1,8 +1,8 @@
-// The reflection Hₖ = I − 2·vₖᵀ·vₖ, with a unit row vₖ, zeroes row k of A·H₀·…·Hₖ₋₁ to the right of
-// the diagonal. Then Q = Hₙ₋₁·…·H₀.
+// The reflection Hₖ = I − τₖ·vₖᵀ·vₖ zeroes row k of A·H₀·…·Hₖ₋₁ to the right of the diagonal. Then
+// Q = Hₙ₋₁·…·H₀. Entry k of the row vₖ is 1, so that a permutation comes out without rounding.
 //
-// The rows are taken a panel at a time. The product of a panel's reflections is I − 2·Vᵀ·Y, where V
-// holds the vₖ, and row k of Y is vₖ after the panel's later reflections (Bischof and Van Loan
+// The rows are taken a panel at a time. The product of a panel's reflections is I − Vᵀ·Y, where V
+// holds the vₖ, and row k of Y is τₖ·vₖ after the panel's later reflections (Bischof and Van Loan
 // 1987, "The WY representation for products of Householder matrices"). So the other rows need only
 // two matrix products.
 
@@ -59,10 +59,12 @@ struct FactorPanel {
     double tail = 0;
     for (int part = 0; part < norm_parts; ++part) tail += parts(b, 1, part);
     head += (head < 0 ? -1 : 1) * sqrt(square(head) + tail);
-    const double shrink = largest == 0 ? 0 : 1 / sqrt(square(head) + tail);
+    if (largest == 0) head = 1;
+    const double tau = 2 / (1 + tail / square(head));
     crew.each(n, [&](int c) {
-      const double entry = c < k ? 0 : c == k ? head : rows(b, k, c) / unit;
-      rows(b, k, c) = v(b, k, c) = static_cast<T>(shrink * entry);
+      const double entry = c < k ? 0 : c == k ? 1 : rows(b, k, c) / unit / head;
+      v(b, k, c) = static_cast<T>(entry);
+      rows(b, k, c) = static_cast<T>(tau * entry);
     });
   }
 
@@ -82,19 +84,19 @@ struct FactorPanel {
       T dot = 0;
       for (int part = 0; part < dot_parts; ++part) dot += dots(b, r - first, part);
       for (int c = k + item % dot_parts; c < n; c += dot_parts)
-        rows(b, r, c) -= 2 * dot * v(b, k, c);
+        rows(b, r, c) -= dot * rows(b, k, c);
     });
   }
 };
 
-/// X ← X·(I − 2·Lᵀ·R).
+/// X ← X·(I − Lᵀ·R).
 template <class T>
 void reflect_by_panel(Worker& worker, Matrices<T> x, Matrices<T> left, Matrices<T> right) {
   if (x.rows == 0) return;
   const Worker::Frame frame(worker);
   const auto components = worker.take<T>({x.count, x.rows, left.rows});
   multiply(worker, components, x, left.t());
-  multiply(worker, x, components, right, -2, 1);
+  multiply(worker, x, components, right, -1, 1);
 }
 
 }  // namespace

@@ -67,6 +67,27 @@ TEST(Roots, OneBadFactorKeepsItsRootAndSparesItsBatch) {
   });
 }
 
+TEST(Roots, AFactorsResultDoesNotDependOnItsBatch) {
+  // The first and the last are indefinite by a rounding error, so the iterations retry them.
+  const std::vector<Matrix> all{
+      Matrix::symmetric({-1e-6, 0.5, 1}, 1), Matrix::symmetric({1, 2, 3}, 2),
+      Matrix::symmetric({1e-5, 1e-2, 1}, 3), Matrix::symmetric({-1e-4, 0.5, 1}, 4)};
+  for (const RootMethod method : root_methods) {
+    Bench<float> bench(true);
+    const auto root_of = [&](const std::vector<Matrix>& batch) {
+      const Factors<float> factors{
+          bench.put(batch), bench.put(std::vector(batch.size(), Matrix(3, 3))), {}};
+      std::vector<Outcome> outcomes(batch.size());
+      refresh(bench.worker, factors, {method, 1, 1e-12, 0.25}, outcomes.data());
+      EXPECT_THAT(outcomes, testing::Each(Outcome::computed));
+      return factors.roots;
+    };
+    const auto together = root_of(all);
+    for (std::int64_t b = 0; b < 4; ++b)
+      EXPECT_EQ(bench.get(together, b).values, bench.get(root_of({all[b]})).values) << b;
+  }
+}
+
 TEST(Roots, AnIterationFailsOnAnIndefiniteMatrix) {
   Bench<double> bench(false);
   for (const RootMethod method : {RootMethod::coupled_newton, RootMethod::denman_beavers}) {

@@ -29,6 +29,46 @@ TEST(Sweep, CopiesBetweenAnyLayouts) {
   }
 }
 
+TEST(Sweep, CopiesBetweenAnyAlignments) {
+  const Executor executor{Space()};
+  for (const ScalarType type : real_types) {
+    const Field from = Field({4200}, type).set(random_values(4200, 1));
+    const Values source = from.get();
+    for (int shifts = 0; shifts < 16; ++shifts) {
+      for (const std::int64_t size : {1, 3, 4, 9, 4103}) {
+        const Field to({4200}, type);
+        copy(executor, slice(to, {{shifts % 4}, {size}}), slice(from, {{shifts / 4}, {size}}));
+        Values expected(4200);
+        std::copy_n(source.begin() + shifts / 4, size, expected.begin() + shifts % 4);
+        ASSERT_EQ(to.get(), expected) << shifts << " " << size;
+      }
+    }
+  }
+}
+
+TEST(Sweep, CoefficientsMayChangeWhileEarlierLaunchesAreStillQueued) {
+  const Executor executor{Space()};
+  constexpr std::int64_t owners = 300;
+  const Field x = Field({owners}).fill(1);
+  Sweep::Builder segments;
+  for (std::int64_t i = 0; i < owners; ++i)
+    segments.add(i, {slice(x, {{i}, {1}}), slice(x, {{i}, {1}})});
+  Copier scaler(executor, "talweg::test", ScalarType::float64, std::move(segments), owners);
+  Values expected(owners, 1);
+  // Enough rounds to fill the outbox several times.
+  for (std::int64_t round = 0; round < 200; ++round) {
+    const auto scaling = [&](std::int64_t i) -> std::optional<Scaling> {
+      if (round % 5 == 0) return Scaling{0.5};
+      if ((i + round / 2) % 7 == 0) return std::nullopt;
+      return Scaling{1 + static_cast<double>((i + round) % 3) / 4};
+    };
+    scaler.scale(scaling);
+    scaler.run();
+    for (std::int64_t i = 0; i < owners; ++i) expected[i] *= scaling(i).value_or(Scaling()).factor;
+  }
+  EXPECT_EQ(x.get(), expected);
+}
+
 TEST(Sweep, ChecksumIsThePlainSumInAnyLayout) {
   const Executor executor{Space()};
   for (const Shape& shape : shapes) {

@@ -1,6 +1,8 @@
 #include <cmath>
 #include <map>
+#include <set>
 
+#include "support/device.hpp"
 #include "support/methods.hpp"
 #include "support/model.hpp"
 #include "support/spy.hpp"
@@ -90,6 +92,27 @@ TEST_P(Contract, ASteadyStepAllocatesNothingAndLabelsItsKernels) {
   EXPECT_THAT(calls.kernels, Each(testing::AnyOf(StartsWith("talweg::"),
                                                  StartsWith("Kokkos::Impl::host_space_deepcopy"))));
   EXPECT_THAT(calls.fences, Each(testing::Not(testing::HasSubstr("Global"))));
+}
+
+TEST_P(Contract, ASteadyStepWaitsOnlyForTheNumbersThatItNeeds) {
+  SKIP_ON_THE_HOST();
+  const std::set<std::string> measuring{"lars", "lamb", "lingvo_shampoo", "kfac"};
+  const std::int64_t own_waits = measuring.count(GetParam());
+  const std::map<std::string, std::string> no_refresh{
+      {"kfac", " burn_in_steps=0"}, {"lingvo_shampoo", " statistics_computation_frequency=10"}};
+  const std::string defaults =
+      "method=" + GetParam() + (no_refresh.count(GetParam()) > 0 ? no_refresh.at(GetParam()) : "");
+  for (const char* more : {"", " reproducible=true"}) {
+    Model model(defaults + more, {}, {{5, 3}, {7}, {4, 4}, {2, 6}});
+    model.optimizer.parameter("p1").bounds(Field({7}).fill(-1), {});
+    model.optimizer.parameter("p2").set("lr", 1e-4);
+    model.run(2);
+    EXPECT_EQ(DeviceCounts::of([&] { model.step(); }).waits, own_waits + 1);
+    model.optimizer.set("nonfinite", "ignore");
+    const DeviceCounts unguarded = DeviceCounts::of([&] { model.step(); });
+    EXPECT_EQ(unguarded.waits, own_waits);
+    EXPECT_EQ(unguarded.allocations, 0);
+  }
 }
 
 TEST_P(Contract, LaunchesDoNotGrowWithTheTensors) {

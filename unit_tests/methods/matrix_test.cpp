@@ -1,4 +1,5 @@
 #include "support/algebra.hpp"
+#include "support/device.hpp"
 #include "support/faulty_lapack.hpp"
 #include "support/methods.hpp"
 #include "support/model.hpp"
@@ -222,6 +223,30 @@ TEST(MatrixMethods, BothLibrariesAgreeAndARefreshAllocatesNothing) {
     if (uses_lapack()) {
       EXPECT_EQ(heap_allocations(steps), 0) << method;
     }
+  }
+}
+
+TEST(MatrixMethods, ARefreshOfEqualBlocksIsOneBatchThatStaysOnTheDevice) {
+  SKIP_ON_THE_HOST();
+  for (const auto& [options, most_waits] :
+       std::map<std::string, int>{{"method=shampoo", 3},
+                                  {"method=shampoo precondition_delay=1", 5},
+                                  {"method=shampoo root_method=coupled_newton", 7},
+                                  {"method=shampoo root_method=denman_beavers", 11},
+                                  {"method=soap", 3},
+                                  {"method=soap basis=qr", 3}}) {
+    const auto counts = [&, &own = options](std::int64_t blocks) {
+      Model model(own + " precondition_frequency=1 block_size=40", {}, {{40 * blocks, 40}});
+      model.run(4).fill_gradients();
+      return DeviceCounts::of([&] { model.step(); });
+    };
+    const DeviceCounts few = counts(2);
+    const DeviceCounts many = counts(6);
+    EXPECT_LE(many.waits, most_waits) << options;
+    EXPECT_LT(many.bytes_down, 1000) << options;
+    if (options.find("root_method") != std::string::npos) continue;
+    EXPECT_EQ(many.launches, few.launches) << options;
+    EXPECT_LT(many.launches, 100) << options;
   }
 }
 

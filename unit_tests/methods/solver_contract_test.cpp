@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "support/device.hpp"
 #include "support/methods.hpp"
 #include "support/mpi_calls.hpp"
 #include "support/problems.hpp"
@@ -359,6 +360,27 @@ TEST_P(SolverContract, ResumesBitForBitThroughItsEnding) {
   }
 }
 #endif
+
+TEST_P(SolverContract, AStepWaitsAFewTimesAndDownloadsAFewNumbersAtAnySize) {
+  SKIP_ON_THE_HOST();
+  const std::int64_t most_waits = GetParam() == "lbfgs" ? 6 : 9;
+  for (const auto& [size, options] :
+       {std::pair{24, ""}, std::pair{24, "scale=3"}, std::pair{40000, ""}}) {
+    Minimization::Setup setup = alone(options);
+    setup.kinds = {Kind::box, Kind::indexed};
+    setup.types = {ScalarType::float64, ScalarType::float32};
+    Minimization run(fenced_valley(size), setup);
+    for (run.run(4); run.optimizer.step_count() < 16;) {
+      const bool multiplies = run.optimizer.request() == Request::product;
+      if (multiplies) run.multiply(Request::product, run.optimizer.request_arrays());
+      const double value = multiplies ? 0 : run.evaluate();
+      const DeviceCounts counts =
+          DeviceCounts::of([&] { multiplies ? run.optimizer.step() : run.optimizer.step(value); });
+      EXPECT_LE(counts.waits, most_waits) << size << " " << options;
+      EXPECT_LE(counts.bytes_down, 1000);
+    }
+  }
+}
 
 TEST_P(SolverContract, ASteadyStepAllocatesNothingAndMakesFewCollectives) {
   for (const std::size_t size : {24, 2400}) {

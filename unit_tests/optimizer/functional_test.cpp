@@ -1,4 +1,6 @@
+#include "support/device.hpp"
 #include "support/model.hpp"
+#include "support/spy.hpp"
 
 namespace test {
 namespace {
@@ -38,6 +40,25 @@ TEST(Functional, UpdatesTheCallersState) {
   EXPECT_EQ(Values({x.get()[0], v.get()[0], u.get()[0]}), Values({0, 3, 0.5}));
   functional::adadelta(Space(), x, {}, state);
   EXPECT_EQ(state.step, 2);
+}
+
+TEST(Functional, AllocatesNoArraysAfterItsFirstCallsAndWaitsOnce) {
+  const auto update = [](const functional::Function& function, std::int64_t size) {
+    const Field x({size});
+    const Field g = Field({size}).fill(1);
+    functional::State state{{{"exp_avg", Field({size})}, {"exp_avg_sq", Field({size})}}};
+    DeviceCounts counts;
+    const KokkosCalls calls =
+        kokkos_calls([&] { counts = DeviceCounts::of([&] { function(Space(), x, g, state); }); });
+    EXPECT_THAT(x.get(), near(Values(size, -1e-3), 1e-8));
+    return std::pair{counts.allocations + calls.allocations.size(), counts.waits};
+  };
+  update(functional::adam, 9000);
+  update(functional::lamb, 9000);
+  for (const std::int64_t size : {9000, 5}) {
+    EXPECT_THAT(update(functional::adam, size), testing::Pair(0, testing::Le(1)));
+    EXPECT_THAT(update(functional::lamb, size), testing::Pair(0, testing::Le(2)));
+  }
 }
 
 TEST(Functional, RefusesBadState) {
