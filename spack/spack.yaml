@@ -6,4 +6,5 @@ spack:
     - talweg +openmp +fortran
     # - talweg +cuda cuda_arch=90
     # - talweg +rocm amdgpu_target=gfx90a
+    # - talweg +sycl intel_gpu_arch=intel_pvc
   view: true

@@ -19,6 +19,7 @@ from spack_repo.builtin.build_systems.cuda import CudaPackage
 from spack_repo.builtin.build_systems.rocm import ROCmPackage
 
 TEST_PROJECT = "unit_tests/package"
+INTEL_GPUS = ("intel_gen", "intel_dg2", "intel_xehp", "intel_pvc")
 
 
 class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
@@ -32,6 +33,14 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     version("main", branch="main")
 
     variant("openmp", default=True, description="Run on the host's threads")
+    variant("sycl", default=False, description="Run on Intel's GPUs, with oneMKL")
+    variant(
+        "intel_gpu_arch",
+        default="intel_gen",
+        values=INTEL_GPUS,
+        when="+sycl",
+        description="The GPU to compile for; intel_gen compiles at run time, for any",
+    )
     variant("mpi", default=True, description="Keep MPI ranks in agreement")
     variant("hdf5", default=True, description="Save and load checkpoints")
     variant("fortran", default=False, description="Build the Fortran 2018 module")
@@ -52,7 +61,7 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     depends_on("hdf5@1.10.2: ~mpi", when="+hdf5 ~mpi")
 
     # Talweg follows its Kokkos in each of these, so the variants must agree both ways.
-    for feature in ("openmp", "cuda", "rocm", "shared"):
+    for feature in ("openmp", "cuda", "rocm", "sycl", "shared"):
         depends_on(f"kokkos +{feature}", when=f"+{feature}")
         depends_on(f"kokkos ~{feature}", when=f"~{feature}")
     depends_on("kokkos +serial", when="~openmp")
@@ -80,12 +89,22 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
         for package in ("kokkos", "rocblas", "rocsolver"):
             depends_on(f"{package} amdgpu_target={target}", when=f"+rocm amdgpu_target={target}")
 
-    def compiler_args(self) -> list[str]:
-        """Whatever includes Kokkos needs the compiler that Kokkos was built with."""
+    depends_on("kokkos@4.6:", when="+sycl")
+    depends_on("intel-oneapi-mkl@2024: +shared ~ilp64", when="+sycl")
+    requires("%cxx=oneapi", when="+sycl", msg="SYCL needs Intel's oneAPI compiler")
+    conflicts("+cuda", when="+sycl")
+    conflicts("+rocm", when="+sycl")
+    for gpu in INTEL_GPUS:
+        depends_on(f"kokkos intel_gpu_arch={gpu}", when=f"+sycl intel_gpu_arch={gpu}")
+
+    def back_end_args(self) -> list[str]:
+        """Whatever includes Kokkos needs the compiler that Kokkos was built with, or oneMKL."""
         if self.spec.satisfies("+cuda"):
             return [self.define("CMAKE_CXX_COMPILER", self["kokkos"].kokkos_cxx)]
         if self.spec.satisfies("+rocm"):
             return [self.define("CMAKE_CXX_COMPILER", self.spec["hip"].hipcc)]
+        if self.spec.satisfies("+sycl"):
+            return [self.define("MKL_ROOT", self["intel-oneapi-mkl"].component_prefix)]
         return []
 
     def cmake_args(self) -> list[str]:
@@ -97,7 +116,7 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
             self.define_from_variant("TALWEG_ENABLE_MPI", "mpi"),
             self.define_from_variant("TALWEG_ENABLE_HDF5", "hdf5"),
             self.define_from_variant("TALWEG_ENABLE_FORTRAN", "fortran"),
-            *self.compiler_args(),
+            *self.back_end_args(),
         ]
 
     @run_after("install")  # type: ignore[untyped-decorator]
@@ -114,7 +133,7 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
                 str(Path(self.test_suite.current_test_cache_dir) / TEST_PROJECT),
                 self.define("Talweg_ROOT", self.prefix),
                 self.define_from_variant("WITH_FORTRAN", "fortran"),
-                *self.compiler_args(),
+                *self.back_end_args(),
             )
             cmake("--build", ".")
             Executable(tools.ctest)("--output-on-failure", "--no-tests=error")
