@@ -172,7 +172,7 @@ contains
     type(talweg_optimizer) :: opt
 
     x = 1
-    call opt%create("method=newton", comm)
+    call opt%create("method=newton step_tolerance=1e-13", comm)
     call opt%add("x", x, slope)
     if (by_function) call opt%curvature_product(double_the_direction)
     do while (opt%request() /= talweg_request_none)
