@@ -120,7 +120,6 @@ class PlainKfac:
         self.velocities = [torch.zeros_like(weight) for weight in weights]
         self.steps = 0
 
-    @torch.no_grad()
     def step(self) -> None:
         """Inverts in every fifth step."""
         for i, weight in enumerate(self.weights):
@@ -130,7 +129,7 @@ class PlainKfac:
                 damped = self.factors[i] + 0.03 * torch.eye(len(weight), device=DEVICE)
                 self.inverses[i] = torch.cholesky_inverse(torch.linalg.cholesky(damped))
             direction = self.inverses[i][1] @ weight.grad @ self.inverses[i][0]
-            weight.add_(self.velocities[i].mul_(0.9).add_(direction, alpha=-0.01))
+            weight.data.add_(self.velocities[i].mul_(0.9).add_(direction, alpha=-0.01))
         self.steps += 1
 
 

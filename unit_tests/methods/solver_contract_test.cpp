@@ -48,10 +48,10 @@ Problem preconditioned(Problem problem) {
 }
 
 TEST_P(SolverContract, NeitherUnitsNorAConstantChangeTheVerdictOrTheAnswer) {
-  for (const auto& [problem, answer] :
-       {std::pair{valley(4), Values(4, 1)},
-        {valley_from(Values(4)), Values(4, 1)},
-        {valley_from({-1.2, 1}, {-2, -2}, {0.5, 2}), {0.5, 0.25}}}) {
+  for (const auto& [problem, answer] : std::vector<std::pair<Problem, Values>>{
+           {valley(4), Values(4, 1)},
+           {valley_from(Values(4)), Values(4, 1)},
+           {valley_from({-1.2, 1}, {-2, -2}, {0.5, 2}), {0.5, 0.25}}}) {
     for (const auto& [factor, unit, constant] :
          std::vector<std::array<double, 3>>{{1, 1, 0},
                                             {1e-20, 1e6, 0},
