@@ -217,6 +217,7 @@ int main(int argc, char** argv) {
             {"epochs", "N", "10", "in all, with any before a resume"},
             {"steps", "N", "0", "if not 0, the batches to take in place of whole epochs"},
             {"log-every", "N", "0",
-             "if not 0, the batches between rows of the history within an epoch"}})},
+             "if not 0, the batches between rows of the history within an epoch"}},
+           {"newton", "gauss_newton", "sr"})},
       example::train);
 }

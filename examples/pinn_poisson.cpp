@@ -34,6 +34,7 @@ const std::map<std::string, std::string> tuned_options{
      "lr=1 schedule=constant momentum=0.5 line_search=true damping_form=even damping=1e-26 "
      "curvature_ema=0.2 inverse_period=1 burn_in_steps=0"},
     {"lbfgs", "schedule=constant history=100 gradient_tolerance=0 objective_tolerance=0"},
+    {"gauss_newton", "schedule=constant scale=1 first_step=1"},
 };
 
 void solve(const World& world, const CommandLine& flags) {
@@ -59,16 +60,27 @@ void solve(const World& world, const CommandLine& flags) {
     return shallow ? shallow->loss() : evaluate_loss(network, collocation);
   };
   optimizer.loss_function(own_loss);
+  std::optional<PoissonRows> rows;
+  if (optimizer.resolved_options().rfind("method=gauss_newton", 0) == 0)
+    rows.emplace(network, collocation).bind_to(optimizer, network);
   Journal journal(world, flags, optimizer, "loss,rms_error", 250);
 
-  while (optimizer.step_count() < steps) {
+  const auto step_on_rows = [&] {
+    const bool with_jacobian = optimizer.wants_derivatives();
+    shallow ? shallow->fill(*rows, with_jacobian) : rows->fill(network, collocation, with_jacobian);
+    return optimizer.step();
+  };
+  const auto step_on_gradients = [&] {
     const double own = shallow ? shallow->loss_and_gradients() : own_loss();
     if (!shallow) network.backward();
     if (optimizer.wants_statistics()) {
       if (shallow) network.forward(collocation.inputs, Streams::laplacian);
       record_curvature(optimizer, network, collocation);
     }
-    const talweg::StepReport report = optimizer.step(own);
+    return optimizer.step(own);
+  };
+  while (optimizer.step_count() < steps) {
+    const talweg::StepReport report = rows ? step_on_rows() : step_on_gradients();
     // After a skipped step the same points would give the same gradient for ever.
     const bool last = report.step == steps || report.skipped || !report.running();
     if (last || report.step % log_every == 0) {
@@ -81,7 +93,7 @@ void solve(const World& world, const CommandLine& flags) {
     }
     if (!journal.go_on(last)) break;
   }
-  optimizer.restore_best();  // L-BFGS has left its next trial point in the network
+  optimizer.restore_best();  // a solver has left its next trial point in the network
   const double loss = World::sum(own_loss());
   world.print("method=%s status=%s ranks=%d steps=%lld seconds=%.2f loss=%.10e rms_error=%.10e\n",
               flags.text("method").c_str(), journal.status(), world.size,
@@ -97,6 +109,7 @@ int main(int argc, char** argv) {
       {"Trains a tanh network to solve a Poisson problem on the unit square.",
        example::with_training_flags({{"steps", "N", "10000", "in all, with any before a resume"},
                                      {"log-every", "N", "250", "steps between the history's rows"},
-                                     {"hidden", "N,N,...", "64", "the hidden layers' widths"}})},
+                                     {"hidden", "N,N,...", "64", "the hidden layers' widths"}},
+                                    {"newton", "sr"})},
       example::solve);
 }

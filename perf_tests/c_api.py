@@ -1,8 +1,9 @@
 """Runs one of Talweg's solvers on NumPy arrays, through the C API."""
 
 import atexit
+import contextlib
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,26 @@ class Result:
     evaluations: int
     claims_convergence: bool
     products: int = 0
+
+
+@dataclass
+class FitResult(Result):
+    """The same for least squares."""
+
+    jacobians: int = 0
+    standard_errors: Array = None
+
+
+class Described(ctypes.Structure):
+    """A talweg_array."""
+
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("dtype", ctypes.c_int),
+        ("ndim", ctypes.c_int),
+        ("shape", ctypes.c_void_p),
+        ("strides", ctypes.c_void_p),
+    )
 
 
 class Talweg:
@@ -75,6 +96,45 @@ class Talweg:
             self.call("request", handle, request)
         self.library.talweg_destroy(handle)
         return Result(x, evaluations, bool(status[0] == CONVERGED), products)
+
+    @contextlib.contextmanager
+    def on_rows(
+        self, options: str, x: Array, residuals: Array, jacobian: Array
+    ) -> Iterator[ctypes.c_void_p]:
+        """An optimizer that is bound to these dense arrays of doubles."""
+        handle = ctypes.c_void_p()
+        shape = np.array(jacobian.shape, np.int64)
+        self.call("create", options.encode(), ctypes.byref(handle))
+        self.call("add", handle, b"x", FLOAT64, 1, shape[-1:], x, None)
+        r, j = (Described(a.ctypes.data, FLOAT64, a.ndim, shape.ctypes.data) for a in (residuals, jacobian))
+        self.call("set_residuals", handle, ctypes.byref(r))
+        self.call("set_jacobian", handle, b"x", ctypes.byref(j))
+        yield handle
+        self.library.talweg_destroy(handle)
+
+    def fit(
+        self,
+        residuals: Callable[[Array], Array],
+        jacobian: Callable[[Array], Array],
+        start: Array,
+        options: str = "",
+    ) -> FitResult:
+        """Steps with `gauss_newton` until it ends."""
+        x, r = start.copy(), residuals(start)
+        j, status, wants = np.zeros((len(r), len(x))), np.zeros(1, np.intc), np.zeros(1, np.intc)
+        result = FitResult(x, 0, False, standard_errors=np.zeros_like(x))
+        with self.on_rows(f"method=gauss_newton {options}", x, r, j) as handle:
+            while status[0] == RUNNING:
+                self.call("wants_derivatives", handle, wants)
+                r[:] = residuals(x)
+                if wants[0]:
+                    j[:] = jacobian(x)
+                self.call("step", handle, None, status)
+                result.evaluations += 1
+                result.jacobians += int(wants[0])
+            self.call("standard_errors", handle, b"x", result.standard_errors)
+        result.claims_convergence = bool(status[0] == CONVERGED)
+        return result
 
     def request_arrays(self, handle: ctypes.c_void_p, shape: tuple[int, ...]) -> list[Array]:
         """The direction to multiply, and the place for the result."""

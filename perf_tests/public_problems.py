@@ -5,7 +5,8 @@ import importlib
 import importlib.metadata
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,29 +27,46 @@ def in_other_units(task: Task, objective_factor: float, unit: float | Array) -> 
     return Task(evaluate, task.start * unit, task.lower * unit, task.upper * unit)
 
 
-def least_squares(fit: dict[str, Any], start: list[float]) -> Task:
-    """Half the sum of a fit's squared residuals. Its derivatives come from complex steps."""
+@dataclass
+class Regression:
+    """One of NIST's fits, from one of its starts."""
+
+    name: str
+    residuals: Callable[[Array], Array]
+    start: Array
+    certified: Array
+    standard_errors: Array
+
+    def jacobian(self, b: Array) -> Array:
+        """By complex steps."""
+        steps = 1e-100 * np.eye(len(b))
+        return np.array([self.residuals(b + 1j * step).imag * 1e100 for step in steps]).T
+
+    def as_task(self) -> Task:
+        """Half the sum of the squared residuals."""
+
+        def evaluate(b: Array) -> tuple[float, Array]:
+            r = self.residuals(b)
+            return float(r @ r) / 2, self.jacobian(b).T @ r
+
+        free = np.full(len(self.start), np.inf)
+        return Task(evaluate, self.start, -free, free)
+
+
+def residuals_of(fit: dict[str, Any]) -> Callable[[Array], Array]:
+    """The fit's model, less its response."""
     names = {name: getattr(np, name) for name in ("exp", "log", "sin", "cos", "arctan", "pi")}
     names |= {name: np.array(column) for name, column in fit["data"].items()}
     formula = compile(f"{fit['model']} - ({fit['response']})", fit["name"], "eval")
-
-    def residuals(b: Array) -> Array:
-        return eval(formula, names | {f"b{i}": value for i, value in enumerate(b, 1)})
-
-    def evaluate(b: Array) -> tuple[float, Array]:
-        r = residuals(b)
-        columns = [residuals(b + 1e-100j * axis).imag * 1e100 for axis in np.eye(len(b))]
-        return float(r @ r) / 2, np.array(columns) @ r
-
-    free = np.full(len(start), np.inf)
-    return Task(evaluate, np.array(start), -free, free)
+    return lambda b: eval(formula, names | {f"b{i}": value for i, value in enumerate(b, 1)})
 
 
-def nist_fits() -> Iterator[tuple[Task, Array]]:
-    """Each regression from both of its starts, with the certified parameters."""
+def nist_regressions() -> Iterator[Regression]:
+    """Each regression from both of its starts."""
     for fit in json.loads((FOLDER / "nist.json").read_text())["fits"]:
         for start in fit["starts"]:
-            yield least_squares(fit, start), np.array(fit["certified"])
+            arrays = map(np.array, (start, fit["certified"], fit["standard_deviations"]))
+            yield Regression(fit["name"], residuals_of(fit), *arrays)
 
 
 def cutest_names() -> list[str]:

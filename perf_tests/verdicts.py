@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from c_api import Result, Talweg, Task
-from public_problems import cutest_names, cutest_task, in_other_units, nist_fits
+from public_problems import cutest_names, cutest_task, in_other_units, nist_regressions
 
 Solver = Callable[[Task], Result]
 NIST_BUDGET, LBFGS_BUDGET, NEWTON_BUDGET = 15000, 1000, 250
@@ -40,9 +40,9 @@ def print_row(*cells: object) -> None:
 def score_on_nist(solve: Solver, objective_factor: float, unit: float) -> list[int]:
     """Counts the fits with four digits, those of them called converged, and false claims."""
     solved = reported = false_claims = 0
-    for task, certified in nist_fits():
-        result = solve(in_other_units(task, objective_factor, unit))
-        is_right = bool(np.max(abs(result.x / unit / certified - 1)) <= 1e-4)
+    for fit in nist_regressions():
+        result = solve(in_other_units(fit.as_task(), objective_factor, unit))
+        is_right = bool(np.max(abs(result.x / unit / fit.certified - 1)) <= 1e-4)
         solved += is_right
         reported += is_right and result.claims_convergence
         false_claims += result.claims_convergence and not is_right

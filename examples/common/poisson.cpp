@@ -58,7 +58,7 @@ double evaluate_loss(Network<double>& network, const Collocation& points) {
   Kokkos::parallel_reduce(
       "loss", Range(0, n),
       KOKKOS_LAMBDA(std::int64_t i, double& sum) {
-        const std::int64_t row = i < points.inside ? 3 * n + i : i;  // Δu, or u on the boundary
+        const std::int64_t row = points.output_row(i);
         const double residual = u(row, 0) + points.source(i);
         du(row, 0) = residual * points.weight(i);
         sum += residual * du(row, 0) / 2;
@@ -67,15 +67,19 @@ double evaluate_loss(Network<double>& network, const Collocation& points) {
   return loss;
 }
 
-/// A point's loss is half its residual squared, so the cotangent 1 gives the Gauss-Newton matrix.
-void record_curvature(talweg::Optimizer& optimizer, Network<double>& network,
-                      const Collocation& points) {
+void propagate_from_residuals(Network<double>& network, const Collocation& points) {
   const Matrix<double> du = network.output_cotangent();
   Kokkos::deep_copy(Space(), du, 0);
   Kokkos::parallel_for(
       "unit_cotangents", Range(0, points.count),
-      KOKKOS_LAMBDA(std::int64_t i) { du(i < points.inside ? 3 * points.count + i : i, 0) = 1; });
+      KOKKOS_LAMBDA(std::int64_t i) { du(points.output_row(i), 0) = 1; });
   network.propagate();
+}
+
+/// A point's loss is half its residual squared, so the cotangent 1 gives the Gauss-Newton matrix.
+void record_curvature(talweg::Optimizer& optimizer, Network<double>& network,
+                      const Collocation& points) {
+  propagate_from_residuals(network, points);
   network.record(optimizer, 0, points.inside, Streams::laplacian, 0);
   network.record(optimizer, points.inside, points.count - points.inside, Streams::values, 1);
 }

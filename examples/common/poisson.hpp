@@ -19,12 +19,20 @@ struct Collocation {
   KOKKOS_FUNCTION double weight(std::int64_t i) const {
     return i < inside ? 1.0 / all_inside : 1.0 / all_on_boundary;
   }
+
+  /// Where the network's output for point i is: Δu inside, and u on the boundary.
+  KOKKOS_FUNCTION std::int64_t output_row(std::int64_t i) const {
+    return i < inside ? 3 * count + i : i;
+  }
 };
 
 Collocation make_collocation(const World& world, std::int32_t seed);
 
 /// This rank's terms of ½mean((Δu + f)²) + ½mean(u² on the boundary). It leaves their cotangents.
 double evaluate_loss(Network<double>& network, const Collocation& points);
+
+/// Gives each point's residual the cotangent 1, and fills the layers' cotangents from that.
+void propagate_from_residuals(Network<double>& network, const Collocation& points);
 
 /// Gives K-FAC its statistics, after the network has run forward on these points.
 void record_curvature(talweg::Optimizer& optimizer, Network<double>& network,

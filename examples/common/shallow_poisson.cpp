@@ -33,6 +33,14 @@ struct Row {
   enum { x, y, bias, of_value, of_second, constant, activation, count = activation + batch };
 };
 
+/// What to compute beside the loss. The pointers are to the first row of a PoissonRows, or null.
+struct Wanted {
+  bool gradients = false;
+  double* residuals = nullptr;
+  double* jacobian = nullptr;
+  std::int64_t neurons = 0;  ///< without the padding
+};
+
 /// Points that are all inside, or all on the boundary. Spare places have the weight 0.
 template <bool Inside>
 struct Batch {
@@ -91,6 +99,24 @@ struct Batch {
     for (int i = 0; !Inside && i < batch; ++i) sums[at(Row::constant, 0)] += d[i];
   }
 
+  /// Writes the derivatives of point i's residual, for `count` neurons.
+  KOKKOS_FORCEINLINE_FUNCTION void differentiate(const double* neurons, const double* sums, int i,
+                                                 std::int64_t count, double* row) const {
+    EACH_LANE
+    for (std::int64_t j = 0; j < count; ++j) {
+      const auto s = Jet<double>::at(Activation::tanh, sums[at(Row::activation + i, j)]);
+      const double wx = neurons[at(Row::x, j)];
+      const double wy = neurons[at(Row::y, j)];
+      const double by_bias = neurons[at(factor, j)] * (Inside ? s.third : s.first);
+      const double by_square = Inside ? 2 * neurons[at(Row::of_value, j)] * s.second : 0;
+      row[2 * j] = by_bias * x[i] + by_square * wx;
+      row[2 * j + 1] = by_bias * y[i] + by_square * wy;
+      row[2 * count + j] = by_bias;
+      row[3 * count + j] = Inside ? (wx * wx + wy * wy) * s.second : s.value;
+    }
+    row[4 * count] = Inside ? 0 : 1;
+  }
+
   // NOLINTEND(readability-non-const-parameter)
 };
 
@@ -100,7 +126,7 @@ template <bool Inside>
 KOKKOS_FORCEINLINE_FUNCTION double add_range(const Collocation& points, std::int64_t first,
                                              std::int64_t end, double constant,
                                              const Matrix<double>& neurons, double* sums,
-                                             bool with_gradients) {
+                                             const Wanted& wanted) {
   double loss = 0;
   for (; first < end; first += batch) {
     Batch<Inside> some{static_cast<std::int64_t>(neurons.extent(1))};
@@ -111,7 +137,13 @@ KOKKOS_FORCEINLINE_FUNCTION double add_range(const Collocation& points, std::int
       some.residual[i] = Inside ? points.source(first + i) : constant;
     }
     some.forward(neurons.data(), sums);
-    if (with_gradients) some.backward(neurons.data(), sums);
+    if (wanted.gradients) some.backward(neurons.data(), sums);
+    for (int i = 0; wanted.residuals != nullptr && i < batch && first + i < end; ++i) {
+      wanted.residuals[first + i] = some.residual[i];
+      if (wanted.jacobian == nullptr) continue;
+      some.differentiate(neurons.data(), sums, i, wanted.neurons,
+                         wanted.jacobian + (first + i) * (4 * wanted.neurons + 1));
+    }
     for (int i = 0; i < batch; ++i)
       loss += some.weight[i] * some.residual[i] * some.residual[i] / 2;
   }
@@ -121,14 +153,13 @@ KOKKOS_FORCEINLINE_FUNCTION double add_range(const Collocation& points, std::int
 /// The same for the group of points that starts at `first`.
 WIDEST_VECTORS KOKKOS_FUNCTION double add_group(const Collocation& points, std::int64_t first,
                                                 double constant, const Matrix<double>& neurons,
-                                                double* sums, bool with_gradients) {
+                                                double* sums, const Wanted& wanted) {
   for (std::size_t k = 0; k < Row::activation * neurons.extent(1); ++k) sums[k] = 0;
   const std::int64_t end = first + group_size < points.count ? first + group_size : points.count;
   const std::int64_t inside = points.inside < end ? points.inside : end;
-  const double loss =
-      add_range<true>(points, first, inside, constant, neurons, sums, with_gradients);
+  const double loss = add_range<true>(points, first, inside, constant, neurons, sums, wanted);
   return loss + add_range<false>(points, inside < first ? first : inside, end, constant, neurons,
-                                 sums, with_gradients);
+                                 sums, wanted);
 }
 
 void tabulate(const Layer& hidden, const Layer& last, const Matrix<double>& neurons) {
@@ -143,13 +174,13 @@ void tabulate(const Layer& hidden, const Layer& last, const Matrix<double>& neur
 }
 
 double add_points(const Collocation& points, const Layer& last, const Matrix<double>& neurons,
-                  const GroupSums& sums, bool with_gradients) {
+                  const GroupSums& sums, const Wanted& wanted) {
   double loss = 0;
   Kokkos::parallel_reduce(
       "shallow::add_points", Range(0, sums.extent(0)),
       KOKKOS_LAMBDA(std::int64_t group, double& sum) {
         sum += add_group(points, group * group_size, last.bias(0), neurons, &sums(group, 0, 0),
-                         with_gradients);
+                         wanted);
       },
       loss);
   return loss;
@@ -187,14 +218,21 @@ ShallowPoisson::ShallowPoisson(const Network<double>& network, const Collocation
 
 double ShallowPoisson::loss() const {
   tabulate(hidden_, last_, neurons_);
-  return add_points(points_, last_, neurons_, sums_, false);
+  return add_points(points_, last_, neurons_, sums_, {});
 }
 
 double ShallowPoisson::loss_and_gradients() const {
   tabulate(hidden_, last_, neurons_);
-  const double loss = add_points(points_, last_, neurons_, sums_, true);
+  const double loss = add_points(points_, last_, neurons_, sums_, {true});
   fill_gradients(hidden_, last_, sums_);
   return loss;
+}
+
+void ShallowPoisson::fill(const PoissonRows& rows, bool with_jacobian) const {
+  tabulate(hidden_, last_, neurons_);
+  add_points(points_, last_, neurons_, sums_,
+             {false, rows.residuals.data(), with_jacobian ? rows.jacobian.data() : nullptr,
+              static_cast<std::int64_t>(hidden_.bias.size())});
 }
 
 }  // namespace example

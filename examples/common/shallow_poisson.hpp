@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/poisson.hpp"
+#include "common/poisson_rows.hpp"
 
 namespace example {
 
@@ -16,6 +16,9 @@ class ShallowPoisson {
 
   /// The same, and it fills the network's gradients.
   double loss_and_gradients() const;
+
+  /// As PoissonRows::fill.
+  void fill(const PoissonRows& rows, bool with_jacobian) const;
 
  private:
   Network<double>::Layer hidden_, last_;

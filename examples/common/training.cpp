@@ -24,11 +24,11 @@ std::vector<Flag> with_journal_flags(std::vector<Flag> own) {
   return own;
 }
 
-std::vector<Flag> with_training_flags(std::vector<Flag> own) {
+std::vector<Flag> with_training_flags(std::vector<Flag> own,
+                                      const std::set<std::string>& unsuited) {
   std::string methods;
   for (const std::string& name : talweg::method_names()) {
-    // The networks have no second derivatives to offer.
-    if (name != "newton") methods += (methods.empty() ? "" : ", ") + name;
+    if (unsuited.count(name) == 0) methods += (methods.empty() ? "" : ", ") + name;
   }
   own.push_back({"method", "NAME", "adam", "with settings tuned for it: " + methods});
   return with_journal_flags(std::move(own));

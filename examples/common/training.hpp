@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,8 @@ namespace example {
 /// `own`, followed by --options and the flags of a Journal.
 std::vector<Flag> with_journal_flags(std::vector<Flag> own);
 
-/// The same, with --method.
-std::vector<Flag> with_training_flags(std::vector<Flag> own);
+/// The same, with --method. The example cannot give the methods in `unsuited` what they need.
+std::vector<Flag> with_training_flags(std::vector<Flag> own, const std::set<std::string>& unsuited);
 
 /// `shared`, then the settings in `tuned` for --method, then --options.
 talweg::Options chosen_options(const CommandLine& flags, const std::string& shared,

@@ -11,6 +11,7 @@
 #include <talweg/distribution.hpp>
 #include <talweg/error.hpp>
 #include <talweg/kokkos.hpp>
+#include <talweg/least_squares.hpp>
 #include <talweg/options.hpp>
 #include <talweg/report.hpp>
 #include <talweg/taylor.hpp>
@@ -63,6 +64,10 @@ class Parameter {
   /// A typical size for each entry, shaped and typed like this rank's array, and copied. It takes
   /// the place of the option. `{}` removes them.
   Parameter scale(const Tensor& scales);
+
+  /// For `gauss_newton` and `sr`: binds the array where steps find the derivatives of this rank's
+  /// residuals by this parameter. Its shape is theirs, followed by the parameter's.
+  Parameter jacobian(const Tensor& jacobian);
 
   /// Points the parameter at other arrays of the same shape and type. It keeps its state.
   Parameter rebind(const Tensor& values, const Tensor& gradient = {});
@@ -161,6 +166,29 @@ class Optimizer {
   /// For a solver: a function that multiplies by a fixed, symmetric and positive definite guess at
   /// the inverse Hessian, in place of the weights. Steps call it on every rank alike.
   void preconditioner(CurvatureProduct function);
+
+  /// For `gauss_newton` and `sr`: binds the array where steps find this rank's residuals, of shape
+  /// (rows), or (rows, 2) for real and imaginary parts. Binding again may change their number.
+  void residuals(const Tensor& residuals);
+
+  /// Binds an array with a weight w ≥ 0 for each row, which multiplies its square. `{}` removes it.
+  void row_weights(const Tensor& weights);
+
+  /// Whether the next step reads derivatives. Filling them unasked does no harm.
+  bool wants_derivatives() const;
+
+  /// For `gauss_newton`: adds the rows that are now bound to this evaluation, so that their arrays
+  /// can take the next chunk. The next step then uses only the rows that were added. It is not
+  /// collective.
+  void add_rows();
+
+  /// For `gauss_newton`: standard errors and covariances at the last accepted point. Collective.
+  Uncertainty uncertainty();
+
+  /// Checks the Jacobian that the arrays now hold against differences. `fill_residuals` is called
+  /// at nearby points within the bounds, and last at the parameters' own values. Collective.
+  JacobianReport check_jacobian(const std::function<void()>& fill_residuals,
+                                const Options& options = {});
 
   /// What the next step must bring. It is a product only if a solver has no function for that.
   /// After a `load`, it says where the saved run stood.

@@ -15,11 +15,12 @@ enum class Status : int {
 
 /// What the next step must bring. docs/newton.md shows how to answer requests.
 enum class Request : int {
-  none = 0,            ///< the solver has ended; another step would start it again
-  evaluation = 1,      ///< the gradients at the parameters' values, and for a solver the objective
-  objective = 2,       ///< the objective alone; only Optimizer::loss_function is asked for this
-  product = 3,         ///< the Hessian or the Gauss-Newton matrix, times a direction
+  none = 0,        ///< the solver has ended; another step would start it again
+  evaluation = 1,  ///< the objective or the residuals at the parameters' values, with derivatives
+  objective = 2,   ///< the objective alone; only Optimizer::loss_function is asked for this
+  product = 3,     ///< the Hessian or the Gauss-Newton matrix, times a direction
   preconditioner = 4,  ///< the preconditioner, times a direction
+  residuals = 5,       ///< the residuals at the parameters' values, without their Jacobian
 };
 
 /// Why a solver has ended. docs/scaling-and-stopping.md says more.
@@ -83,17 +84,22 @@ struct StepReport {
   double reduction_ratio = unknown;  ///< the actual change over the model's, where damping adapts
   bool rejected = false;  ///< the step would have raised the loss, so the layers have not moved
 
-  // From a solver: L-BFGS or Newton. Once it has ended, `objective` is that of the point it leaves
-  // in the parameters.
-  Ending ending = Ending::none;         ///< why, once it has ended
-  std::int64_t iterations = 0;          ///< points accepted so far, after the first
-  bool accepted = false;                ///< whether the point just evaluated was accepted
-  double best_objective = unknown;      ///< at the last accepted point
-  double projected_gradient = unknown;  ///< the projected gradient's largest entry there
-  Cause cause = Cause::none;            ///< of Ending::no_progress
-  std::int64_t evaluations = 0;  ///< of the objective and the gradient, since the last restart
-  std::int64_t products = 0;     ///< with the caller's curvature, since the last restart
+  // From a solver that ends by itself. Once it has ended, `objective` is that of the point it
+  // leaves in the parameters.
+  Ending ending = Ending::none;           ///< why, once it has ended
+  std::int64_t iterations = 0;            ///< points accepted so far, after the first
+  bool accepted = false;                  ///< whether the point just evaluated was accepted
+  double best_objective = unknown;        ///< at the last accepted point
+  double projected_gradient = unknown;    ///< the projected gradient's largest entry there
+  Cause cause = Cause::none;              ///< of Ending::no_progress
+  std::int64_t evaluations = 0;           ///< with or without derivatives, since the last restart
+  std::int64_t products = 0;              ///< with the caller's curvature, since the last restart
   Request request = Request::evaluation;  ///< what the next step must bring
+  std::int64_t jacobians = 0;             ///< that Gauss-Newton has used, since the last restart
+
+  /// From stochastic reconfiguration: the variance of the local energies, whose mean is
+  /// `objective`.
+  double variance = unknown;
 
   /// Whether the method wants another step.
   bool running() const { return status == Status::running; }
@@ -105,7 +111,7 @@ struct StepReport {
 /// What an optimizer allocates on one rank, in bytes.
 struct MemoryEstimate {
   std::int64_t state_bytes = 0;    ///< exactly what Optimizer::state_bytes will say
-  std::int64_t scratch_bytes = 0;  ///< about what the matrix methods need beside it
+  std::int64_t scratch_bytes = 0;  ///< about what methods with dense matrices need beside it
 };
 
 }  // namespace talweg

@@ -48,7 +48,8 @@ enum {
   TALWEG_REQUEST_EVALUATION = 1,
   TALWEG_REQUEST_OBJECTIVE = 2,
   TALWEG_REQUEST_PRODUCT = 3,
-  TALWEG_REQUEST_PRECONDITIONER = 4
+  TALWEG_REQUEST_PRECONDITIONER = 4,
+  TALWEG_REQUEST_RESIDUALS = 5
 };
 
 /** The report's "ending", as talweg::Ending. */
@@ -242,7 +243,7 @@ int talweg_state_bytes(talweg_optimizer* optimizer, int64_t* bytes);
 /** Describes the array that a parameter is bound to, until this thread's next such call. */
 int talweg_parameter_array(talweg_optimizer* optimizer, const char* name, talweg_array* values);
 
-/* The next seven functions return a text that is valid until this thread next calls any of them. */
+/* The next nine functions return a text that is valid until this thread next calls any of them. */
 
 /** The name of the parameter with that index, or NULL past the last one. */
 int talweg_parameter_name(talweg_optimizer* optimizer, int index, const char** name);
@@ -262,6 +263,12 @@ int talweg_option_reference(const char** text);
 
 /** The last Taylor test's table and verdict. */
 int talweg_taylor_text(talweg_optimizer* optimizer, const char** text);
+
+/** The last Jacobian check's verdict, with the columns that have not passed. */
+int talweg_jacobian_text(talweg_optimizer* optimizer, const char** text);
+
+/** Says which entries of a fit the data do not determine, and which bounds hold. Collective. */
+int talweg_uncertainty_text(talweg_optimizer* optimizer, const char** text);
 
 /** The last step's status and ending in words, with the likely cause. */
 int talweg_report_text(talweg_optimizer* optimizer, const char** text);
@@ -369,7 +376,7 @@ int talweg_set_weights(talweg_optimizer* optimizer, const char* name, const void
 int talweg_set_weights_array(talweg_optimizer* optimizer, const char* name,
                              const talweg_array* weights);
 
-/** For method=lbfgs or newton: a typical size for each entry, in place of the option scale. It is
+/** For a solver: a typical size for each entry, in place of the option scale. It is
  * dense, row-major and copied; NULL removes it. */
 int talweg_set_scale(talweg_optimizer* optimizer, const char* name, const void* scales);
 
@@ -384,7 +391,7 @@ int talweg_set_preconditioner(talweg_optimizer* optimizer,
                               int (*function)(void* context, const talweg_product* product),
                               void* context);
 
-/** For method=lbfgs or newton: puts the last accepted point into the parameters. Collective. */
+/** For a solver: puts the last accepted point into the parameters. Collective. */
 int talweg_restore_best(talweg_optimizer* optimizer);
 
 /** Forgets all state, and goes on with these options, which may name another method or be NULL. */
@@ -405,6 +412,43 @@ int talweg_taylor_report(talweg_optimizer* optimizer, int* count, const double**
  * the likely error in the objective's. Any may be NULL. */
 int talweg_taylor_verdict(talweg_optimizer* optimizer, int* verdict, double* slope_ratio,
                           double* slope_uncertainty);
+
+/** For method=gauss_newton or sr: binds the array where steps find this rank's residuals, of shape
+ * (rows), or (rows, 2) for real and imaginary parts. Binding again may change their number. */
+int talweg_set_residuals(talweg_optimizer* optimizer, const talweg_array* residuals);
+
+/** Binds their derivatives by a parameter. The shape is theirs, followed by the parameter's. */
+int talweg_set_jacobian(talweg_optimizer* optimizer, const char* name,
+                        const talweg_array* jacobian);
+
+/** Binds a weight for each row, which multiplies its square. NULL removes them. */
+int talweg_set_row_weights(talweg_optimizer* optimizer, const talweg_array* weights);
+
+/** Whether the next step reads derivatives. Filling them unasked does no harm. */
+int talweg_wants_derivatives(talweg_optimizer* optimizer, int* wants);
+
+/** For method=gauss_newton: adds the rows that are now bound to this evaluation, as one chunk. The
+ * next step then uses only the rows that were added. */
+int talweg_add_rows(talweg_optimizer* optimizer);
+
+/** For method=gauss_newton: a parameter's standard errors, row-major and on the host. One is 0 if a
+ * bound holds the entry, and infinite if the data do not determine it. Collective. */
+int talweg_standard_errors(talweg_optimizer* optimizer, const char* name, double* errors);
+
+/** The same, into doubles on the host that have the parameter's shape, in any layout. */
+int talweg_standard_errors_array(talweg_optimizer* optimizer, const char* name,
+                                 const talweg_array* errors);
+
+/** The covariance of all count entries, with the parameters in the order of talweg_parameter_name,
+ * into count * count doubles on the host; and the variance of the residuals. Either pointer may be
+ * NULL. Collective. */
+int talweg_covariance(talweg_optimizer* optimizer, int64_t count, double* covariance,
+                      double* variance);
+
+/** Checks the Jacobian against differences, as Optimizer::check_jacobian. The function fills the
+ * residuals, and returns 0. verdict is one of TALWEG_TAYLOR_*, and may be NULL. Collective. */
+int talweg_check_jacobian(talweg_optimizer* optimizer, int (*function)(void* context),
+                          void* context, const char* options, int* verdict);
 
 /** As talweg::fill_cotangents. The seed, the targets and passes may be NULL. */
 int talweg_fill_cotangents(const char* options, const talweg_array* cotangents,

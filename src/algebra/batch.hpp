@@ -18,6 +18,7 @@
 namespace talweg::detail {
 
 struct Block;
+struct BoundRows;
 struct Recipe;
 
 /// A parameter's state that is not an array.
@@ -97,6 +98,7 @@ struct Batch {
   bool has_weights = false, has_scales = false;
   Summation summation = Summation::plain;
   const Comm* comm = nullptr;
+  const BoundRows* rows = nullptr;  ///< for a method that takes rows; each step refreshes them
   bool gpu_aware = false;
   bool portable = false;  ///< whether dense algebra does without the vendor's library
 };

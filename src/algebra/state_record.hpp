@@ -40,10 +40,25 @@ struct StateRecord {
     bool may_be_absent = false;  ///< whether a load accepts a file without it
   };
 
+  /// Whether all ranks have the same values, or each has its own.
+  enum class Copies { alike, by_rank };
+
+  /// A vector of doubles whose length changes during a run.
+  struct Varying {
+    std::string name;
+    Tensor data;
+    Copies copies;
+    /// A load allocates a vector of the stored length, and passes it once it has set the numbers.
+    /// It passes no array if the file has `by_rank` copies for another number of ranks.
+    std::function<void(const Tensor&)> adopt;
+    bool is_on_host = false;
+  };
+
   std::string name;
   std::map<std::string, std::string> identity{};  ///< a load refuses a file that has other texts
   std::vector<Number> numbers{};
   std::vector<Array> arrays{};
+  std::vector<Varying> varying{};
 
   /// Lists a double, an integer, a bool or an enum.
   template <class T>
@@ -59,6 +74,16 @@ struct StateRecord {
   void add(std::string key, std::vector<double>& values) {
     arrays.push_back({std::move(key), Tensor(values.data(), {length(values)}), ScalarType::float64,
                       length(values), Place::replicated});
+  }
+
+  /// The same, for a vector that a load resizes.
+  void add_varying(std::string key, std::vector<double>& values) {
+    const auto adopt = [&values](const Tensor& loaded) {
+      const auto* first = static_cast<const double*>(loaded.data);
+      values.assign(first, first + loaded.size());
+    };
+    varying.push_back(
+        {std::move(key), Tensor(values.data(), {length(values)}), Copies::alike, adopt, true});
   }
 };
 

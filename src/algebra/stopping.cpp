@@ -12,24 +12,11 @@ bool Stopping::is_last_evaluation() const {
 }
 
 Ending Stopping::tolerance_met(double before) const {
-  const double best = search_.best;
-  if (search_.projected_gradient == 0 || search_.projected_gradient <= options_.gradient_tolerance)
-    return Ending::gradient_tolerance;
-  if (search_.gradient_norm < options_.gradient_share * search_.first_gradient)
-    return Ending::gradient_share;
-  if (options_.objective_share > 0 && search_.first > 0 &&
-      best <= options_.objective_share * search_.first)
-    return Ending::objective_share;
-  const double tolerance = options_.objective_tolerance;
-  if (tolerance > 0 && before - best <= tolerance * std::max(std::abs(before), std::abs(best)))
-    return Ending::objective_tolerance;
-  return Ending::none;
+  return options_.tolerance_met({search_.best, search_.first, before, search_.projected_gradient,
+                                 search_.gradient_norm, search_.first_gradient});
 }
 
-bool Stopping::wants_the_limit() const {
-  return !is_automatic(options_.gradient_tolerance) || options_.gradient_share > 0 ||
-         options_.step_tolerance == 0;
-}
+bool Stopping::wants_the_limit() const { return options_.wants_the_limit(); }
 
 double Stopping::step_tolerance() const {
   if (!is_automatic(options_.step_tolerance)) return options_.step_tolerance;
@@ -78,11 +65,8 @@ double Stopping::rounding_reach() const {
   return std::max(is_float() ? 1e-3 : 1e-6, std::sqrt(options_.noise));
 }
 
-/// A caller who names a gradient's tolerance and turns the objective's off wants only the first.
 Ending Stopping::at_rounding() const {
-  const bool has_unmet_wish = options_.objective_tolerance == 0 &&
-                              (options_.gradient_tolerance > 0 || options_.gradient_share > 0);
-  return has_unmet_wish ? Ending::no_progress : Ending::rounding;
+  return options_.accepts_rounding() ? Ending::rounding : Ending::no_progress;
 }
 
 /// Steps may be accepted for ever at the level of rounding, or along a wall of failed evaluations.

@@ -4,15 +4,11 @@ using namespace talweg;
 
 namespace {
 
-void check_callback(int code) {
-  if (code != 0) detail::fail(ErrorCode::invalid_argument, "it returned ", code);
-}
-
 LossFunction wrapped(int (*function)(void*, double*), void* context) {
   if (function == nullptr) return nullptr;
   return [=] {
     double loss = StepReport::unknown;
-    check_callback(function(context, &loss));
+    c::check_callback(function(context, &loss));
     return loss;
   };
 }
@@ -21,7 +17,7 @@ CurvatureProduct wrapped(int (*function)(void*, const talweg_product*), void* co
   if (function == nullptr) return nullptr;
   return [=](const std::map<std::string, ProductArrays>& arrays) {
     const talweg_product product{&arrays};
-    check_callback(function(context, &product));
+    c::check_callback(function(context, &product));
   };
 }
 

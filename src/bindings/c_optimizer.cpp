@@ -162,6 +162,8 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
                                                {"iterations", report.iterations},
                                                {"evaluations", report.evaluations},
                                                {"products", report.products},
+                                               {"jacobians", report.jacobians},
+                                               {"variance", report.variance},
                                                {"request", static_cast<int>(report.request)},
                                                {"accepted", report.accepted},
                                                {"best_objective", report.best_objective},

@@ -62,6 +62,16 @@ int talweg_taylor_text(talweg_optimizer* optimizer, const char** text) {
   });
 }
 
+int talweg_jacobian_text(talweg_optimizer* optimizer, const char** text) {
+  return c::with_optimizer(optimizer,
+                           [&](Optimizer&) { hand_out(optimizer->jacobian_text, text); });
+}
+
+int talweg_uncertainty_text(talweg_optimizer* optimizer, const char** text) {
+  return c::with_optimizer(optimizer,
+                           [&](Optimizer& opt) { hand_out(opt.uncertainty().text(), text); });
+}
+
 int talweg_parameter_array(talweg_optimizer* optimizer, const char* name, talweg_array* values) {
   return c::with_optimizer(optimizer, [&](Optimizer& opt) {
     thread_local Tensor kept;

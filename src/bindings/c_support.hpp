@@ -66,6 +66,11 @@ T& required(T* pointer, std::string_view what) {
   return *pointer;
 }
 
+/// Throws unless one of the caller's functions has returned 0.
+inline void check_callback(int code) {
+  if (code != 0) detail::fail(ErrorCode::invalid_argument, "it returned ", code);
+}
+
 inline std::string text(const char* characters) { return characters != nullptr ? characters : ""; }
 
 /// Converts a talweg_part. Never throws: the call that receives the distribution reports what is
@@ -123,6 +128,7 @@ struct talweg_optimizer : talweg::c::Handle<talweg::Optimizer> {
   talweg::StepReport report;
   talweg_product requested;
   std::optional<talweg::TaylorReport> taylor;
+  std::string jacobian_text;
 };
 
 namespace talweg::c {

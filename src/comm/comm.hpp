@@ -77,6 +77,9 @@ class Comm {
 
   virtual void broadcast(void* data, std::int64_t bytes, int root) const = 0;
 
+  /// Passes `count` doubles from one rank to another. Only those two ranks call it.
+  virtual void pass(double* data, std::int64_t count, int from, int to) const = 0;
+
   /// An in-place allgather: each rank has filled its own part of `data`, and receives the other
   /// parts.
   virtual void all_gather(void* data, const Offsets& offsets, ScalarType type) const = 0;

@@ -113,6 +113,16 @@ class MpiComm final : public Comm {
     });
   }
 
+  void pass(double* data, std::int64_t count, int from, int to) const override {
+    constexpr int tag = 1;
+    in_messages(count, 1, [&](std::int64_t offset, int part) {
+      check(rank_ == from
+                ? MPI_Send(data + offset, part, MPI_DOUBLE, to, tag, comm_)
+                : MPI_Recv(data + offset, part, MPI_DOUBLE, from, tag, comm_, MPI_STATUS_IGNORE),
+            "MPI_Send or MPI_Recv");
+    });
+  }
+
   // The array is gathered one window at a time, so that the displacements, as well as the counts,
   // fit in an int.
   void all_gather(void* data, const Offsets& offsets, ScalarType type) const override {

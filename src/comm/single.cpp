@@ -23,6 +23,7 @@ class SingleComm final : public Comm {
   }
 
   void broadcast(void*, std::int64_t, int) const override {}
+  void pass(double*, std::int64_t, int, int) const override {}
   void all_gather(void*, const Offsets&, ScalarType) const override {}
 
   void all_to_all(const void* from, const Offsets& sent, void* to, const Offsets&,

@@ -40,8 +40,7 @@ constexpr std::array<Wording, 6> causes{{
     {"none", ""},
     {"wrong_gradient",
      " The objective rises where the gradient says that it falls, so the gradient is probably "
-     "wrong "
-     "or too inexact. Run a Taylor test."},
+     "wrong or too inexact. Run a Taylor test, or for a Jacobian check_jacobian."},
     {"failed_evaluations",
      " The simulation fails (NaN or Inf) on the way downhill. Set bounds that keep it valid."},
     {"rough_objective",

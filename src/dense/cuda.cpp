@@ -107,6 +107,19 @@ class Cuda final : public Routines<T> {
           "cuSOLVER orgqr");
   }
 
+  void triangularize(Worker& worker, M a) override {
+    const Worker::Frame frame(worker);
+    const int n = a.rows;
+    const int length = a.columns;
+    int size = 0;
+    check(Call::geqrf_work(solver_.get(), length, n, a.data, length, &size),
+          "cuSOLVER geqrf_bufferSize");
+    T* work = spare(worker, size + n);
+    check(Call::geqrf(solver_.get(), length, n, a.data, length, work + size, work, size,
+                      worker.take<int>({1, 1, 1}).data),
+          "cuSOLVER geqrf");
+  }
+
   void cholesky(Worker& worker, M a) override {
     prefers_portable_cholesky(a) ? portable_->cholesky(worker, a)
                                  : on_triangles(worker, Call::potrf, a);

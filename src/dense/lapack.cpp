@@ -92,6 +92,15 @@ class Lapack final : public Routines<T> {
     }
   }
 
+  void triangularize(Worker& worker, M a) override {
+    const int n = a.rows;
+    const int length = a.columns;
+    const int reals = panel * n;
+    T* scales = static_cast<T*>(worker.spare(Needs::of(n + reals, sizeof(T))));
+    int info = 0;
+    pick(sgeqrf_, dgeqrf_)(&length, &n, a.data, &length, scales, scales + n, &reals, &info);
+  }
+
   void cholesky(Worker&, M a) override { on_triangles(pick(spotrf_, dpotrf_), a); }
   void invert_cholesky(Worker&, M l) override { on_triangles(pick(spotri_, dpotri_), l); }
 

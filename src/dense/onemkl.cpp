@@ -73,6 +73,12 @@ class OneMkl final : public Routines<T> {
     mkl::lapack::orgqr(queue_, n, n, n, a.data, n, scales, work, size);
   }
 
+  void triangularize(Worker& worker, M a) override {
+    const Index size = mkl::lapack::geqrf_scratchpad_size<T>(queue_, a.columns, a.rows, a.columns);
+    T* work = spare(worker, size + a.rows);
+    mkl::lapack::geqrf(queue_, a.columns, a.rows, a.data, a.columns, work + size, work, size);
+  }
+
   void cholesky(Worker& worker, M a) override {
     if (vendor::prefers_portable_cholesky(a)) return portable_->cholesky(worker, a);
     const Index n = a.rows;

@@ -61,6 +61,27 @@ void invert_by_columns(Worker& worker, Matrices<T> l) {
   multiply_entries(worker, l, inverse.t(), inverse, T(1), T(0), true);
 }
 
+/// Modified Gram-Schmidt, whose L is as accurate as that of Householder's method (Björck 1967).
+template <class T>
+void triangularize_by_gram_schmidt(Worker& worker, Matrices<T> a) {
+  const Index n = a.rows;
+  // Row k has the products of A's row k with itself and the later rows.
+  const Matrices<T> dots{{1, n, n}, static_cast<T*>(worker.spare(Needs::of(n * n, sizeof(T))))};
+  for (Index k = 0; k < n; ++k) {
+    multiply_entries(worker, dots.row(k).as(1, n - k), a.row(k), a.band(k, n).t(), T(1), T(0),
+                     false);
+    each(
+        worker, {1, n - k - 1, a.columns}, KOKKOS_LAMBDA(Index, Index later, Index c) {
+          if (dots(0, k, 0) == 0) return;
+          a(0, k + 1 + later, c) -= dots(0, k, later + 1) / dots(0, k, 0) * a(0, k, c);
+        });
+  }
+  each(
+      worker, dots, KOKKOS_LAMBDA(Index, Index r, Index c) {
+        if (c <= r) a(0, r, c) = dots(0, c, 0) == 0 ? 0 : dots(0, c, r - c) / sqrt(dots(0, c, 0));
+      });
+}
+
 template <class T>
 class Portable final : public Routines<T> {
   using M = Matrices<T>;
@@ -76,6 +97,7 @@ class Portable final : public Routines<T> {
 
   void eigen(Worker& worker, M a, M values) override { jacobi_eigen(worker, a, values); }
   void orthonormalize(Worker& worker, M a) override { orthonormalize_by_householder(worker, a); }
+  void triangularize(Worker& worker, M a) override { triangularize_by_gram_schmidt(worker, a); }
   void cholesky(Worker& worker, M a) override { cholesky_by_columns(worker, a); }
   void invert_cholesky(Worker& worker, M l) override { invert_by_columns(worker, l); }
 

@@ -108,6 +108,12 @@ class Rocsolver final : public Routines<T> {
     check(Call::orgqr(handle_.get(), n, n, n, a.data, n, scales), "rocSOLVER orgqr");
   }
 
+  void triangularize(Worker& worker, M a) override {
+    T* scales = static_cast<T*>(worker.spare(Needs::of(a.rows, sizeof(T))));
+    check(Call::geqrf(handle_.get(), a.columns, a.rows, a.data, a.columns, scales),
+          "rocSOLVER geqrf");
+  }
+
   void cholesky(Worker& worker, M a) override { on_triangles(worker, Call::potrf, a); }
   void invert_cholesky(Worker& worker, M l) override { on_triangles(worker, Call::potri, l); }
 

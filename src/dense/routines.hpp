@@ -48,6 +48,11 @@ class Routines {
   /// orthonormal whatever the rank of A.
   virtual void orthonormalize(Worker& worker, M a) = 0;
 
+  /// For one matrix with no more rows than columns: replaces its lower triangle by the L of A =
+  /// L·Q, up to the signs of L's columns. The other entries are left unspecified. It may use
+  /// Worker::spare.
+  virtual void triangularize(Worker& worker, M a) = 0;
+
   /// Replaces the lower triangle by the L of A = L·Lᵀ. The last element is NaN on failure.
   virtual void cholesky(Worker& worker, M a) = 0;
 

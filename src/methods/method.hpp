@@ -96,9 +96,11 @@ struct Capabilities {
   bool clipping = true;
   bool schedule = true;
   bool local_steps = true;
-  bool weights = false;  ///< arrays of weights and of scales
+  bool weights = false;  ///< the diagonal of an inner product
+  bool scales = false;
   bool preconditioner = false;
   bool layers = false;
+  bool rows = false;  ///< residuals and a Jacobian, in place of gradients
 };
 
 /// A table of options that is not a method's own, with its heading in the manual.
@@ -141,6 +143,9 @@ struct Method {
 
   /// The options of other calls that belong to this method.
   std::vector<OptionSection> other_options{};
+
+  /// Whether all of the optimizer's parameters must have this method.
+  bool owns_optimizer() const { return ends || takes.rows; }
 };
 
 /// Every method, with the default one first.

@@ -3,7 +3,8 @@
 // Each name is that of a function in the method's own file, which returns its declaration.
 #define TALWEG_ELEMENTWISE_METHODS \
   adam, adamw, adamax, nadam, radam, sgd, adagrad, adadelta, rmsprop, rprop, lars, lamb, lion
-#define TALWEG_OTHER_METHODS shampoo, kl_shampoo, soap, lingvo_shampoo, muon, kfac, lbfgs, newton
+#define TALWEG_OTHER_METHODS \
+  shampoo, kl_shampoo, soap, lingvo_shampoo, muon, kfac, lbfgs, newton, gauss_newton, sr
 
 namespace talweg::detail {
 

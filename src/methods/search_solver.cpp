@@ -86,7 +86,7 @@ Method search_method(std::string_view name, std::string_view summary,
   Method method{name, summary, options, select, gradient_limit::none};
   // Each of these would change the gradient or the step behind the line search's back.
   method.takes.clipping = method.takes.schedule = method.takes.local_steps = false;
-  method.takes.weights = method.takes.preconditioner = true;
+  method.takes.weights = method.takes.scales = method.takes.preconditioner = true;
   method.make_solver = make_solver;
   method.ends = true;
   method.implied_options = [](const Assignments&) { return Assignments("nonfinite=back_off"); };

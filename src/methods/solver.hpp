@@ -7,9 +7,11 @@
 #include <optional>
 
 #include <talweg/curvature.hpp>
+#include <talweg/least_squares.hpp>
 
 #include "algebra/state_record.hpp"
 #include "methods/recipe.hpp"
+#include "rows/bound_rows.hpp"
 
 namespace talweg::detail {
 
@@ -34,10 +36,12 @@ class Stepper {
   virtual Request take_evaluation(const StepContext& context) = 0;
 
   /// Takes the answer to any other request. Only Request::objective has an `objective`.
-  virtual Request take_answer(const StepContext& context, double objective) = 0;
+  virtual Request take_answer(const StepContext& /*context*/, double /*objective*/) {
+    return Request::evaluation;
+  }
 
   /// The caller's function has failed, so the request will not be answered.
-  virtual void cancel() = 0;
+  virtual void cancel() {}
 
   /// Ends a step that has been neither refused nor skipped. Returns whether the optimizer's other
   /// methods may update their parameters too.
@@ -45,6 +49,9 @@ class Stepper {
 
   /// Optimizer::restore_best.
   virtual void restore_best() {}
+
+  /// Optimizer::uncertainty, for a method that takes rows and ends. It may allocate.
+  virtual Uncertainty uncertainty(const Recipe&) { return {}; }
 
   /// For a solver without Solver::request_vectors: the arrays of its products. Each rank's product
   /// then comes back as it is, and the solver reduces what it needs.
@@ -105,6 +112,12 @@ class Solver {
   /// What the next step must bring.
   virtual Request request() const { return Request::evaluation; }
 
+  /// Whether the next evaluation must bring derivatives.
+  virtual bool wants_derivatives(const Recipe&) const { return true; }
+
+  /// Optimizer::add_rows, for a method that takes rows and ends.
+  virtual void add_rows(const Executor&, const Comm&, const Recipe&, const BoundRows&) {}
+
   /// If it returns vectors, the optimizer shows them to the caller, and reduces a product over the
   /// ranks as it does a gradient.
   virtual std::optional<RequestVectors> request_vectors(Request) const { return std::nullopt; }
@@ -127,7 +140,10 @@ class Solver {
 
   /// These two count the memory that it has beside the parameters' state arrays.
   virtual std::int64_t state_bytes() const { return 0; }
-  virtual MemoryEstimate estimate_memory(const Executor&, const Comm&) const { return {}; }
+  virtual MemoryEstimate estimate_memory(const Executor&, const Comm&, const Recipe&,
+                                         RowCounts) const {
+    return {};
+  }
 
   /// Null unless the method has Capabilities::layers.
   virtual Layers* layers() { return nullptr; }

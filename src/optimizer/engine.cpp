@@ -184,11 +184,17 @@ MemoryEstimate Engine::estimate_memory() {
   MemoryEstimate estimate;
   collective("estimate_memory", "", {}, [&](const Handshake&) {
     complete_placements(topology_, *problem_);
+    RowCounts counts;
+    if (problem_->method().takes.rows) {
+      const BoundRows& rows = problem_->rows();
+      counts = {rows.count(), comm().all_reduced(rows.count(), Reduce::sum), rows.columns()};
+    }
     collectively(comm(), [&] {
       estimate =
           detail::estimate_memory(executor_, comm(), problem_->entries(), problem_->options());
       if (const Solver* solver = problem_->solver()) {
-        const MemoryEstimate more = solver->estimate_memory(executor_, comm());
+        const MemoryEstimate more =
+            solver->estimate_memory(executor_, comm(), problem_->recipe(), counts);
         estimate = {estimate.state_bytes + more.state_bytes,
                     estimate.scratch_bytes + more.scratch_bytes};
       }

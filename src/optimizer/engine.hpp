@@ -47,6 +47,11 @@ class Engine {
   /// What the next step must bring.
   Request request();
 
+  bool wants_derivatives();
+  void add_rows();
+  Uncertainty uncertainty();
+  JacobianReport check_jacobian(const std::function<void()>& fill_residuals, const Options& given);
+
   /// Throws unless a product is being asked for.
   const RequestArrays& request_arrays();
 

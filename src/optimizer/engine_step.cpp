@@ -107,7 +107,7 @@ StepReport Engine::step(std::optional<double> objective) {
     Request next = take_callers_answer(inputs);
     while (problem_->callbacks().can_answer(next)) next = call_function(next);
     pipeline_->finish_step(position_.period_weight);
-    report.request = next;
+    report.request = next == Request::evaluation ? request() : next;
   });
   if (!report.skipped) set_step_count(position_.step + 1);
   report.step = position_.step;
@@ -154,7 +154,8 @@ Request Engine::call_function(Request request) {
 
 Request Engine::request() {
   const Solver* solver = problem_->solver();
-  return solver != nullptr ? solver->request() : Request::evaluation;
+  const Request next = solver != nullptr ? solver->request() : Request::evaluation;
+  return next == Request::evaluation && !wants_derivatives() ? Request::residuals : next;
 }
 
 const RequestArrays& Engine::request_arrays() {

@@ -61,6 +61,14 @@ Parameter Parameter::scale(const Tensor& scales) {
   return *this;
 }
 
+Parameter Parameter::jacobian(const Tensor& jacobian) {
+  edit(*engine_, name_, [&](Problem& problem, Entry& entry) {
+    problem.bind_jacobian(entry, jacobian);
+    return Stale::nothing;
+  });
+  return *this;
+}
+
 Parameter Parameter::rebind(const Tensor& values, const Tensor& gradient) {
   edit(*engine_, name_, [&](Problem& problem, Entry& entry) {
     problem.rebind(entry, values, gradient);
@@ -198,6 +206,31 @@ void Optimizer::preconditioner(CurvatureProduct function) {
     problem.callbacks().preconditioner = std::move(function);
     return Stale::description;
   });
+}
+
+void Optimizer::residuals(const Tensor& residuals) {
+  engine_->edit([&](Problem& problem) {
+    problem.bind_residuals(residuals);
+    return Stale::nothing;
+  });
+}
+
+void Optimizer::row_weights(const Tensor& weights) {
+  engine_->edit([&](Problem& problem) {
+    problem.bind_row_weights(weights);
+    return Stale::nothing;
+  });
+}
+
+bool Optimizer::wants_derivatives() const { return engine_->wants_derivatives(); }
+
+void Optimizer::add_rows() { engine_->add_rows(); }
+
+Uncertainty Optimizer::uncertainty() { return engine_->uncertainty(); }
+
+JacobianReport Optimizer::check_jacobian(const std::function<void()>& fill_residuals,
+                                         const Options& options) {
+  return engine_->check_jacobian(fill_residuals, options);
 }
 
 Request Optimizer::request() const { return engine_->request(); }

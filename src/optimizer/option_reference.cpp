@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "persistence/checkpoint_options.hpp"
+#include "problem/jacobian_check.hpp"
 #include "problem/taylor.hpp"
 
 namespace talweg {
@@ -23,6 +24,8 @@ std::vector<OptionSection> option_sections() {
     sections.insert(sections.end(), method.other_options.begin(), method.other_options.end());
   sections.push_back(
       {"Taylor tests", "For `Optimizer::taylor_test`.", &table_of<TaylorOptions>(), false});
+  sections.push_back({"Jacobian checks", "For `Optimizer::check_jacobian`.",
+                      &table_of<JacobianCheckOptions>(), false});
   return sections;
 }
 
@@ -51,15 +54,16 @@ std::string as_markdown(const std::vector<OptionSection>& sections) {
 std::string capabilities_as_markdown() {
   std::string text =
       "## What each method takes\n\nEvery method takes bounds.\n\n"
-      "| Method | Clipping | A schedule | Local steps | Weights and scales | A preconditioner | "
-      "Layers | Ends by itself |\n"
-      "|---|---|---|---|---|---|---|---|\n";
+      "| Method | Clipping | A schedule | Local steps | Weights | Scales | A preconditioner | "
+      "Layers | Rows | Ends by itself |\n"
+      "|---|---|---|---|---|---|---|---|---|---|\n";
   std::vector<std::pair<std::string, std::string>> rows;  // names, and the cells that they share
   for (const Method& method : methods()) {
     const Capabilities& takes = method.takes;
     std::string cells;
-    for (const bool has : {takes.clipping, takes.schedule, takes.local_steps, takes.weights,
-                           takes.preconditioner, takes.layers, method.ends})
+    for (const bool has :
+         {takes.clipping, takes.schedule, takes.local_steps, takes.weights, takes.scales,
+          takes.preconditioner, takes.layers, takes.rows, method.ends})
       cells += has ? " yes |" : " no |";
     if (rows.empty() || rows.back().second != cells) rows.emplace_back("", cells);
     rows.back().first += concat(rows.back().first.empty() ? "`" : ", `", method.name, "`");

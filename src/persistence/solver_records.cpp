@@ -1,9 +1,11 @@
 #include "persistence/solver_records.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "comm/agreement.hpp"
 #include "comm/staged.hpp"
+#include "core/option_table.hpp"
 #include "kernels/copy.hpp"
 #include "persistence/mismatch.hpp"
 #include "persistence/stored_arrays.hpp"
@@ -69,6 +71,61 @@ void prepare_array(const Executor& executor, const Comm& comm, const StateRecord
     changes.emplace_back([&executor, share = array.data] { fill(executor, share, 0); });
 }
 
+/// The ranks' own vectors, end to end.
+StoredArray stored_end_to_end(const Comm& comm, const std::vector<std::int64_t>& lengths,
+                              const Tensor& own) {
+  const std::int64_t zero = 0;
+  const std::int64_t first = std::accumulate(lengths.begin(), lengths.begin() + comm.rank(), zero);
+  StoredArray stored{
+      own.type, {std::accumulate(lengths.begin(), lengths.end(), zero)}, 0, LocalParts()};
+  if (own.size() > 0) stored.local_parts->patches.push_back({{{first}, own.shape}, own});
+  return stored;
+}
+
+void store_varying(const Comm& comm, const StateRecord::Varying& vector, Record& record) {
+  StoredArray stored = stored_extra(vector.data);
+  if (vector.copies == StateRecord::Copies::by_rank) {
+    const std::vector<std::int64_t> lengths = comm.all_gathered({vector.data.size()});
+    std::string words;
+    for (const std::int64_t own : lengths) words += concat(words.empty() ? "" : " ", own);
+    stored = stored_end_to_end(comm, lengths, vector.data);
+    if (stored.shape[0] > 0) record.attributes[vector.name + "_lengths"] = words;
+  }
+  if (stored.shape[0] > 0) record.arrays[vector.name] = std::move(stored);
+}
+
+void prepare_varying(const Executor& executor, const Comm& comm, const StateRecord::Varying& vector,
+                     const std::string& title, Record& record, Changes& changes) {
+  const auto found = record.arrays.find(vector.name);
+  std::int64_t size = found != record.arrays.end() ? found->second.shape.count() : 0;
+  const bool is_stored = size > 0;
+  std::vector<std::int64_t> lengths;
+  if (is_stored && vector.copies == StateRecord::Copies::by_rank) {
+    const Option number = Option::integer(vector.name, 0, non_negative, "");
+    for (const std::string_view word :
+         split(record.get<std::string>(vector.name + "_lengths"), ' '))
+      lengths.push_back(static_cast<std::int64_t>(number.parse(word)));
+    if (length(lengths) != comm.size()) {
+      changes.emplace_back([adopt = vector.adopt] { adopt({}); });
+      return;
+    }
+    size = std::min(size, lengths[comm.rank()]);
+  }
+  Tensor own;
+  if (vector.is_on_host) {
+    const auto values = std::make_shared<std::vector<double>>(size);
+    own = Tensor(values->data(), {size});
+    own.owner = values;
+  } else {
+    own = executor.allocate("talweg::state", ScalarType::float64, {size});
+  }
+  if (is_stored) {
+    read_array_into(record, title, vector.name,
+                    lengths.empty() ? stored_extra(own) : stored_end_to_end(comm, lengths, own));
+  }
+  changes.emplace_back([adopt = vector.adopt, own] { adopt(own); });
+}
+
 /// Some releases have stored integers as doubles.
 double stored_number(const Record& record, const StateRecord::Number& number) {
   const auto found = record.attributes.find(number.name);
@@ -95,6 +152,7 @@ void store_solver_state(const Executor& executor, const Comm& comm,
     }
     for (const StateRecord::Array& array : declared.arrays)
       store_array(executor, comm, array, record);
+    for (const StateRecord::Varying& vector : declared.varying) store_varying(comm, vector, record);
   }
 }
 
@@ -122,6 +180,8 @@ std::function<void()> prepare_to_load_solver_state(const Executor& executor, con
           [set = number.set, value = stored_number(record, number)] { set(value); });
     for (const StateRecord::Array& array : declared.arrays)
       prepare_array(executor, comm, array, title, record, changes);
+    for (const StateRecord::Varying& vector : declared.varying)
+      prepare_varying(executor, comm, vector, title, record, changes);
   }
   return [changes] {
     for (const auto& change : changes) change();

@@ -20,21 +20,40 @@ void check_capabilities(Problem& problem) {
   const Method& method = problem.method();
   for (const Entry* entry : problem.entries()) {
     const Method& own = *entry->recipe().method;
-    if ((method.ends || own.ends) && !differs_only_in_sizes(entry->recipe(), problem.recipe())) {
-      fail(ErrorCode::invalid_option, method.ends ? method.name : own.name,
+    if ((method.owns_optimizer() || own.owns_optimizer()) &&
+        !differs_only_in_sizes(entry->recipe(), problem.recipe())) {
+      fail(ErrorCode::invalid_option, method.owns_optimizer() ? method.name : own.name,
            " owns its whole optimizer, but parameter ", quote(entry->name),
            " has a method of its own, or options other than scale and max_step; give it another "
            "optimizer");
     }
-    if (!own.takes.weights && (entry->weights || entry->scales))
-      fail(ErrorCode::invalid_argument, "parameter ", quote(entry->name), " has ",
-           entry->weights ? "weights" : "scales", ", which need ",
-           methods_that_take(&Capabilities::weights));
+    if (entry->weights && !own.takes.weights)
+      fail(ErrorCode::invalid_argument, "parameter ", quote(entry->name),
+           " has weights, which need ", methods_that_take(&Capabilities::weights));
+    if (entry->scales && !own.takes.scales)
+      fail(ErrorCode::invalid_argument, "parameter ", quote(entry->name),
+           " has scales, which need ", methods_that_take(&Capabilities::scales));
+    if (method.takes.rows) check_replicated(problem, *entry, method.name);
   }
   if (problem.callbacks().preconditioner && !method.takes.preconditioner)
     fail(ErrorCode::invalid_argument, "a preconditioner needs ",
          methods_that_take(&Capabilities::preconditioner));
   if (problem.solver() != nullptr) problem.solver()->check(problem.recipe());
+}
+
+void check_replicated(const Problem& problem, const Entry& entry, std::string_view user) {
+  if (entry.placement.replicated() && !problem.options().shard_state) return;
+  fail(ErrorCode::invalid_argument, user, " spreads the rows over the ranks, so parameter ",
+       quote(entry.name), " must be replicated, without shard_state");
+}
+
+void check_fits_rows(const Problem& problem, std::string_view call) {
+  if (problem.method().takes.rows && problem.method().ends) return;
+  std::string names;
+  for (const Method& method : methods()) {
+    if (method.takes.rows && method.ends) names += concat(" method=", method.name);
+  }
+  fail(ErrorCode::invalid_argument, call, " needs", names);
 }
 
 void check_has_layers(Problem& problem, std::int64_t completed) {

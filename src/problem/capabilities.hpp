@@ -14,4 +14,10 @@ void check_capabilities(Problem& problem);
 /// number of steps so far.
 void check_has_layers(Problem& problem, std::int64_t completed);
 
+/// Throws unless the parameter is replicated whole, as `user` needs for a Jacobian's columns.
+void check_replicated(const Problem& problem, const Entry& entry, std::string_view user);
+
+/// Throws unless the method is one for least squares, as `call` needs.
+void check_fits_rows(const Problem& problem, std::string_view call);
+
 }  // namespace talweg::detail

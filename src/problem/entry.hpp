@@ -50,6 +50,7 @@ struct Entry {
   std::string name;
   Tensor values;
   Tensor gradient;
+  Tensor jacobian;
   Configuration configuration;
   std::unique_ptr<BoundArrays> bounds;
   Tensor weights, scales;

@@ -81,7 +81,7 @@ void Problem::add(const std::string& name, const Tensor& values, const Tensor& g
   check_arrays(entry, own, own_gradient, false);
   check_apart(entry, own, own_gradient, false);
   check_shards_stay(entry);
-  if (method().ends && solver_->has_begun())
+  if (method().owns_optimizer() && solver_->has_begun())
     fail(ErrorCode::invalid_argument, title(entry), " is new to the run of ", method().name,
          "; call restart() first");
   entry.values = own;

@@ -50,6 +50,15 @@ class Problem {
   /// Returns the solver's layers. Throws unless one of them has this name.
   Layers& layers_with(const std::string& name);
 
+  /// These three bind this rank's rows, or with an empty Tensor unbind them. The step checks that
+  /// their shapes fit each other.
+  void bind_residuals(const Tensor& residuals);
+  void bind_row_weights(const Tensor& weights);
+  void bind_jacobian(Entry& entry, const Tensor& jacobian);
+
+  /// Brings the view of the rows up to date, and returns it. Its address never changes.
+  const BoundRows& rows();
+
   void add_extra(const std::string& name, const Tensor& array);
   const std::map<std::string, Tensor>& extras() const { return extras_; }
 
@@ -90,6 +99,7 @@ class Problem {
   std::vector<Entry*> entries_;  ///< a cache of by_name_
   std::map<std::string, Tensor> extras_;
   Callbacks callbacks_;
+  BoundRows rows_;
   std::unique_ptr<Solver> solver_;
   Footprints written_, only_read_;
   bool rebound_ = false;

@@ -90,6 +90,7 @@ std::vector<Batch> Pipeline::make_batches() const {
       batch.has_weights = context_.any_has(&Entry::weights);
       batch.has_scales = context_.any_has(&Entry::scales);
       batch.comm = &context_.comm();
+      if (method.takes.rows) batch.rows = &context_.problem.rows();
       batch.gpu_aware = options.gpu_aware_mpi;
       batch.portable = options.wants_portable_algebra();
     }
@@ -123,6 +124,11 @@ void Pipeline::begin_step(const StepInputs& inputs, StepReport& report) {
 }
 
 Request Pipeline::take_evaluation() {
+  if (context_.problem.method().takes.rows) {
+    const Phase phase(Phase::solve);
+    context_.problem.rows();
+    return stepper_->take_evaluation(*step_);
+  }
   const OptimizerOptions& options = context_.problem.options();
   const std::vector<Entry*>& entries = context_.entries;
   StepReport& report = step_->report;
@@ -199,8 +205,8 @@ void Pipeline::finish_step(double& period_weight) {
   if (!report.skipped) phase.emplace(Phase::apply);
   if (!report.skipped && (!stepper_ || stepper_->finish(*step_))) {
     for (const auto& updater : updaters_) updater->apply(*step_);
-    // A method that ends keeps to the bounds by itself.
-    if (!context_.problem.method().ends)
+    // A method that owns the optimizer keeps to the bounds by itself.
+    if (!context_.problem.method().owns_optimizer())
       project([](const Entry& entry) { return entry.step.active; });
     phase.emplace(Phase::publish);
     if (publisher_) publisher_->run();

@@ -47,6 +47,7 @@ class Pipeline {
   void wait_for_background();
 
   void restore_best();
+  Uncertainty uncertainty() { return stepper_->uncertainty(context_.problem.recipe()); }
 
   GradientFlow& flow() { return flow_; }
 

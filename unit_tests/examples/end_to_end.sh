@@ -53,6 +53,22 @@ case $check in
     error=$(result rms_error 2 pinn_poisson --method kfac --steps 2000)
     holds "$error <= 1e-4"
     ;;
+  pinn_gauss_newton)
+    error=$(median_error --method gauss_newton --steps 1000)
+    holds "$error <= 1e-6"
+    deep=$(result rms_error 3 pinn_poisson --method gauss_newton --hidden 8,8 --steps 300)
+    holds "$deep <= 1e-3"
+    ;;
+  vmc)
+    flags=(vmc_ising --sites 8 --rounds 50 --options decay_steps=300)
+    straight=$(result energy 2 "${flags[@]}" --steps 300)
+    holds "($straight + 2 / sin(atan2(0, -1) / 16)) ^ 2 < 4e-8"
+    result steps 2 "${flags[@]}" --steps 120 --checkpoint run
+    cp -r run moved
+    [ "$(result energy 2 "${flags[@]}" --steps 300 --checkpoint run)" = "$straight" ]
+    moved=$(result energy 3 "${flags[@]}" --steps 300 --checkpoint moved)
+    holds "($moved - $straight) ^ 2 < 4e-8"
+    ;;
   pinn_resume)
     flags=(pinn_poisson --hidden "8,8" --seed 3)
     straight=$(result rms_error 2 "${flags[@]}" --steps 600)
@@ -136,7 +152,7 @@ case $check in
     holds "($resumed / $alone - 1) ^ 2 < 1e-12"
     ;;
   c)
-    "$examples/fit_curve" | grep 'converged=1 .* a=2.0000 b=1.5000 c=0.5000'
+    "$examples/fit_curve" | grep 'converged=1 .* a=2.0000 b=1.5000 c=0.5000 a_error=[1-9].*e-05'
     ;;
   fortran)
     [ -x "$examples/torsion_fortran" ] || { echo "skipped: Fortran is off" && exit 77; }

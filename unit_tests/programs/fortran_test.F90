@@ -7,7 +7,7 @@ module fortran_cases
 
   integer, allocatable :: comm
   integer :: rank = 0, ranks = 1
-  real(real64), target :: x(2, 3), slope(2, 3), w(1, 1), dw(1, 1)
+  real(real64), target :: x(2, 3), slope(2, 3), w(1, 1), dw(1, 1), misfits(12)
   real(real64), parameter :: scales(2, 3) = reshape([1, 10, 100, 3, 30, 300], [2, 3])
 
 contains
@@ -190,6 +190,45 @@ contains
     call opt%destroy()
   end subroutine
 
+  !> Each entry of x is measured twice on each rank, with the errors 1 and -1, in its own scale.
+  subroutine fill_misfits()
+    misfits(1:6) = reshape(x/scales - 3, [6])
+    misfits(7:12) = reshape(x/scales - 1, [6])
+  end subroutine
+
+  subroutine least_squares()
+    type(talweg_optimizer) :: opt
+    real(real64), target :: derivatives(12, 2, 3)
+    real(real64) :: errors(2, 3), matrix(6, 6), variance
+    integer :: i, j, verdict
+
+    x = scales
+    derivatives = 0
+    do concurrent(i=1:2, j=1:3)
+      derivatives(i + 2*j - 2::6, i, j) = 1/scales(i, j)
+    end do
+    call opt%create("method=gauss_newton", comm)
+    call opt%add("x", x)
+    call opt%residuals(misfits)
+    call opt%jacobian("x", derivatives)
+    call fill_misfits()
+    call opt%check_jacobian(fill_misfits, verdict)
+    call expect(verdict == talweg_taylor_passed, "a right Jacobian")
+    do while (opt%request() /= talweg_request_none)
+      call expect(opt%wants_derivatives() .neqv. opt%request() == talweg_request_residuals, "the request")
+      call fill_misfits()
+      call opt%step()
+    end do
+    call expect(all(abs(x/scales - 2) < 1e-7), "the fit")
+    call opt%standard_errors("x", errors)
+    call opt%covariance(matrix, variance)
+    call expect(abs(variance - 12.0_real64*ranks/(12*ranks - 6)) < 1e-9, "the variance")
+    call expect(all(abs(errors/scales - sqrt(variance/(2*ranks))) < 1e-9), "the standard errors")
+    call expect(abs(sqrt(matrix(2, 2)) - errors(1, 2)) < 1e-9, "the order in the covariance")
+    call expect(index(opt%uncertainty_text(), "degrees of freedom") > 0, "the uncertainty in words")
+    call opt%destroy()
+  end subroutine
+
   subroutine ranks_and_checkpoints()
     type(talweg_optimizer) :: opt
     real(real64), target :: nodes(3, 2), forces(3, 2)
@@ -256,6 +295,7 @@ program fortran_test
   call kfac_takes_newtons_step()
   call newton_by_requests_or_by_a_function(.false.)
   call newton_by_requests_or_by_a_function(.true.)
+  call least_squares()
   call ranks_and_checkpoints()
   call talweg_finalize()
 #ifdef TALWEG_ENABLE_MPI

@@ -9,15 +9,16 @@
 
 namespace test {
 
-/// The methods that end by themselves.
+/// The methods that minimize an objective from its gradients, and end by themselves.
 inline const std::vector<std::string> solvers{"lbfgs", "newton"};
 
-/// The methods that step on any gradients. The solvers need an objective to match, and have a suite
-/// of their own.
+/// The methods that step on any gradients. The solvers need an objective to match, and other
+/// methods take rows, so they have suites of their own.
 inline std::vector<std::string> gradient_methods() {
   std::vector<std::string> names = talweg::method_names();
-  for (const std::string& solver : solvers)
-    names.erase(std::find(names.begin(), names.end(), solver));
+  std::vector<std::string> others = solvers;
+  others.insert(others.end(), {"gauss_newton", "sr"});
+  for (const std::string& other : others) names.erase(std::find(names.begin(), names.end(), other));
   return names;
 }
 

@@ -340,6 +340,70 @@ module talweg_c_api
       type(c_ptr), value :: to, from
     end function
 
+    integer(c_int) function c_set_residuals(handle, array) bind(c, name="talweg_set_residuals")
+      import
+      type(c_ptr), value :: handle, array
+    end function
+
+    integer(c_int) function c_set_row_weights(handle, array) bind(c, name="talweg_set_row_weights")
+      import
+      type(c_ptr), value :: handle, array
+    end function
+
+    integer(c_int) function c_set_jacobian(handle, name, array) bind(c, name="talweg_set_jacobian")
+      import
+      type(c_ptr), value :: handle, array
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+
+    integer(c_int) function c_wants_derivatives(handle, wants) bind(c, name="talweg_wants_derivatives")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), intent(inout) :: wants
+    end function
+
+    integer(c_int) function c_add_rows(handle) bind(c, name="talweg_add_rows")
+      import
+      type(c_ptr), value :: handle
+    end function
+
+    integer(c_int) function c_standard_errors(handle, name, errors) &
+        bind(c, name="talweg_standard_errors_array")
+      import
+      type(c_ptr), value :: handle, errors
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+
+    integer(c_int) function c_covariance(handle, number, covariance, variance) &
+        bind(c, name="talweg_covariance")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int64_t), value :: number
+      real(c_double), intent(out) :: covariance(*)
+      real(c_double), intent(out), optional :: variance
+    end function
+
+    integer(c_int) function c_uncertainty_text(handle, text) bind(c, name="talweg_uncertainty_text")
+      import
+      type(c_ptr), value :: handle
+      type(c_ptr), intent(inout) :: text
+    end function
+
+    integer(c_int) function c_check_jacobian(handle, fill, context, options, verdict) &
+        bind(c, name="talweg_check_jacobian")
+      import
+      type(c_ptr), value :: handle, context
+      type(c_funptr), value :: fill
+      character(kind=c_char), intent(in) :: options(*)
+      integer(c_int), intent(inout) :: verdict
+    end function
+
+    integer(c_int) function c_jacobian_text(handle, text) bind(c, name="talweg_jacobian_text")
+      import
+      type(c_ptr), value :: handle
+      type(c_ptr), intent(inout) :: text
+    end function
+
     subroutine c_destroy(handle) bind(c, name="talweg_destroy")
       import
       type(c_ptr), value :: handle

@@ -5,7 +5,7 @@ module talweg_callbacks
   implicit none
   private
   public :: talweg_product, talweg_loss, talweg_multiply, callback, call_loss, call_multiply
-  public :: wrap_product
+  public :: wrap_product, talweg_fill_residuals, call_fill
 
   !> The input and output arrays of one curvature or preconditioner product, by parameter name.
   type :: talweg_product
@@ -23,6 +23,10 @@ module talweg_callbacks
       import
     end function
 
+    !> Fills this rank's residuals at the parameters' current values.
+    subroutine talweg_fill_residuals()
+    end subroutine
+
     !> Computes a product. For each parameter, it must `get` the direction and `put` the result.
     subroutine talweg_multiply(arrays)
       import
@@ -34,6 +38,7 @@ module talweg_callbacks
   type :: callback
     procedure(talweg_loss), pointer, nopass :: loss => null()
     procedure(talweg_multiply), pointer, nopass :: multiply => null()
+    procedure(talweg_fill_residuals), pointer, nopass :: fill => null()
     logical :: reversed = .false.
   end type
 
@@ -54,6 +59,15 @@ contains
     call c_f_pointer(context, own)
     loss = own%loss()
     call_loss = 0
+  end function
+
+  integer(c_int) function call_fill(context) bind(c, name="")
+    type(c_ptr), value :: context
+    type(callback), pointer :: own
+
+    call c_f_pointer(context, own)
+    call own%fill()
+    call_fill = 0
   end function
 
   integer(c_int) function call_multiply(context, handle) bind(c, name="")

@@ -19,7 +19,7 @@ module talweg_optimizers
   !> What a solver asks the caller to supply to the next step.
   integer, parameter, public :: talweg_request_none = 0, talweg_request_evaluation = 1, &
                                 talweg_request_objective = 2, talweg_request_product = 3, &
-                                talweg_request_preconditioner = 4
+                                talweg_request_preconditioner = 4, talweg_request_residuals = 5
 
   !> The verdict of a Taylor test.
   integer, parameter, public :: talweg_taylor_failed = 0, talweg_taylor_passed = 1, &
@@ -34,12 +34,14 @@ module talweg_optimizers
     procedure, private :: create_on_handles, add_32, add_64, rebind_32, rebind_64
     procedure, private :: save_file, save_group, load_file, load_group
     procedure, private :: extra_32, extra_64, extra_integer_32, extra_integer_64
+    procedure, private :: residuals_32, residuals_64, jacobian_32, jacobian_64
+    procedure, private :: row_weights_32, row_weights_64
     generic :: create => create_on_handles !< creates the optimizer; collective
 #ifdef TALWEG_ENABLE_MPI
     procedure, private :: create_on_f08
     generic :: create => create_on_f08 !< also accepts the communicator type of mpi_f08
 #endif
-    generic :: add => add_32, add_64 !< registers an array and its gradient
+    generic :: add => add_32, add_64 !< registers an array, and its gradient if it has one
     generic :: rebind => rebind_32, rebind_64 !< moves a parameter to other arrays
     !> Registers an array of yours to be saved and loaded with each checkpoint.
     generic :: add_extra => extra_32, extra_64, extra_integer_32, extra_integer_64
@@ -73,6 +75,15 @@ module talweg_optimizers
     procedure :: request !< returns what the caller must supply to the next step
     procedure :: request_arrays !< returns the arrays of the requested product
     procedure :: taylor_test !< checks the gradients; collective
+    generic :: residuals => residuals_32, residuals_64 !< binds this rank's residuals
+    generic :: jacobian => jacobian_32, jacobian_64 !< binds their derivatives by a parameter
+    generic :: row_weights => row_weights_32, row_weights_64 !< binds a weight for each row
+    procedure :: wants_derivatives !< whether the next step reads the Jacobian
+    procedure :: add_rows !< adds the rows that are now bound to this evaluation, as one chunk
+    procedure :: standard_errors !< of one parameter of a fit; collective
+    procedure :: covariance !< of all entries of a fit; collective
+    procedure :: uncertainty_text !< says which entries the data do not determine; collective
+    procedure :: check_jacobian !< compares the Jacobian with differences; collective
   end type
 
 contains
@@ -132,36 +143,46 @@ contains
   subroutine add_32(self, name, values, gradient, part, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
-    real(c_float), intent(in), pointer :: values(..), gradient(..)
+    real(c_float), intent(in), pointer :: values(..)
+    real(c_float), intent(in), optional, pointer :: gradient(..)
     type(talweg_part), intent(in), optional, target :: part
     integer, intent(out), optional :: stat
+    type(described), target :: room
+    type(c_ptr) :: gradient_at
 
-    call add_any(self, name, values, gradient, part, stat)
+    gradient_at = c_null_ptr
+    if (present(gradient)) gradient_at = address_of_target(gradient, self%reversed, room)
+    call add_any(self, name, values, gradient_at, part, stat)
   end subroutine
 
   subroutine add_64(self, name, values, gradient, part, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
-    real(c_double), intent(in), pointer :: values(..), gradient(..)
+    real(c_double), intent(in), pointer :: values(..)
+    real(c_double), intent(in), optional, pointer :: gradient(..)
     type(talweg_part), intent(in), optional, target :: part
     integer, intent(out), optional :: stat
+    type(described), target :: room
+    type(c_ptr) :: gradient_at
 
-    call add_any(self, name, values, gradient, part, stat)
+    gradient_at = c_null_ptr
+    if (present(gradient)) gradient_at = address_of_target(gradient, self%reversed, room)
+    call add_any(self, name, values, gradient_at, part, stat)
   end subroutine
 
-  subroutine add_any(self, name, values, gradient, part, stat)
+  subroutine add_any(self, name, values, gradient_at, part, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
-    type(*), intent(in), target :: values(..), gradient(..)
+    type(*), intent(in), target :: values(..)
+    type(c_ptr), intent(in) :: gradient_at
     type(talweg_part), intent(in), optional, target :: part
     integer, intent(out), optional :: stat
-    type(described), target :: x, g
+    type(described), target :: x
     type(part_room), target :: room
     type(c_ptr) :: x_at
 
     x_at = address_of_target(values, self%reversed, x)
-    call finish(c_add_array(self%handle, c_text(name), x_at, &
-                            address_of_target(gradient, self%reversed, g), &
+    call finish(c_add_array(self%handle, c_text(name), x_at, gradient_at, &
                             address_of_part(part, x, self%reversed, room)), stat)
   end subroutine
 
@@ -599,6 +620,134 @@ contains
     if (code == 0) code = c_taylor_verdict(self%handle, verdict, slope_ratio)
     if (code == 0) code = c_taylor_text(self%handle, address)
     passed = has_passed /= 0
+    if (present(text)) text = from_c(address)
+    call finish(code, stat)
+  end subroutine
+
+  subroutine residuals_32(self, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    real(c_float), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_residuals(self%handle, address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine residuals_64(self, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    real(c_double), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_residuals(self%handle, address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine row_weights_32(self, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    real(c_float), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_row_weights(self%handle, address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine row_weights_64(self, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    real(c_double), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_row_weights(self%handle, address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  !> The array is (rows, shape of the parameter), or with `reverse_axes` (shape of the parameter, rows).
+  subroutine jacobian_32(self, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_float), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_jacobian(self%handle, c_text(name), address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine jacobian_64(self, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_double), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_jacobian(self%handle, c_text(name), address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  logical function wants_derivatives(self, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+    integer(c_int) :: wants
+
+    wants = 1
+    call finish(c_wants_derivatives(self%handle, wants), stat)
+    wants_derivatives = wants /= 0
+  end function
+
+  subroutine add_rows(self, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+
+    call finish(c_add_rows(self%handle), stat)
+  end subroutine
+
+  !> `errors` has the parameter's shape.
+  subroutine standard_errors(self, name, errors, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_double), intent(inout), target :: errors(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_standard_errors(self%handle, c_text(name), address_of(errors, self%reversed, room)), stat)
+  end subroutine
+
+  !> `matrix` is square. Its entries come in the order of the parameters' names, and within a parameter
+  !> with the last index varying fastest, or with `reverse_axes` the first.
+  subroutine covariance(self, matrix, variance, stat)
+    class(talweg_optimizer), intent(in) :: self
+    real(c_double), intent(out), contiguous :: matrix(:, :)
+    real(c_double), intent(out), optional :: variance
+    integer, intent(out), optional :: stat
+
+    call finish(c_covariance(self%handle, minval(shape(matrix, c_int64_t)), matrix, variance), stat)
+  end subroutine
+
+  function uncertainty_text(self, stat) result(text)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+    character(:), allocatable :: text
+    type(c_ptr) :: address
+
+    address = c_null_ptr
+    call finish(c_uncertainty_text(self%handle, address), stat)
+    text = from_c(address)
+  end function
+
+  !> `verdict` is one of the constants talweg_taylor_*, and `text` names the columns that have not passed.
+  subroutine check_jacobian(self, fill, verdict, text, options, stat)
+    class(talweg_optimizer), intent(in) :: self
+    procedure(talweg_fill_residuals) :: fill
+    integer(c_int), intent(out) :: verdict
+    character(:), intent(out), allocatable, optional :: text
+    character(*), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    type(callback), target :: own
+    integer(c_int) :: code
+    type(c_ptr) :: address
+
+    own%fill => fill
+    verdict = talweg_taylor_inconclusive
+    address = c_null_ptr
+    code = c_check_jacobian(self%handle, c_funloc(call_fill), c_loc(own), c_text(options), verdict)
+    if (code == 0) code = c_jacobian_text(self%handle, address)
     if (present(text)) text = from_c(address)
     call finish(code, stat)
   end subroutine

@@ -172,7 +172,8 @@ std::int64_t KfacSolver::state_bytes() const {
   return bytes;
 }
 
-MemoryEstimate KfacSolver::estimate_memory(const Executor& executor, const Comm& comm) const {
+MemoryEstimate KfacSolver::estimate_memory(const Executor& executor, const Comm& comm,
+                                           const Recipe&, RowCounts) const {
   const std::vector<int> owners = plan_owners(comm.size());
   auto owner = owners.begin();
   MemoryEstimate estimate;

@@ -32,7 +32,8 @@ class KfacSolver final : public Solver, public Layers {
   void check(const Recipe& recipe) const override;
   std::string describe() const override;
   std::int64_t state_bytes() const override;
-  MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm) const override;
+  MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm, const Recipe&,
+                                 RowCounts) const override;
   Layers* layers() override { return this; }
 
   void add_layer(const Executor& executor, const Recipe& recipe, const std::string& name,

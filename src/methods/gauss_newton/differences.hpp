@@ -1,0 +1,34 @@
+#pragma once
+
+#include "methods/gauss_newton/state.hpp"
+
+namespace talweg::detail {
+
+/// Fills a Jacobian column by column, from the residuals at points beside FitState::candidate. It
+/// leaves the next of those in FitState::asked. Its calls are collective.
+class Differences {
+ public:
+  enum class Progress { asking, complete, failed };
+
+  Differences(Fit& fit, RowWorkspace& space, Linearization& filled)
+      : fit_(fit), state_(fit.state), space_(space), filled_(filled) {}
+
+  /// The model has begun, and the rows hold the residuals at the candidate.
+  Progress begin(const BoundRows& rows);
+
+  /// The rows hold the residuals that were asked for, which may not be finite.
+  Progress take(const BoundRows& rows, bool is_finite);
+
+ private:
+  double relative_width() const;
+  double useful_change() const;
+  void begin_column();
+  Progress ask_next();
+
+  Fit& fit_;
+  FitState& state_;
+  RowWorkspace& space_;
+  Linearization& filled_;
+};
+
+}  // namespace talweg::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "algebra/solver_options.hpp"
+#include "rows/forms.hpp"
+
+namespace talweg::detail {
+
+struct GaussNewtonOptions : SolverOptions {
+  enum class Derivatives { on_request, always, forward_differences, central_differences };
+  enum class Factorization { as_needed, cholesky, qr };
+
+  using SolverOptions::SolverOptions;
+  Derivatives derivatives = declare(
+      Option::choice("derivatives",
+                     {"on_request", "always", "forward_differences", "central_differences"},
+                     "Whether you fill the Jacobian when asked, or with every evaluation, or "
+                     "Talweg takes differences of the residuals")
+          .structural());
+  RowLoss::Kind loss =
+      declare(Option::choice("loss", {"squares", "huber", "cauchy"},
+                             "What a residual costs; the last two resist outliers"));
+  double loss_scale = declare(
+      Option::real("loss_scale", 1, positive,
+                   "The size of a weighted residual from which those two treat it as an outlier"));
+  double max_corrections = declare(Option::integer(
+      "max_corrections", automatic, {0, 100},
+      "The most geodesic corrections of one step. They need a copy of the Jacobian, so `auto` is "
+      "3 if that has at most 2²³ entries, and otherwise 0"));
+  Form form = declare(Option::choice("form", {"auto", "parameters", "rows"},
+                                     "Solve with JᵀJ or with JJᵀ; `auto` takes the smaller"));
+  Factorization factorization = declare(
+      Option::choice("factorization", {"auto", "cholesky", "qr"},
+                     "`auto` takes QR for up to 32 unknowns, and once Cholesky loses too many "
+                     "digits"));
+  std::int64_t max_factor_dim = declare(longest_side_option());
+
+  RowLoss row_loss() const { return {loss, loss_scale}; }
+  bool takes_differences() const { return derivatives >= Derivatives::forward_differences; }
+};
+
+}  // namespace talweg::detail

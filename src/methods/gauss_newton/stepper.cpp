@@ -1,0 +1,362 @@
+// What a fit does with each evaluation, and what it asks for next.
+
+#include <cmath>
+
+#include "comm/agreement.hpp"
+#include "methods/gauss_newton/covariance.hpp"
+#include "methods/gauss_newton/differences.hpp"
+#include "methods/gauss_newton/solver.hpp"
+#include "methods/gauss_newton/verdicts.hpp"
+
+namespace talweg::detail {
+namespace {
+
+class FitStepper final : public Stepper {
+  using Phase = FitState::Phase;
+
+ public:
+  FitStepper(GaussNewtonSolver& solver, const BoundRows& rows)
+      : solver_(solver),
+        state_(solver.fit),
+        space_(*solver.space),
+        rows_(rows),
+        unknowns_(space_, rows),
+        system_(space_, solver.model),
+        fit_{state_, solver.model, unknowns_, system_},
+        steps_(fit_),
+        verdicts_(fit_, steps_),
+        differences_(fit_, space_, solver.next) {}
+
+  Request take_evaluation(const StepContext& context) override {
+    const Recipe& recipe = *context.recipe;
+    fit_.options = &recipe.options<GaussNewtonOptions>();
+    unknowns_.read_options();
+    unknowns_.read(point_);
+    const bool is_new = state_.ending != Ending::none || point_ != state_.asked ||
+                        (state_.has_accepted && !is_feasible(state_.accepted)) ||
+                        !is_feasible(point_);
+    try {
+      read_rows(recipe, is_new ? Phase::start : state_.phase);
+    } catch (const Error& error) {
+      refuse_step(error.code(), context.step, reason(error));
+    }
+
+    const std::int64_t iterations = state_.iterations;
+    const bool had_accepted = state_.has_accepted && !is_new;
+    if (is_new) state_.start_again();
+    ++state_.evaluations;
+    advance();
+    const std::int64_t budget = options().max_evaluations;
+    if (state_.ending == Ending::none && budget > 0 && state_.evaluations >= budget)
+      end(Ending::max_evaluations);
+    if (state_.asked != point_) unknowns_.write(state_.asked);
+    unknowns_.count_update();
+    fill_report(context.report);
+    context.report.accepted =
+        state_.iterations > iterations || (state_.has_accepted && !had_accepted);
+    return solver_.request();
+  }
+
+  void restore_best() override {
+    if (std::isinf(best_objective()) || state_.ending != Ending::none) return;
+    ask_for_jacobian(best_point());
+    unknowns_.write(state_.asked);
+  }
+
+  Uncertainty uncertainty(const Recipe& recipe) override {
+    if (!state_.has_accepted)
+      fail(ErrorCode::invalid_argument, "standard errors need a Jacobian; take a step first");
+    fit_.options = &recipe.options<GaussNewtonOptions>();
+    unknowns_.read_options();
+    return find_uncertainty(fit_, rows_);
+  }
+
+ private:
+  const GaussNewtonOptions& options() const { return *fit_.options; }
+  double objective() const { return state_.standing.objective; }
+
+  /// Both count a candidate whose Jacobian has not yet arrived.
+  double best_objective() const {
+    return std::min(state_.has_accepted ? objective() : Range::unbounded,
+                    state_.candidate_objective);
+  }
+  const HostVector& best_point() const {
+    return state_.has_accepted && objective() <= state_.candidate_objective ? state_.accepted
+                                                                            : state_.candidate;
+  }
+
+  bool is_feasible(const HostVector& point) const {
+    for (std::int64_t i = 0; i < fit_.size(); ++i) {
+      if (!std::isfinite(point[i]) || unknowns_[i].nearest(point[i]) != point[i]) return false;
+    }
+    return true;
+  }
+
+  /// Does everything that can refuse the step, and changes nothing but the next model.
+  void read_rows(const Recipe& recipe, Phase phase) {
+    const bool is_offered = solver_.wants_derivatives(recipe);
+    if (solver_.chunks) totals_ = *solver_.chunks;
+    collectively(space_.comm, [&] {
+      if (solver_.chunks) return;
+      totals_ = add_up(space_, rows_, options().row_loss(), is_offered);
+      totals_.not_in_chunks = rows_.count() > 0 ? 1 : 0;
+    });
+    const Linearization& kept = phase == Phase::differences ? solver_.next : solver_.model;
+    const bool has_own_rows = kept.form != Form::rows || phase == Phase::differences;
+    totals_.with_other_count = has_own_rows && kept.rows.get().rows != rows_.count() ? 1 : 0;
+    totals_.sum_over_ranks(space_.comm);
+    is_finite_ = std::isfinite(totals_.objective);
+    has_next_model_ = false;
+    if (phase == Phase::start && !is_feasible(point_)) return;
+
+    const bool may_be_accepted =
+        phase != Phase::trial ||
+        totals_.objective < std::min(objective() + fit_.noise(), state_.candidate_objective);
+    if (is_finite_ && is_offered && may_be_accepted) {
+      build_model();
+      has_next_model_ = is_finite_ = solver_.next.first_bad_column() < 0;
+    } else if (options().takes_differences() && phase != Phase::differences) {
+      collectively(space_.comm, [&] { solver_.begin_next(options(), counts(), false); });
+    }
+    const NonFinite policy = recipe.optimizer.nonfinite;
+    const bool can_back_off = phase != Phase::start && state_.has_accepted;
+    if (!is_finite_ &&
+        (policy == NonFinite::error ||
+         (policy == NonFinite::back_off && !can_back_off && phase != Phase::differences)))
+      refuse_nonfinite_rows(space_, rows_, totals_, is_offered, solver_.next);
+  }
+
+  RowCounts counts() const {
+    return {rows_.count(), static_cast<std::int64_t>(totals_.rows), fit_.size()};
+  }
+
+  void build_model() {
+    Linearization& next = solver_.next;
+    with_hint_on_memory(next, counts(), false, [&] {
+      collectively(space_.comm, [&] {
+        if (solver_.chunks) return;
+        solver_.begin_next(options(), counts(), totals_.in_chunks > 0);
+        next.add(space_, rows_, options().row_loss());
+      });
+      next.note(totals_);
+      next.finish(space_);
+    });
+  }
+
+  void advance() {
+    switch (state_.phase) {
+      case Phase::start: return take_start();
+      case Phase::trial: return take_trial();
+      case Phase::jacobian: return take_jacobian();
+      case Phase::differences: break;
+    }
+    // A load on another number of ranks has dropped the columns so far, or the rows have changed.
+    if (!solver_.next.keeps_rows || totals_.with_other_count > 0)
+      return ask_for_jacobian(state_.candidate);
+    go_on_with(differences_.take(rows_, is_finite_));
+  }
+
+  void take_start() {
+    state_.asked = state_.candidate = point_;
+    const auto is_finite = [](double entry) { return std::isfinite(entry); };
+    if (!std::all_of(point_.begin(), point_.end(), is_finite)) return end(Ending::failed_start);
+    for (std::int64_t i = 0; i < fit_.size(); ++i)
+      state_.asked[i] = unknowns_[i].nearest(point_[i]);
+    const bool lacks_jacobian = is_finite_ && !has_next_model_ && !options().takes_differences();
+    if (state_.asked == point_ && !lacks_jacobian) take_jacobian();
+  }
+
+  void take_jacobian() {
+    if (!is_finite_) return give_up_candidate();
+    state_.candidate_objective = totals_.objective;
+    if (!options().takes_differences()) return accept_candidate();
+    solver_.next.note(totals_);
+    state_.phase = Phase::differences;
+    go_on_with(differences_.begin(rows_));
+  }
+
+  void go_on_with(Differences::Progress progress) {
+    if (progress == Differences::Progress::asking) return;
+    if (progress == Differences::Progress::failed) return give_up_candidate();
+    solver_.next.finish(space_);
+    solver_.next.first_bad_column() < 0 ? accept_candidate() : give_up_candidate();
+  }
+
+  /// The simulation has failed on the candidate's Jacobian.
+  void give_up_candidate() {
+    state_.candidate_objective = Range::unbounded;
+    if (!state_.has_accepted) {
+      state_.asked = state_.candidate;
+      return end(Ending::failed_start);
+    }
+    if (state_.candidate != state_.accepted) return reject(Range::unbounded);
+    state_.cause = Cause::failed_evaluations;
+    end(Ending::no_progress);
+  }
+
+  void take_trial() {
+    const double value = is_finite_ ? totals_.objective : Range::unbounded;
+    if (counts().total != solver_.model.total_rows) {  // other rows make another objective
+      const HostVector from = state_.accepted;
+      state_.start_again();
+      state_.asked = from;
+      return;
+    }
+    const bool is_best = value < state_.candidate_objective;
+    if (is_best) {
+      state_.candidate = point_;
+      state_.candidate_objective = value;
+    }
+    const double noise = fit_.noise();
+    const double most = is_automatic(options().max_corrections) ? 3 : options().max_corrections;
+    const bool can_correct = solver_.model.keeps_rows && totals_.with_other_count == 0 &&
+                             totals_.in_chunks == 0 &&
+                             static_cast<double>(state_.corrections) < most;
+    const bool falls_short = objective() - value < 0.9 * state_.predicted - 10 * noise;
+    if (is_best && can_correct && falls_short && steps_.correct({rows_, options().row_loss()}))
+      return;
+
+    // Where the objective is too coarse to judge a step, the model is believed until it has failed.
+    const double rise = state_.candidate_objective - objective();
+    const bool passes =
+        state_.predicted > noise ? rise < 0 : rise <= noise && state_.rejections == 0;
+    if (!passes) return reject(rise);
+    const bool is_at_hand = is_best && (has_next_model_ || options().takes_differences());
+    is_at_hand ? take_jacobian() : ask_for_jacobian(state_.candidate);
+  }
+
+  void ask_for_jacobian(const HostVector& point) {
+    state_.asked = state_.candidate = point;
+    if (state_.candidate == state_.accepted) state_.candidate_objective = objective();
+    state_.phase = Phase::jacobian;
+  }
+
+  void accept_candidate() {
+    Standing& at = state_.standing;
+    const bool has_moved = state_.has_accepted && state_.candidate != state_.accepted;
+    if (has_moved) {
+      const double gain = at.objective - state_.candidate_objective;
+      steps_.adapt(state_.predicted > fit_.noise() ? std::max(gain / state_.predicted, 0.0) : 1);
+      verdicts_.note_gain(gain);
+      ++state_.iterations;
+      state_.rejections = 0;
+    } else {
+      state_.last_remaining_gain = Range::unbounded;
+    }
+    std::swap(solver_.model, solver_.next);
+    system_.forget();
+    ++state_.jacobians;
+    at.objective_before = has_moved ? at.objective : StepReport::unknown;
+    at.objective = state_.candidate_objective;
+    state_.accepted = state_.candidate;
+    unknowns_.write(state_.accepted, &RowParameter::state);
+    const Ending ending = verdicts_.arrive();
+    state_.has_accepted = true;
+    steps_.update_metric();
+    if (ending != Ending::none) return end(ending);
+    state_.phase = Phase::trial;
+    steps_.plan();
+    if (verdicts_.may_be_over()) judge_small_step();
+  }
+
+  void judge_small_step() {
+    const auto left = remainder(has_next_model_);
+    if (!left) return;
+    if (const Ending ending = verdicts_.before_trial(*left); ending != Ending::none)
+      return end(ending);
+    // The damping may be hiding a direction of little curvature, unless it has just proved
+    // necessary.
+    if (left->gain <= 2 * std::max(state_.predicted, fit_.noise())) return;
+    if (!state_.was_easy && state_.predicted > fit_.noise()) return;
+    state_.damping = std::min(state_.damping, left->damping);
+    steps_.plan();
+    if (state_.predicted <= fit_.noise()) end(verdicts_.after_rejection(*left, true));
+  }
+
+  void reject(double rise) {
+    ++state_.rejections;
+    verdicts_.note_rejection(rise);
+    state_.phase = Phase::trial;
+    if (!solver_.model.can_solve()) return ask_for_jacobian(state_.accepted);
+    step_.resize(fit_.size());
+    for (std::int64_t i = 0; i < fit_.size(); ++i) step_[i] = state_.asked[i] - state_.accepted[i];
+    const bool is_small = verdicts_.is_small(fit_.reach(step_));
+    const bool is_hidden = state_.predicted <= fit_.noise();
+    steps_.shorten();
+    const bool is_stuck = is_hidden || state_.length == 0;
+    if (!is_small && !is_stuck) return;
+    if (const auto left = remainder(false)) end(verdicts_.after_rejection(*left, is_stuck));
+  }
+
+  /// Makes the model again by QR if the verdict needs that. If its rows are neither kept nor still
+  /// bound, it asks for them, and returns nothing.
+  std::optional<FitVerdicts::Remainder> remainder(bool rows_are_bound) {
+    if (const auto left = verdicts_.remainder()) return left;
+    Linearization& model = solver_.model;
+    if (model.keeps_rows) {
+      model.by_qr = true;
+      model.finish(space_);
+    } else if (rows_are_bound && totals_.in_chunks == 0) {
+      build_model();
+      std::swap(model, solver_.next);
+    } else {
+      ask_for_jacobian(state_.accepted);
+      return std::nullopt;
+    }
+    system_.forget();
+    return verdicts_.remainder();
+  }
+
+  /// Does nothing for Ending::none.
+  void end(Ending ending) {
+    if (ending == Ending::none) return;
+    state_.ending = verdicts_.confirm(ending);
+    if (ending != Ending::max_evaluations) state_.candidate_objective = Range::unbounded;
+    if (std::isfinite(best_objective())) state_.asked = best_point();
+  }
+
+  void fill_report(StepReport& report) const {
+    report.ending = state_.ending;
+    report.status = status_of(state_.ending);
+    report.cause = report.running() ? Cause::none : state_.cause;
+    report.iterations = state_.iterations;
+    report.evaluations = state_.evaluations;
+    report.jacobians = state_.jacobians;
+    report.objective = totals_.objective;
+    if (!report.running() && state_.ending != Ending::failed_start) {
+      // Without a best point, the only one that it has evaluated was outside the bounds.
+      report.objective = std::isfinite(best_objective()) ? best_objective() : StepReport::unknown;
+      report.best_objective = report.objective;
+    }
+    if (!state_.has_accepted) return;
+    if (report.running()) report.best_objective = objective();
+    report.projected_gradient = state_.standing.projected_gradient;
+    report.gradient_norm = state_.standing.gradient_norm;
+    report.damping = state_.damping;
+  }
+
+  GaussNewtonSolver& solver_;
+  FitState& state_;
+  RowWorkspace& space_;
+  const BoundRows& rows_;
+  Unknowns unknowns_;
+  DampedSystem system_;
+  Fit fit_;
+  DampedSteps steps_;
+  FitVerdicts verdicts_;
+  Differences differences_;
+  HostVector step_;
+
+  // These describe the evaluation that the present step has brought.
+  HostVector point_;
+  RowTotals totals_;
+  bool is_finite_ = false, has_next_model_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_fit_stepper(GaussNewtonSolver& solver, const BoundRows& rows) {
+  return std::make_unique<FitStepper>(solver, rows);
+}
+
+}  // namespace talweg::detail
