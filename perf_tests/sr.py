@@ -14,6 +14,7 @@ from pathlib import Path
 import jax
 import netket as nk
 import numpy as np
+from jax.flatten_util import ravel_pytree
 
 from c_api import Array, Talweg
 
@@ -55,19 +56,21 @@ def compare(talweg: Talweg, samples: int, density: int) -> None:
     """Prints one row."""
     ring = nk.graph.Chain(20)
     space = nk.hilbert.Spin(0.5, 20)
-    hamiltonian = nk.operator.Ising(space, ring, h=1.0, J=-1.0)
+    hamiltonian = nk.operator.Ising(space, ring, h=1.0, J=-1.0, dtype=float)
     machine = nk.models.RBM(alpha=density, kernel_init=jax.nn.initializers.normal(0.05))
     state = nk.vqs.MCState(nk.sampler.MetropolisLocal(space), machine, n_samples=samples, seed=0)
     gradient = state.expect_and_grad(hamiltonian)[1]
     preconditioner = nk.optimizer.SR(
         nk.optimizer.qgt.QGTJacobianDense, nk.optimizer.solver.cholesky, diag_shift=DAMPING
     )
-    theirs = np.array(nk.jax.tree_ravel(preconditioner(state, gradient))[0])
+    theirs = np.array(ravel_pytree(preconditioner(state, gradient))[0])
     spins = state.samples.reshape(-1, 20)
     derivatives = np.array(
         nk.jax.jacobian(machine.apply, state.parameters, spins, mode="real", dense=True)
     )
-    energies = np.array(state.local_estimators(hamiltonian)).real.ravel().copy()
+    neighbours, elements = hamiltonian.get_conn_padded(spins)
+    ratios = np.exp(state.log_value(neighbours) - state.log_value(spins)[:, None])
+    energies = np.array((elements * ratios).sum(axis=1), float)
 
     x = np.zeros(len(theirs))
     with talweg.on_rows(f"method=sr lr=1 damping={DAMPING}", x, energies, derivatives) as handle:

@@ -32,12 +32,11 @@ def parse_flags() -> argparse.Namespace:
 
 
 def main() -> None:
-    """Prints each method's row as it comes, and ends with the plot."""
+    """Prints each method's row as it comes, and draws a plot for each problem."""
     flags = parse_flags()
     output = flags.output or flags.build / "time_to_solution"
     runner = Runner(flags.build, flags.data, output / "histories")
     runner.folder.mkdir(parents=True, exist_ok=True)
-    results = []
     for problem in (each for each in (POISSON, CLASSIFIER) if each.program in flags.problems):
         print(report.heading(problem), flush=True)
         outcomes: list[Outcome] = []
@@ -45,10 +44,9 @@ def main() -> None:
             outcomes.append(compete(runner, problem, contender))
             print(report.row(problem, outcomes[-1]), flush=True)
         print("", *report.verdicts(problem, outcomes), "", sep="\n")
-        results.append((problem, outcomes))
-    picture = output / "time-to-solution.png"
-    report.plot(results).savefig(picture, dpi=110)
-    print(f"The plot is {picture}")
+        picture = output / f"{problem.program}.png"
+        report.plot(problem, outcomes).savefig(picture, dpi=110)
+        print(f"The plot is {picture}\n")
 
 
 if __name__ == "__main__":

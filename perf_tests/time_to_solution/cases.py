@@ -10,6 +10,7 @@ TITLES = {
     "muon": "Muon",
     "kfac": "K-FAC",
     "lbfgs": "L-BFGS",
+    "gauss_newton": "Gauss-Newton",
 }
 
 
@@ -41,6 +42,7 @@ class Problem:
     rows: int  # in a run's history
     contenders: list[Contender]
     plotted_up_to: float | None = None  # on a linear scale; without it, all on a logarithmic one
+    plotted_down_to: float | None = None  # on the logarithmic scale
 
 
 def longest_run(problem: Problem, contender: Contender) -> float:
@@ -55,6 +57,7 @@ POISSON = Problem(
     "RMS error",
     target=1e-4,
     rows=100,
+    plotted_down_to=1e-6,
     contenders=[
         Contender("adam", POISSON_ADAM, 10000),
         Contender("adadelta", {"lr": [3, 1, 10], "rho": SLOW, "eps": [1e-6, 1e-8, 1e-4]}, 10000),
@@ -74,6 +77,12 @@ POISSON = Problem(
             has_schedule=False,
         ),
         Contender("lbfgs", {"history": [100, 30, 50, 70, 150, 200, 300]}, 4000, has_schedule=False),
+        Contender(
+            "gauss_newton",
+            {"first_step": [1, 0.1, 0.3, 3], "max_corrections": [3, 0, 6, 12]},
+            600,
+            has_schedule=False,
+        ),
         Contender("adam", POISSON_ADAM, 10000, "PyTorch"),
         Contender(
             "lbfgs",

@@ -7,7 +7,7 @@ from protocol import Outcome
 from runs import History, as_words
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
-COLOURS = ["#000000", "#999999", "#E69F00", "#D55E00", "#CC79A7", "#009E73", "#0072B2"]
+COLOURS = ["#000000", "#999999", "#E69F00", "#D55E00", "#CC79A7", "#009E73", "#0072B2", "#56B4E9"]
 
 
 def middle(problem: Problem, outcome: Outcome) -> History:
@@ -60,31 +60,32 @@ def verdicts(problem: Problem, outcomes: list[Outcome]) -> list[str]:
     return lines
 
 
-def plot(results: list[tuple[Problem, list[Outcome]]]) -> Figure:
-    """A row for each problem: the least error so far, against steps and against seconds."""
-    figure = Figure(figsize=(10, 0.6 + 3.2 * len(results)), layout="constrained")
-    panels = figure.subplots(len(results), 2, sharey="row", squeeze=False)
-    for (problem, outcomes), pair in zip(results, panels, strict=True):
-        for panel, axis in zip(pair, ("step", "seconds"), strict=True):
-            for outcome in outcomes:
-                contender = outcome.contender
-                for history in outcome.histories:
-                    is_median = history is middle(problem, outcome)
-                    errors = [point.error for point in history.points]
-                    panel.loglog(
-                        [getattr(point, axis) for point in history.points],
-                        [min(errors[: k + 1]) for k in range(len(errors))],
-                        color=COLOURS[list(TITLES).index(contender.method)],
-                        linestyle="-" if contender.library == "Talweg" else "--",
-                        linewidth=1.8 if is_median else 0.6,
-                        alpha=1 if is_median else 0.3,
-                        label=contender.name if is_median else None,
-                    )
-            panel.axhline(problem.target, color="black", linewidth=0.7, linestyle=":")
-            panel.set(title=problem.program, xlabel="steps" if axis == "step" else "seconds")
-        pair[0].set_ylabel(f"least {problem.error_name} so far")
-        if problem.plotted_up_to is not None:
-            pair[0].set_yscale("linear")
-            pair[0].set_ylim(0.9 * problem.target, problem.plotted_up_to)
-    figure.legend(*panels[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+def plot(problem: Problem, outcomes: list[Outcome]) -> Figure:
+    """The least error so far, against steps and against seconds."""
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
+    for panel, axis in zip(panels, ("step", "seconds"), strict=True):
+        for outcome in outcomes:
+            contender = outcome.contender
+            for history in outcome.histories:
+                is_median = history is middle(problem, outcome)
+                errors = [point.error for point in history.points]
+                panel.loglog(
+                    [getattr(point, axis) for point in history.points],
+                    [min(errors[: k + 1]) for k in range(len(errors))],
+                    color=COLOURS[list(TITLES).index(contender.method)],
+                    linestyle="-" if contender.library == "Talweg" else "--",
+                    linewidth=1.8 if is_median else 0.6,
+                    alpha=1 if is_median else 0.3,
+                    label=contender.name if is_median else None,
+                )
+        panel.axhline(problem.target, color="black", linewidth=0.7, linestyle=":")
+        panel.set(title=problem.program, xlabel="steps" if axis == "step" else "seconds")
+    panels[0].set_ylabel(f"least {problem.error_name} so far")
+    if problem.plotted_down_to is not None:
+        panels[0].set_ylim(bottom=0.7 * problem.plotted_down_to)
+    if problem.plotted_up_to is not None:
+        panels[0].set_yscale("linear")
+        panels[0].set_ylim(0.9 * problem.target, problem.plotted_up_to)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure

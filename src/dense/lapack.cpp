@@ -12,9 +12,11 @@
 
 // Fortran passes the length of each string after the other arguments.
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-#define TALWEG_DECLARE(T, gemm, syrk, syevd, geqrf, orgqr, potrf, potri)                           \
+#define TALWEG_DECLARE(T, gemm, gemv, syrk, syevd, geqrf, orgqr, potrf, potri)                     \
   void gemm(const char*, const char*, const int*, const int*, const int*, const T*, const T*,      \
             const int*, const T*, const int*, const T*, T*, const int*, std::size_t, std::size_t); \
+  void gemv(const char*, const int*, const int*, const T*, const T*, const int*, const T*,         \
+            const int*, const T*, T*, const int*, std::size_t);                                    \
   void syrk(const char*, const char*, const int*, const int*, const T*, const T*, const int*,      \
             const T*, T*, const int*, std::size_t, std::size_t);                                   \
   void syevd(const char*, const char*, const int*, T*, const int*, T*, T*, const int*, int*,       \
@@ -26,8 +28,8 @@
 // NOLINTEND(bugprone-macro-parentheses)
 
 extern "C" {
-TALWEG_DECLARE(float, sgemm_, ssyrk_, ssyevd_, sgeqrf_, sorgqr_, spotrf_, spotri_)
-TALWEG_DECLARE(double, dgemm_, dsyrk_, dsyevd_, dgeqrf_, dorgqr_, dpotrf_, dpotri_)
+TALWEG_DECLARE(float, sgemm_, sgemv_, ssyrk_, ssyevd_, sgeqrf_, sorgqr_, spotrf_, spotri_)
+TALWEG_DECLARE(double, dgemm_, dgemv_, dsyrk_, dsyevd_, dgeqrf_, dorgqr_, dpotrf_, dpotri_)
 }
 
 namespace talweg::detail {
@@ -51,6 +53,15 @@ class Lapack final : public Routines<T> {
       pick(sgemm_, dgemm_)(b.transposed ? "T" : "N", a.transposed ? "T" : "N", &m, &n, &k, &alpha,
                            b.at(i), &ldb, a.at(i), &lda, &beta, c.at(i), &m, 1, 1);
     }
+  }
+
+  void row_product(Worker&, M y, M x, M a, T beta) override {
+    const int m = a.columns;
+    const int n = a.rows;
+    const int step = 1;
+    const T one = 1;
+    pick(sgemv_, dgemv_)(a.transposed ? "T" : "N", &m, &n, &one, a.data, &m, x.data, &step, &beta,
+                         y.data, &step, 1);
   }
 
   void gram(Worker&, M c, M a, T alpha, T beta) override {

@@ -29,8 +29,13 @@ class Routines {
   /// C ← α·A·B + β·C.
   virtual void product(Worker& worker, M c, M a, M b, T alpha, T beta) = 0;
 
-  /// The same on tensor cores, for floats. Returns false, and does nothing, if the library does not
-  /// have this precision.
+  /// y ← x·A + β·y, for one row x. A BLAS would otherwise copy A for that.
+  virtual void row_product(Worker& worker, M y, M x, M a, T beta) {
+    product(worker, y, x, a, 1, beta);
+  }
+
+  /// C ← α·A·B + β·C on tensor cores, for floats. Returns false, and does nothing, if the library
+  /// does not have this precision.
   virtual bool reduced_product(Worker&, M /*c*/, M /*a*/, M /*b*/, T /*alpha*/, T /*beta*/,
                                ProductPrecision) {
     return false;

@@ -88,9 +88,9 @@ void DampedSystem::multiply_square(const HostVector& v, double share_of_residual
   const Matrix square = model_.square.get();
   const Matrix u = space_.upload(space_.vector, space_.padded.data(), square.rows);
   const Matrix image = space_.image.resize(space_.executor, 1, square.rows);
-  multiply(space_.worker, image, u, square);
+  space_.multiply_row(image, u, square);
   const bool multiplies_twice = model_.by_qr && share_of_residuals != 0;
-  if (multiplies_twice) multiply(space_.worker, u, image, square.t());
+  if (multiplies_twice) space_.multiply_row(u, image, square.t());
   space_.download(result, multiplies_twice ? u : image);
   result.resize(model_.columns);
 }

@@ -206,8 +206,8 @@ Matrix multiply_rows(RowWorkspace& space, const Linearization& model, const Host
     space.padded.assign(std::max(first + rows.columns, model.columns + 1), 0);
     std::copy(v.begin(), v.end(), space.padded.begin());
     space.padded[model.columns] = has_residuals ? 1 : 0;
-    multiply(space.worker, y, space.upload(space.vector, &space.padded[first], rows.columns),
-             rows.t(), 1, 1);
+    space.multiply_row(y, space.upload(space.vector, &space.padded[first], rows.columns), rows.t(),
+                       1);
   }
   if (model.form == Form::rows) space.sum_over_ranks(y);
   return y;
@@ -217,7 +217,7 @@ void multiply_columns(RowWorkspace& space, const Linearization& model, Matrix y,
                       HostVector& result) {
   const Matrix rows = model.rows.get();
   const Matrix own = space.vector.resize(space.executor, 1, rows.columns);
-  rows.rows > 0 ? multiply(space.worker, own, y, rows) : set_to_zero(space.worker, own);
+  rows.rows > 0 ? space.multiply_row(own, y, rows) : set_to_zero(space.worker, own);
   sum_columns_over_ranks(space, model, own, result, model.columns);
 }
 

@@ -45,6 +45,11 @@ class RowWorkspace {
   /// Waits, and copies the matrix into the first entries of `values`, which grows if it has to.
   void download(HostVector& values, Matrix matrix);
 
+  /// y ← x·A + β·y.
+  void multiply_row(Matrix y, Matrix x, Matrix a, double beta = 0) {
+    worker.routines<double>().row_product(worker, y, x, a, beta);
+  }
+
   /// Both are collective. They pass the matrix through the host.
   void sum_over_ranks(Matrix matrix);
   void broadcast(Matrix matrix);
