@@ -26,6 +26,9 @@ extern talweg::Checkpoints checkpoints;
 extern talweg::Seed seed;
 extern Vector b, db, nodal, d_nodal, vp, dvp, rho, drho, q_inverse, dq_inverse;
 extern Matrix w, dw, w1, dw1, k, dk, k_owned, dk_owned, x, gradient, u, v, logits, dy;
+extern Vector rates, misfits, local_energies;
+extern Matrix by_rates, log_derivatives;
+extern std::int64_t own_chunks;
 extern Kokkos::View<float**> scores;
 extern Kokkos::View<std::int64_t*> node_ids;
 extern std::vector<std::int64_t> global_shape, offset;
@@ -38,6 +41,10 @@ double solve_forward_and_adjoint();
 void multiply_by_hessian(const talweg::Tensor& direction, const talweg::Tensor& product);
 double misfit_and_gradient_below(double hertz);
 double evaluate();
+void simulate(const Vector& residuals);
+void differentiate(const Matrix& jacobian);
+void fill_chunk(std::int64_t chunk, bool with_jacobian);
+void draw_samples();
 Matrix predict(const Batch& batch);
 
 }  // namespace manual
