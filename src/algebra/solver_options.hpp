@@ -53,10 +53,10 @@ struct SolverOptions : OptionStruct {
   double first_step = declare(
       Option::real("first_step", 0.1, positive,
                    "The most that the first trial moves a parameter, as a share of its size"));
-  double noise = declare(
-      Option::real("noise", 0, below_one,
-                   "The objective's relative error, if that is more than rounding, as after an "
-                   "iterative solve"));
+  double noise = declare(Option::real("noise", 0, below_one,
+                                      "The relative error of the objective, or of the residuals, "
+                                      "if that is more than rounding, as after an "
+                                      "iterative solve"));
 
   /// Whether the tolerances ask for all attainable accuracy.
   bool wants_the_limit() const {

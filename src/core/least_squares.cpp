@@ -41,10 +41,10 @@ std::string Uncertainty::text() const {
           : "The fit has used up all rows, so nothing shows the noise, and the standard errors are "
             "infinite.";
   if (!undetermined.empty()) {
-    words +=
-        concat(" The data do not determine ", list_of_entries(undetermined),
-               ": some change there leaves the fit as it is, so the standard error is infinite. "
-               "Freeze an entry with equal bounds, or add rows that depend on it.");
+    words += concat(" The data do not determine ", list_of_entries(undetermined),
+                    ": some change there leaves the fit as it is, as far as the Jacobian's "
+                    "precision shows, so the standard error is infinite. Freeze an entry with "
+                    "equal bounds, or add rows that depend on it.");
   }
   if (!at_bounds.empty()) {
     words += concat(" Bounds hold ", list_of_entries(at_bounds),

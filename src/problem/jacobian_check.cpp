@@ -48,10 +48,16 @@ class JacobianCheck {
     const double size = std::max(std::abs(start_[i]), entry.scale);
     double width = std::cbrt(precision_) * (size > 0 ? size : 1);
     JacobianReport::Column found = compare_at(given_[k], i, width);
-    for (int retry = 0; retry < 4 && found.verdict == TaylorVerdict::inconclusive; ++retry) {
-      width *= is_too_narrow_ ? 1e3 : 1e-3;
+    const double widest = size > 0 ? std::max(size / 20, std::cbrt(precision_)) : 1e15;
+    for (int retry = 0; retry < 6 && found.verdict == TaylorVerdict::inconclusive; ++retry) {
+      if (is_too_narrow_ && width >= widest) break;
+      width = is_too_narrow_ ? std::min(retry < 3 ? 1e3 * width : 1e9 * width, widest)
+                             : std::max(width / 100, 64 * precision_ * size);
       found = compare_at(given_[k], i, width);
     }
+    // Both sides agree that the entry has no effect, however far it has moved.
+    if (found.error == 0 && found.uncertainty == 0 && width >= widest)
+      found.verdict = TaylorVerdict::passed;
     return found;
   }
 
@@ -114,18 +120,19 @@ class JacobianCheck {
     share_worst_row(found, worst);
     space_.comm.all_reduce(squares, Reduce::sum);
     const double size = std::sqrt(std::max(squares[of_given], squares[of_measured]));
-    if (size == 0) {
-      found.verdict = TaylorVerdict::passed;
-      return found;
-    }
+    is_too_narrow_ = true;
+    if (size == 0) return found;
     const double rounding = 4 * precision_ * std::sqrt(squares[of_residuals]) / std::abs(h) / size;
+    // Differences that are wider than a feature are small, and so is their doubt beside the column.
+    const double doubt =
+        squares[of_doubt] == 0 ? 0 : std::sqrt(squares[of_doubt] / squares[of_measured]);
     found.error = std::sqrt(squares[of_error]) / size;
-    found.uncertainty = std::sqrt(squares[of_doubt]) / size + rounding + 100 * precision_;
-    is_too_narrow_ = 30 * rounding > found.uncertainty;
-    // A column of zeros may only mean that rounding has hidden the move.
-    if (found.error > 10 * found.uncertainty && (squares[of_measured] > 0 || rounding < 1e-6)) {
+    found.uncertainty = doubt + rounding + 100 * precision_;
+    is_too_narrow_ =
+        squares[of_measured] == 0 || std::sqrt(squares[of_doubt]) <= 30 * rounding * size;
+    if (found.error > 10 * found.uncertainty && rounding < 1e-2) {
       found.verdict = TaylorVerdict::failed;
-    } else if (found.uncertainty <= 1e-2 && found.error <= 2e-2) {
+    } else if (found.uncertainty <= 1e-2 && found.error <= 3e-3) {
       found.verdict = TaylorVerdict::passed;
     }
     return found;

@@ -164,6 +164,7 @@ void Linearization::declare(StateRecord& record, const std::string& prefix) {
   record.add(prefix + "total_rows", total_rows);
   record.add(prefix + "weighted_rows", weighted_rows);
   record.add(prefix + "has_floats", has_floats);
+  record.add(prefix + "error", error);
   record.add_varying(prefix + "gradient", gradient);
   record.add_varying(prefix + "norms", norms);
   record.varying.push_back({prefix + "square", square.as_vector(), StateRecord::Copies::alike,

@@ -24,6 +24,7 @@ struct Linearization {
   std::int64_t columns = 0;
   std::int64_t total_rows = 0, weighted_rows = 0;
   bool has_floats = false;
+  double error = 0;  ///< about the relative error of a column, if it comes from differences
 
   /// In Form::parameters, the GramSum of the columns of [J r].
   MatrixBuffer square;

@@ -51,10 +51,14 @@ TEST(FitContract, ALargeOffsetDoesNotEndItEarly) {
   };
   late.start[1] += 1e9;
   Fitting plain(decay_rows(0.01), {"", true});
-  Fitting fit(late, {"", true});
   plain.run();
-  EXPECT_EQ(fit.run().status, Status::converged);
-  EXPECT_NEAR(fit.point()[1] - 1e9, plain.point()[1], 1e-4);
+  for (const std::string way : {"on_request", "forward_differences", "central_differences"}) {
+    Fitting fit(late, {"derivatives=" + way, true});
+    fit.evaluate(true);
+    EXPECT_TRUE(fit.optimizer.check_jacobian([&] { fit.evaluate(false); }).passed);
+    EXPECT_EQ(fit.run().status, Status::converged) << way;
+    EXPECT_NEAR(fit.point()[1] - 1e9, plain.point()[1], 1e-4) << way;
+  }
 }
 
 TEST(FitContract, AStartAtTheMinimumIsConvergence) {
@@ -85,6 +89,28 @@ TEST(FitContract, AMinimumWhereTheJacobianIsSingularIsConvergence) {
   Fitting roth({freudenstein, 2, {0.5, -2}}, {"", true});
   EXPECT_EQ(roth.run().status, Status::converged);
   EXPECT_NEAR(2 * roth.report.objective, 48.9842536792, 1e-8);
+}
+
+TEST(FitContract, LargeResidualsAndPoorStartsStillLeadToTheMinimum) {
+  const auto brown_dennis = [](const Values& x, std::int64_t r, Values& d) {
+    const double t = static_cast<double>(r + 1) / 5;
+    const double u = x[0] + t * x[1] - std::exp(t);
+    const double v = x[2] + x[3] * std::sin(t) - std::cos(t);
+    return d = {2 * u, 2 * u * t, 2 * v, 2 * v * std::sin(t)}, u * u + v * v;
+  };
+  Fitting large({brown_dennis, 20, {25, 5, -5, -1}}, {"", true});
+  EXPECT_EQ(large.run(400).status, Status::converged);
+  EXPECT_NEAR(2 * large.report.objective, 85822.2016, 1e-3);
+
+  for (const Values& start : {Values{1e-3, 1, 1}, Values{1, 1, 1e-14}}) {
+    for (const std::string way : {"on_request", "forward_differences"}) {
+      RowProblem problem = decay_rows(0);
+      problem.start = start;
+      Fitting fit(problem, {"derivatives=" + way, true});
+      EXPECT_EQ(fit.run(300).status, Status::converged);
+      EXPECT_THAT(fit.point(), near({2, 1.5, 0.5}, 1e-6));
+    }
+  }
 }
 
 TEST(FitContract, TheFirstTrialIsAShareOfTheSizeTheBoxOrTheScale) {
@@ -179,6 +205,11 @@ TEST(FitContract, SaysWhyItHasStopped) {
   misled.row = [inner = misled.row](const Values& x, std::int64_t r, Values& d) {
     const double residual = inner(x, r, d);
     return d = times(d, -1), residual;
+  };
+  EXPECT_EQ(stop(misled), Cause::wrong_gradient);
+  misled.row = [inner = decay_rows(0.1).row](const Values& x, std::int64_t r, Values& d) {
+    const double residual = inner(x, r, d);
+    return d[1] *= 1000, residual;
   };
   EXPECT_EQ(stop(misled), Cause::wrong_gradient);
   EXPECT_EQ(stop(one_row([](double x) { return x > 2 ? x : nan; }, [](double) { return 1.0; }, 3)),

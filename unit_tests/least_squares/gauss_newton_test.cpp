@@ -155,6 +155,15 @@ TEST(RanksGaussNewton, StandardErrorsAreThoseOfTheTextbookForALine) {
   }
 }
 
+TEST(GaussNewton, WideDifferencesForNoiseStillGiveStandardErrors) {
+  Fitting exact(decay_rows(0.01), {"", true});
+  Fitting noisy(decay_rows(0.01), {"derivatives=forward_differences noise=1e-5", true});
+  exact.run();
+  EXPECT_EQ(noisy.run().status, converged);
+  EXPECT_THAT(noisy.optimizer.uncertainty().standard_errors.at("b"),
+              near(exact.optimizer.uncertainty().standard_errors.at("b"), 1e-4));
+}
+
 TEST(RanksGaussNewton, NamesWhatTheDataDoNotDetermineAndWhatBoundsHold) {
   // Only the product of the first and the third entry matters, and the last two have no effect.
   RowProblem problem = line_through({1, 3, 2, 5, 4});
@@ -162,7 +171,7 @@ TEST(RanksGaussNewton, NamesWhatTheDataDoNotDetermineAndWhatBoundsHold) {
     const double residual = inner({x[0] * x[2], x[1]}, r, d);
     return d = {x[2], d[1], x[0], 0, 0}, residual;
   };
-  problem.start = {3, 1, 0.7, 1, 2};
+  problem.start = {3, 1, 0.7, 0, 2};
   problem.lower = {-inf, -inf, -inf, -inf, 2};
   problem.upper = {inf, inf, inf, inf, 2};
   for (const std::string options : {"", "derivatives=forward_differences"}) {

@@ -13,7 +13,8 @@ namespace {
 
 /// Returns C, and sets λ.
 HostVector scaled_inverse(Fit& fit, const HostVector& scales, double& damping) {
-  damping = std::max(std::pow(30 * fit.jacobian_error(), 2), fit.model.by_qr ? 1e-24 : 1e-15);
+  damping = std::max({std::pow(3 * fit.jacobian_error(), 2), std::pow(30 * fit.precision(), 2),
+                      fit.model.by_qr ? 1e-24 : 1e-15});
   while (fit.system.factor(scales, damping) == 0 && damping < 1) damping *= 10;
   return fit.system.inverse();
 }
@@ -44,11 +45,14 @@ Uncertainty find_uncertainty(Fit& fit, const BoundRows& rows) {
   double damping = 0;
   found.covariance = scaled_inverse(fit, scales, damping);
   HostVector& c = found.covariance;
+  // A larger λ also takes a larger share of the entries that the data do determine.
+  const double least_share = std::max(std::min(1e-3, 0.1 / static_cast<double>(n)),
+                                      std::min(10 * std::sqrt(damping), 0.05));
   double missing_rank = 0;
   std::vector<bool> is_undetermined(n);
   for (std::int64_t i = 0; i < n; ++i) {
     const double share = is_held[i] ? 0 : damping * c[i * n + i];
-    is_undetermined[i] = share > std::min(1e-3, 0.1 / static_cast<double>(n));
+    is_undetermined[i] = share > least_share;
     if (is_undetermined[i]) found.undetermined.push_back(rows.column_name(i));
     missing_rank += share;
   }

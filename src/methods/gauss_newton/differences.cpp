@@ -8,9 +8,10 @@
 namespace talweg::detail {
 namespace {
 
-/// `changes` has the residuals beside the candidate. Subtracts those in the last column of `rows`,
-/// and returns the sum of the squares.
-double subtract_residuals(Worker& worker, Matrix changes, Matrix rows) {
+/// Returns the squared norm of the changes of the residuals, less `width` times the column so far.
+/// With `subtracts`, `changes` starts as the residuals beside the candidate.
+double measure_changes(Worker& worker, Matrix changes, Matrix rows, Index column, double width,
+                       bool subtracts) {
   double total = 0;
   constexpr Index longest_stretch = 1 << 24;
   for (Index first = 0; first < rows.rows; first += longest_stretch) {
@@ -18,8 +19,10 @@ double subtract_residuals(Worker& worker, Matrix changes, Matrix rows) {
     const Numbers squares = worker.numbers(1);
     sum(
         worker, squares, {1, 1, std::min(longest_stretch, rows.rows - first)},
-        KOKKOS_LAMBDA(Index, Index, Index r) {
-          return square(changes(0, first + r) -= rows(0, first + r, rows.columns - 1));
+        KOKKOS_LAMBDA(Index, Index, Index k) {
+          const Index r = first + k;
+          if (subtracts) changes(0, r) -= rows(0, r, rows.columns - 1);
+          return square(changes(0, r) - width * rows(0, r, column));
         });
     total += *worker.read(squares);
   }
@@ -31,25 +34,42 @@ void average_quotient(Worker& worker, Matrix rows, Index column, Matrix changes,
                       double count) {
   each(
       worker, {1, 1, rows.rows}, KOKKOS_LAMBDA(Index, Index, Index r) {
-        rows(0, r, column) += (changes(0, r) / width - rows(0, r, column)) / count;
+        const double before = count > 1 ? rows(0, r, column) : 0;
+        rows(0, r, column) = before + (changes(0, r) / width - before) / count;
       });
 }
 
 }  // namespace
 
-/// It balances the error of the formula with that of the residuals.
-double Differences::relative_width() const {
-  const double precision =
-      filled_.has_floats ? std::numeric_limits<float>::epsilon() : fit_.unknowns.precision();
-  const bool is_central =
-      fit_.options->derivatives == GaussNewtonOptions::Derivatives::central_differences;
-  return std::pow(std::max(precision, fit_.options->noise), is_central ? 1 / 3.0 : 0.5);
+double Differences::precision() const {
+  return filled_.has_floats ? std::numeric_limits<float>::epsilon() : fit_.unknowns.precision();
 }
 
-/// The change of the residuals that a difference should bring about.
-double Differences::useful_change() const {
-  return relative_width() * std::max(std::sqrt(2 * state_.candidate_objective),
-                                     state_.has_accepted ? fit_.size_of_terms() : 0);
+/// The best width balances the error of the formula with that of the residuals.
+double Differences::best_share(double relative_error) const {
+  return std::pow(relative_error, fit_.options->takes_central_differences() ? 1 / 3.0 : 0.5);
+}
+
+/// An entry with a large offset has a large term, but the residuals may bend within a small share
+/// of it. So the range in which they count as linear goes by their own size.
+Differences::Changes Differences::changes_for(double slope) const {
+  const double norm = std::sqrt(2 * state_.candidate_objective);
+  const double range = state_.has_accepted ? std::max(norm, fit_.range_of_residuals()) : norm;
+  const double terms = std::max({norm, slope * std::abs(state_.candidate[state_.column]),
+                                 state_.has_accepted ? fit_.size_of_terms() : 0});
+  const double error = precision() * terms + fit_.options->noise * range;
+  return {error, range > error ? range * best_share(error / range) : Range::unbounded};
+}
+
+/// The width stays well above the entry's rounding, and below a tenth of its size. An entry near 0
+/// has no size to go by.
+double Differences::within_reason(double width) const {
+  const Index i = state_.column;
+  const double x = std::abs(state_.candidate[i]);
+  const double size =
+      std::max({x, fit_.unknowns[i].scale, state_.has_accepted ? state_.largest[i] : 0});
+  const double most = size == 0 || x == 0 ? 1e30 : std::max(size / 10, best_share(precision()));
+  return std::clamp(width, 16 * precision() * x, most);
 }
 
 Differences::Progress Differences::begin(const BoundRows& rows) {
@@ -59,34 +79,33 @@ Differences::Progress Differences::begin(const BoundRows& rows) {
     pack_residuals(space_, own, rows, 0, fit_.options->row_loss());
   });
   state_.column = 0;
+  filled_.error = 0;
   begin_column();
   return ask_next();
 }
 
-/// An entry near 0 has no size of its own, so the last Jacobian says what it takes to show.
+/// The last Jacobian says what it takes for an entry to show, and what would be too much.
 void Differences::begin_column() {
   const Index i = state_.column;
   state_.sides_tried = state_.sides_taken = state_.retries = 0;
   if (i == fit_.size()) return;
-  state_.width = relative_width() * std::max(std::abs(state_.candidate[i]), fit_.unknowns[i].scale);
-  if (state_.has_accepted && fit_.model.norms[i] > 0) {
-    const double visible = 1e-2 * useful_change() / fit_.model.norms[i];
-    const double most = state_.largest[i] > 0 ? 1e-3 * state_.largest[i] : visible;
-    state_.width = std::max(state_.width, std::min(visible, most));
-  }
-  if (state_.width == 0) state_.width = relative_width();
+  const double x = std::abs(state_.candidate[i]);
+  const double size = fit_.unknowns[i].scale > 0 ? fit_.unknowns[i].scale : x > 0 ? x : 1;
+  state_.width = size * best_share(precision() * std::max(x / size, 1.0) + fit_.options->noise);
+  const double slope = state_.has_accepted ? fit_.model.norms[i] : 0;
+  if (const double best = changes_for(slope).best; slope > 0 && std::isfinite(best))
+    state_.width = within_reason(std::clamp(state_.width, best / slope / 30, 3 * best / slope));
 }
 
 /// Tries first the side with more room. The other one serves central differences, or a failure.
 Differences::Progress Differences::ask_next() {
-  const bool is_central =
-      fit_.options->derivatives == GaussNewtonOptions::Derivatives::central_differences;
+  const int sides = fit_.options->takes_central_differences() ? 2 : 1;
   while (state_.column < fit_.size()) {
     const Index i = state_.column;
     const Unknowns::Entry& entry = fit_.unknowns[i];
     const double x = state_.candidate[i];
     const auto [from, to] = entry.range_around(state_.has_accepted ? state_.accepted[i] : x);
-    if (state_.sides_tried < 2 && state_.sides_taken < (is_central ? 2 : 1)) {
+    if (state_.sides_tried < 2 && state_.sides_taken < sides) {
       const bool goes_up =
           (to - x >= std::min(state_.width, x - from)) == (state_.sides_tried == 0);
       const double beside = entry.nearest(goes_up ? x + state_.width : x - state_.width, from, to);
@@ -107,28 +126,36 @@ Differences::Progress Differences::ask_next() {
 Differences::Progress Differences::take(const BoundRows& rows, bool is_finite) {
   if (!is_finite) return ask_next();
   const Index i = state_.column;
-  const double x = state_.candidate[i];
   const Matrix own = filled_.rows.get();
   const Matrix changes = space_.image.resize(space_.executor, own.rows, 1);
   pack_residuals(space_, changes, rows, 0, fit_.options->row_loss());
-  const double change = std::sqrt(
-      space_.comm.all_reduced(subtract_residuals(space_.worker, changes, own), Reduce::sum));
+  const auto distance = [&](double from_width, bool subtracts) {
+    return std::sqrt(space_.comm.all_reduced(
+        measure_changes(space_.worker, changes, own, i, from_width, subtracts), Reduce::sum));
+  };
+  const double move = state_.asked[i] - state_.candidate[i];
+  const double width = std::abs(move);
+  const double change = distance(0, true);
+  const auto [error, best] = changes_for(change / width);
 
-  // A width that rounding hides, or a guess that was far too large, is tried again.
-  const double width = state_.asked[i] - x;
-  const double wanted = useful_change();
-  const bool is_guess = x == 0 && fit_.unknowns[i].scale == 0;
-  const bool had_no_effect = state_.has_accepted && fit_.model.norms[i] == 0;
-  const bool is_too_narrow = change < 1e-4 * wanted && std::abs(width) > state_.width / 2 &&
-                             (is_guess || change > 0 || !had_no_effect);
-  const bool is_too_wide = is_guess && wanted > 0 && change > 1e3 * wanted;
-  if ((is_too_narrow || is_too_wide) && state_.sides_tried == 1 &&
-      state_.retries < (is_guess ? 6 : 1)) {
-    state_.width = std::abs(width) * std::min(wanted / change, is_guess ? 1e6 : 1e3);
-    state_.sides_tried = 0;
+  // The column starts again if rounding hides the move, or if the residuals bend within it.
+  double better = width;
+  if (state_.sides_taken > 0) {
+    if (distance(move, false) > 0.1 * change + 1e3 * error) better = width / 100;
+  } else if (change > 30 * best) {
+    better = width * best / change;
+  } else if (change < std::min(1e3 * error, best / 30) && width > state_.width / 2) {
+    const bool had_no_effect = state_.has_accepted && fit_.model.norms[i] == 0;
+    if (change > 0 || !had_no_effect) better = width * std::min(best / change, 1e6);
+  }
+  if (better != width) better = within_reason(better);
+  if ((better > 2 * width || better < width / 2) && state_.retries < 6) {
+    state_.width = better;
+    state_.sides_tried = state_.sides_taken = 0;
     ++state_.retries;
   } else {
-    average_quotient(space_.worker, own, i, changes, width,
+    if (change > 0) filled_.error = std::max(filled_.error, std::min(error / change, 1e-3));
+    average_quotient(space_.worker, own, i, changes, move,
                      static_cast<double>(++state_.sides_taken));
   }
   return ask_next();

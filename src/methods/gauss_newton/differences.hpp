@@ -20,8 +20,15 @@ class Differences {
   Progress take(const BoundRows& rows, bool is_finite);
 
  private:
-  double relative_width() const;
-  double useful_change() const;
+  /// Two norms of a change of the residuals: their own error, and the best one for a difference.
+  struct Changes {
+    double error, best;
+  };
+
+  double precision() const;
+  double best_share(double relative_error) const;
+  Changes changes_for(double slope) const;
+  double within_reason(double width) const;
   void begin_column();
   Progress ask_next();
 

@@ -35,6 +35,7 @@ struct GaussNewtonOptions : SolverOptions {
   std::int64_t max_factor_dim = declare(longest_side_option());
 
   RowLoss row_loss() const { return {loss, loss_scale}; }
+  bool takes_central_differences() const { return derivatives == Derivatives::central_differences; }
   bool takes_differences() const { return derivatives >= Derivatives::forward_differences; }
 };
 

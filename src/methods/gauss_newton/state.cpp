@@ -23,6 +23,7 @@ void FitState::declare(StateRecord& record) {
   record.add("projected_gradient", standing.projected_gradient);
   record.add("gradient_norm", standing.gradient_norm);
   record.add("first_gradient", standing.first_gradient);
+  record.add_varying("start", start);
   record.add_varying("largest", largest);
   record.add_varying("largest_norms", largest_norms);
   record.add_varying("metric", metric);
@@ -34,6 +35,7 @@ void FitState::declare(StateRecord& record) {
   record.add("corrections", corrections);
   record.add("rejections", rejections);
   record.add("was_easy", was_easy);
+  record.add("poor_iterations", poor_iterations);
   record.add("blocked_iterations", blocked_iterations);
   record.add("last_remaining_gain", last_remaining_gain);
   record.add("last_ratio", last_ratio);
@@ -59,11 +61,12 @@ double Fit::precision() const {
   return model.has_floats ? std::numeric_limits<float>::epsilon() : unknowns.precision();
 }
 
-double Fit::jacobian_error() const {
-  if (!options->takes_differences()) return precision();
-  const bool is_central =
-      options->derivatives == GaussNewtonOptions::Derivatives::central_differences;
-  return std::pow(std::max(precision(), options->noise), is_central ? 2 / 3.0 : 0.5);
+double Fit::jacobian_error() const { return std::max(precision(), model.error); }
+
+double Fit::range_of_residuals() const {
+  const Standing& at = state.standing;
+  return std::max(std::sqrt(2 * at.objective),
+                  std::min(std::sqrt(2 * at.first_objective), size_of_terms()));
 }
 
 double Fit::size_of_terms() const {
@@ -75,9 +78,10 @@ double Fit::size_of_terms() const {
 
 /// A residual is usually a difference of much larger terms, and has their rounding error.
 double Fit::noise() const {
-  const double objective = state.standing.objective;
-  return 4 * precision() * (objective + std::sqrt(2 * objective) * size_of_terms()) +
-         2 * options->noise * objective;
+  const double norm = std::sqrt(2 * state.standing.objective);
+  const double of_one_row =
+      range_of_residuals() / std::sqrt(static_cast<double>(model.weighted_rows));
+  return norm * (precision() * (2 * norm + 4 * size_of_terms()) + options->noise * of_one_row);
 }
 
 double Fit::size_of_entry(std::int64_t i) const {

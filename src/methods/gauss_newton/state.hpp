@@ -23,6 +23,7 @@ struct FitState {
   bool has_accepted = false;
   bool needs_qr = false;  ///< Cholesky has lost too many digits
 
+  HostVector start;      ///< the first accepted point
   HostVector asked;      ///< the point in the parameters
   HostVector accepted;   ///< the point of the model
   HostVector candidate;  ///< the best trial point of this step
@@ -42,6 +43,7 @@ struct FitState {
   std::int64_t corrections = 0, rejections = 0;
   bool was_easy = true;  ///< whether the last iteration has needed neither of those
 
+  std::int64_t poor_iterations = 0;  ///< in a row, that have gained far from what was predicted
   std::int64_t blocked_iterations =
       0;  ///< that have met a failed evaluation, and gained next to nothing
   double last_remaining_gain = Range::unbounded;
@@ -81,6 +83,10 @@ struct Fit {
 
   /// The size of the terms that make up the residuals: the norm of each column times its entry.
   double size_of_terms() const;
+
+  /// About the size of the model's values: that of the first residuals, unless the start was far
+  /// off.
+  double range_of_residuals() const;
 
   /// An entry's size at the accepted point. One that comes near 0 keeps a share of its largest.
   double size_of_entry(std::int64_t i) const;

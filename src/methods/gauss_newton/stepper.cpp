@@ -218,8 +218,8 @@ class FitStepper final : public Stepper {
 
     // Where the objective is too coarse to judge a step, the model is believed until it has failed.
     const double rise = state_.candidate_objective - objective();
-    const bool passes =
-        state_.predicted > noise ? rise < 0 : rise <= noise && state_.rejections == 0;
+    const bool passes = state_.predicted > noise ? rise < -std::min(noise, state_.predicted / 10)
+                                                 : rise <= noise && state_.rejections == 0;
     if (!passes) return reject(rise);
     const bool is_at_hand = is_best && (has_next_model_ || options().takes_differences());
     is_at_hand ? take_jacobian() : ask_for_jacobian(state_.candidate);
@@ -252,7 +252,7 @@ class FitStepper final : public Stepper {
     unknowns_.write(state_.accepted, &RowParameter::state);
     const Ending ending = verdicts_.arrive();
     state_.has_accepted = true;
-    steps_.update_metric();
+    steps_.update_metric(has_moved ? &solver_.next.gradient : nullptr);
     if (ending != Ending::none) return end(ending);
     state_.phase = Phase::trial;
     steps_.plan();

@@ -5,18 +5,29 @@
 
 namespace talweg::detail {
 
-/// D has the norms of the columns, so that no entry's unit matters (Moré 1978). It may only halve
-/// in each iteration, so that an entry cannot run off to where it no longer has an effect.
-void DampedSteps::update_metric() {
-  const HostVector& norms = fit_.model.norms;
+/// D has the norms of the columns, so that no entry's unit matters (Moré 1978). A norm understates
+/// the curvature where the residuals are large, or where an entry is losing its effect. So D at
+/// most halves in an iteration, and stays or grows for an entry that has overshot. And moving an
+/// entry by its own size costs about as much as the residuals do, unless that size is far too small
+/// to matter.
+void DampedSteps::update_metric(const HostVector* gradient_before) {
+  const Linearization& model = fit_.model;
   double common = 0;
   for (std::int64_t i = 0; i < fit_.size(); ++i)
-    common = std::max(common, norms[i] * fit_.unknowns[i].scale);
+    common = std::max(common, model.norms[i] * fit_.unknowns[i].scale);
   state_.metric.resize(fit_.size());
   for (std::int64_t i = 0; i < fit_.size(); ++i) {
-    const double scale = fit_.unknowns[i].scale;
-    const double own = scale > 0 ? common / scale : norms[i];
-    if (own > 0) state_.metric[i] = std::max(own, state_.metric[i] / 2);
+    double& metric = state_.metric[i];
+    if (const double scale = fit_.unknowns[i].scale; scale > 0) {
+      metric = std::max(common / scale, metric / 2);
+      continue;
+    }
+    const double by_size = state_.largest[i] > 0 ? model.norms.back() / state_.largest[i] : 0;
+    const bool has_overshot =
+        gradient_before != nullptr && ((*gradient_before)[i] < 0) != (model.gradient[i] < 0);
+    const double kept = !has_overshot ? 0.5 : state_.was_easy ? 1 : 1.5;
+    metric =
+        std::max({model.norms[i], std::min(by_size, 1e3 * state_.largest_norms[i]), kept * metric});
   }
 }
 

@@ -10,8 +10,9 @@ class DampedSteps {
  public:
   explicit DampedSteps(Fit& fit) : fit_(fit), state_(fit.state) {}
 
-  /// Brings the metric D up to date with a new model.
-  void update_metric();
+  /// Brings the metric D up to date with a new model. The gradient is that of the last point, if
+  /// any.
+  void update_metric(const HostVector* gradient_before);
 
   /// Plans a step with the present damping, within the bounds and `max_step`.
   void plan();

@@ -11,9 +11,15 @@ constexpr double clearly = 1e3;
 
 }  // namespace
 
-/// Ever shorter steps may be accepted for a long time along a wall of failed evaluations.
+/// Ever shorter steps may be accepted for a long time: with a wrong Jacobian, whose error does not
+/// fall as they shrink, and along a wall of failed evaluations.
 void FitVerdicts::note_gain(double gain) {
-  const bool was_blocked = std::exchange(state_.cause, Cause::none) == Cause::failed_evaluations;
+  const Cause suspected = std::exchange(state_.cause, Cause::none);
+  const bool was_blocked = suspected == Cause::failed_evaluations;
+  if (state_.predicted > clearly * fit_.noise()) {
+    const bool is_poor = gain < state_.predicted / 4 || suspected == Cause::wrong_gradient;
+    state_.poor_iterations = is_poor ? state_.poor_iterations + 1 : 0;
+  }
   const Standing& at = state_.standing;
   if (gain > 1e-6 * std::min(at.objective, at.first_objective - at.objective)) {
     state_.blocked_iterations = 0;
@@ -35,11 +41,13 @@ Ending FitVerdicts::arrive() {
     at.gradient_norm = std::hypot(at.gradient_norm, slope);
   }
   if (!state_.has_accepted) {
+    state_.start = state_.accepted;
     at.first_objective = at.objective;
     at.first_gradient = at.gradient_norm;
   }
-  if (state_.blocked_iterations < 4) return fit_.options->tolerance_met(at);
-  state_.cause = Cause::failed_evaluations;
+  if (state_.blocked_iterations < 4 && state_.poor_iterations < 20)
+    return fit_.options->tolerance_met(at);
+  state_.cause = state_.blocked_iterations < 4 ? Cause::wrong_gradient : Cause::failed_evaluations;
   return Ending::no_progress;
 }
 
@@ -114,10 +122,11 @@ void FitVerdicts::note_rejection(double rise) {
   };
   if (!std::isfinite(rise)) {
     state_.cause = Cause::failed_evaluations;
+  } else if (rise <= resolution) {
+    if (state_.cause == Cause::rough_objective) state_.cause = Cause::none;
   } else if (state_.predicted > resolution) {
-    state_.cause = rise > resolution && repeats(ratio, state_.last_ratio) ? Cause::wrong_gradient
-                                                                          : Cause::none;
-  } else if (rise > resolution && state_.cause != Cause::wrong_gradient) {
+    state_.cause = repeats(ratio, state_.last_ratio) ? Cause::wrong_gradient : Cause::none;
+  } else if (state_.cause != Cause::wrong_gradient) {
     state_.cause = Cause::rough_objective;
   }
   state_.has_changed = rise > resolution && state_.rejections > 1 &&
@@ -136,7 +145,7 @@ bool FitVerdicts::is_small(double reach) const {
 bool FitVerdicts::is_stationary() const {
   const double squares = 2 * state_.standing.objective;
   const double most =
-      std::max(clearly * fit_.noise(), std::pow(100 * fit_.jacobian_error(), 2) * squares);
+      std::max(clearly * fit_.noise(), (1e-9 + std::pow(100 * fit_.jacobian_error(), 2)) * squares);
   for (std::int64_t i = 0; i < fit_.size(); ++i) {
     const bool is_zero = std::abs(state_.accepted[i]) < 1e-4 * state_.largest[i];
     const double norm = is_zero ? state_.largest_norms[i] : fit_.model.norms[i];
@@ -144,6 +153,18 @@ bool FitVerdicts::is_stationary() const {
       return false;
   }
   return true;
+}
+
+/// Far out in a valley that never ends, rounding hides the gain, but the undamped step still goes
+/// on.
+bool FitVerdicts::has_run_off() const {
+  for (std::int64_t i = 0; i < fit_.size(); ++i) {
+    const double size = std::max(std::abs(state_.start[i]), fit_.unknowns[i].scale);
+    if (size > 0 && std::abs(state_.accepted[i]) > 1e4 * size &&
+        std::abs(step_[i]) > 1e-3 * std::abs(state_.accepted[i]))
+      return true;
+  }
+  return false;
 }
 
 Ending FitVerdicts::after_rejection(const Remainder& left, bool is_stuck) {
@@ -155,10 +176,12 @@ Ending FitVerdicts::after_rejection(const Remainder& left, bool is_stuck) {
   if (is_near || is_hidden) return Ending::rounding;
   if (!is_stuck) return Ending::none;
   if (state_.has_changed) return Ending::objective_changed;
+  if (state_.poor_iterations >= 3) state_.cause = Cause::wrong_gradient;
   return is_stationary() ? Ending::rounding : Ending::no_progress;
 }
 
 /// An entry that has lost its effect may have run off, unless a bound has switched its term off.
+/// And differences may have missed an entry that is far smaller than it should be.
 bool FitVerdicts::is_on_plateau() const {
   bool has_effect = false;
   bool has_lost_effect = false;
@@ -166,18 +189,20 @@ bool FitVerdicts::is_on_plateau() const {
     const bool is_frozen = fit_.unknowns[i].lower == fit_.unknowns[i].upper;
     if (fit_.room(i) == 0 && !is_frozen) return false;
     has_effect = has_effect || fit_.model.norms[i] > 0 || is_frozen;
-    has_lost_effect = has_lost_effect || (fit_.model.norms[i] == 0 && state_.largest_norms[i] > 0 &&
-                                          state_.accepted[i] != 0);
+    const bool could_have_effect =
+        state_.largest_norms[i] > 0 || (fit_.options->takes_differences() && !is_frozen);
+    has_lost_effect = has_lost_effect ||
+                      (fit_.model.norms[i] == 0 && could_have_effect && state_.accepted[i] != 0);
   }
   return state_.standing.objective > 0 && (!has_effect || has_lost_effect);
 }
 
 Ending FitVerdicts::confirm(Ending ending) {
   const Cause suspected = std::exchange(state_.cause, Cause::none);
+  const bool is_claim = status_of(ending) == Status::converged && ending != Ending::objective_share;
   if (ending == Ending::no_progress) {
     state_.cause = suspected != Cause::none ? suspected : Cause::rounding;
-  } else if (ending != Ending::objective_share && status_of(ending) == Status::converged &&
-             is_on_plateau()) {
+  } else if (is_claim && (is_on_plateau() || (ending == Ending::rounding && has_run_off()))) {
     state_.cause = Cause::rounding;
   } else if (ending == Ending::rounding && !fit_.options->accepts_rounding()) {
     state_.cause = Cause::tolerance_too_small;

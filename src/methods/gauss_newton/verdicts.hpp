@@ -50,6 +50,7 @@ class FitVerdicts {
   double rounding_reach() const { return fit_.is_float() ? 1e-3 : 1e-6; }
   bool is_free(std::int64_t i) const;
   bool is_stationary() const;
+  bool has_run_off() const;
   bool is_on_plateau() const;
 
   Fit& fit_;
