@@ -106,7 +106,10 @@ class Talweg:
         shape = np.array(jacobian.shape, np.int64)
         self.call("create", options.encode(), ctypes.byref(handle))
         self.call("add", handle, b"x", FLOAT64, 1, shape[-1:], x, None)
-        r, j = (Described(a.ctypes.data, FLOAT64, a.ndim, shape.ctypes.data) for a in (residuals, jacobian))
+        r, j = (
+            Described(a.ctypes.data, FLOAT64, a.ndim, shape.ctypes.data)
+            for a in (residuals, jacobian)
+        )
         self.call("set_residuals", handle, ctypes.byref(r))
         self.call("set_jacobian", handle, b"x", ctypes.byref(j))
         yield handle
