@@ -1,5 +1,5 @@
 // The dense routines from oneMKL. Its LAPACK is column-major, so it sees each of our row-major
-// matrices as its transpose. The queue is in order, so no call needs to name another's event.
+// matrices as its transpose.
 
 #include <oneapi/mkl/blas.hpp>
 #include <oneapi/mkl/lapack.hpp>
@@ -125,8 +125,12 @@ class OneMkl final : public Routines<T> {
   }
 
   /// oneMKL throws where a factorisation fails. Routines report that by a NaN at `mark`.
+  ///
+  /// These calls wait for their result. On the CPU, the potrf and potri of oneMKL 2025.3 do not
+  /// wait for the queue's earlier work, although it is in order.
   template <class Factorize>
-  static void attempt(Worker& worker, T* mark, const Factorize& factorize) {
+  void attempt(Worker& worker, T* mark, const Factorize& factorize) {
+    queue_.wait_and_throw();
     try {
       factorize();
     } catch (const mkl::lapack::computation_error&) {

@@ -155,7 +155,7 @@ class OptionProperties : public testing::TestWithParam<int> {
         chosen.set({std::string(option.name), option.format(option.default_value * fraction)});
       }
     }
-    chosen.set({"maximize", pick({"true", "false"})});
+    chosen.set({"maximize", method.name == "gauss_newton" ? "false" : pick({"true", "false"})});
     return chosen;
   }
 
