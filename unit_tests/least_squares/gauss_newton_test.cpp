@@ -175,6 +175,7 @@ TEST(RanksGaussNewton, NamesWhatTheDataDoNotDetermineAndWhatBoundsHold) {
   problem.lower = {-inf, -inf, -inf, -inf, 2};
   problem.upper = {inf, inf, inf, inf, 2};
   for (const std::string options : {"", "derivatives=forward_differences"}) {
+    SCOPED_TRACE(options);
     Fitting fit(problem, {options});
     EXPECT_EQ(fit.run().status, converged);
     const talweg::Uncertainty found = fit.optimizer.uncertainty();

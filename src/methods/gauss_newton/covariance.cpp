@@ -19,6 +19,23 @@ HostVector scaled_inverse(Fit& fit, const HostVector& scales, double& damping) {
   return fit.system.inverse();
 }
 
+/// J's error tilts the undetermined directions towards the other entries, and 1/λ magnifies that.
+/// Subtracting their part of λ·C² takes it out again. Only C's lower triangle is read or written.
+void remove_leaks(HostVector& c, const std::vector<bool>& is_undetermined, double damping) {
+  const std::int64_t n = length(is_undetermined);
+  HostVector leak(n);
+  for (std::int64_t k = 0; k < n; ++k) {
+    if (!is_undetermined[k]) continue;
+    for (std::int64_t i = 0; i < n; ++i)
+      leak[i] = is_undetermined[i] ? 0 : c[std::max(i, k) * n + std::min(i, k)];
+    for (std::int64_t i = 0; i < n; ++i) {
+      const double factor = damping * leak[i];
+      if (factor == 0) continue;
+      for (std::int64_t j = 0; j <= i; ++j) c[i * n + j] -= factor * leak[j];
+    }
+  }
+}
+
 }  // namespace
 
 Uncertainty find_uncertainty(Fit& fit, const BoundRows& rows) {
@@ -56,6 +73,7 @@ Uncertainty find_uncertainty(Fit& fit, const BoundRows& rows) {
     if (is_undetermined[i]) found.undetermined.push_back(rows.column_name(i));
     missing_rank += share;
   }
+  remove_leaks(c, is_undetermined, damping);
   found.degrees_of_freedom =
       std::max<std::int64_t>(model.weighted_rows - free + std::llround(missing_rank), 0);
   found.variance = found.degrees_of_freedom > 0 ? 2 * fit.state.standing.objective /
