@@ -29,11 +29,11 @@ quietly "$build/configure.log" cmake -S "$root" -B "$build" -G Ninja "${cuda_fla
   -DKokkos_ROOT="$Kokkos_ROOT" -DTALWEG_ENABLE_MPI=OFF -DTALWEG_ENABLE_HDF5=OFF \
   -DTALWEG_ENABLE_LAPACK=OFF -DTALWEG_ENABLE_TESTS=ON -DTALWEG_ENABLE_BENCHMARKS=ON \
   -DTALWEG_TEST_FILES=. -DCMAKE_SKIP_RPATH=ON -DCMAKE_UNITY_BUILD=ON "$@"
-cmake --build "$build" -j "$jobs" --target unit_tests families_benchmark device_counts
+cmake --build "$build" -j "$jobs" --target unit_tests families_benchmark
 
 rm -rf "$bundle"
 mkdir -p "$bundle"/{docs,lib,perf_tests,unit_tests/reference}
-for program in unit_tests/unit_tests perf_tests/{families_benchmark,device_counts}; do
+for program in unit_tests/unit_tests perf_tests/families_benchmark; do
   strip -o "$bundle/$program" "$build/$program"
 done
 cp "$root"/docs/options.md "$bundle/docs"

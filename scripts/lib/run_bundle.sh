@@ -53,12 +53,9 @@ export deadline logs results
 sed -n 's/^\([^ ]*\)\.\( .*\)\?$/\1/p' "$logs/.list" | xargs -P 4 -n 1 bash -c 'run_suite "$1"' -
 tail -n +1 "$logs"/* >"$results/tests.log"
 
-{
-  within 20 counts perf_tests/device_counts
-  for family in elementwise:60 matrix:120 kfac:30 lbfgs:30; do
-    within "${family#*:}" "${family%:*}" python3 perf_tests/families.py --build . "${family%:*}"
-  done
-} >"$results/benchmarks.md" 2>&1
+for family in elementwise:60 matrix:120 kfac:30 lbfgs:30; do
+  within "${family#*:}" "${family%:*}" python3 perf_tests/families.py --build . "${family%:*}"
+done >"$results/benchmarks.md" 2>&1
 cat "$results/benchmarks.md"
 echo "The results are in $results."
 ! grep FAILED "$results/summary.txt"

@@ -76,7 +76,8 @@ class Cuda final : public Routines<T> {
 
   // cuBLAS has no batched syrk.
   void gram(Worker& worker, M c, M a, T alpha, T beta) override {
-    if (c.count > 1) return product(worker, c, a, a.t(!a.transposed), alpha, beta);
+    if (vendor::takes_batched_routine(a))
+      return product(worker, c, a, a.t(!a.transposed), alpha, beta);
     check(Call::syrk(blas_.get(), upper, operation(!a.transposed), c.rows, a.depth(), &alpha,
                      a.data, a.columns, &beta, c.data, c.rows),
           "cuBLAS syrk");
@@ -85,17 +86,17 @@ class Cuda final : public Routines<T> {
   void eigen(Worker& worker, M a, M values) override {
     const Worker::Frame frame(worker);
     const auto info = worker.take<int>(once_each(a));
-    if (a.count == 1) {
-      eigen_one_by_one(worker, a, values, info);
-    } else {
+    if (vendor::takes_batched_routine(a)) {
       eigen_together(worker, a, values, info);
+    } else {
+      eigen_one_by_one(worker, a, values, info);
     }
     mark_failures(worker, info, values, 0);
   }
 
   // cuSOLVER has no batched orgqr.
   void orthonormalize(Worker& worker, M a) override {
-    if (a.count > 1) return orthonormalize_by_householder(worker, a);
+    if (vendor::takes_batched_routine(a)) return orthonormalize_by_householder(worker, a);
     const Worker::Frame frame(worker);
     const int n = a.rows;
     const int size = factor_work(n);
@@ -135,7 +136,8 @@ class Cuda final : public Routines<T> {
     if (side > longest_side)
       fail(ErrorCode::invalid_option, "cuSOLVER takes matrices with a side up to ", longest_side,
            ", not ", side, "; choose a smaller block_size");
-    return count > 1 ? portable_->workspace(count, side) : Needs::of(side) + Needs::of(1);
+    return std::max(portable_->workspace(count, vendor::longest_batched_side(count, side)),
+                    Needs::of(side) + Needs::of(1));
   }
 
  private:

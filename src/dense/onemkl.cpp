@@ -43,7 +43,8 @@ class OneMkl final : public Routines<T> {
   }
 
   void gram(Worker& worker, M c, M a, T alpha, T beta) override {
-    if (c.count > 1) return product(worker, c, a, a.t(!a.transposed), alpha, beta);
+    if (vendor::takes_batched_routine(a))
+      return product(worker, c, a, a.t(!a.transposed), alpha, beta);
     mkl::blas::column_major::syrk(queue_, upper, operation(!a.transposed), c.rows, a.depth(), alpha,
                                   a.data, a.columns, beta, c.data, c.rows);
   }
@@ -51,7 +52,7 @@ class OneMkl final : public Routines<T> {
   // oneMKL has no batched eigensolver, and its syevd waits for each matrix.
   void eigen(Worker& worker, M a, M values) override {
     const Index n = a.rows;
-    if (a.count > 1 && n <= jacobi_crew_side) return jacobi_eigen(worker, a, values);
+    if (n <= jacobi_crew_side) return jacobi_eigen(worker, a, values);
     const Index size = mkl::lapack::syevd_scratchpad_size<T>(queue_, mkl::job::vec, upper, n, n);
     T* work = spare(worker, size);
     for (Index i = 0; i < a.count; ++i) {
@@ -62,7 +63,7 @@ class OneMkl final : public Routines<T> {
   }
 
   void orthonormalize(Worker& worker, M a) override {
-    if (a.count > 1) return orthonormalize_by_householder(worker, a);
+    if (vendor::takes_batched_routine(a)) return orthonormalize_by_householder(worker, a);
     const Worker::Frame frame(worker);
     const Index n = a.rows;
     const Index size = std::max(mkl::lapack::geqrf_scratchpad_size<T>(queue_, n, n, n),
@@ -102,7 +103,8 @@ class OneMkl final : public Routines<T> {
   }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
-    return count > 1 ? portable_->workspace(count, side) : Needs::of(side);
+    return std::max(portable_->workspace(count, vendor::longest_batched_side(count, side)),
+                    Needs::of(side));
   }
 
  private:

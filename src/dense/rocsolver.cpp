@@ -100,7 +100,7 @@ class Rocsolver final : public Routines<T> {
 
   // rocSOLVER has no batched orgqr.
   void orthonormalize(Worker& worker, M a) override {
-    if (a.count > 1) return orthonormalize_by_householder(worker, a);
+    if (vendor::takes_batched_routine(a)) return orthonormalize_by_householder(worker, a);
     const Worker::Frame frame(worker);
     const int n = a.rows;
     T* scales = worker.take<T>({1, 1, n}).data;
@@ -118,8 +118,9 @@ class Rocsolver final : public Routines<T> {
   void invert_cholesky(Worker& worker, M l) override { on_triangles(worker, Call::potri, l); }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
-    return std::max(Needs::of(count * side, sizeof(T)) + Needs::of(count),
-                    count > 1 ? count * householder_bytes(side, sizeof(T)) : 0);
+    return std::max(
+        Needs::of(count * side, sizeof(T)) + Needs::of(count),
+        count * householder_bytes(vendor::longest_batched_side(count, side), sizeof(T)));
   }
 
  private:

@@ -36,6 +36,19 @@ void mark_failures(Worker& worker, Matrices<int> info, Matrices<T> result, Index
       });
 }
 
+/// Two algorithms give a singular matrix different bases, and how many blocks form a batch depends
+/// on the rank count. So up to this side, a single matrix takes the algorithm of a batch too.
+inline constexpr Index batched_side = 256;
+
+inline bool takes_batched_routine(const Extent& batch) {
+  return batch.count > 1 || std::max(batch.rows, batch.columns) <= batched_side;
+}
+
+/// The longest side that a batched routine can get, if no matrix has one above `side`.
+inline Index longest_batched_side(Index count, Index side) {
+  return count > 1 ? side : std::min(side, batched_side);
+}
+
 /// cuSOLVER and oneMKL invert one matrix at a time. For a batch of small matrices, the
 /// portable Cholesky routines take fewer launches.
 inline bool prefers_portable_cholesky(const Extent& batch) {
