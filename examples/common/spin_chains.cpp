@@ -41,7 +41,7 @@ struct Walk {
   }
 
   KOKKOS_FUNCTION void measure(std::int64_t chain, std::int64_t sample) const {
-    double ring[2 * SpinChains::longest_ring];
+    double ring[2 * SpinChains::longest_ring] = {};
     for (int site = 0; site < 2 * sites; ++site) ring[site] = spin(chain, site);
     double energy = 0;
     for (int site = 0; site < sites; ++site)

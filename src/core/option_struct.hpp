@@ -74,7 +74,7 @@ const DeclaredOptions& table_of() {
 template <class Struct>
 Struct read_options(const Options& given, std::string_view owner) {
   const Settings settings({&table_of<Struct>()}, Assignments(given), owner);
-  return Struct(&settings);
+  return Struct(&settings);  // NOLINT(clang-analyzer-core.StackAddressEscape): never read again
 }
 
 }  // namespace talweg::detail

@@ -9,6 +9,7 @@ namespace {
 
 std::int64_t elements_in(const Extent& extent) { return extent.count * extent.size(); }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): it is written through `to`
 Matrices<float> rounded_copy(Worker& worker, Matrices<float> from, float* place) {
   const Matrices<float> to{from, place, from.size(), from.transposed};
   const ProductPrecision precision = worker.precision();
