@@ -10,7 +10,7 @@ namespace example {
 
 /// The schedule does not depend on --steps, so a short run can be carried on as a longer one.
 const char* const sr_options =
-    "method=sr lr=0.03 damping=1e-4 max_step_norm=0.05 schedule=cosine decay_steps=500 "
+    "method=sr lr=0.03 damping=1e-4 max_step_norm=0.05 schedule=cosine decay_steps=1000 "
     "min_lr_factor=0.1";
 
 constexpr std::int64_t samples_per_chain = 16;
@@ -83,7 +83,7 @@ int main(int argc, char** argv) {
        example::with_journal_flags(
            {{"sites", "N", "20", "the spins in the ring"},
             {"filters", "N", "4", "the hidden units for each site"},
-            {"steps", "N", "500", "in all, with any before a resume"},
+            {"steps", "N", "1000", "in all, with any before a resume"},
             {"rounds", "N", "200", "of 2,048 samples each, to measure the final energy"}})},
       example::find_ground_state);
 }
