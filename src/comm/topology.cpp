@@ -12,8 +12,7 @@ Topology::Topology(const Communicator& communicator, const Communicator& ensembl
     if (partners_.front() < 0) {
       fail(ErrorCode::invalid_argument,
            "the ensemble has ranks that the optimizer's communicator lacks; pass the communicator "
-           "of "
-           "all shots and subdomains, and the ensemble of those that own this subdomain");
+           "of all shots and subdomains, and the ensemble of those that own this subdomain");
     }
   });
   const std::int64_t shots = length(partners_);

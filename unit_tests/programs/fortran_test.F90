@@ -77,6 +77,8 @@ contains
     call opt%create("method=adam betta1=0.5   ", stat=stat)
     call expect(stat == talweg_invalid_option, "an unknown option")
     call expect(index(talweg_last_error(), '"beta1"') > 0, "its suggestion")
+    call opt%create("method=adam", ensemble=comm, stat=stat)
+    call expect(stat == merge(0, talweg_invalid_argument, ranks == 1), "an ensemble without comm")
     call opt%create("method=adam", stat=stat)
     call expect(stat == 0, "success")
     call opt%add("x", x, slope, talweg_box([2], [0]), stat)

@@ -4,7 +4,7 @@
 module talweg_optimizers
   use, intrinsic :: ieee_arithmetic, only: ieee_positive_inf, ieee_value
 #ifdef TALWEG_ENABLE_MPI
-  use mpi_f08, only: MPI_Comm
+  use mpi_f08, only: MPI_Comm, MPI_COMM_SELF
 #endif
   use talweg_c_api
   use talweg_callbacks
@@ -104,12 +104,16 @@ contains
     if (present(reverse_axes)) self%reversed = reverse_axes
     allocate (self%callbacks(3))
     self%callbacks%reversed = self%reversed
-    if (.not. present(comm)) then
-      code = c_create(c_text(options), self%handle)
-    else if (present(ensemble)) then
+    if (present(comm) .and. present(ensemble)) then
       code = c_create_ensemble(c_text(options), comm, ensemble, self%handle)
-    else
+    else if (present(comm)) then
       code = c_create_mpi(c_text(options), comm, self%handle)
+#ifdef TALWEG_ENABLE_MPI
+    else if (present(ensemble)) then ! refused if it has other ranks than this one
+      code = c_create_ensemble(c_text(options), MPI_COMM_SELF%MPI_VAL, ensemble, self%handle)
+#endif
+    else
+      code = c_create(c_text(options), self%handle)
     end if
     call finish(code, stat)
   end subroutine
