@@ -48,8 +48,7 @@ constexpr std::array<Wording, 6> causes{{
      "error as the option noise."},
     {"rounding",
      " Rounding hides any further gain, but no minimum has shown. The objective may be flat or "
-     "have "
-     "a kink here, or the parameters may need scales."},
+     "have a kink here, or the parameters may need scales."},
     {"tolerance_too_small",
      " This is a minimum, but rounding keeps the gradient above the tolerance that was asked for."},
 }};
