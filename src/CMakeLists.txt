@@ -32,6 +32,9 @@ talweg_unite_by_folder(talweg_objects)
 # These two take long enough to compile that they should do so side by side.
 set_source_files_properties(algebra/search_kernels.cpp algebra/cg_kernels.cpp PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION ON)
+# GCC would turn their short loops into string instructions, which are several times slower.
+set_source_files_properties(constrained/evaluation.cpp methods/mma/approximation.cpp methods/sqp/kernels.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 
 add_library(talweg ${TALWEG_LIBRARY_TYPE} $<TARGET_OBJECTS:talweg_objects>)
 add_library(Talweg::talweg ALIAS talweg)

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <talweg/communicator.hpp>
+#include <talweg/constraints.hpp>
 #include <talweg/curvature.hpp>
 #include <talweg/distribution.hpp>
 #include <talweg/error.hpp>
@@ -145,6 +146,13 @@ class Optimizer {
   /// Short for `parameter(name).rebind(values, gradient)`.
   Parameter rebind(const std::string& name, const Tensor& values, const Tensor& gradient = {});
 
+  /// For `mma` and `sqp`: adds the constraint lower ≤ c(x) ≤ upper, before the first step. Either
+  /// limit may be infinite, and equal limits make an equality. Every rank adds every constraint.
+  Constraint add_constraint(const std::string& name, double lower, double upper);
+
+  /// The constraint added under `name`.
+  Constraint constraint(const std::string& name);
+
   /// For `method=kfac`: makes a layer of a weight, (out, in, …), and maybe a bias, before the first
   /// step. docs/options.md lists a layer's options.
   Layer add_layer(const std::string& name, const std::string& weight, const std::string& bias = "",
@@ -210,7 +218,8 @@ class Optimizer {
   void restart(const Options& options = {});
 
   /// Checks the gradients that the arrays now hold against `objective`, which it calls at nearby
-  /// points within the bounds. The parameters end as they began. Collective.
+  /// points within the bounds. If there are constraints, `objective` also gives their values, and
+  /// their gradients are checked too. The parameters end as they began. Collective.
   TaylorReport taylor_test(const LossFunction& objective, const Options& options = {});
 
   /// Changes options, for every parameter that does not override them.

@@ -4,6 +4,8 @@
 #include <limits>
 #include <string>
 
+#include <talweg/constraints.hpp>
+
 namespace talweg {
 
 /// Whether a method has more to do. Element-wise methods never stop by themselves.
@@ -21,6 +23,7 @@ enum class Request : int {
   product = 3,     ///< the Hessian or the Gauss-Newton matrix, times a direction
   preconditioner = 4,  ///< the preconditioner, times a direction
   residuals = 5,       ///< the residuals at the parameters' values, without their Jacobian
+  values = 6,  ///< the objective and the constraints at the parameters' values, without gradients
 };
 
 /// Why a solver has ended. docs/scaling-and-stopping.md says more.
@@ -37,6 +40,8 @@ enum class Ending : int {
   objective_share = 9,      ///< converged: the objective has fallen to that share of the first
   unbounded = 10,           ///< stopped: the objective seems to fall without limit
   objective_changed = 11,   ///< stopped: the objective is no longer the one that it was minimizing
+  infeasible = 12,  ///< stopped: no point nearby meets the constraints, or comes nearer to that
+  optimality_tolerance = 13,  ///< converged: the constraints' gradients balance the objective's
 };
 
 /// The likely cause of Ending::no_progress.
@@ -97,6 +102,12 @@ struct StepReport {
   Request request = Request::evaluation;  ///< what the next step must bring
   std::int64_t jacobians = 0;             ///< that Gauss-Newton has used, since the last restart
 
+  // From a solver that takes constraints. Like `best_objective`, these describe the last accepted
+  // point. Its `projected_gradient` is that of the Lagrangian.
+  ConstraintReports constraints;  ///< each constraint's value, multiplier and violation
+  double violation = unknown;     ///< the largest violation, in that constraint's own unit
+  double optimality = unknown;  ///< the optimality error, which has no unit and is 0 at a solution
+
   /// From stochastic reconfiguration: the variance of the local energies, whose mean is
   /// `objective`.
   double variance = unknown;
@@ -111,7 +122,7 @@ struct StepReport {
 /// What an optimizer allocates on one rank, in bytes.
 struct MemoryEstimate {
   std::int64_t state_bytes = 0;    ///< exactly what Optimizer::state_bytes will say
-  std::int64_t scratch_bytes = 0;  ///< about what methods with dense matrices need beside it
+  std::int64_t scratch_bytes = 0;  ///< about what solvers and matrix methods need beside it
 };
 
 }  // namespace talweg

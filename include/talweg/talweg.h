@@ -49,7 +49,8 @@ enum {
   TALWEG_REQUEST_OBJECTIVE = 2,
   TALWEG_REQUEST_PRODUCT = 3,
   TALWEG_REQUEST_PRECONDITIONER = 4,
-  TALWEG_REQUEST_RESIDUALS = 5
+  TALWEG_REQUEST_RESIDUALS = 5,
+  TALWEG_REQUEST_VALUES = 6
 };
 
 /** The report's "ending", as talweg::Ending. */
@@ -65,7 +66,9 @@ enum {
   TALWEG_ENDING_GRADIENT_SHARE = 8,
   TALWEG_ENDING_OBJECTIVE_SHARE = 9,
   TALWEG_ENDING_UNBOUNDED = 10,
-  TALWEG_ENDING_OBJECTIVE_CHANGED = 11
+  TALWEG_ENDING_OBJECTIVE_CHANGED = 11,
+  TALWEG_ENDING_INFEASIBLE = 12,
+  TALWEG_ENDING_OPTIMALITY_TOLERANCE = 13
 };
 
 /** The report's "cause", as talweg::Cause. */
@@ -412,6 +415,40 @@ int talweg_taylor_report(talweg_optimizer* optimizer, int* count, const double**
  * the likely error in the objective's. Any may be NULL. */
 int talweg_taylor_verdict(talweg_optimizer* optimizer, int* verdict, double* slope_ratio,
                           double* slope_uncertainty);
+
+/** For method=mma and method=sqp: adds the constraint lower <= c(x) <= upper, before the first
+ * step. Either limit may be infinite, and equal limits make an equality. */
+int talweg_add_constraint(talweg_optimizer* optimizer, const char* constraint, double lower,
+                          double upper);
+
+/** Changes a constraint's limits. The run carries on. */
+int talweg_set_constraint_bounds(talweg_optimizer* optimizer, const char* constraint, double lower,
+                                 double upper);
+
+/** Binds the array where steps find a constraint's derivatives by a parameter. It is dense and
+ * row-major, with the parameter's shape and type. NULL stands for zeros. */
+int talweg_set_constraint_gradient(talweg_optimizer* optimizer, const char* constraint,
+                                   const char* name, const void* gradient);
+
+/** The same, for an array with any strides. */
+int talweg_set_constraint_gradient_array(talweg_optimizer* optimizer, const char* constraint,
+                                         const char* name, const talweg_array* gradient);
+
+/** Gives this rank's value of a constraint, before each step. It is reduced as the objective is. */
+int talweg_set_constraint_value(talweg_optimizer* optimizer, const char* constraint, double value);
+
+/** Makes a constraint linear, with these coefficients for a parameter's entries. They are copied,
+ * and the constraint then takes neither gradients nor values. */
+int talweg_set_constraint_coefficients(talweg_optimizer* optimizer, const char* constraint,
+                                       const char* name, const void* coefficients);
+
+/** The same, for an array with any strides. */
+int talweg_set_constraint_coefficients_array(talweg_optimizer* optimizer, const char* constraint,
+                                             const char* name, const talweg_array* coefficients);
+
+/** What the last step has reported of a constraint. Any of the three places may be NULL. */
+int talweg_constraint_report(talweg_optimizer* optimizer, const char* constraint, double* value,
+                             double* multiplier, double* violation);
 
 /** For method=gauss_newton or sr: binds the array where steps find this rank's residuals, of shape
  * (rows), or (rows, 2) for real and imaginary parts. Binding again may change their number. */

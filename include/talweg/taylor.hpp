@@ -24,8 +24,13 @@ struct TaylorReport {
   double predicted_slope = 0;  ///< gᵀd
   double measured_slope = 0;   ///< from the objective alone, extrapolated to h = 0
   bool passed = false;         ///< whether `verdict` is TaylorVerdict::passed
-  TaylorVerdict verdict = TaylorVerdict::inconclusive;  ///< the conclusion of the test
+  TaylorVerdict verdict = TaylorVerdict::inconclusive;  ///< the worst of all the verdicts
   double slope_uncertainty = 0;  ///< an estimate of the error in `measured_slope`
+
+  /// The verdict on this function alone, without its `constraints`.
+  TaylorVerdict own_verdict = TaylorVerdict::inconclusive;
+  std::string name;  ///< the constraint that this report is about; empty for the objective
+  std::vector<TaylorReport> constraints;  ///< the same test of each constraint that is not linear
 
   /// The predicted slope over the measured slope: 1 for a correct gradient, 2 for a gradient that
   /// is too large by a factor of two, and −1 for the wrong sign.

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "algebra/bound_constraint.hpp"
 #include "comm/block_exchange.hpp"
 #include "comm/comm.hpp"
 #include "core/executor.hpp"
@@ -20,6 +21,9 @@ namespace talweg::detail {
 struct Block;
 struct BoundRows;
 struct Recipe;
+
+/// Many codes write this or more where they mean no bound.
+inline constexpr double no_bound = 1e20;
 
 /// A parameter's state that is not an array.
 struct Progress {
@@ -64,6 +68,8 @@ struct Piece {
   std::vector<Tensor> state;
   Shape offset{};                               ///< of its first element, in the global array
   Tensor lower{}, upper{}, weights{}, scale{};  ///< empty unless the parameter has such an array
+  /// For each constraint, its gradient or its coefficients. An empty Tensor stands for zeros.
+  std::vector<Tensor> constraint_gradients{};
 };
 
 /// How this rank's pieces of a parameter count in a norm over all ranks.
@@ -93,7 +99,8 @@ struct Batch {
   std::vector<Span> spans;                ///< of this rank's state arrays
   std::vector<BlockedParameter> blocked;  ///< empty unless the variant has blocks
 
-  std::int64_t unknowns = 0;  ///< the parameters' elements, over all ranks
+  std::int64_t state_arrays = 0;  ///< how many each parameter has
+  std::int64_t unknowns = 0;      ///< the parameters' elements, over all ranks
   /// Whether any parameter of the optimizer has an array of weights, or of scales.
   bool has_weights = false, has_scales = false;
   Summation summation = Summation::plain;

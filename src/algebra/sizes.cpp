@@ -6,9 +6,6 @@
 namespace talweg::detail {
 namespace {
 
-/// Many codes write 1e20 or more where they mean no bound.
-constexpr double widest_box = 1e20;
-
 /// A parameter that shrinks towards 0 keeps this share of its start size.
 constexpr double least_share_of_start = 1e-3;
 
@@ -75,7 +72,7 @@ void Sizes::measure_start() {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const double largest = sizes_[i].largest = found[i];
     const double width = found[parameters_.size() + i];
-    const bool has_box = width > 0 && width < widest_box;
+    const bool has_box = width > 0 && width < no_bound;
     parameters_[i]->progress.scalar =
         has_box && (width < largest || largest == 0) ? width : largest;
   }
@@ -198,7 +195,7 @@ bool Sizes::is_out_of_range(double step) const {
 
 bool Sizes::is_boxed() {
   kernels_.run(SearchPass::widths);
-  return vectors_.largest(Vector::work) < widest_box;
+  return vectors_.largest(Vector::work) < no_bound;
 }
 
 }  // namespace talweg::detail

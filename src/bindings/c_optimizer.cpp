@@ -164,6 +164,8 @@ int talweg_report(talweg_optimizer* optimizer, const char* field, double* value)
                                                {"products", report.products},
                                                {"jacobians", report.jacobians},
                                                {"variance", report.variance},
+                                               {"violation", report.violation},
+                                               {"optimality", report.optimality},
                                                {"request", static_cast<int>(report.request)},
                                                {"accepted", report.accepted},
                                                {"best_objective", report.best_objective},

@@ -43,12 +43,16 @@ class Totals {
   }
 
   /// Sums the totals over ranks, in one allreduce.
-  void combine(const Comm& comm) {
+  void combine(const Comm& comm) { combine(comm, std::max(length(plain_), length(exact_))); }
+
+  /// Does that for the first `count` totals.
+  void combine(const Comm& comm, std::int64_t count) {
     if (comm.size() == 1) return;
-    if (exact_.empty()) return comm.all_reduce(plain_, Reduce::sum);
-    for (ExactSum& sum : exact_) sum.carry();
-    comm.all_reduce(exact_.data(), exact_.data(), length(exact_) * ExactSum::size,
-                    ScalarType::int64, Reduce::sum);
+    if (exact_.empty())
+      return comm.all_reduce(plain_.data(), plain_.data(), count, ScalarType::float64, Reduce::sum);
+    for (std::int64_t k = 0; k < count; ++k) exact_[k].carry();
+    comm.all_reduce(exact_.data(), exact_.data(), count * ExactSum::size, ScalarType::int64,
+                    Reduce::sum);
   }
 
   double operator[](std::int64_t total) const {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/errors.hpp"
 #include "core/text.hpp"
 
 namespace talweg {
@@ -13,7 +14,7 @@ struct Wording {
   Status status = Status::stopped;
 };
 
-constexpr std::array<Wording, 12> endings{{
+constexpr std::array<Wording, 14> endings{{
     {"none", "", Status::running},
     {"gradient_tolerance", "The projected gradient is zero, or within its tolerance.",
      Status::converged},
@@ -34,6 +35,11 @@ constexpr std::array<Wording, 12> endings{{
      "Right beside the accepted point the objective has another value, so it has changed or has a "
      "jump there. Call restart() whenever you change it. Another step carries on with the new "
      "one."},
+    {"infeasible",
+     "No point nearby meets the constraints, or comes nearer to that. Relax them or the bounds, "
+     "check their gradients with a Taylor test, or start elsewhere."},
+    {"optimality_tolerance",
+     "The constraints are met, and their gradients balance the objective's.", Status::converged},
 }};
 
 constexpr std::array<Wording, 6> causes{{
@@ -59,6 +65,18 @@ Wording wording_of(const std::array<Wording, Size>& table, Enum value) {
   return index < Size ? table[index] : Wording{"unknown", ""};
 }
 
+/// A sentence that names the constraints that are not met, if there are any.
+std::string describe_unmet(const ConstraintReports& constraints) {
+  std::vector<std::string> unmet;
+  for (const ConstraintReport& one : constraints) {
+    if (!one.is_met && one.violation > 0)
+      unmet.push_back(detail::concat(detail::quote(one.name), " by ", one.violation));
+  }
+  if (unmet.empty()) return {};
+  return detail::concat(" This point violates ",
+                        detail::enumerate({unmet.begin(), unmet.end()}, "and"), ".");
+}
+
 }  // namespace
 
 const char* name_of(Ending ending) { return wording_of(endings, ending).name; }
@@ -71,7 +89,14 @@ std::string StepReport::text() const {
   if (running()) return "Running.";
   return detail::concat(status == Status::converged ? "Converged (" : "Stopped (", name_of(ending),
                         "). ", wording_of(endings, ending).meaning,
-                        wording_of(causes, cause).meaning);
+                        wording_of(causes, cause).meaning, describe_unmet(constraints));
+}
+
+const ConstraintReport& ConstraintReports::operator[](std::string_view name) const {
+  for (const ConstraintReport& one : *this) {
+    if (one.name == name) return one;
+  }
+  detail::fail(ErrorCode::invalid_argument, "the report has no constraint ", detail::quote(name));
 }
 
 }  // namespace talweg

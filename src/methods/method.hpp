@@ -69,6 +69,12 @@ struct Variant {
   const Blocking* blocking = nullptr;  ///< set if it also keeps state by block
 };
 
+/// The same variant with more state arrays: each stem followed by 0, then each followed by 1, and
+/// so on for `count` numbers. A variant must always come with the same stems.
+const Variant& with_numbered_arrays(const Variant& variant,
+                                    std::initializer_list<std::string_view> stems,
+                                    std::int64_t count);
+
 /// The largest entry of a gradient that a method's state can take, for each type.
 struct GradientLimit {
   double in_float, in_double;
@@ -101,6 +107,7 @@ struct Capabilities {
   bool preconditioner = false;
   bool layers = false;
   bool rows = false;  ///< residuals and a Jacobian, in place of gradients
+  bool inequalities = false, equalities = false;  ///< as constraints
 };
 
 /// A table of options that is not a method's own, with its heading in the manual.

@@ -4,7 +4,7 @@
 #define TALWEG_ELEMENTWISE_METHODS \
   adam, adamw, adamax, nadam, radam, sgd, adagrad, adadelta, rmsprop, rprop, lars, lamb, lion
 #define TALWEG_OTHER_METHODS \
-  shampoo, kl_shampoo, soap, lingvo_shampoo, muon, kfac, lbfgs, newton, gauss_newton, sr
+  shampoo, kl_shampoo, soap, lingvo_shampoo, muon, kfac, lbfgs, newton, gauss_newton, sr, mma, sqp
 
 namespace talweg::detail {
 

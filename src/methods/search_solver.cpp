@@ -13,14 +13,7 @@ class SearchStepper final : public Stepper {
         search_(workspace_, *model_) {}
 
   Request take_evaluation(const StepContext& context) override {
-    const std::string_view name = context.recipe->method->name;
-    if (!context.has_objective)
-      refuse_step(ErrorCode::invalid_argument, context.step,
-                  concat(name, " needs the objective; call step(objective)"));
-    if (context.report.absent > 0)
-      refuse_step(
-          ErrorCode::invalid_argument, context.step,
-          concat(name, " needs every parameter's gradient; to freeze one, give it equal bounds"));
+    check_evaluation(context);
     return take_answer(context, context.report.objective);
   }
 
@@ -72,6 +65,17 @@ Variant search_variant(const std::vector<std::string_view>& own_vectors) {
   Variant variant{{"accepted", "gradient", "direction", "work"}, "start_size"};
   variant.state_names.insert(variant.state_names.end(), own_vectors.begin(), own_vectors.end());
   return variant;
+}
+
+void check_evaluation(const StepContext& context) {
+  const std::string_view name = context.recipe->method->name;
+  if (!context.has_objective)
+    refuse_step(ErrorCode::invalid_argument, context.step,
+                concat(name, " needs the objective; call step(objective)"));
+  if (context.report.absent > 0)
+    refuse_step(
+        ErrorCode::invalid_argument, context.step,
+        concat(name, " needs every parameter's gradient; to freeze one, give it equal bounds"));
 }
 
 void check_search_options(const SearchOptions& options) {

@@ -37,6 +37,9 @@ class SearchSolver : public Solver {
 /// The variant of such a solver: the vectors that every search has, and then `own_vectors`.
 Variant search_variant(const std::vector<std::string_view>& own_vectors);
 
+/// Refuses a step that lacks the objective, or some parameter's gradient.
+void check_evaluation(const StepContext& context);
+
 /// Throws if the options of the line search contradict each other.
 void check_search_options(const SearchOptions& options);
 

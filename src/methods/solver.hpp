@@ -93,6 +93,9 @@ class Solver {
 
   virtual ~Solver() = default;
 
+  /// Comes once, before any other call. The list lives as long as the solver, and may change.
+  virtual void use_constraints(const BoundConstraints&) {}
+
   /// Gives the state its size. It comes before each new stepper and each load.
   virtual void allocate(const Executor&, const Comm&, const Recipe&) {}
 
@@ -144,6 +147,9 @@ class Solver {
                                          RowCounts) const {
     return {};
   }
+
+  /// How many arrays its stepper has for each parameter, each as large as a state array.
+  virtual std::int64_t scratch_arrays() const { return 0; }
 
   /// Null unless the method has Capabilities::layers.
   virtual Layers* layers() { return nullptr; }

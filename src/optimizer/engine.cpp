@@ -80,6 +80,10 @@ std::string Engine::describe_others() {
   std::string text = concat(describe_extras(problem_->extras()), problem_->callbacks().describe(),
                             "the number of restarts\t", restarts_, "\n");
   if (const Solver* solver = problem_->solver()) text += solver->describe();
+  for (const BoundConstraint& one : problem_->constraints()) {
+    text += concat("constraint ", quote(one.name), "\t", one.is_linear ? "linear, " : "",
+                   "within [", one.lower, ", ", one.upper, "]\n");
+  }
   for (const Entry* entry : problem_->entries()) {
     if (entry->weights) text += concat("the array of weights of \"", entry->name, "\"\tset\n");
     if (entry->scales) text += concat("the array of scales of \"", entry->name, "\"\tset\n");
@@ -190,9 +194,11 @@ MemoryEstimate Engine::estimate_memory() {
       counts = {rows.count(), comm().all_reduced(rows.count(), Reduce::sum), rows.columns()};
     }
     collectively(comm(), [&] {
+      const Solver* solver = problem_->solver();
       estimate =
-          detail::estimate_memory(executor_, comm(), problem_->entries(), problem_->options());
-      if (const Solver* solver = problem_->solver()) {
+          detail::estimate_memory(executor_, comm(), problem_->entries(), problem_->options(),
+                                  solver != nullptr ? solver->scratch_arrays() : 0);
+      if (solver != nullptr) {
         const MemoryEstimate more =
             solver->estimate_memory(executor_, comm(), problem_->recipe(), counts);
         estimate = {estimate.state_bytes + more.state_bytes,

@@ -48,6 +48,7 @@ void Engine::load(const Location& location) {
         [&] { return concat("cannot load ", location.path); });
     set_step_count(loaded.step);
     position_ = loaded;
+    for (BoundConstraint& constraint : problem_->constraints()) constraint.own_value.reset();
     resume_log();
     invalidate(Stale::pipeline);
     if (!is_product(request())) return;

@@ -109,6 +109,7 @@ StepReport Engine::step(std::optional<double> objective) {
     pipeline_->finish_step(position_.period_weight);
     report.request = next == Request::evaluation ? request() : next;
   });
+  for (BoundConstraint& constraint : problem_->constraints()) constraint.own_value.reset();
   if (!report.skipped) set_step_count(position_.step + 1);
   report.step = position_.step;
   if (!report.skipped) record(report);
@@ -155,7 +156,8 @@ Request Engine::call_function(Request request) {
 Request Engine::request() {
   const Solver* solver = problem_->solver();
   const Request next = solver != nullptr ? solver->request() : Request::evaluation;
-  return next == Request::evaluation && !wants_derivatives() ? Request::residuals : next;
+  if (next != Request::evaluation || wants_derivatives()) return next;
+  return problem_->method().takes.rows ? Request::residuals : Request::values;
 }
 
 const RequestArrays& Engine::request_arrays() {

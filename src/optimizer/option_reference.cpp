@@ -55,15 +55,15 @@ std::string capabilities_as_markdown() {
   std::string text =
       "## What each method takes\n\nEvery method takes bounds.\n\n"
       "| Method | Clipping | A schedule | Local steps | Weights | Scales | A preconditioner | "
-      "Layers | Rows | Ends by itself |\n"
-      "|---|---|---|---|---|---|---|---|---|---|\n";
+      "Layers | Rows | Inequalities | Equalities | Ends by itself |\n"
+      "|---|---|---|---|---|---|---|---|---|---|---|---|\n";
   std::vector<std::pair<std::string, std::string>> rows;  // names, and the cells that they share
   for (const Method& method : methods()) {
     const Capabilities& takes = method.takes;
     std::string cells;
-    for (const bool has :
-         {takes.clipping, takes.schedule, takes.local_steps, takes.weights, takes.scales,
-          takes.preconditioner, takes.layers, takes.rows, method.ends})
+    for (const bool has : {takes.clipping, takes.schedule, takes.local_steps, takes.weights,
+                           takes.scales, takes.preconditioner, takes.layers, takes.rows,
+                           takes.inequalities, takes.equalities, method.ends})
       cells += has ? " yes |" : " no |";
     if (rows.empty() || rows.back().second != cells) rows.emplace_back("", cells);
     rows.back().first += concat(rows.back().first.empty() ? "`" : ", `", method.name, "`");

@@ -41,6 +41,8 @@ std::string readable_line(const StepReport& report, std::int64_t iteration, doub
   if (!std::isnan(objective)) line << "  objective " << std::setprecision(8) << objective;
   const double gradient = searches ? report.projected_gradient : report.gradient_norm;
   if (!std::isnan(gradient)) line << "  gradient " << std::setprecision(2) << gradient;
+  if (report.constraints.size() > 0 && !std::isnan(report.violation))
+    line << "  violation " << report.violation << "  optimality " << report.optimality;
   if (!std::isnan(report.lr)) line << "  lr " << std::setprecision(2) << report.lr;
   if (!report.running()) line << "\n" << report.text();
   return line.str() + "\n";

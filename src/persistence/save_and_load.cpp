@@ -73,6 +73,7 @@ Entry restored_entry(const Entry& entry, const Record& record,
   next.values = entry.values;
   next.placement = entry.placement;
   next.state = entry.state;
+  next.constraint_arrays = entry.constraint_arrays;
   next.in_layer = entry.in_layer;
   const Assignments restored = own_options(stored);
   next.install(configure_entry(entry, next_optimizer, restored,
@@ -222,6 +223,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
     entries[i]->step.progress = restored[i].step.progress;
     entries[i]->apart = restored[i].apart;
     entries[i]->replicas_compared = !entries[i]->weights && !entries[i]->scales &&
+                                    entries[i]->coefficients_checksum == 0 &&
                                     (entries[i]->placement.replicated() || !entries[i]->bounds);
   }
   return position;

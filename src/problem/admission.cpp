@@ -38,7 +38,8 @@ void compare_replicas(const Executor& executor, const Topology& topology,
       compared.push_back(&entry);
       own.push_back(checksum(executor, entry.values) + (entry.bounds ? entry.bounds->checksum : 0) +
                     (entry.weights ? checksum(executor, entry.weights) : 0) +
-                    (entry.scales ? 3 * checksum(executor, entry.scales) : 0));
+                    (entry.scales ? 3 * checksum(executor, entry.scales) : 0) +
+                    entry.coefficients_checksum);
     }
     std::vector<std::uint64_t> first = own;
     twins.broadcast(first, 0);
@@ -46,8 +47,9 @@ void compare_replicas(const Executor& executor, const Topology& topology,
     if (differing == own.end()) continue;
     error = make_error(
         ErrorCode::ranks_disagree, "parameter ", quote(compared[differing - own.begin()]->name),
-        replicated ? " is replicated, but has other values, weights or scales than on rank 0"
-                   : " has other values or bounds than on the first rank of this ensemble",
+        replicated
+            ? " is replicated, but has other values, weights, scales or coefficients than on rank 0"
+            : " has other values or bounds than on the first rank of this ensemble",
         "; initialize it alike, or broadcast it. Nothing was changed.");
   }
   throw_on_all_ranks(topology.all(), error);

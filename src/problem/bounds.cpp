@@ -41,6 +41,16 @@ Tensor copy_positive(const Executor& executor, const Entry& entry, const Tensor&
 
 }  // namespace
 
+Tensor copy_finite(const Executor& executor, const Entry& entry, const Tensor& given,
+                   std::string_view role) {
+  if (!given) return {};
+  Tensor own = copy_like(executor, entry, given, 0, role);
+  if (finiteness(executor, own) != Finiteness::finite)
+    fail(ErrorCode::invalid_argument, "the ", role, " of ", quote(entry.name),
+         " must all be finite");
+  return own;
+}
+
 void set_bounds(Entry& entry, double lower, double upper) {
   const double largest = entry.values.type == ScalarType::float32
                              ? std::numeric_limits<float>::max()

@@ -15,4 +15,9 @@ void set_weights(const Executor& executor, Entry& entry, const Tensor& weights);
 /// Copies the typical size of each element. An empty Tensor removes the sizes.
 void set_scales(const Executor& executor, Entry& entry, const Tensor& scales);
 
+/// A copy, in the parameter's layout, of an array whose entries must be finite. `role` names it in
+/// errors. Without `given`, the result is empty.
+Tensor copy_finite(const Executor& executor, const Entry& entry, const Tensor& given,
+                   std::string_view role);
+
 }  // namespace talweg::detail

@@ -35,6 +35,14 @@ void check_capabilities(Problem& problem) {
            " has scales, which need ", methods_that_take(&Capabilities::scales));
     if (method.takes.rows) check_replicated(problem, *entry, method.name);
   }
+  for (const BoundConstraint& constraint : problem.constraints()) {
+    const auto needed =
+        constraint.is_equality() ? &Capabilities::equalities : &Capabilities::inequalities;
+    if (!(method.takes.*needed))
+      fail(ErrorCode::invalid_argument, method.name, " cannot take the ",
+           constraint.is_equality() ? "equality " : "", "constraint ", quote(constraint.name),
+           ", which needs ", methods_that_take(needed));
+  }
   if (problem.callbacks().preconditioner && !method.takes.preconditioner)
     fail(ErrorCode::invalid_argument, "a preconditioner needs ",
          methods_that_take(&Capabilities::preconditioner));

@@ -54,7 +54,10 @@ struct Entry {
   Configuration configuration;
   std::unique_ptr<BoundArrays> bounds;
   Tensor weights, scales;
-  std::optional<OpeningOptions> opening;  ///< set at the parameter's first step, save or load
+  /// For each constraint, the caller's gradient or a copy of the coefficients. It may be empty.
+  std::vector<Tensor> constraint_arrays;
+  std::uint64_t coefficients_checksum = 0;  ///< for the ranks to compare
+  std::optional<OpeningOptions> opening;    ///< set at the parameter's first step, save or load
   StateArrays state;
 
   /// Sets the options. Call this again once the global shape is known, because that shape decides
@@ -74,7 +77,12 @@ struct Entry {
   /// The recipe that the caller asked for. The recipe that runs is `step.recipe`, which may be the
   /// companion.
   const Recipe& recipe() const { return *configuration.recipe; }
-  const Variant& variant() const { return *step.recipe->variant; }
+
+  const Variant& variant() const {
+    const Variant& own = *step.recipe->variant;
+    const bool has_more = !constraint_arrays.empty() && step.recipe->method->takes.inequalities;
+    return has_more ? with_numbered_arrays(own, {"constraint"}, length(constraint_arrays)) : own;
+  }
 
   bool has_current_state() const {
     return state.variant == &variant() && state.layout_hash == step.recipe->layout_hash;

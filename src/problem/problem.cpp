@@ -60,6 +60,7 @@ Problem::Problem(const Executor& executor, const Topology& topology, const Optio
 void Problem::use_method(const Method& method) {
   executor_.fence();  // queued kernels may still use the old solver's state
   solver_ = method.make_solver != nullptr ? method.make_solver() : nullptr;
+  if (solver_) solver_->use_constraints(constraints_);
 }
 
 void Problem::add(const std::string& name, const Tensor& values, const Tensor& gradient,
@@ -85,6 +86,7 @@ void Problem::add(const std::string& name, const Tensor& values, const Tensor& g
     fail(ErrorCode::invalid_argument, title(entry), " is new to the run of ", method().name,
          "; call restart() first");
   entry.values = own;
+  entry.constraint_arrays.resize(constraints_.size());
   entry.install(configure_entry(entry, configuration_, {}, {}));
   bind(by_name_.emplace(name, std::move(entry)).first->second, own, own_gradient);
   entries_.clear();

@@ -59,6 +59,20 @@ class Problem {
   /// Brings the view of the rows up to date, and returns it. Its address never changes.
   const BoundRows& rows();
 
+  void add_constraint(const std::string& name, double lower, double upper);
+  BoundConstraints& constraints() { return constraints_; }
+
+  /// Throws if there is no such constraint.
+  BoundConstraint& constraint(const std::string& name);
+
+  /// Returns whether the array differs from the one that was bound.
+  bool bind_constraint_gradient(const BoundConstraint& constraint, Entry& entry,
+                                const Tensor& gradient);
+  void set_coefficients(BoundConstraint& constraint, Entry& entry, const Tensor& coefficients);
+
+  /// Whether this rank has a gradient or coefficients for the constraint with this index.
+  bool has_array_for(std::int64_t constraint);
+
   void add_extra(const std::string& name, const Tensor& array);
   const std::map<std::string, Tensor>& extras() const { return extras_; }
 
@@ -100,13 +114,20 @@ class Problem {
   std::map<std::string, Tensor> extras_;
   Callbacks callbacks_;
   BoundRows rows_;
+  BoundConstraints constraints_;
   std::unique_ptr<Solver> solver_;
   Footprints written_, only_read_;
   bool rebound_ = false;
   bool shards_fixed_ = false;
 };
 
-/// Throws unless the text can name a parameter, a layer or an extra.
+/// Throws unless the limits hold a finite number.
+void set_limits(BoundConstraint& constraint, double lower, double upper);
+
+/// Keeps this rank's value for the next step. Throws if the constraint is linear.
+void set_value(BoundConstraint& constraint, double value);
+
+/// Throws unless the text can name a parameter, a constraint, a layer or an extra.
 void check_name(const std::string& name);
 
 /// Resolves a parameter's options, and checks them against its type.

@@ -117,8 +117,8 @@ void allocate_state(const Executor& executor, const Comm& comm, const std::vecto
 }
 
 MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
-                               const std::vector<Entry*>& entries,
-                               const OptimizerOptions& options) {
+                               const std::vector<Entry*>& entries, const OptimizerOptions& options,
+                               std::int64_t scratch_arrays) {
   const std::vector<Shard> shards = shards_of(comm, entries, options);
   const BlockPlan plan = plan_blocks(entries, options, comm.size());
   MemoryEstimate estimate;
@@ -128,6 +128,7 @@ MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
     const std::int64_t element = size_of(entry.values.type);
     const std::int64_t kept = kept_size(entry, shards[i]) * element;
     estimate.state_bytes += length(entry.variant().state_names) * kept;
+    estimate.scratch_bytes += scratch_arrays * kept;
     if (!plan[i]) continue;
     estimate.state_bytes += block_state_bytes(*plan[i], comm.rank());
     // Scratch holds the direction of every element that this rank updates. An array that is spread

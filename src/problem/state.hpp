@@ -18,9 +18,11 @@ std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool repli
 void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
                     const OptimizerOptions& options);
 
-/// Estimates the memory that `allocate_state` and the matrix methods would allocate.
+/// Estimates the memory that `allocate_state` and the matrix methods would allocate, with a
+/// solver's `scratch_arrays` for each parameter.
 MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
-                               const std::vector<Entry*>& entries, const OptimizerOptions& options);
+                               const std::vector<Entry*>& entries, const OptimizerOptions& options,
+                               std::int64_t scratch_arrays);
 
 /// The regions of this rank's array for which it keeps state.
 std::vector<Region> owned_regions(const Entry& entry);

@@ -18,7 +18,8 @@ namespace {
 struct Probe {
   const Entry* entry;
   std::vector<double> start, lower, upper;
-  std::vector<double> gradient{};  ///< this rank's weighted term in the sum that gives the gradient
+  /// For each function under test, this rank's weighted term in the sum that gives its gradient.
+  std::vector<std::vector<double>> gradients{};
   std::vector<double> sizes{}, direction{};
 };
 
@@ -39,16 +40,22 @@ std::vector<std::int64_t> global_indices(const Entry& entry) {
   return indices;
 }
 
-Probe read_probe(const Executor& executor, const Entry& entry, double share) {
+/// The functions under test are the objective, and then the constraints with these indices.
+Probe read_probe(const Executor& executor, const Entry& entry, double share,
+                 const std::vector<std::size_t>& constraints) {
   const std::size_t size = entry.values.size();
   Probe probe{&entry, to_host<double>(executor, entry.values),
               entry.bounds ? to_host<double>(executor, entry.bounds->lower)
                            : std::vector(size, entry.step.lower),
               entry.bounds ? to_host<double>(executor, entry.bounds->upper)
                            : std::vector(size, entry.step.upper)};
-  probe.gradient = entry.has_gradient && share != 0 ? to_host<double>(executor, entry.gradient)
-                                                    : std::vector<double>(size);
-  for (double& value : probe.gradient) value *= share;
+  const auto read = [&](const Tensor& gradient) {
+    probe.gradients.push_back(gradient && share != 0 ? to_host<double>(executor, gradient)
+                                                     : std::vector<double>(size));
+    for (double& value : probe.gradients.back()) value *= share;
+  };
+  read(entry.has_gradient ? entry.gradient : Tensor());
+  for (const std::size_t k : constraints) read(entry.constraint_arrays[k]);
   if (entry.scales) probe.sizes = to_host<double>(executor, entry.scales);
   return probe;
 }
@@ -87,7 +94,7 @@ void aim_downhill(const Topology& topology, std::vector<Probe>& probes) {
   std::vector<std::vector<double>> slopes;
   double steepest = 0;
   for (const Probe& probe : probes) {
-    std::vector<double>& own = slopes.emplace_back(probe.gradient);
+    std::vector<double>& own = slopes.emplace_back(probe.gradients[0]);
     (probe.entry->placement.replicated() ? topology.all() : topology.ensemble())
         .all_reduce(own, Reduce::sum);
     for (std::size_t i = 0; i < own.size(); ++i) {
@@ -115,20 +122,30 @@ void fit_direction(Probe& probe, double step, bool may_turn) {
   }
 }
 
-/// Moves the parameter to start + step·direction. Returns this rank's share of the gradient times
-/// the actual move, after rounding to the parameter's type.
-double move_to(const Executor& executor, const Probe& probe, double step) {
-  double predicted = 0;
+/// Moves the parameter to start + step·direction. Adds this rank's share of each gradient times
+/// the actual move, after rounding to the parameter's type, to `predicted`.
+void move_to(const Executor& executor, const Probe& probe, double step,
+             double* predicted = nullptr) {
   with_real_type(probe.entry->values.type, [&](auto zero) {
     std::vector<decltype(zero)> values(probe.start.begin(), probe.start.end());
     for (std::size_t i = 0; i < values.size() && step != 0; ++i) {
       values[i] += static_cast<decltype(zero)>(step * probe.direction[i]);
-      predicted += probe.gradient[i] * (values[i] - probe.start[i]);
+      for (std::size_t k = 0; k < probe.gradients.size(); ++k)
+        predicted[k] += probe.gradients[k][i] * (values[i] - probe.start[i]);
     }
     copy(executor, probe.entry->values,
          from_host(executor, "talweg::taylor_test", values, probe.entry->values.shape));
   });
-  return predicted;
+}
+
+/// Takes the value that the caller's function has given, as this rank's term in the sum.
+double take_value(BoundConstraint& constraint, double share) {
+  if (share == 0) return 0;
+  if (!constraint.own_value)
+    fail(ErrorCode::invalid_argument,
+         "the function of a Taylor test must give the value of constraint ",
+         quote(constraint.name));
+  return share * *constraint.own_value;
 }
 
 }  // namespace
@@ -140,6 +157,11 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology, Pro
   TaylorOptions options;
   std::vector<Probe> probes;
   bool has_floats = false;
+  BoundConstraints& constraints = problem.constraints();
+  std::vector<std::size_t> tested;
+  for (std::size_t k = 0; k < constraints.size(); ++k) {
+    if (!constraints[k].is_linear) tested.push_back(k);
+  }
   collectively(comm, [&] {
     options = read_options<TaylorOptions>(given, "a Taylor test");
     if (!objective)
@@ -148,7 +170,8 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology, Pro
       has_floats = has_floats || entry->values.type == ScalarType::float32;
       const double share =
           entry->placement.replicated() ? shares.replicated_gradient : shares.spread_gradient;
-      probes.push_back(read_probe(executor, *entry, share * problem.options().gradient_scale));
+      probes.push_back(
+          read_probe(executor, *entry, share * problem.options().gradient_scale, tested));
       aim_at_random(probes.back(), options.seed);
     }
   });
@@ -161,25 +184,31 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology, Pro
   }
   const bool is_random = options.direction == TaylorOptions::Direction::random;
   if (!is_random) aim_downhill(topology, probes);
-  TaylorReport report;
+  const std::size_t count = 1 + tested.size();
+  std::vector<double> slopes(count);
   for (Probe& probe : probes) {
     fit_direction(probe, step, is_random);
-    report.predicted_slope += std::inner_product(probe.gradient.begin(), probe.gradient.end(),
-                                                 probe.direction.begin(), 0.0);
+    for (std::size_t k = 0; k < count; ++k)
+      slopes[k] += std::inner_product(probe.direction.begin(), probe.direction.end(),
+                                      probe.gradients[k].begin(), 0.0);
   }
-  report.predicted_slope = comm.all_reduced(report.predicted_slope, Reduce::sum);
+  comm.all_reduce(slopes, Reduce::sum);
 
-  // Returns the objective at a step of this length, and the change that the gradient predicts.
+  // Returns the functions at a step of this length, and then the changes that their gradients
+  // predict.
   const auto sample_at = [&](double length) {
-    std::vector<double> own(2);
+    std::vector<double> own(2 * count);
     collectively(comm, [&] {
-      for (const Probe& probe : probes) own[1] += move_to(executor, probe, length);
+      for (const Probe& probe : probes) move_to(executor, probe, length, &own[count]);
     });
     call_user(executor, comm, [&] {
       std::exception_ptr error;
       try {
+        for (BoundConstraint& constraint : constraints) constraint.own_value.reset();
         const double value = objective();
         if (shares.objective != 0) own[0] = shares.objective * value;
+        for (std::size_t k = 1; k < count; ++k)
+          own[k] = take_value(constraints[tested[k - 1]], shares.objective);
       } catch (...) {
         error = std::current_exception();
       }
@@ -187,21 +216,34 @@ TaylorReport taylor_test(const Executor& executor, const Topology& topology, Pro
       if (error) std::rethrow_exception(error);
     });
     comm.all_reduce(own, Reduce::sum);
-    return std::pair(own[0], own[1]);
+    return own;
   };
-  TaylorSamples samples;
-  for (int k = 0; k <= options.halvings; ++k) {
-    const auto [value, predicted] = sample_at(report.steps.emplace_back(std::ldexp(step, -k)));
-    samples.values.push_back(value);
-    samples.predicted.push_back(predicted);
+  std::vector<double> steps;
+  std::vector<TaylorSamples> samples(count);
+  for (int halvings = 0; halvings <= options.halvings; ++halvings) {
+    const std::vector<double> found = sample_at(steps.emplace_back(std::ldexp(step, -halvings)));
+    for (std::size_t k = 0; k < count; ++k) {
+      samples[k].values.push_back(found[k]);
+      samples[k].predicted.push_back(found[count + k]);
+    }
   }
   // The start is evaluated last, so that whatever the caller's function leaves behind belongs to
   // the starting point.
-  samples.start = sample_at(0).first;
-  samples.relative_error =
-      std::max(options.noise, has_floats ? double{std::numeric_limits<float>::epsilon()}
-                                         : std::numeric_limits<double>::epsilon());
-  judge(report, samples);
+  const std::vector<double> start = sample_at(0);
+  TaylorReport report;
+  for (std::size_t k = 0; k < count; ++k) {
+    TaylorReport& own = k == 0 ? report : report.constraints.emplace_back();
+    if (k > 0) own.name = constraints[tested[k - 1]].name;
+    own.steps = steps;
+    own.predicted_slope = slopes[k];
+    samples[k].start = start[k];
+    samples[k].relative_error =
+        std::max(options.noise, has_floats ? double{std::numeric_limits<float>::epsilon()}
+                                           : std::numeric_limits<double>::epsilon());
+    judge(own, samples[k]);
+    if (own.verdict == TaylorVerdict::failed || report.passed) report.verdict = own.verdict;
+    report.passed = report.verdict == TaylorVerdict::passed;
+  }
   return report;
 }
 

@@ -68,19 +68,41 @@ std::string brief(double value, int digits = 4) {
   return out.str();
 }
 
-std::string how_far_off(const TaylorReport& report) {
+std::string how_far_off(const TaylorReport& report, std::string_view function) {
   const double ratio = report.slope_ratio();
   if (!std::isfinite(report.predicted_slope)) return "It holds NaN or Inf.";
-  if (ratio == 0) return "Its slope is 0, and the objective's is not.";
+  if (ratio == 0) return concat("Its slope is 0, and the ", function, "'s is not.");
   if (std::abs(report.measured_slope) <= 4 * report.slope_uncertainty)
-    return "The objective has no slope, and the gradient has one.";
+    return concat("The ", function, " has no slope, and the gradient has one.");
   if (ratio < 0)
-    return concat("Its slope has the wrong sign, and is ", brief(ratio, 3),
-                  " times the objective's.");
+    return concat("Its slope has the wrong sign, and is ", brief(ratio, 3), " times the ", function,
+                  "'s.");
   if (ratio < 2.0 / 3 || ratio > 1.5)
-    return concat("Its slope is ", brief(ratio, 3), " times the objective's.");
+    return concat("Its slope is ", brief(ratio, 3), " times the ", function, "'s.");
   return concat("Its slope is ", brief(100 * std::abs(ratio - 1), 2), "% too ",
                 ratio > 1 ? "steep." : "shallow.");
+}
+
+/// A line with the verdict on the objective, or on one constraint.
+std::string verdict_text(const TaylorReport& report) {
+  const bool is_objective = report.name.empty();
+  const std::string_view function = is_objective ? "objective" : "constraint";
+  const std::string title =
+      is_objective ? "the objective" : concat("constraint ", quote(report.name));
+  const std::string slopes =
+      concat("slope ", brief(report.predicted_slope, 7), " against ",
+             brief(report.measured_slope, 7), " +- ", brief(report.slope_uncertainty, 2));
+  const TaylorVerdict verdict = report.constraints.empty() ? report.verdict : report.own_verdict;
+  if (verdict == TaylorVerdict::inconclusive) {
+    return concat("The test", is_objective ? "" : " of " + title, " is inconclusive: ", slopes,
+                  ". Rounding, noise or failed evaluations hide the ", function,
+                  "'s slope. Try "
+                  "direction=gradient, another step, or a point further from a minimum.\n");
+  }
+  const bool agrees = verdict == TaylorVerdict::passed;
+  return concat("The gradient ", agrees ? "agrees" : "does not agree", " with ", title, ": ",
+                std::isfinite(report.order) ? concat("order ", brief(report.order), ", ") : "",
+                slopes, ".", agrees ? "" : " " + how_far_off(report, function), "\n");
 }
 
 }  // namespace
@@ -119,6 +141,7 @@ void judge(TaylorReport& report, const TaylorSamples& samples) {
     report.verdict = TaylorVerdict::passed;
   }
   report.passed = report.verdict == TaylorVerdict::passed;
+  report.own_verdict = report.verdict;
 }
 
 }  // namespace detail
@@ -129,17 +152,9 @@ std::string TaylorReport::text() const {
   std::string lines = "step\tremainder\n";
   for (std::size_t k = 0; k < steps.size(); ++k)
     lines += concat(brief(steps[k]), "\t", brief(remainders[k]), "\n");
-  const std::string slopes = concat("slope ", brief(predicted_slope, 7), " against ",
-                                    brief(measured_slope, 7), " +- ", brief(slope_uncertainty, 2));
-  if (verdict == TaylorVerdict::inconclusive) {
-    return concat(lines, "The test is inconclusive: ", slopes,
-                  ". Rounding, noise or failed evaluations hide the objective's slope. Try "
-                  "direction=gradient, another step, or a point further from a minimum.\n");
-  }
-  return concat(
-      lines, "The gradient ", passed ? "agrees" : "does not agree",
-      " with the objective: ", std::isfinite(order) ? concat("order ", brief(order), ", ") : "",
-      slopes, ".", passed ? "" : " " + detail::how_far_off(*this), "\n");
+  lines += detail::verdict_text(*this);
+  for (const TaylorReport& constraint : constraints) lines += detail::verdict_text(constraint);
+  return lines;
 }
 
 }  // namespace talweg

@@ -30,6 +30,7 @@ Projection<T> make_projection(const Executor& executor, const std::vector<Entry*
 Pipeline::Pipeline(Context context)
     : context_(std::move(context)),
       flow_(context_, context_.problem.options()),
+      constraints_(context_, context_.problem.options()),
       float_bounds_(make_projection<float>(context_.executor, context_.entries)),
       double_bounds_(make_projection<double>(context_.executor, context_.entries)) {
   const Executor& executor = context_.executor;
@@ -82,9 +83,11 @@ std::vector<Batch> Pipeline::make_batches() const {
       if (entry.bounds) piece.upper = slice(entry.bounds->upper, region);
       if (entry.weights) piece.weights = slice(entry.weights, region);
       if (entry.scales) piece.scale = slice(entry.scales, region);
+      piece.constraint_gradients = constraints_.gradients(i, region);
     }
     if (is_new) {
       batch.type = entry.values.type;
+      batch.state_arrays = length(entry.variant().state_names);
       batch.summation = options.reproducible ? Summation::exact : Summation::plain;
       batch.method_name = method.name;
       batch.has_weights = context_.any_has(&Entry::weights);
@@ -124,20 +127,26 @@ void Pipeline::begin_step(const StepInputs& inputs, StepReport& report) {
 }
 
 Request Pipeline::take_evaluation() {
-  if (context_.problem.method().takes.rows) {
-    const Phase phase(Phase::solve);
-    context_.problem.rows();
-    return stepper_->take_evaluation(*step_);
-  }
-  const OptimizerOptions& options = context_.problem.options();
+  Problem& problem = context_.problem;
+  const OptimizerOptions& options = problem.options();
   const std::vector<Entry*>& entries = context_.entries;
   StepReport& report = step_->report;
-  in_phase(Phase::reduce, [&] { flow_.run(inputs_, options.gradient_scale); });
+  constraints_.reduce_values(inputs_, report.objective);
+  const bool takes_rows = problem.method().takes.rows;
+  if (takes_rows || (stepper_ && !problem.solver()->wants_derivatives(problem.recipe()))) {
+    const Phase phase(Phase::solve);
+    if (takes_rows) problem.rows();
+    return stepper_->take_evaluation(*step_);
+  }
+  in_phase(Phase::reduce, [&] {
+    flow_.run(inputs_, options.gradient_scale);
+    if (!problem.constraints().empty()) constraints_.reduce_gradients(inputs_);
+  });
   if (inputs_.any_absent) {
     report.absent = std::count_if(entries.begin(), entries.end(),
                                   [](const Entry* entry) { return !entry->step.active; });
   }
-  if (!context_.problem.method().ends) {
+  if (!problem.method().ends) {
     report.skipped = !guard_->passes(inputs_, report);
   } else if (std::isfinite(report.objective) && options.nonfinite != NonFinite::skip) {
     guard_->passes(inputs_, report);  // the solver backs off from whatever this does not refuse

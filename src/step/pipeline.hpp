@@ -6,6 +6,7 @@
 
 #include "kernels/projection.hpp"
 #include "step/averager.hpp"
+#include "step/constraint_flow.hpp"
 #include "step/guard.hpp"
 #include "step/product_exchange.hpp"
 
@@ -62,6 +63,7 @@ class Pipeline {
 
   const Context context_;
   GradientFlow flow_;
+  ConstraintFlow constraints_;
   std::optional<Guard> guard_;
   std::vector<std::unique_ptr<Updater>> updaters_;
   std::unique_ptr<Stepper> stepper_;

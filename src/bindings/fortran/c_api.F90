@@ -356,6 +356,52 @@ module talweg_c_api
       character(kind=c_char), intent(in) :: name(*)
     end function
 
+    integer(c_int) function c_add_constraint(handle, constraint, lower, upper) &
+        bind(c, name="talweg_add_constraint")
+      import
+      type(c_ptr), value :: handle
+      character(kind=c_char), intent(in) :: constraint(*)
+      real(c_double), value :: lower, upper
+    end function
+
+    integer(c_int) function c_set_constraint_bounds(handle, constraint, lower, upper) &
+        bind(c, name="talweg_set_constraint_bounds")
+      import
+      type(c_ptr), value :: handle
+      character(kind=c_char), intent(in) :: constraint(*)
+      real(c_double), value :: lower, upper
+    end function
+
+    integer(c_int) function c_set_constraint_gradient(handle, constraint, name, array) &
+        bind(c, name="talweg_set_constraint_gradient_array")
+      import
+      type(c_ptr), value :: handle, array
+      character(kind=c_char), intent(in) :: constraint(*), name(*)
+    end function
+
+    integer(c_int) function c_set_constraint_coefficients(handle, constraint, name, array) &
+        bind(c, name="talweg_set_constraint_coefficients_array")
+      import
+      type(c_ptr), value :: handle, array
+      character(kind=c_char), intent(in) :: constraint(*), name(*)
+    end function
+
+    integer(c_int) function c_set_constraint_value(handle, constraint, value) &
+        bind(c, name="talweg_set_constraint_value")
+      import
+      type(c_ptr), value :: handle
+      character(kind=c_char), intent(in) :: constraint(*)
+      real(c_double), value :: value
+    end function
+
+    integer(c_int) function c_constraint_report(handle, constraint, value, multiplier, violation) &
+        bind(c, name="talweg_constraint_report")
+      import
+      type(c_ptr), value :: handle
+      character(kind=c_char), intent(in) :: constraint(*)
+      real(c_double), intent(out), optional :: value, multiplier, violation
+    end function
+
     integer(c_int) function c_wants_derivatives(handle, wants) bind(c, name="talweg_wants_derivatives")
       import
       type(c_ptr), value :: handle

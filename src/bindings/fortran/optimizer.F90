@@ -19,7 +19,8 @@ module talweg_optimizers
   !> What a solver asks the caller to supply to the next step.
   integer, parameter, public :: talweg_request_none = 0, talweg_request_evaluation = 1, &
                                 talweg_request_objective = 2, talweg_request_product = 3, &
-                                talweg_request_preconditioner = 4, talweg_request_residuals = 5
+                                talweg_request_preconditioner = 4, talweg_request_residuals = 5, &
+                                talweg_request_values = 6
 
   !> The verdict of a Taylor test.
   integer, parameter, public :: talweg_taylor_failed = 0, talweg_taylor_passed = 1, &
@@ -35,7 +36,7 @@ module talweg_optimizers
     procedure, private :: save_file, save_group, load_file, load_group
     procedure, private :: extra_32, extra_64, extra_integer_32, extra_integer_64
     procedure, private :: residuals_32, residuals_64, jacobian_32, jacobian_64
-    procedure, private :: row_weights_32, row_weights_64
+    procedure, private :: row_weights_32, row_weights_64, constraint_gradient_32, constraint_gradient_64
     generic :: create => create_on_handles !< creates the optimizer; collective
 #ifdef TALWEG_ENABLE_MPI
     procedure, private :: create_on_f08
@@ -75,10 +76,17 @@ module talweg_optimizers
     procedure :: request !< returns what the caller must supply to the next step
     procedure :: request_arrays !< returns the arrays of the requested product
     procedure :: taylor_test !< checks the gradients; collective
+    procedure :: add_constraint !< adds lower <= c(x) <= upper; an absent limit is infinite
+    procedure :: constraint_bounds !< changes a constraint's limits
+    !> Binds the array of a constraint's derivatives by a parameter.
+    generic :: constraint_gradient => constraint_gradient_32, constraint_gradient_64
+    procedure :: constraint_value !< gives this rank's value of a constraint, before each step
+    procedure :: constraint_coefficients !< makes a constraint linear, and copies its coefficients
+    procedure :: constraint_report !< reads what the last step has reported of a constraint
     generic :: residuals => residuals_32, residuals_64 !< binds this rank's residuals
     generic :: jacobian => jacobian_32, jacobian_64 !< binds their derivatives by a parameter
     generic :: row_weights => row_weights_32, row_weights_64 !< binds a weight for each row
-    procedure :: wants_derivatives !< whether the next step reads the Jacobian
+    procedure :: wants_derivatives !< whether the next step reads gradients or the Jacobian
     procedure :: add_rows !< adds the rows that are now bound to this evaluation, as one chunk
     procedure :: standard_errors !< of one parameter of a fit; collective
     procedure :: covariance !< of all entries of a fit; collective
@@ -222,11 +230,19 @@ contains
     integer, intent(out), optional :: stat
     real(c_double) :: ends(2)
 
+    ends = interval(lower, upper)
+    call finish(c_set_scalar_bounds(self%handle, c_text(name), ends(1), ends(2)), stat)
+  end subroutine
+
+  !> An absent end is infinite.
+  function interval(lower, upper) result(ends)
+    real(c_double), intent(in), optional :: lower, upper
+    real(c_double) :: ends(2)
+
     ends = [-1, 1]*ieee_value(1.0_c_double, ieee_positive_inf)
     if (present(lower)) ends(1) = lower
     if (present(upper)) ends(2) = upper
-    call finish(c_set_scalar_bounds(self%handle, c_text(name), ends(1), ends(2)), stat)
-  end subroutine
+  end function
 
   !> Sets bounds for each entry. The arrays have the parameter's shape and type, and are copied.
   subroutine bound_arrays(self, name, lower, upper, stat)
@@ -683,6 +699,79 @@ contains
     type(described), target :: room
 
     call finish(c_set_jacobian(self%handle, c_text(name), address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine add_constraint(self, constraint, lower, upper, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: constraint
+    real(c_double), intent(in), optional :: lower, upper
+    integer, intent(out), optional :: stat
+    real(c_double) :: ends(2)
+
+    ends = interval(lower, upper)
+    call finish(c_add_constraint(self%handle, c_text(constraint), ends(1), ends(2)), stat)
+  end subroutine
+
+  subroutine constraint_bounds(self, constraint, lower, upper, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: constraint
+    real(c_double), intent(in), optional :: lower, upper
+    integer, intent(out), optional :: stat
+    real(c_double) :: ends(2)
+
+    ends = interval(lower, upper)
+    call finish(c_set_constraint_bounds(self%handle, c_text(constraint), ends(1), ends(2)), stat)
+  end subroutine
+
+  subroutine constraint_gradient_32(self, constraint, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: constraint, name
+    real(c_float), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_constraint_gradient(self%handle, c_text(constraint), c_text(name), &
+                address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine constraint_gradient_64(self, constraint, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: constraint, name
+    real(c_double), intent(in), pointer :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_constraint_gradient(self%handle, c_text(constraint), c_text(name), &
+                address_of_target(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine constraint_coefficients(self, constraint, name, array, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: constraint, name
+    type(*), intent(in), target :: array(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_constraint_coefficients(self%handle, c_text(constraint), c_text(name), &
+                address_of(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine constraint_value(self, constraint, value, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: constraint
+    real(c_double), intent(in) :: value
+    integer, intent(out), optional :: stat
+
+    call finish(c_set_constraint_value(self%handle, c_text(constraint), value), stat)
+  end subroutine
+
+  subroutine constraint_report(self, constraint, value, multiplier, violation, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: constraint
+    real(c_double), intent(out), optional :: value, multiplier, violation
+    integer, intent(out), optional :: stat
+
+    call finish(c_constraint_report(self%handle, c_text(constraint), value, multiplier, violation), stat)
   end subroutine
 
   logical function wants_derivatives(self, stat)

@@ -4,10 +4,6 @@
 //   oldest first:  βᵢ = ρᵢ·yᵢᵀr,   r ← r + (αᵢ − βᵢ)·sᵢ
 //   x ← project(x − t·r), with t from a strong-Wolfe search.
 
-#include <list>
-#include <map>
-#include <mutex>
-
 #include "methods/lbfgs/two_loop.hpp"
 #include "methods/lbfgs/upgrade.hpp"
 #include "methods/search_solver.hpp"
@@ -61,16 +57,8 @@ class Lbfgs final : public SearchSolver {
 const Variant& select(const Recipe& recipe) {
   const auto& options = recipe.options<LbfgsOptions>();
   check_search_options(options);
-  static std::mutex mutex;
-  static std::list<std::string> names;
-  static std::map<std::int64_t, Variant> variants;
-  const std::lock_guard lock(mutex);
-  const auto [found, is_new] = variants.try_emplace(options.history, search_variant({}));
-  for (std::int64_t slot = 0; slot < options.history && is_new; ++slot) {
-    for (const char* letter : {"s", "y"})
-      found->second.state_names.emplace_back(names.emplace_back(concat(letter, slot)));
-  }
-  return found->second;
+  static const Variant without_pairs = search_variant({});
+  return with_numbered_arrays(without_pairs, {"s", "y"}, options.history);
 }
 
 }  // namespace

@@ -1,0 +1,265 @@
+#include "constrained/dual_ascent.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace talweg::detail {
+namespace {
+
+/// A subproblem usually takes 3 to 10 evaluations. Only one that is nearly linear takes many.
+constexpr int most_evaluations = 200;
+
+/// A point of a line search.
+struct LinePoint {
+  double step, value, slope, curvature;
+};
+
+/// Where to look next between a point that still rises and one that falls.
+double next_step(const LinePoint& low, const LinePoint& high, double noise, int trial) {
+  const double width = high.step - low.step;
+  const auto is_inside = [&](double step) { return step > low.step && step < high.step; };
+  const LinePoint& flatter = low.slope < -high.slope ? low : high;
+  const double by_newton = flatter.step + flatter.slope / flatter.curvature;
+  if (trial % 3 != 2 && is_inside(by_newton) && std::abs(by_newton - flatter.step) < width / 2)
+    return by_newton;
+  // The tangents meet at a sharp bend, if there is only one.
+  const double spread = low.slope - high.slope;
+  const double by_tangents = low.step + (high.value - low.value - high.slope * width) / spread;
+  if (spread * width > 10 * noise && is_inside(by_tangents)) return by_tangents;
+  return low.step + width * std::clamp(low.slope / spread, 0.1, 0.9);
+}
+
+}  // namespace
+
+DualAscent::DualAscent(int capacity) {
+  const auto size = static_cast<std::size_t>(capacity);
+  for (std::vector<double>* vector :
+       {&point, &lower, &upper, &model_.gradient, &model_.tolerance, &origin_, &step_,
+        &outer_origin_, &outer_step_, &right_side_, &least_, &most_, &correction_})
+    vector->resize(size);
+  for (std::vector<double>* matrix : {&model_.matrix, &reduced_, &factor_})
+    matrix->resize(size * size);
+  free_.reserve(size);
+}
+
+void DualAscent::solve(DualFunction& function, Counts counts, double scale) {
+  function_ = &function;
+  counts_ = counts;
+  model_.size = counts.total();
+  evaluations_ = 0;
+  radius_ = scale;
+  for (int i = 0; i < counts.multipliers; ++i) {
+    point[i] = std::clamp(point[i], lower[i], upper[i]);
+    radius_ = std::max(radius_, std::abs(point[i]));
+  }
+  radius_ *= 10;
+  evaluate_at(0, point, point);
+  if (counts.convex == 0) return maximize(true);
+  is_first_descent_ = true;
+  for (int round = 0; round < 20 && evaluations_ < most_evaluations / 2 && descend(); ++round)
+    is_first_descent_ = false;
+}
+
+void DualAscent::evaluate_at(double step, const std::vector<double>& from,
+                             const std::vector<double>& along) {
+  for (int i = 0; i < model_.size; ++i) {
+    const double moved = from[i] + step * along[i];
+    point[i] = i < counts_.multipliers ? std::clamp(moved, lower[i], upper[i]) : moved;
+  }
+  function_->evaluate(point, model_);
+  ++evaluations_;
+}
+
+/// Takes a Newton step in all variables, and then maximizes over those that are not convex. Returns
+/// false once another such round would gain little.
+bool DualAscent::descend() {
+  find_newton_step(model_.size);
+  const double slope = slope_along(step_);
+  const double before = model_.value;
+  if (!std::isfinite(slope)) {
+    maximize(false);
+    return false;
+  }
+  if (!is_first_descent_ && -slope <= 1e-6 * model_.worth + 1e-6 * model_.noise) return false;
+  outer_origin_ = point;
+  outer_step_ = step_;
+  for (double step = 1;; step /= 4) {
+    evaluate_at(step, outer_origin_, outer_step_);
+    maximize(false);
+    if (is_first_descent_ || model_.value <= before + 1e-2 * step * slope + model_.noise)
+      return true;
+    if (step < 1e-2) return false;
+  }
+}
+
+/// The largest entry of the projected gradient, over its tolerance.
+double DualAscent::residual() const {
+  double most = 0;
+  for (int i = 0; i < counts_.multipliers + counts_.concave; ++i) {
+    const double own = model_.gradient[i];
+    const bool is_held = i < counts_.multipliers && point[i] == (own > 0 ? upper[i] : lower[i]);
+    if (!is_held && own != 0) most = std::max(most, std::abs(own) / model_.tolerance[i]);
+  }
+  return most;
+}
+
+double DualAscent::slope_along(const std::vector<double>& direction) const {
+  double slope = 0;
+  for (int i = 0; i < model_.size; ++i) slope += model_.gradient[i] * direction[i];
+  return slope;
+}
+
+void DualAscent::maximize(bool must_step) {
+  double least_residual = std::numeric_limits<double>::infinity();
+  for (int idle = 0; evaluations_ < most_evaluations; must_step = false) {
+    const double now = residual();
+    if (now == 0 || (now <= 1 && !must_step)) return;
+    find_newton_step(counts_.multipliers + counts_.concave);
+    const double slope = slope_along(step_);
+    // Where values show nothing, only a falling residual is a sign of progress.
+    idle = slope > model_.noise || now < least_residual / 2 ? 0 : idle + 1;
+    least_residual = std::min(least_residual, now);
+    if (!(slope > 0) || idle == 3) return;
+    double length = 0;
+    for (int i = 0; i < counts_.multipliers; ++i) length = std::max(length, std::abs(step_[i]));
+    const double step = search_line(slope);
+    radius_ =
+        step == 1 ? std::max(radius_, 30 * length) : std::max(radius_ / 10, 4 * step * length);
+  }
+}
+
+/// Leaves the point and the model at a good step along `step_`, and returns that step.
+double DualAscent::search_line(double slope) {
+  const auto here = [&](double step) {
+    double curvature = 0;
+    for (int i = 0; i < model_.size; ++i) {
+      for (int j = 0; j < model_.size; ++j)
+        curvature += step_[i] * model_.curvature(i, j) * step_[j];
+    }
+    return LinePoint{step, model_.value, slope_along(step_), curvature};
+  };
+  const LinePoint start = here(0);
+  const double start_noise = model_.noise;
+  origin_ = point;
+  LinePoint low = start;
+  LinePoint high = start;
+  for (int trial = 0;; ++trial) {
+    const double noise = std::max(start_noise, model_.noise);
+    const double step = trial == 0 ? 1 : next_step(low, high, noise, trial);
+    evaluate_at(step, origin_, step_);
+    const LinePoint found = here(step);
+    const double gain = found.value - start.value;
+    const bool is_flat = std::abs(found.slope) <= 0.3 * slope && gain >= -noise;
+    const bool is_enough = trial == 0 && (found.slope >= 0 || gain > 0.3 * slope + noise);
+    if (is_flat || is_enough || residual() <= 1 || trial == (slope > noise ? 30 : 3) ||
+        evaluations_ >= most_evaluations)
+      return step;
+    (found.slope > 0 ? low : high) = found;
+  }
+}
+
+/// Sets `step_` to the stationary point of the model in the first `count` variables. Those without
+/// bounds are eliminated in their order, which leaves a concave problem in the multipliers.
+void DualAscent::find_newton_step(int count) {
+  const int bounded = counts_.multipliers;
+  std::copy_n(model_.matrix.begin(), model_.size * model_.size, reduced_.begin());
+  right_side_ = model_.gradient;
+  std::fill(step_.begin(), step_.end(), 0.0);
+  const auto for_those_left = [&](int pivot, const auto& work) {
+    for (int i = 0; i < bounded; ++i) work(i);
+    for (int i = pivot + 1; i < count; ++i) work(i);
+  };
+  for (int k = bounded; k < count; ++k) {
+    if (k >= bounded + counts_.concave) reduced(k, k) = std::min(reduced(k, k), -1e-14);
+    for_those_left(k, [&](int i) {
+      const double ratio = reduced(i, k) / reduced(k, k);
+      right_side_[i] -= ratio * right_side_[k];
+      for_those_left(k, [&](int j) { reduced(i, j) -= ratio * reduced(k, j); });
+    });
+  }
+  solve_within_box();
+  for (int k = count - 1; k >= bounded; --k) {
+    double rest = right_side_[k];
+    for_those_left(k, [&](int j) { rest -= reduced(k, j) * step_[j]; });
+    step_[k] = rest / reduced(k, k);
+  }
+}
+
+/// Maximizes the reduced model within the bounds and the trust region, by an active-set method. It
+/// keeps the model's gradient at `step_` in `right_side_`.
+void DualAscent::solve_within_box() {
+  const int count = counts_.multipliers;
+  const auto can_rise = [&](int i) {
+    return right_side_[i] > 0 ? step_[i] < most_[i] : right_side_[i] < 0 && step_[i] > least_[i];
+  };
+  free_.clear();
+  for (int i = 0; i < count; ++i) {
+    least_[i] = std::max(lower[i] - point[i], -radius_);
+    most_[i] = std::min(upper[i] - point[i], radius_);
+    if (can_rise(i) || (least_[i] < 0 && most_[i] > 0)) free_.push_back(i);
+  }
+  for (int round = 0; round < 4 * count + 10; ++round) {
+    solve_for_free_multipliers();
+    double share = 1;
+    auto blocking = free_.end();
+    for (auto i = free_.begin(); i != free_.end(); ++i) {
+      const double move = correction_[i - free_.begin()];
+      const double room = (move > 0 ? most_[*i] : least_[*i]) - step_[*i];
+      if (move == 0 || !(room / move < share)) continue;
+      share = room / move;
+      blocking = i;
+    }
+    for (auto i = free_.begin(); i != free_.end(); ++i) {
+      const double move = correction_[i - free_.begin()];
+      step_[*i] = i == blocking ? (move > 0 ? most_[*i] : least_[*i])
+                                : std::clamp(step_[*i] + share * move, least_[*i], most_[*i]);
+      for (int j = 0; j < count; ++j) right_side_[j] -= reduced(*i, j) * share * move;
+    }
+    if (blocking != free_.end()) {
+      free_.erase(blocking);
+      continue;
+    }
+    int steepest = -1;
+    for (int i = 0; i < count; ++i) {
+      const bool is_held = std::find(free_.begin(), free_.end(), i) == free_.end();
+      if (is_held && can_rise(i) && std::abs(right_side_[i]) > model_.tolerance[i] / 10 &&
+          (steepest < 0 || std::abs(right_side_[i]) > std::abs(right_side_[steepest])))
+        steepest = i;
+    }
+    if (steepest < 0) return;
+    free_.push_back(steepest);
+  }
+}
+
+/// Sets `correction_` by a Cholesky factorization. A pivot that vanishes, because constraints
+/// depend on each other or move no entry, is raised just enough to give a long step.
+void DualAscent::solve_for_free_multipliers() {
+  const std::size_t count = free_.size();
+  const auto factor = [&](std::size_t i, std::size_t j) -> double& {
+    return factor_[i * count + j];
+  };
+  for (std::size_t i = 0; i < count; ++i) {
+    const int row = free_[i];
+    const double least_pivot =
+        1e-13 * std::abs(reduced(row, row)) +
+        (model_.tolerance[row] + 1e-6 * std::abs(right_side_[row])) / radius_;
+    for (std::size_t j = 0; j <= i; ++j) {
+      double rest = reduced(row, free_[j]);
+      for (std::size_t k = 0; k < j; ++k) rest -= factor(i, k) * factor(j, k);
+      // Rounding must not make more of an entry than a definite matrix could have.
+      const double limit = std::sqrt(std::abs(reduced(row, row)));
+      factor(i, j) = j < i ? std::clamp(rest / factor(j, j), -limit, limit)
+                           : std::sqrt(std::max({rest, least_pivot, 1e-290}));
+    }
+    double rest = right_side_[row];
+    for (std::size_t k = 0; k < i; ++k) rest -= factor(i, k) * correction_[k];
+    correction_[i] = rest / factor(i, i);
+  }
+  for (std::size_t i = count; i-- > 0;) {
+    for (std::size_t k = i + 1; k < count; ++k) correction_[i] -= factor(k, i) * correction_[k];
+    correction_[i] /= factor(i, i);
+  }
+}
+
+}  // namespace talweg::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <vector>
+
+namespace talweg::detail {
+
+/// A dual function, and its first two derivatives, at one point.
+struct DualModel {
+  int size = 0;
+  double value = 0;
+  double noise = 0;  ///< values that differ by less may differ in rounding alone
+  double worth = 0;  ///< about how much the subproblem gains by its solution
+  std::vector<double> gradient;
+  std::vector<double> tolerance;  ///< an entry of the gradient that is no larger counts as 0
+  std::vector<double> matrix;     ///< minus the Hessian
+
+  double& curvature(int i, int j) { return matrix[static_cast<std::size_t>(i) * size + j]; }
+};
+
+class DualFunction {
+ public:
+  /// Fills the model. It takes one pass over all entries, and one allreduce.
+  virtual void evaluate(const std::vector<double>& point, DualModel& model) = 0;
+
+ protected:
+  ~DualFunction() = default;
+};
+
+/// Solves a subproblem in its dual, by Newton's method. Such a function has one continuous
+/// derivative, and it is flat in any direction that only moves entries which their bounds hold. So
+/// steps keep within a trust region, and a line search finds the next bend.
+///
+/// Every rank does the same arithmetic on the same sums. Only the constructor allocates.
+class DualAscent {
+ public:
+  /// The variables, in their order.
+  struct Counts {
+    int multipliers;  ///< between `lower` and `upper`; the function is concave in them
+    int concave = 0;  ///< without bounds; it is strictly concave in them
+    int convex = 0;   ///< its maximum over all others is strictly convex in these
+
+    int total() const { return multipliers + concave + convex; }
+  };
+
+  explicit DualAscent(int capacity);
+
+  /// Goes from `point` to the maximum, or with convex variables to the saddle point. The function's
+  /// last evaluation is at the result. The multipliers are expected to be about as large as
+  /// `scale`.
+  void solve(DualFunction& function, Counts counts, double scale);
+
+  const DualModel& model() const { return model_; }
+
+  std::vector<double> point, lower, upper;
+
+ private:
+  void evaluate_at(double step, const std::vector<double>& from, const std::vector<double>& along);
+  void maximize(bool must_step);
+  double search_line(double slope);
+  bool descend();
+  double residual() const;
+  double slope_along(const std::vector<double>& direction) const;
+  void find_newton_step(int count);
+  void solve_within_box();
+  void solve_for_free_multipliers();
+
+  double& reduced(int i, int j) { return reduced_[static_cast<std::size_t>(i) * model_.size + j]; }
+
+  DualFunction* function_ = nullptr;
+  Counts counts_{0};
+  DualModel model_;
+  int evaluations_ = 0;
+  double radius_ = 1;
+  bool is_first_descent_ = true;
+  std::vector<double> origin_, step_, outer_origin_, outer_step_;
+
+  // For the Newton step.
+  std::vector<double> reduced_, right_side_, least_, most_, factor_, correction_;
+  std::vector<int> free_;
+};
+
+}  // namespace talweg::detail

@@ -1,0 +1,179 @@
+#include "methods/sqp/kernels.hpp"
+
+#include "constrained/passes.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// After these come s and y for each slot of the history.
+enum SqpPlane : int { target = Plane::first_own, first_pair };
+
+/// The multipliers follow the numbers for `sizes_of`.
+struct AcceptForSqp {
+  int slot;
+
+  template <class Entries>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
+    const Boxed<Entries> at(entries, Plane::evaluated);
+    const auto before = entries.read(Plane::accepted);
+    const auto s = entries.map([&](int i) { return at.x[i] - before[i]; });
+    const auto size = sizes_of(entries, at, false);
+
+    auto y = entries.all(0);
+    accept_evaluated(entries, at, size, [&](int k, const auto& gradient) {
+      const double multiplier = entries.number(entries.functions() + k);
+      if (slot < 0 || multiplier == 0) return;
+      const auto old = entries.read(entries.gradient(k).accepted);
+      for (int i = 0; i < entries.size; ++i) y[i] += multiplier * (gradient[i] - old[i]);
+    });
+    if (slot < 0) return;
+    // An entry that has stayed on a bound is left out, so that the pairs describe the free ones.
+    entries.write(first_pair + 2 * slot, s);
+    entries.write(first_pair + 2 * slot + 1, entries.map([&](int i) {
+      const double room = at_most(at.x[i] - at.lower[i], at.upper[i] - at.x[i]);
+      return room + fabs(s[i]) > 0 ? y[i] : 0;
+    }));
+  }
+};
+
+/// The numbers are the columns' weights, and then the multipliers.
+struct CombineColumns {
+  enum class Purpose { measure, try_weights, aim };
+  Purpose purpose;
+  int count;
+
+  template <class Entries>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
+    const Boxed<Entries> at(entries, Plane::accepted);
+    const auto size = entries.read(Plane::sizes);
+    const auto over_size = entries.map([&](int i) { return 1 / size[i]; });
+    // A column is a plane times the sizes, or for a step over them.
+    const auto plane_of = [&](int k) {
+      return k < entries.functions() ? entries.gradient(k).accepted
+                                     : first_pair + k - entries.functions();
+    };
+    const auto is_step = [&](int k) {
+      return k >= entries.functions() && (k - entries.functions()) % 2 == 0;
+    };
+    const auto in_sizes = [&](const auto& values) {
+      return entries.map([&](int i) { return values[i] * size[i]; });
+    };
+    const auto over_sizes = [&](const auto& values) {
+      return entries.map([&](int i) { return values[i] * over_size[i]; });
+    };
+
+    auto of_steps = entries.all(0);
+    auto of_gradients = entries.all(0);
+    for (int k = 0; k < count && purpose != Purpose::measure; ++k) {
+      const double weight = entries.number(k);
+      if (weight == 0) continue;
+      const auto own = entries.read(plane_of(k));
+      auto& sum = is_step(k) ? of_steps : of_gradients;
+      TALWEG_INDEPENDENT
+      for (int i = 0; i < entries.size; ++i) sum[i] -= weight * own[i];
+    }
+    const auto wanted =
+        entries.map([&](int i) { return of_steps[i] * over_size[i] + of_gradients[i] * size[i]; });
+    if (purpose == Purpose::aim) {
+      // Rounding must not leave an entry a hair away from the bound that it is headed for.
+      entries.write(target, entries.map([&](int i) {
+        const double end = at.x[i] + wanted[i] * size[i];
+        const double hair = 1e-12 * fabs(wanted[i] * size[i]);
+        const double unless_low = end >= at.upper[i] - hair ? at.upper[i] : end;
+        return end <= at.lower[i] + hair ? at.lower[i] : unless_low;
+      }));
+      return look_out(entries, at, size, entries.read(target), count);
+    }
+
+    const auto d = entries.map([&](int i) {
+      return clamp(wanted[i], (at.lower[i] - at.x[i]) * over_size[i],
+                   (at.upper[i] - at.x[i]) * over_size[i]);
+    });
+    const auto is_free = entries.map([&](int i) {
+      const double unless_fixed = d[i] == wanted[i] ? 1 : 0;
+      return at.width(i) > 0 ? unless_fixed : 0;
+    });
+    entries.add(0, [&](int i) { return d[i] * d[i]; });
+    const auto d_for_steps = over_sizes(d);
+    const auto d_for_gradients = in_sizes(d);
+    for (int k = 0; k < count && purpose != Purpose::measure; ++k) {
+      const auto own = entries.read(plane_of(k));
+      const auto& factor = is_step(k) ? d_for_steps : d_for_gradients;
+      entries.add(1 + k, [&](int i) { return own[i] * factor[i]; });
+    }
+    const auto free_for_steps = over_sizes(is_free);
+    const auto free_for_gradients = in_sizes(is_free);
+    entries.add_gram(1 + count, count, [&](int k) {
+      const auto own = entries.read(plane_of(k));
+      const auto& factor = is_step(k) ? free_for_steps : free_for_gradients;
+      return entries.map([&](int i) { return own[i] * factor[i]; });
+    });
+  }
+};
+
+struct MoveToTarget {
+  double step;
+
+  template <class Entries>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
+    const Boxed<Entries> at(entries, Plane::accepted);
+    const auto end = entries.read(target);
+    entries.write(Plane::evaluated, entries.map([&](int i) {
+      const double whole = end[i] - at.x[i];
+      const double longest = entries.longest_move(at.x[i]);
+      const double move = clamp(step * whole, -longest, longest);
+      return clamp(move == whole ? end[i] : at.x[i] + move, at.lower[i], at.upper[i]);
+    }));
+  }
+};
+
+int sums_for_columns(int count) { return 1 + count + gram_slot(0, count); }
+
+}  // namespace
+
+Planes::Capacity SqpKernels::capacity(int functions, int history) {
+  const int columns = functions + 2 * history;
+  return {sums_for_columns(columns), columns + functions};
+}
+
+void SqpKernels::accept(const Evaluation& evaluation, const std::vector<double>& multipliers,
+                        int slot) {
+  static const std::string label = "talweg::sqp::accept";
+  std::copy(multipliers.begin(), multipliers.end(), evaluation.list_magnitudes(planes_.numbers()));
+  planes_.run(label, AcceptForSqp{slot}, planes_.functions());
+}
+
+void SqpKernels::measure_columns(int count) {
+  static const std::string label = "talweg::sqp::measure";
+  count_ = count;
+  planes_.run(label, CombineColumns{CombineColumns::Purpose::measure, count},
+              sums_for_columns(count));
+}
+
+void SqpKernels::try_weights(const std::vector<double>& weights, int count) {
+  static const std::string label = "talweg::sqp::dual";
+  count_ = count;
+  std::copy_n(weights.begin(), count, planes_.numbers());
+  planes_.run(label, CombineColumns{CombineColumns::Purpose::try_weights, count},
+              sums_for_columns(count));
+}
+
+double SqpKernels::product(int i, int j) const {
+  return planes_.sum(1 + count_ + gram_slot(std::min(i, j), std::max(i, j)));
+}
+
+Outlook SqpKernels::aim(const std::vector<double>& weights, int count,
+                        const std::vector<double>& multipliers) {
+  static const std::string label = "talweg::sqp::aim";
+  std::copy(multipliers.begin(), multipliers.end(),
+            std::copy_n(weights.begin(), count, planes_.numbers()));
+  planes_.run(label, CombineColumns{CombineColumns::Purpose::aim, count}, Outlook::sums, true);
+  return Outlook(planes_);
+}
+
+void SqpKernels::move(double step) {
+  static const std::string label = "talweg::sqp::move";
+  planes_.run(label, MoveToTarget{step}, 0);
+}
+
+}  // namespace talweg::detail
