@@ -18,8 +18,8 @@ set_source_files_properties(common/shallow_poisson.cpp PROPERTIES COMPILE_OPTION
 
 set(names quick_start pinn_poisson classify_idx torsion vmc_ising)
 if(TALWEG_ENABLE_HDF5)
-  list(APPEND names inverse_conductivity)
-  target_sources(example_support PRIVATE common/field_file.cpp)
+  list(APPEND names inverse_conductivity topology)
+  target_sources(example_support PRIVATE common/beam.cpp common/field_file.cpp common/strip.cpp)
   target_link_libraries(example_support PRIVATE HDF5::HDF5)
 endif()
 talweg_unite_by_folder(example_support)

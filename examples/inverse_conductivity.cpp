@@ -195,8 +195,10 @@ void invert(const World& world, const CommandLine& flags) {
   } while (journal.go_on(!report.running()));
 
   optimizer.restore_best();
-  write_fields(world, group_size, grid.block(), flags.text("output"),
-               {{"truth", truth}, {"result", k}});
+  const Block& at = grid.block();
+  write_fields(world, group_size,
+               {{at.n, at.n}, {at.first_row, at.first_column}, at.spacing(), at.spacing()},
+               flags.text("output"), {{"truth", truth}, {"result", k}});
   world.print(
       "status=%s ending=%s ranks=%d groups=%d evaluations=%lld iterations=%lld products=%lld "
       "seconds=%.2f objective=%.10e "

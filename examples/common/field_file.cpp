@@ -24,8 +24,8 @@ class Id {
   hid_t id_;
 };
 
-void write_block(const std::string& path, bool is_first, const Block& block,
-                 const std::map<std::string, Field>& fields) {
+void write_window(const std::string& path, bool is_first, const Window& window,
+                  const std::map<std::string, Field>& fields) {
   const auto pair = [](std::int64_t a, std::int64_t b) {
     return std::array{static_cast<hsize_t>(a), static_cast<hsize_t>(b)};
   };
@@ -33,11 +33,13 @@ void write_block(const std::string& path, bool is_first, const Block& block,
   const Id file(is_first ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT)
                          : H5Fopen(path.c_str(), H5F_ACC_RDWR, H5P_DEFAULT),
                 path);
-  const Id stored(H5Screate_simple(2, pair(block.n, block.n).data(), nullptr), path);
-  const Id ghosted(H5Screate_simple(2, pair(block.rows + 2, block.columns + 2).data(), nullptr),
-                   path);
-  const auto owned = pair(block.rows, block.columns);
-  H5Sselect_hyperslab(stored, H5S_SELECT_SET, pair(block.first_row, block.first_column).data(),
+  const Id stored(H5Screate_simple(2, pair(window.points[0], window.points[1]).data(), nullptr),
+                  path);
+  const auto rows = static_cast<std::int64_t>(fields.begin()->second.extent(0));
+  const auto columns = static_cast<std::int64_t>(fields.begin()->second.extent(1));
+  const Id ghosted(H5Screate_simple(2, pair(rows, columns).data(), nullptr), path);
+  const auto owned = pair(rows - 2, columns - 2);
+  H5Sselect_hyperslab(stored, H5S_SELECT_SET, pair(window.first[0], window.first[1]).data(),
                       nullptr, owned.data(), nullptr);
   H5Sselect_hyperslab(ghosted, H5S_SELECT_SET, pair(1, 1).data(), nullptr, owned.data(), nullptr);
   for (const auto& [name, field] : fields) {
@@ -52,24 +54,24 @@ void write_block(const std::string& path, bool is_first, const Block& block,
   }
 }
 
-void write_xdmf(const std::string& stem, const Block& block,
+void write_xdmf(const std::string& stem, const Window& window,
                 const std::map<std::string, Field>& fields) {
   std::string data;
   for (const char c : std::filesystem::path(stem + ".h5").filename().string())
     data += c == '&' ? "&amp;" : c == '<' ? "&lt;" : std::string(1, c);
+  const std::string dimensions =
+      std::to_string(window.points[0]) + " " + std::to_string(window.points[1]);
   std::ofstream out(stem + ".xdmf");
-  out << "<?xml version='1.0'?>\n<Xdmf Version='2.0'><Domain><Grid Name='square'>\n"
-      << "  <Topology TopologyType='2DCoRectMesh' Dimensions='" << block.n << " " << block.n
-      << "'/>\n"
+  out << "<?xml version='1.0'?>\n<Xdmf Version='2.0'><Domain><Grid Name='grid'>\n"
+      << "  <Topology TopologyType='2DCoRectMesh' Dimensions='" << dimensions << "'/>\n"
       << "  <Geometry GeometryType='ORIGIN_DXDY'>\n";
-  for (int item = 0; item < 2; ++item)  // the first node is one spacing from the corner
-    out << "    <DataItem Format='XML' Dimensions='2'>" << block.spacing() << " " << block.spacing()
-        << "</DataItem>\n";
+  for (const double item : {window.origin, window.spacing})
+    out << "    <DataItem Format='XML' Dimensions='2'>" << item << " " << item << "</DataItem>\n";
   out << "  </Geometry>\n";
   for (const auto& [name, field] : fields) {
     out << "  <Attribute Name='" << name
-        << "' Center='Node'><DataItem Format='HDF' Precision='8' Dimensions='" << block.n << " "
-        << block.n << "'>" << data << ":/" << name << "</DataItem></Attribute>\n";
+        << "' Center='Node'><DataItem Format='HDF' Precision='8' Dimensions='" << dimensions << "'>"
+        << data << ":/" << name << "</DataItem></Attribute>\n";
   }
   if (!(out << "</Grid></Domain></Xdmf>" << std::endl))
     throw std::runtime_error("cannot write " + stem + ".xdmf");
@@ -77,12 +79,12 @@ void write_xdmf(const std::string& stem, const Block& block,
 
 }  // namespace
 
-void write_fields(const World& world, int owners, const Block& block, const std::string& stem,
+void write_fields(const World& world, int owners, const Window& window, const std::string& stem,
                   const std::map<std::string, Field>& fields) {
   for (int turn = 0; turn < owners; ++turn) {
     world.together([&] {
-      if (world.rank == turn) write_block(stem + ".h5", turn == 0, block, fields);
-      if (world.rank == 0 && turn == 0) write_xdmf(stem, block, fields);
+      if (world.rank == turn) write_window(stem + ".h5", turn == 0, window, fields);
+      if (world.rank == 0 && turn == 0) write_xdmf(stem, window, fields);
     });
   }
 }
