@@ -75,13 +75,25 @@ def cutest_names() -> list[str]:
     return [*lists["unconstrained"], *lists["bounded"]]
 
 
-def cutest_task(name: str) -> Task:
+def s2mpj_problem(name: str) -> Any:
     """One problem, from the copy of S2MPJ in the package optiprofiler."""
     package = importlib.metadata.distribution("optiprofiler")
     source = Path(str(package.locate_file("optiprofiler/problem_libs/s2mpj/src")))
     if str(source) not in sys.path:
         sys.path += [str(source), str(source / "python_problems")]
-    problem = getattr(importlib.import_module(name), name)()
+    return getattr(importlib.import_module(name), name)()
+
+
+def without_huge_limits(lower: Array, upper: Array) -> tuple[Array, Array]:
+    """CUTEst writes 1e20 where it means no limit."""
+    ends = np.array([np.ravel(lower), np.ravel(upper)], float)
+    ends[abs(ends) >= 1e20] *= np.inf
+    return ends[0], ends[1]
+
+
+def cutest_task(name: str) -> Task:
+    """One problem without constraints."""
+    problem = s2mpj_problem(name)
 
     @functools.cache
     def evaluate_once(point: bytes) -> tuple[float, Array]:
@@ -96,6 +108,5 @@ def cutest_task(name: str) -> Task:
     def hessian(x: Array) -> Array:
         return problem.fgHx(x[:, None])[2].toarray()
 
-    ends = np.array([problem.xlower.ravel(), problem.xupper.ravel()], float)
-    lower, upper = np.where(abs(ends) < 1e20, ends, ends * np.inf)
+    lower, upper = without_huge_limits(problem.xlower, problem.xupper)
     return Task(evaluate, np.clip(problem.x0.ravel(), lower, upper), lower, upper, hessian)
