@@ -218,6 +218,6 @@ int main(int argc, char** argv) {
             {"steps", "N", "0", "if not 0, the batches to take in place of whole epochs"},
             {"log-every", "N", "0",
              "if not 0, the batches between rows of the history within an epoch"}},
-           {"newton", "gauss_newton", "sr"})},
+           {"newton", "gauss_newton", "sr", "mma", "sqp"})},
       example::train);
 }

@@ -110,6 +110,6 @@ int main(int argc, char** argv) {
        example::with_training_flags({{"steps", "N", "10000", "in all, with any before a resume"},
                                      {"log-every", "N", "250", "steps between the history's rows"},
                                      {"hidden", "N,N,...", "64", "the hidden layers' widths"}},
-                                    {"newton", "sr"})},
+                                    {"newton", "sr", "mma", "sqp"})},
       example::solve);
 }

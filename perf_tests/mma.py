@@ -22,7 +22,7 @@ from constrained_tasks import (
 from verdicts import print_row
 
 SVANBERGS = "move_limit=0.5 asymptote_start=0.5 asymptote_shrink=0.7 asymptote_grow=1.2"
-TIMED_ITERATIONS = 8
+TIMED_ITERATIONS = 20
 
 
 def with_mmapy(task: ConstrainedTask, iterations: int, scale: float = 1, move: float = 0.5) -> Run:

@@ -77,7 +77,7 @@ if(TALWEG_GPU_ALGEBRA STREQUAL "none")
   # Not the tests that read results as host arrays, or count Kokkos's own allocations.
   set(not_on_mock *FromC:*EstimateTheirMemory*:*BuffersFollowTheFormulas)
   talweg_add_test(one_rank_mock_device RANKS 1 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_TEST_DEVICE=strict
-                  COMMAND ${program} --gtest_filter=Ranks*:Fit*:GaussNewton*:Lbfgs*:Cotangents*:Random*:Functional*:Sweep*:Roots*:MatrixMethods*-${not_on_mock})
+                  COMMAND ${program} --gtest_filter=Ranks*:Fit*:GaussNewton*:Lbfgs*:Mma*:Sqp*:Cotangents*:Random*:Functional*:Sweep*:Roots*:MatrixMethods*-${not_on_mock})
   if(TALWEG_ENABLE_MPI)
     talweg_add_test(ranks_2_mock_device RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=strict
                     COMMAND ${program} --gtest_filter=Ranks*-${not_on_mock})
@@ -109,7 +109,8 @@ endif()
 
 if(TALWEG_ENABLE_EXAMPLES AND TALWEG_ENABLE_HDF5)
   foreach(check pinn_accuracy pinn_soap pinn_kfac pinn_gauss_newton pinn_resume pinn_methods classify_accuracy classify_kfac
-          classify_steps classify_resume torsion torsion_newton conductivity conductivity_newton vmc c fortran bad_input)
+          classify_steps classify_resume torsion torsion_newton conductivity conductivity_newton
+          topology topology_loads vmc c fortran bad_input)
     talweg_add_test(example_${check} RANKS 1
       COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/end_to_end.sh ${check}
               ${PROJECT_BINARY_DIR}/examples ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})

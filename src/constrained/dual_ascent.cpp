@@ -61,12 +61,17 @@ void DualAscent::solve(DualFunction& function, Counts counts, double scale) {
     is_first_descent_ = false;
 }
 
-void DualAscent::evaluate_at(double step, const std::vector<double>& from,
-                             const std::vector<double>& along) {
+void DualAscent::move_to(double step, const std::vector<double>& from,
+                         const std::vector<double>& along) {
   for (int i = 0; i < model_.size; ++i) {
     const double moved = from[i] + step * along[i];
     point[i] = i < counts_.multipliers ? std::clamp(moved, lower[i], upper[i]) : moved;
   }
+}
+
+void DualAscent::evaluate_at(double step, const std::vector<double>& from,
+                             const std::vector<double>& along) {
+  move_to(step, from, along);
   function_->evaluate(point, model_);
   ++evaluations_;
 }
@@ -110,6 +115,16 @@ double DualAscent::slope_along(const std::vector<double>& direction) const {
   return slope;
 }
 
+bool DualAscent::is_step_short() const {
+  double move = 0;
+  double size = 0;
+  for (int i = 0; i < counts_.multipliers; ++i) {
+    move += std::abs(step_[i]);
+    size += std::abs(point[i]);
+  }
+  return move <= 1e-3 * size;
+}
+
 void DualAscent::maximize(bool must_step) {
   double least_residual = std::numeric_limits<double>::infinity();
   for (int idle = 0; evaluations_ < most_evaluations; must_step = false) {
@@ -121,6 +136,7 @@ void DualAscent::maximize(bool must_step) {
     idle = slope > model_.noise || now < least_residual / 2 ? 0 : idle + 1;
     least_residual = std::min(least_residual, now);
     if (!(slope > 0) || idle == 3) return;
+    if (now <= trusted_residual && is_step_short()) return move_to(1, point, step_);
     double length = 0;
     for (int i = 0; i < counts_.multipliers; ++i) length = std::max(length, std::abs(step_[i]));
     const double step = search_line(slope);

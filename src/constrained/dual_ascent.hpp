@@ -51,13 +51,19 @@ class DualAscent {
 
   const DualModel& model() const { return model_; }
 
+  /// Once no entry of the gradient is more than this many times its tolerance, one more Newton step
+  /// ends the search unchecked. That saves an evaluation, for a caller who needs only the point.
+  double trusted_residual = 0;
+
   std::vector<double> point, lower, upper;
 
  private:
+  void move_to(double step, const std::vector<double>& from, const std::vector<double>& along);
   void evaluate_at(double step, const std::vector<double>& from, const std::vector<double>& along);
   void maximize(bool must_step);
   double search_line(double slope);
   bool descend();
+  bool is_step_short() const;
   double residual() const;
   double slope_along(const std::vector<double>& direction) const;
   void find_newton_step(int count);

@@ -158,10 +158,11 @@ class Entries {
       TALWEG_INDEPENDENT
       for (int j = 0; j < Crew::lanes; ++j) lanes[j] += term(i + j);
     }
-    double own = 0;
+    for (int width = Crew::lanes / 2; width > 0; width /= 2) {
+      for (int j = 0; j < width; ++j) lanes[j] += lanes[j + width];
+    }
+    double own = lanes[0];
     for (; i < size; ++i) own += term(i);
-    for (int j = 0; j < Crew::lanes / 2; ++j) lanes[j] += lanes[j + Crew::lanes / 2];
-    for (int j = 0; j < (Crew::lanes + 1) / 2; ++j) own += lanes[j];
     const double total = crew_.sum(own);
     if (crew_.rank() == 0) partial(slot) += total;
   }

@@ -175,6 +175,7 @@ void ConstrainedSearch::measure_start() {
   for (std::size_t i = 0; i < largest_.size(); ++i)
     state_.peaks[i] = state_.start_sizes[i] = evaluation_.parameters[i].largest;
   std::fill(state_.multipliers.begin(), state_.multipliers.end(), 0.0);
+  state_.is_blind = false;
   const auto& sizes = state_.start_sizes;
   if (std::find(sizes.begin(), sizes.end(), 0.0) == sizes.end()) return;
   set_facts();
@@ -191,6 +192,7 @@ void ConstrainedSearch::measure_start() {
   }
   const Evaluation::Function& objective = evaluation_.functions[0];
   const double to_zero = objective.value / objective.guessed_slope;
+  state_.is_blind = objective.guessed_slope > 0;
   state_.unit = to_met > 0 ? to_met : 1;
   if (to_zero > 0) state_.unit = std::clamp(10 * to_zero, 1e-30 * state_.unit, state_.unit);
   if (to_violated > 0) state_.unit = to_violated;
@@ -208,12 +210,15 @@ void ConstrainedSearch::set_facts() {
 }
 
 void ConstrainedSearch::measure_first_trial(double length) {
-  if (std::exchange(state_.has_tried, true)) return;
+  if (state_.has_tried || state_.is_blind || !evaluation_.is_finite) return;
   const Evaluation::Function& objective = evaluation_.functions[0];
-  const double steepening = std::abs(objective.slope_after - objective.slope_before) / length;
-  state_.has_tried = state_.iterations > 0 || is_trial_quadratic();
-  if (is_trial_quadratic() && std::isfinite(steepening))
-    state_.reference = std::max(state_.reference, steepening);
+  const bool can_tell = is_trial_quadratic() || !evaluation_.has_derivatives;
+  const double bend = evaluation_.has_derivatives
+                          ? objective.slope_after - objective.slope_before
+                          : 2 * (objective.value - state_.values[0] - objective.slope_before);
+  state_.has_tried = can_tell || state_.iterations > 0;
+  if (can_tell && std::isfinite(bend / length))
+    state_.reference = std::max(state_.reference, std::abs(bend) / length);
 }
 
 bool ConstrainedSearch::is_trial_quadratic() {
@@ -254,6 +259,7 @@ void ConstrainedSearch::record_accepted(bool is_iteration) {
   state_.has_best = true;
   state_.is_searching = false;
   state_.iterations += is_iteration ? 1 : 0;
+  state_.is_blind = state_.is_blind && !is_iteration;
   has_accepted_ = is_iteration;
 }
 

@@ -35,6 +35,8 @@ struct ConstrainedState {
   // For each parameter, its largest entry at the start, and at any accepted point so far.
   std::vector<double> start_sizes, peaks;
   double unit = 1;  ///< the guess at the size of parameters that have started as zeros
+  bool is_blind =
+      false;  ///< whether no step has tested that guess yet, so that no reach means anything
 
   // What the stopping rules remember of the run.
   std::vector<double> limits;  ///< two for each function
@@ -81,6 +83,7 @@ struct ConstrainedState {
     record.add_varying("start_sizes", start_sizes);
     record.add_varying("peaks", peaks);
     record.add("unit", unit);
+    record.add("is_blind", is_blind, 1);
     record.add("limits", limits);
     record.add("first_objective", first_objective);
     record.add("first_variation", first_variation);

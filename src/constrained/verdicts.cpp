@@ -45,7 +45,7 @@ double Verdicts::measure(const Outlook& outlook) {
   if (state_.first_gradient == 0) state_.first_gradient = outlook.gradient_norm;
   state_.projected_gradient = outlook.projected_gradient;
   state_.optimality = gap == 0 ? 0 : gap / std::max({outlook.terms, state_.reference, gap});
-  state_.reach = outlook.reach;
+  state_.reach = state_.is_blind && outlook.reach > 0 ? Range::unbounded : outlook.reach;
   state_.settled_iterations += 1;
   return gap;
 }

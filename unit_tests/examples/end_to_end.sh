@@ -151,6 +151,26 @@ case $check in
     resumed=$(result objective 4 "${flags[@]}" --options max_evaluations=8 --checkpoint run)
     holds "($resumed / $alone - 1) ^ 2 < 1e-12"
     ;;
+  topology)
+    compliance=$(result compliance 2 topology)
+    grep -q 'Converged' output.txt
+    grep -q 'volume=0.500000' output.txt
+    holds "$compliance < 233.5 && $(awk -F, '$1 == 25 { print $3 }' topology_history.csv) <= 236"
+    grep -q "Dimensions='20 60'>topology.h5:/density" topology.xdmf
+    flags=(topology --nx 30 --ny 10 --options max_evaluations=12)
+    alone=$(result compliance 1 "${flags[@]}")
+    result compliance 2 "${flags[@]}" --checkpoint run --checkpoint-options deadline_seconds=1e-6
+    resumed=$(result compliance 3 "${flags[@]}" --checkpoint run)
+    grep -q 'resumed from' output.txt
+    holds "($resumed / $alone - 1) ^ 2 < 1e-10"
+    fails_with 'stiffest or lightest' topology --case heaviest
+    ;;
+  topology_loads)
+    volume=$(result volume 1 topology --nx 30 --ny 10 --case lightest)
+    grep -q 'Converged' output.txt
+    [ "$(grep -c '^load. .* multiplier [1-9]' output.txt)" = 3 ]
+    holds "$volume < 0.55"
+    ;;
   c)
     "$examples/fit_curve" | grep 'converged=1 .* a=2.0000 b=1.5000 c=0.5000 a_error=[1-9].*e-05'
     ;;

@@ -231,6 +231,35 @@ contains
     call opt%destroy()
   end subroutine
 
+  !> The least sum of squares with a prescribed sum, and a product of two entries that is large enough.
+  subroutine constraints()
+    real(real64), target :: point(3), by_point(3), of_product(6)
+    real(real64) :: found, multiplier
+    integer :: status
+    type(talweg_optimizer) :: opt
+
+    point = [3, 1, 1]
+    of_product = 0
+    call opt%create("method=sqp", comm)
+    call opt%add("point", point, by_point)
+    call opt%add_constraint("sum", 3.0_real64, 3.0_real64)
+    call opt%constraint_coefficients("sum", "point", [1, 1, 1]*1.0_real64)
+    call opt%add_constraint("product", upper=0.0_real64)
+    call opt%constraint_bounds("product", lower=4.0_real64)
+    call opt%constraint_gradient("product", "point", of_product(::2))
+    status = talweg_running
+    do while (status == talweg_running)
+      by_point = 2*point
+      of_product(1:3:2) = point(2:1:-1)
+      call opt%constraint_value("product", point(1)*point(2))
+      call opt%step(sum(point**2), status)
+    end do
+    call opt%constraint_report("product", value=found, multiplier=multiplier)
+    call expect(status == talweg_converged .and. all(abs(point - [2, 2, -1]) < 1e-6), "a constrained minimum")
+    call expect(abs(found - 4) < 1e-9 .and. abs(multiplier + 3) < 1e-5, "a constraint's report")
+    call opt%destroy()
+  end subroutine
+
   subroutine ranks_and_checkpoints()
     type(talweg_optimizer) :: opt
     real(real64), target :: nodes(3, 2), forces(3, 2)
@@ -298,6 +327,7 @@ program fortran_test
   call newton_by_requests_or_by_a_function(.false.)
   call newton_by_requests_or_by_a_function(.true.)
   call least_squares()
+  call constraints()
   call ranks_and_checkpoints()
   call talweg_finalize()
 #ifdef TALWEG_ENABLE_MPI

@@ -37,6 +37,32 @@ Minimization::Minimization(Problem given, const Setup& setup)
         .bounds(own(problem.lower), own(problem.upper))
         .weights(own(problem.weights));
   }
+  for (const Limit& limit : problem.constraints) {
+    talweg::Constraint constraint = optimizer.add_constraint(limit.name, limit.lower, limit.upper);
+    Values coefficients(problem.start.size());
+    if (limit.is_linear) limit.function(problem.start, coefficients);
+    std::vector<Field>& fields = constraint_gradients_.emplace_back();
+    for (std::size_t k = 0; k < parts; ++k) {
+      const Layout layout = layouts[(setup.split + k + constraint_gradients_.size()) % 5];
+      const Field& field = fields.emplace_back(pieces[k].shape, values[k].tensor().type, layout)
+                               .set(pieces[k].of(coefficients));
+      const std::string name = "p" + std::to_string(k);
+      limit.is_linear ? constraint.coefficients(name, field) : constraint.gradient(name, field);
+    }
+  }
+}
+
+void Minimization::give_constraints(bool with_gradients) {
+  const Values x = problem.constraints.empty() ? Values() : point();
+  for (std::size_t c = 0; c < problem.constraints.size(); ++c) {
+    const Limit& limit = problem.constraints[c];
+    if (limit.is_linear) continue;
+    Values gradient(x.size());
+    optimizer.constraint(limit.name).value(limit.function(x, gradient));
+    if (!optimizer.wants_derivatives()) gradient.assign(x.size(), nan);
+    for (std::size_t k = 0; k < pieces.size() && with_gradients; ++k)
+      constraint_gradients_[c][k].set(pieces[k].of(gradient));
+  }
 }
 
 Values Minimization::point() const { return joined(values); }
@@ -55,6 +81,7 @@ Values Minimization::joined(const std::vector<Field>& fields) const {
 double Minimization::evaluate() const {
   Values gradient(problem.start.size());
   const double value = problem.objective(point(), gradient);
+  if (optimizer.request() == talweg::Request::values) gradient.assign(gradient.size(), nan);
   for (std::size_t k = 0; k < pieces.size(); ++k) gradients[k].set(pieces[k].of(gradient));
   return value;
 }
@@ -87,8 +114,10 @@ void Minimization::give_functions() {
 
 const talweg::StepReport& Minimization::step() {
   const talweg::Request request = optimizer.request();
-  if (request != talweg::Request::product && request != talweg::Request::preconditioner)
+  if (request != talweg::Request::product && request != talweg::Request::preconditioner) {
+    give_constraints();
     return report = optimizer.step(evaluate());
+  }
   multiply(request, optimizer.request_arrays());
   return report = optimizer.step();
 }

@@ -15,12 +15,20 @@ using HessianProduct = std::function<Values(const Values& x, const Values& direc
 
 double rosenbrock(const Values& x, Values& gradient);
 
+struct Limit {
+  std::string name;
+  Objective function;
+  double lower, upper;
+  bool is_linear = false;  ///< if so, its gradient is given once, as coefficients
+};
+
 struct Problem {
   Objective objective;
   Values start;
   Values lower{}, upper{}, weights{};  ///< may be empty
   HessianProduct hessian{};
   std::function<Values(const Values&)> preconditioner{};
+  std::vector<Limit> constraints{};
 };
 
 /// A solver, by default L-BFGS, on a problem whose vector is cut into one parameter for each kind,
@@ -43,6 +51,9 @@ class Minimization {
   /// Fills the gradients, and returns the objective.
   double evaluate() const;
 
+  /// Gives the constraints' values, and maybe fills their gradients.
+  void give_constraints(bool with_gradients = true);
+
   /// Fills the arrays of a product with the Hessian or with the preconditioner.
   void multiply(talweg::Request request,
                 const std::map<std::string, talweg::ProductArrays>& arrays) const;
@@ -50,7 +61,7 @@ class Minimization {
   /// Has the optimizer call the problem's products. Otherwise step() answers its requests.
   void give_functions();
 
-  /// Answers one request.
+  /// Answers one request. Gradients that are not asked for are NaN.
   const talweg::StepReport& step();
 
   /// Until it ends, or has had that many steps in all.
@@ -66,6 +77,7 @@ class Minimization {
   Values joined(const std::vector<Field>& fields) const;
 
   bool alone_;
+  std::vector<std::vector<Field>> constraint_gradients_;
 };
 
 }  // namespace test

@@ -258,7 +258,7 @@ void MmaApproximation::evaluate(const std::vector<double>& point, DualModel& mod
     const auto [k, sign, level, is_equality] = sides_[j];
     const double excess = sign * (search_.values[k] - level) / scales_[k];
     model.gradient[j] = excess + scaled_change(k, sign);
-    model.tolerance[j] = 1e-15 + 1e-7 * travel;
+    model.tolerance[j] = 1e-15 + 1e-5 * travel;
     model.value += point[j] * model.gradient[j];
     model.noise += 1e-14 * point[j] * (std::abs(excess) + travel);
     for (int i = 0; i <= j; ++i)
@@ -277,6 +277,7 @@ Outlook MmaApproximation::solve(const MmaOptions& options, double move_limit) {
   }
   for (int i = 0; i < layout.sides; ++i)
     dual_.point[i] = sides_[i].sign * state_.dual[sides_[i].function];
+  dual_.trusted_residual = options.conservative ? 0 : 300;  // GCMMA needs the predictions too
   dual_.solve(*this, {layout.sides}, 1);
 
   std::fill(state_.dual.begin(), state_.dual.end(), 0.0);

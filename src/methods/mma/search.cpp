@@ -63,7 +63,8 @@ Ending MmaSearch::judge_trial() {
 
 /// That happens where the start is a minimum already, or its size had to be guessed.
 bool MmaSearch::is_first_trial_far_too_long() {
-  if (own_.rounds > 0 || !verdicts().is_feasible() || own_.length < 100 * planes_.precision())
+  if (own_.rounds > 0 || !verdicts().is_feasible() ||
+      own_.length < (state_.is_blind ? 1e-40 : 100 * planes_.precision()))
     return false;
   const auto is_far_exceeded = [&](const Side& side) {
     const Evaluation::Function& function = evaluation_.functions[side.function];
@@ -95,7 +96,10 @@ bool MmaSearch::belies_gradient() {
 }
 
 Ending MmaSearch::try_again(bool with_derivatives, Cause if_stuck) {
-  return solve().reach > 0 ? ask_for_trial(with_derivatives) : verdicts().give_up(if_stuck);
+  const Outlook outlook = solve();
+  if (outlook.reach > 0) return ask_for_trial(with_derivatives);
+  verdicts().record(outlook);
+  return verdicts().give_up(if_stuck);
 }
 
 /// Along a step, a smooth function changes by an amount between those that its two slopes predict.

@@ -39,7 +39,7 @@ double Merit::objective_change(const Evaluation& trial) const {
   if (state_.step == 1 && search_.reach <= 1e-4)
     noise += 1e-7 * std::min(std::abs(objective.value),
                              std::abs(search_.first_objective - objective.value));
-  return std::abs(change - estimate) <= noise ? estimate : change;
+  return std::abs(change - estimate) <= noise || change == 0 ? estimate : change;
 }
 
 double Merit::at(const Evaluation& trial) const {

@@ -95,8 +95,8 @@ Ending SqpSearch::shorten() {
   const Evaluation::Function& objective = evaluation_.functions[0];
   const double curvature = (objective.slope_after - objective.slope_before) /
                            (square(own_.step) * own_.direction_square);
-  if (own_.pairs == 0 && !own_.is_relaxed && verdicts().is_feasible() && is_trial_quadratic() &&
-      curvature > 1e6 * own_.curvature) {
+  if (own_.pairs == 0 && !own_.is_relaxed && !state_.is_blind && verdicts().is_feasible() &&
+      is_trial_quadratic() && curvature > 1e6 * own_.curvature) {
     own_.curvature = curvature;
     model_.measure();
     return aim();
