@@ -1,6 +1,8 @@
 // `mma` and `sqp` on large problems: their memory, their allreduces, and for `sqp` its evaluations
 // beside those of PETSc TAO's augmented Lagrangian.
 
+#include <malloc.h>
+
 #include "constrained_problem.hpp"
 #include "memory.hpp"
 #include "ranks.hpp"
@@ -29,6 +31,7 @@ Measures solve(ConstrainedFit& problem, const std::string& method, int count, bo
   const auto tensor = [&](std::vector<double>& array) {
     return talweg::Tensor(array.data(), {problem.size});
   };
+  malloc_trim(0);  // so that what earlier runs have freed counts again
   const PeakMemory memory;
   talweg::Optimizer optimizer(Kokkos::DefaultHostExecutionSpace(), MPI_COMM_WORLD,
                               "method=" + method);

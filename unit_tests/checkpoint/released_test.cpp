@@ -1,3 +1,4 @@
+#include "support/constrained_problems.hpp"
 #include "support/methods.hpp"
 #include "support/minimization.hpp"
 #include "support/model.hpp"
@@ -40,6 +41,25 @@ TEST(RanksReleasedCheckpoints, OpenWholeAndGoOn) {
     resumed.optimizer.load(path);
     EXPECT_EQ(cursor, 1234);
     EXPECT_THAT(resumed.run(3).flat(), near(straight.run(3).flat(), 1e-9)) << family;
+  }
+}
+
+TEST(RanksReleasedCheckpoints, SolversWithConstraintsGoOnToTheAnswer) {
+  for (const std::string method : {"mma", "sqp"}) {
+    const std::string path =
+        TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v1_" + method + ".h5";
+    const std::string options = "method=" + method + (method == "sqp" ? " history=2" : "");
+    if (std::getenv("TALWEG_WRITE_CHECKPOINTS") != nullptr && !std::filesystem::exists(path)) {
+      Minimization stored(two_balls(), {options});
+      stored.run(3);
+      stored.optimizer.save(path);
+    }
+    Minimization resumed(two_balls(), {options});
+    resumed.optimizer.load(path);
+    EXPECT_EQ(resumed.step().evaluations, 4);
+    EXPECT_EQ(resumed.run().status, talweg::Status::converged);
+    EXPECT_LE(resumed.report.evaluations, 10);
+    EXPECT_THAT(resumed.point(), near(two_balls_answer, 2e-5));
   }
 }
 

@@ -17,6 +17,32 @@ class RanksEnsemble : public testing::Test {
   MPI_Comm ensemble_ = MPI_COMM_NULL;
 };
 
+TEST_F(RanksEnsemble, AConstraintIsAveragedOverTheShots) {
+  // The least Σ x² for which the shots' weighted mean of (shot + 1)·Σ x is at least 35.
+  const Piece piece(Kind::box, {5, 7}, part_, parts_, 3);
+  const Field x = Field(piece.shape).fill(3);
+  const Field g(piece.shape);
+  const Field of_sum = Field(piece.shape).fill(shot_ + 1);
+  Optimizer optimizer(Space(), world(), ensemble_, "method=sqp");
+  optimizer.add("k", x, g, piece.distribution);
+  optimizer.sample_weight(shot_ + 1);
+  talweg::Constraint sum = optimizer.add_constraint("sum", 35, inf).gradient("k", of_sum);
+  for (talweg::StepReport report; report.running();) {
+    Values own = x.get();
+    Values sums(2);
+    for (double& value : own) {
+      sums = {sums[0] + value * value / shots_, sums[1] + value / shots_};
+      value *= 2;
+    }
+    g.set(own);
+    sums = sum_over_ranks(sums);
+    sum.value((shot_ + 1) * sums[1]);
+    report = optimizer.step(sums[0]);
+    ASSERT_NE(report.status, talweg::Status::stopped);
+  }
+  EXPECT_THAT(x.get(), near(Values(x.size(), 3.0 / (2 * shots_ + 1)), 1e-9));
+}
+
 TEST_F(RanksEnsemble, ShotsAreAveragedAndEachEntryCountsOnce) {
   const Folder folder;
   const double total = shots_ * (shots_ + 1) / 2.0;
