@@ -27,7 +27,9 @@ user_names_kokkos() {
 configure() {
   local arguments=(-DCMAKE_UNITY_BUILD=ON)
   if ! user_names_kokkos "$@"; then
-    build_kokkos "$cache/kokkos-openmp" -DKokkos_ENABLE_OPENMP=ON -DKokkosKernels_ENABLE_TPL_BLAS=ON
+    # Debian's PETSc loads another copy of Kokkos, and at exit both would destroy one metadata_map.
+    build_kokkos "$cache/kokkos-openmp" -DKokkos_ENABLE_OPENMP=ON -DKokkosKernels_ENABLE_TPL_BLAS=ON \
+      -DCMAKE_CXX_FLAGS=-Dmetadata_map=own_metadata_map
     arguments+=(-DKokkos_ROOT="$cache/kokkos-openmp" -DKokkosKernels_ROOT="$cache/kokkos-openmp")
   fi
   if [ ! -f "$root/build/CMakeCache.txt" ] && command -v ninja >/dev/null; then
