@@ -30,7 +30,9 @@ class ConstrainedTask:
         values = self.evaluate(x)[2]
         return float(np.max([self.limits[0] - values, values - self.limits[1]], initial=0))
 
-    def in_other_units(self, objective: float, constraints: Array, unit: float) -> "ConstrainedTask":
+    def in_other_units(
+        self, objective: float, constraints: Array, unit: float
+    ) -> "ConstrainedTask":
         """The same task, with each kind of quantity multiplied by those factors."""
 
         def evaluate(x: Array) -> Evaluation:
@@ -129,7 +131,7 @@ def budgets(size: int, count: int) -> ConstrainedTask:
 
 
 def cell_stiffness() -> Array:
-    """A unit square's in plane stress, by Gauss's rule. Its corners are (0,0), (0,1), (1,0), (1,1)."""
+    """Of a unit square in plane stress, with its corners in the order 00, 01, 10, 11."""
     material = np.array([[1, 0.3, 0], [0.3, 1, 0], [0, 0, 0.35]]) / 0.91
     stiffness = np.zeros((8, 8))
     points = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2

@@ -37,7 +37,15 @@ def with_mmapy(task: ConstrainedTask, iterations: int, scale: float = 1, move: f
         sizes = (count, task.start.size, iteration)
         began = time.perf_counter()
         found = mmapy.mmasub(
-            *sizes, points[0], lower, upper, *points[1:], *functions, *asymptotes, *prices, move=move
+            *sizes,
+            points[0],
+            lower,
+            upper,
+            *points[1:],
+            *functions,
+            *asymptotes,
+            *prices,
+            move=move,
         )
         run.own_seconds.append(time.perf_counter() - began)
         points, asymptotes = [found[0], *points[:2]], found[-2:]

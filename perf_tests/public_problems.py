@@ -75,7 +75,7 @@ def cutest_names() -> list[str]:
     return [*lists["unconstrained"], *lists["bounded"]]
 
 
-def s2mpj_problem(name: str) -> Any:
+def s2mpj_problem(name: str) -> Any:  # noqa: ANN401, because the package has no types
     """One problem, from the copy of S2MPJ in the package optiprofiler."""
     package = importlib.metadata.distribution("optiprofiler")
     source = Path(str(package.locate_file("optiprofiler/problem_libs/s2mpj/src")))

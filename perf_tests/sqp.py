@@ -2,7 +2,7 @@
 
 import argparse
 import statistics
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +48,10 @@ def with_slsqp(task: ConstrainedTask) -> Run:
 
 def compare(talweg: Talweg, has_odd_units: bool) -> None:
     """Solved means a violation up to 1e-6, and the best objective to 1e-5, in the first units."""
-    ours = partial(with_talweg, talweg, options=f"method=sqp max_evaluations={BUDGET}")
+
+    def ours(task: ConstrainedTask) -> Run:
+        return with_talweg(talweg, task, f"method=sqp max_evaluations={BUDGET}")
+
     random = np.random.default_rng(0)
     solved: list[dict[str, int]] = [{}, {}]
     infeasible_claims = [0, 0]

@@ -20,9 +20,9 @@ double next_step(const LinePoint& low, const LinePoint& high, double noise, int 
   const double width = high.step - low.step;
   const auto is_inside = [&](double step) { return step > low.step && step < high.step; };
   const LinePoint& flatter = low.slope < -high.slope ? low : high;
-  const double by_newton = flatter.step + flatter.slope / flatter.curvature;
-  if (trial % 3 != 2 && is_inside(by_newton) && std::abs(by_newton - flatter.step) < width / 2)
-    return by_newton;
+  const double by_tangent = flatter.step + flatter.slope / flatter.curvature;
+  if (trial % 3 != 2 && is_inside(by_tangent) && std::abs(by_tangent - flatter.step) < width / 2)
+    return by_tangent;
   // The tangents meet at a sharp bend, if there is only one.
   const double spread = low.slope - high.slope;
   const double by_tangents = low.step + (high.value - low.value - high.slope * width) / spread;
@@ -79,7 +79,7 @@ void DualAscent::evaluate_at(double step, const std::vector<double>& from,
 /// Takes a Newton step in all variables, and then maximizes over those that are not convex. Returns
 /// false once another such round would gain little.
 bool DualAscent::descend() {
-  find_newton_step(model_.size);
+  find_step(model_.size);
   const double slope = slope_along(step_);
   const double before = model_.value;
   if (!std::isfinite(slope)) {
@@ -130,7 +130,7 @@ void DualAscent::maximize(bool must_step) {
   for (int idle = 0; evaluations_ < most_evaluations; must_step = false) {
     const double now = residual();
     if (now == 0 || (now <= 1 && !must_step)) return;
-    find_newton_step(counts_.multipliers + counts_.concave);
+    find_step(counts_.multipliers + counts_.concave);
     const double slope = slope_along(step_);
     // Where values show nothing, only a falling residual is a sign of progress.
     idle = slope > model_.noise || now < least_residual / 2 ? 0 : idle + 1;
@@ -177,7 +177,7 @@ double DualAscent::search_line(double slope) {
 
 /// Sets `step_` to the stationary point of the model in the first `count` variables. Those without
 /// bounds are eliminated in their order, which leaves a concave problem in the multipliers.
-void DualAscent::find_newton_step(int count) {
+void DualAscent::find_step(int count) {
   const int bounded = counts_.multipliers;
   std::copy_n(model_.matrix.begin(), model_.size * model_.size, reduced_.begin());
   right_side_ = model_.gradient;

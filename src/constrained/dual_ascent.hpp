@@ -66,7 +66,7 @@ class DualAscent {
   bool is_step_short() const;
   double residual() const;
   double slope_along(const std::vector<double>& direction) const;
-  void find_newton_step(int count);
+  void find_step(int count);
   void solve_within_box();
   void solve_for_free_multipliers();
 

@@ -14,8 +14,8 @@ struct ConstrainedOptions : SolverOptions {
   double optimality_tolerance =
       declare(Option::real("optimality_tolerance", automatic, below_one,
                            "Converged once the constraints' gradients balance the objective's to "
-                           "this share; 0 turns it off. `auto` is 1e-6 for `mma` and 1e-8 for "
-                           "`sqp`, or 1e-5 in float, and up to 100 times that in a long run"));
+                           "this share; 0 turns it off. `auto` is the method's own default, "
+                           "which widens up to 100 times in a long run"));
 };
 
 }  // namespace talweg::detail

@@ -36,6 +36,7 @@ class Verdicts {
   /// The largest violation that still meets the constraint, with `share` of the tolerance.
   double allowed_violation(int function, double share = 1) const;
   bool is_feasible(double share = 1) const;
+  bool is_far_from_feasible() const { return !is_feasible(is_float() ? 100 : 1e4); }
 
   /// Judges the point, once after it has been accepted.
   Ending judge(const Outlook& outlook);

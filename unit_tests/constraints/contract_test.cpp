@@ -206,6 +206,25 @@ TEST_P(ConstrainedContract, AnInfeasibleProblemEndsByNamingItsConstraints) {
   }
 }
 
+TEST_P(ConstrainedContract, AConflictInAVeryWideBoxIsNotTakenForNoise) {
+  const Objective sag = [](const Values& x, Values& gradient) {
+    double sum = 0;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const double term = 1e-9 * std::pow(3, i) / x[i];
+      gradient[i] = -term / x[i];
+      sum += term;
+    }
+    return sum;
+  };
+  for (const double material : {2e-4, 1e-3, 1.9e-3}) {  // the sag needs 1.954e-3
+    Problem bars{sum_within("", {1, 2, 3, 4, 5, 6, 7}, 0, 0).function, Values(7, 5e-5),
+                 Values(7, 1e-7), Values(7, 0.1)};
+    bars.constraints = {{"sag", sag, -inf, 2e-3},
+                        sum_within("material", Values(7, 1), -inf, material, true)};
+    EXPECT_EQ(Minimization(bars, alone()).run().ending, Ending::infeasible) << material;
+  }
+}
+
 TEST_P(ConstrainedContract, CarriesOnOnceItsLimitsHaveChanged) {
   Problem problem = two_balls();
   problem.constraints[0].upper = 0.01;

@@ -179,6 +179,10 @@ Ending MmaSearch::conclude(const Outlook& outlook) {
   if (own_.idle_iterations == 3 || (is_stuck && is_stationary))
     return verdicts().give_up_on_constraints();
   if (!is_stuck) return Ending::none;
+  // Between constraints that conflict, the iterates may tremble, and never look stationary.
+  if (own_.move_share == 1 && !distrusts_gradient && outlook.reach <= 1e-2 &&
+      verdicts().is_far_from_feasible())
+    return Ending::infeasible;
   return verdicts().give_up(own_.move_share < 1  ? Cause::failed_evaluations
                             : distrusts_gradient ? Cause::wrong_gradient
                             : outlook.reach == 0 ? Cause::rounding
