@@ -88,6 +88,7 @@ void solve(const World& world, const CommandLine& flags) {
     if (checkpoints && stop) checkpoints->save(optimizer);
     if (checkpoints && !stop) stop = checkpoints->update(optimizer).should_stop();
   }
+  world.note_fallback(optimizer);
   const bool converged = report.status == talweg::Status::converged;
   world.print(
       "status=%s ending=%s ranks=%d objective=%.10f evaluations=%lld iterations=%lld "

@@ -122,6 +122,7 @@ bool Journal::go_on(bool is_last) {
   const talweg::CheckpointReport report = checkpoints_->update(optimizer_);
   if (is_last && !report.saved) checkpoints_->save(optimizer_);
   interrupted_ = report.should_stop() && !is_last;
+  if (is_last || interrupted_) world_.note_fallback(optimizer_);
   return !is_last && !interrupted_;
 }
 

@@ -10,8 +10,6 @@
 #include <stdexcept>
 #include <thread>
 
-#include <talweg/error.hpp>
-
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -71,6 +69,11 @@ void World::print(const char* format, ...) const {
   std::fflush(stdout);
 }
 
+void World::note_fallback(const talweg::Optimizer& optimizer) const {
+  const std::string& fallback = optimizer.last_save().fallback;
+  if (!fallback.empty()) print("checkpoints are slow: %s\n", fallback.c_str());
+}
+
 int run(int argc, char** argv, CommandLine flags, void (*body)(const World&, const CommandLine&)) {
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
@@ -88,9 +91,10 @@ int run(int argc, char** argv, CommandLine flags, void (*body)(const World&, con
       world.print("%s", flags.help().c_str());
     }
   } catch (const std::exception& error) {
-    // Talweg's errors and mistakes in the flags also reach every rank. Any other may not have.
+    // Mistakes in the flags reach every rank, and so do Talweg's errors, except for one kind.
+    const auto* own = dynamic_cast<const talweg::Error*>(&error);
     const bool shared = dynamic_cast<const SharedError*>(&error) != nullptr ||
-                        dynamic_cast<const talweg::Error*>(&error) != nullptr ||
+                        (own != nullptr && own->code() != talweg::ErrorCode::communication) ||
                         dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
     if (world.rank == 0 || !shared) {
       std::fprintf(stderr, "%s: %s\n", flags.program().c_str(), error.what());

@@ -4,6 +4,8 @@
 #include <functional>
 #include <string>
 
+#include <talweg/optimizer.hpp>
+
 #include "common/command_line.hpp"
 
 namespace example {
@@ -30,6 +32,9 @@ struct World {
 
   /// printf, on rank 0.
   __attribute__((format(printf, 2, 3))) void print(const char* format, ...) const;
+
+  /// Says so if the last checkpoint had to go through rank 0.
+  void note_fallback(const talweg::Optimizer& optimizer) const;
 };
 
 /// A whole `main`: starts MPI and Kokkos, parses the flags, runs `body` and reports its error.

@@ -18,6 +18,7 @@ set -euo pipefail
 program=${TALWEG_BUILD:-build}/examples/pinn_poisson
 run=run-$SLURM_JOB_ID # a job keeps its id when it is requeued
 export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
+export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK # from 22.05 to 23.02, srun does not inherit it
 
 mkdir -p "$run"
 srun --kill-on-bad-exit "$program" --method soap --checkpoint "$run" "$@" | tee "$run/last.txt"

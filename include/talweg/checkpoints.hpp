@@ -29,7 +29,7 @@ struct ResumeReport {
 enum class StopReason : int {
   none = 0,      ///< the run may continue
   signal = 1,    ///< some rank has received a signal that the option `signals` names
-  deadline = 2,  ///< another step and save might pass `deadline_seconds`
+  deadline = 2,  ///< another step and save might pass `deadline_seconds`, or the job's end
 };
 
 /// The result of Checkpoints::update, which is the same on every rank.
@@ -64,7 +64,8 @@ class Checkpoints {
 
   /// Loads the newest undamaged checkpoint. The report converts to false only if the folder has no
   /// checkpoint at all. Throws if all checkpoints are damaged, or if the newest undamaged
-  /// checkpoint does not match the optimizer.
+  /// checkpoint does not match the optimizer. It also throws if the folder is read-only, or another
+  /// running job's.
   ResumeReport resume(Optimizer& optimizer);
 
   /// Call this after each step. Saves a checkpoint if one is due, if any rank has received a

@@ -17,7 +17,7 @@ enum class ErrorCode : int {
   checkpoint_damaged = 7,     ///< not a checkpoint, or one that fails its checksums
   out_of_memory = 8,          ///< an allocation failed
   unavailable = 9,            ///< needs a library that is not built in or not initialized
-  communication = 10,         ///< an MPI call failed
+  communication = 10,         ///< a failure that other ranks may not know of: call MPI_Abort
   internal = 11,              ///< any other failure
   factorization_failed = 12,  ///< matrix roots or inverses keep failing to compute
 };

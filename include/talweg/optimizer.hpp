@@ -110,7 +110,9 @@ class Parameter {
 ///
 /// Construction, `step`, `save` and `load` are collective, and throw the same Error on every
 /// rank. On more than one rank, an error in any other call is held and thrown by the next
-/// collective. A call that fails changes nothing. Destroy the optimizer before Kokkos::finalize.
+/// collective. A call that fails changes nothing. The exception to both is an Error with the code
+/// `communication`, after which the program must call MPI_Abort. Destroy the optimizer before
+/// Kokkos::finalize.
 class Optimizer {
  public:
   /// On one process. It needs no MPI_Init.
@@ -243,6 +245,9 @@ class Optimizer {
 
   /// Writes parameters, state and options to one HDF5 file, which appears whole or not at all.
   void save(const std::string& path);
+
+  /// How the last checkpoint was written, whether by `save` or by a Checkpoints.
+  const SaveReport& last_save() const;
 
   /// Restores what `save` wrote. Changeable options that the caller gave beat the stored ones,
   /// unless the run that saved began with the same values.

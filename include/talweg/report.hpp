@@ -125,4 +125,11 @@ struct MemoryEstimate {
   std::int64_t scratch_bytes = 0;  ///< about what solvers and matrix methods need beside it
 };
 
+/// How a checkpoint was written. It is the same on every rank.
+struct SaveReport {
+  int writers = 0;  ///< how many ranks had the file open; 0 before the first save
+  /// Empty unless all ranks should have written and could not. It then says why, in a sentence.
+  std::string fallback;
+};
+
 }  // namespace talweg

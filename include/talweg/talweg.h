@@ -5,7 +5,8 @@
  * kernels before it returns. Arrays are in host memory unless the options say memory=device.
  *
  * Creation, step, save and load are collective. On more than one rank, any other call returns 0
- * and holds its error for the next collective, where every rank gets it. */
+ * and holds its error for the next collective, where every rank gets it. Only
+ * TALWEG_COMMUNICATION may reach one rank alone, so call MPI_Abort after it. */
 #ifndef TALWEG_H
 #define TALWEG_H
 
@@ -285,6 +286,10 @@ const char* talweg_cause_name(int cause);
 /** Writes parameters, state and options to one HDF5 file, which appears whole or not at all. */
 int talweg_save(talweg_optimizer* optimizer, const char* path);
 
+/** How the last checkpoint was written, as talweg::SaveReport. The text is valid until the next
+ * save. Either pointer may be NULL. */
+int talweg_last_save(talweg_optimizer* optimizer, int* writers, const char** fallback);
+
 /** Restores what talweg_save wrote. If it fails, nothing has changed. */
 int talweg_load(talweg_optimizer* optimizer, const char* path);
 
@@ -449,6 +454,9 @@ int talweg_set_constraint_coefficients_array(talweg_optimizer* optimizer, const 
 /** What the last step has reported of a constraint. Any of the three places may be NULL. */
 int talweg_constraint_report(talweg_optimizer* optimizer, const char* constraint, double* value,
                              double* multiplier, double* violation);
+
+/** Whether that violation is within the tolerance. */
+int talweg_constraint_is_met(talweg_optimizer* optimizer, const char* constraint, int* is_met);
 
 /** For method=gauss_newton or sr: binds the array where steps find this rank's residuals, of shape
  * (rows), or (rows, 2) for real and imaginary parts. Binding again may change their number. */

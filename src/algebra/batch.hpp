@@ -18,7 +18,7 @@
 
 namespace talweg::detail {
 
-struct Block;
+class BlockGrid;
 struct BoundRows;
 struct Recipe;
 
@@ -82,8 +82,8 @@ enum class Role {
 /// What a method that keeps state by block knows of a parameter.
 struct BlockedParameter {
   std::string name;
-  std::shared_ptr<const std::vector<Block>> blocks;
-  std::vector<Holder> holders;  ///< empty if every rank updates the whole parameter
+  std::shared_ptr<const BlockGrid> blocks;
+  Holders holders;
 };
 
 /// The parameters that share a method's variant and a type, and so share their kernel launches.

@@ -11,6 +11,13 @@ int talweg_save(talweg_optimizer* optimizer, const char* path) {
   return c::with_optimizer(optimizer, [&](Optimizer& opt) { opt.save(c::text(path)); });
 }
 
+int talweg_last_save(talweg_optimizer* optimizer, int* writers, const char** fallback) {
+  return c::with_optimizer(optimizer, [&](const Optimizer& opt) {
+    if (writers != nullptr) *writers = opt.last_save().writers;
+    if (fallback != nullptr) *fallback = opt.last_save().fallback.c_str();
+  });
+}
+
 int talweg_load(talweg_optimizer* optimizer, const char* path) {
   return c::with_optimizer(optimizer, [&](Optimizer& opt) { opt.load(c::text(path)); });
 }

@@ -70,3 +70,10 @@ int talweg_constraint_report(talweg_optimizer* optimizer, const char* constraint
     if (violation != nullptr) *violation = report.violation;
   });
 }
+
+int talweg_constraint_is_met(talweg_optimizer* optimizer, const char* constraint, int* is_met) {
+  return c::with_optimizer(optimizer, [&](Optimizer&) {
+    c::required(is_met, "the place for the answer") =
+        optimizer->report.constraints[c::text(constraint)].is_met ? 1 : 0;
+  });
+}

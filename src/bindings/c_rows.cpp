@@ -57,7 +57,7 @@ int talweg_standard_errors_array(talweg_optimizer* optimizer, const char* name,
                                  const talweg_array* errors) {
   return c::with_optimizer(optimizer, [&](Optimizer& opt) {
     const std::vector<double> found = standard_errors_of(opt, name);
-    const c::Place host;
+    const c::Place host{};
     copy(host.execution(), host.tensor(errors),
          Tensor(found.data(), opt.parameter(c::text(name)).values().shape));
     host.fence();

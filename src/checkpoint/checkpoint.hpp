@@ -6,10 +6,15 @@
 #include <memory>
 #include <string>
 
+#include <talweg/report.hpp>
+
 #include "checkpoint/file.hpp"
+#include "comm/mpi_io.hpp"
 #include "core/executor.hpp"
 
 namespace talweg::detail {
+
+enum class ReadBack { nothing, metadata, everything };
 
 /// Where a checkpoint is and how to access it. It is either a file of its own, or an HDF5 group in
 /// a file that the caller has opened.
@@ -17,14 +22,14 @@ struct Location {
   std::string path;  ///< the file's path; for a group, the name to use in messages
   std::optional<std::int64_t> group{};
   Hints hints{};
-  bool through_root = false;  ///< whether only rank 0 opens the file
-  bool verified = false;      ///< whether a save verifies the file before renaming it to `path`
+  bool through_root = false;               ///< whether only rank 0 opens the file
+  ReadBack read_back = ReadBack::nothing;  ///< what a save verifies before it renames the file
 };
 
 /// Writes a checkpoint. If the location is a path, this writes a temporary file, syncs it, and
 /// renames it to that path.
-void write_checkpoint(const Executor& executor, const Comm& comm, const Location& location,
-                      Contents contents);
+SaveReport write_checkpoint(const Executor& executor, const Comm& comm, const Location& location,
+                            Contents contents);
 
 /// Opens a checkpoint, verifies it, and loads its arrays. Before `read`, the caller sets
 /// `local_parts` on each array in `contents()` that should be loaded.
@@ -43,13 +48,16 @@ class CheckpointReader {
   /// Loads each array that has LocalParts into those parts.
   void read();
 
-  /// The open file, or null on a rank that has not opened the file.
+  /// The file as HDF5 has it open. It is null on ranks other than 0, unless they share a group.
   File* file() { return file_.get(); }
 
  private:
+  ArrayIo* arrays() { return raw_ ? raw_.get() : file_.get(); }
+
   const Executor* executor_;
   const Comm& comm_;
   std::unique_ptr<File> file_;
+  std::unique_ptr<ArrayIo> raw_;
   int openers_ = 1;
   Contents contents_;
 };

@@ -11,10 +11,12 @@
 
 #include "comm/placement.hpp"
 #include "core/errors.hpp"
+#include "core/tensors.hpp"
 
 namespace talweg::detail {
 
-inline constexpr std::int64_t format_version = 1;
+/// The newest version. It adds packed parameters, so a file without any is written as version 1.
+inline constexpr std::int64_t format_version = 2;
 
 using Attribute = std::variant<std::int64_t, double, std::string>;
 
@@ -36,12 +38,19 @@ struct StoredArray {
   std::uint64_t checksum = 0;
   /// Set on every rank, or on no rank to leave the array unread.
   std::optional<LocalParts> local_parts;
+  /// Where its bytes start in the file, or -1 if they can be reached only through HDF5.
+  std::int64_t address = -1;
+  /// If its record is packed, the place of its first element in the dataset that it shares.
+  std::int64_t packed_at = -1;
+
+  std::int64_t bytes() const { return shape.count() * size_of(type); }
 };
 
 /// Named numbers, texts and arrays.
 struct Record {
   std::map<std::string, Attribute> attributes;
   std::map<std::string, StoredArray> arrays;
+  bool is_packed = false;  ///< whether it is stored among others, without a group of its own
 
   /// Throws if the attribute is missing or of another type.
   template <class T>
@@ -54,20 +63,28 @@ struct Record {
   }
 };
 
-/// All the records of a checkpoint.
 /// The name of the shared record that says where the run stood.
 inline constexpr const char* run_record = "run";
 
+/// All the records of a checkpoint.
 struct Contents {
   Record root;  ///< the top-level attributes, and the extra arrays that the caller saves
   std::map<std::string, Record> parameters;
   std::map<std::string, Record> shared;  ///< state that does not belong to a single parameter
 };
 
-/// Encodes everything except StoredArray::local_parts in a canonical form. The file stores the hash
-/// of this text.
+/// Encodes the attributes, and the arrays' types, shapes and checksums, in a canonical form. The
+/// file stores the hash of this text.
 std::string serialize(const Contents& contents);
 Contents deserialize(std::string_view text);
+
+/// The same encoding, of the packed parameters alone.
+std::string serialize_packed(const Contents& contents);
+
+/// Packs the small parameters if there are many, because HDF5 is slow to make a group for each.
+void pack_small_parameters(Contents& contents);
+
+std::int64_t format_version_of(const Contents& contents);
 
 /// Where an array is in a file.
 struct ArrayName {

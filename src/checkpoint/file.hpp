@@ -5,52 +5,48 @@
 #include <string>
 
 #include "checkpoint/contents.hpp"
-#include "comm/mpi_io.hpp"
 
 namespace talweg::detail {
 
-/// A checkpoint that this process has open. Elements are transferred through contiguous host
-/// memory, in runs. A run is a range of consecutive elements in the array's row-major order.
-class File {
+/// Transfers the elements of a checkpoint's arrays through contiguous host memory, in runs. A run
+/// is a range of consecutive elements in the array's row-major order.
+class ArrayIo {
  public:
-  virtual ~File() = default;
+  virtual ~ArrayIo() = default;
 
-  /// Whether several ranks have opened the file together, through MPI-IO. If so, they must all make
-  /// the same calls, except for `write` and `read`.
+  /// Whether several ranks have opened the file together, through parallel HDF5. If so, they must
+  /// all make the same calls, except for `write` and `read`.
   virtual bool is_shared() const = 0;
-
-  /// Allocates space in the file for every array. Call this first on a new checkpoint.
-  virtual void create_arrays(const Contents& contents) = 0;
-
-  /// Writes the checksums and the root's attributes. Call it last.
-  virtual void finish(const Contents& contents) = 0;
-
-  /// Flushes and closes the checkpoint, and throws if any data could not be written.
-  virtual void close() = 0;
-
-  /// Reads the metadata. Throws unless the format version is known and the metadata match their
-  /// checksum.
-  virtual Contents read_contents() = 0;
 
   /// Chooses the array that `write` and `read` work on.
   virtual void select(const ArrayName& name, const StoredArray& array) = 0;
   virtual void write(Interval run, const void* elements) = 0;
   virtual void read(Interval run, void* elements) = 0;
 
-  /// Reads rectangular regions of the array, and stores them consecutively in `elements`.
-  virtual void read(const std::vector<Region>& regions, void* elements) = 0;
+  /// Completes the writes, and throws if any data could not be written.
+  virtual void close() = 0;
+};
+
+/// A checkpoint that this process has open through HDF5.
+class File : public ArrayIo {
+ public:
+  /// Allocates space in the file for every array, and sets where that is. Call this first on a new
+  /// checkpoint.
+  virtual void create_arrays(Contents& contents) = 0;
+
+  /// Writes the checksums and the root's attributes. Call it last.
+  virtual void finish(const Contents& contents) = 0;
+
+  /// Reads the metadata. Throws unless the format version is known and the metadata match their
+  /// checksum.
+  virtual Contents read_contents() = 0;
 };
 
 enum class Access { create, update, read };
 
-/// Opens or creates a file on this process alone, without MPI-IO.
-std::unique_ptr<File> open_file(const std::string& path, Access access);
-
-/// Whether HDF5 was built with MPI-IO, which `open_together` needs.
-bool has_parallel_hdf5();
-
-/// Opens an existing file for reading and writing on all ranks, through MPI-IO. Collective.
-std::unique_ptr<File> open_together(const std::string& path, const Comm& comm, const Hints& hints);
+/// Opens or creates a file on this process alone, without MPI-IO. In a new file, each array that is
+/// several times as long as `alignment` starts at a multiple of that many bytes.
+std::unique_ptr<File> open_file(const std::string& path, Access access, std::int64_t alignment = 1);
 
 /// Opens a group in an HDF5 file that the caller has opened. The caller's file stays open
 /// afterwards.

@@ -1,10 +1,15 @@
 #include "checkpoint/folder.hpp"
 
+#include <sys/file.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
-#include <optional>
+#include <map>
+#include <mutex>
 
+#include "checkpoint/posix.hpp"
 #include "core/errors.hpp"
 
 namespace talweg::detail {
@@ -58,10 +63,30 @@ std::vector<std::int64_t> stored_steps(const std::string& folder) {
   return steps;
 }
 
-void make_folder(const std::string& folder) {
+std::shared_ptr<const void> claim_folder(const std::string& folder) {
   std::error_code code;
   fs::create_directories(folder, code);
   check(code, "make the folder", folder);
+  if (!can_access(folder, true)) {
+    fail(ErrorCode::io, "cannot write to the folder ", folder, ": ",
+         std::generic_category().message(errno),
+         ". Copy it to a place where you can, or read one of its files with load");
+  }
+  // A process has one lock for each folder, because a second would conflict with the first.
+  static std::mutex claiming;
+  static std::map<std::pair<dev_t, ino_t>, std::weak_ptr<Descriptor>> claims;
+  const std::lock_guard guard(claiming);
+  auto claim = std::make_shared<Descriptor>(folder, Descriptor::For::reading);
+  struct stat status {};
+  ::fstat(claim->number(), &status);
+  std::weak_ptr<Descriptor>& earlier = claims[{status.st_dev, status.st_ino}];
+  if (auto held = earlier.lock()) return held;
+  if (::flock(claim->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    fail(ErrorCode::io, "another running job keeps its checkpoints in ", folder,
+         "; wait for it to end, or choose another folder. Nothing was changed.");
+  }
+  earlier = claim;
+  return claim;
 }
 
 void remove_temporaries(const std::string& folder) {

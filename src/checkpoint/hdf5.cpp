@@ -8,6 +8,9 @@
 namespace talweg::detail::hdf5 {
 namespace {
 
+/// Stops one of HDF5's iterations, which then returns it.
+constexpr herr_t lacks_memory = 1;
+
 /// A callback for HDF5's iteration functions, which appends `name` to a vector of strings. No
 /// exception may propagate through HDF5.
 template <class Info>
@@ -16,8 +19,13 @@ herr_t collect_name(hid_t, const char* name, const Info*, void* names) noexcept 
     static_cast<std::vector<std::string>*>(names)->emplace_back(name);
     return 0;
   } catch (const std::exception&) {
-    return -1;
+    return lacks_memory;
   }
+}
+
+/// A lack of memory must not pass for a damaged file.
+void check_iteration(herr_t result) {
+  if (check(result) == lacks_memory) throw std::bad_alloc();
 }
 
 herr_t keep_first_description(unsigned depth, const H5E_error2_t* error, void* text) noexcept {
@@ -25,9 +33,8 @@ herr_t keep_first_description(unsigned depth, const H5E_error2_t* error, void* t
   return collect_name<void>(0, error->desc, nullptr, text);
 }
 
-}  // namespace
-
-Attribute read_attribute(hid_t object, const std::string& name) {
+/// Returns nothing if the attribute is of a type that Talweg never writes.
+std::optional<Attribute> read_if_plain(hid_t object, const std::string& name) {
   const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
   const Handle type(H5Aget_type(attribute));
   const bool is_scalar = H5Sget_simple_extent_type(Handle(H5Aget_space(attribute))) == H5S_SCALAR;
@@ -37,16 +44,21 @@ Attribute read_attribute(hid_t object, const std::string& name) {
   };
   if (is_scalar && scalar_type(type) == ScalarType::int64) return read(std::int64_t{});
   if (is_scalar && scalar_type(type) == ScalarType::float64) return read(double{});
-  if (!is_scalar || H5Tget_class(type) != H5T_STRING || check(H5Tis_variable_str(type)) > 0) {
-    fail(ErrorCode::checkpoint_damaged, "attribute ", quote(name),
-         " is not one that Talweg writes");
-  }
+  if (!is_scalar || H5Tget_class(type) != H5T_STRING || check(H5Tis_variable_str(type)) > 0)
+    return std::nullopt;
   constexpr std::size_t longest_text = 1 << 24;
   if (H5Tget_size(type) > longest_text)
     fail(ErrorCode::checkpoint_damaged, "attribute ", quote(name), " is too long");
   std::string text(H5Tget_size(type), '\0');
   check(H5Aread(attribute, type, text.data()));
   return text.substr(0, text.find('\0'));
+}
+
+}  // namespace
+
+Attribute read_attribute(hid_t object, const std::string& name) {
+  if (std::optional<Attribute> value = read_if_plain(object, name)) return *std::move(value);
+  fail(ErrorCode::checkpoint_damaged, "attribute ", quote(name), " is not one that Talweg writes");
 }
 
 Silence::Silence() {
@@ -154,15 +166,19 @@ void write_attribute(hid_t object, const std::string& name, const Attribute& val
 
 std::map<std::string, Attribute> read_attributes(hid_t object) {
   std::vector<std::string> names;
-  check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
+  check_iteration(
+      H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
   std::map<std::string, Attribute> attributes;
-  for (const std::string& name : names) attributes[name] = read_attribute(object, name);
+  for (const std::string& name : names) {
+    if (std::optional<Attribute> value = read_if_plain(object, name))
+      attributes[name] = *std::move(value);
+  }
   return attributes;
 }
 
 std::vector<std::string> members(hid_t group) {
   std::vector<std::string> names;
-  check(H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
+  check_iteration(H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
   for (const std::string& name : names) {
     H5L_info_t link{};
     check(H5Lget_info(group, name.c_str(), &link, H5P_DEFAULT));

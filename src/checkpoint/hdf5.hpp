@@ -72,6 +72,8 @@ Shape shape_of(hid_t space);
 
 void write_attribute(hid_t object, const std::string& name, const Attribute& value);
 Attribute read_attribute(hid_t object, const std::string& name);
+
+/// Leaves out any attribute of a type that Talweg never writes.
 std::map<std::string, Attribute> read_attributes(hid_t object);
 
 /// The names of a group's members.

@@ -15,8 +15,6 @@ Handle access_properties([[maybe_unused]] bool unlocked = true) {
   // Turn off the buffering of small writes, so that closing a dataset writes nothing and cannot
   // fail.
   check(H5Pset_sieve_buf_size(properties, 0));
-  // The 1.8 format is the first to checksum its own metadata, and every later HDF5 reads it.
-  check(H5Pset_libver_bounds(properties, H5F_LIBVER_V18, H5F_LIBVER_V18));
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
   // Locking is unnecessary, because a file is never changed under its final name. Many cluster file
   // systems also do not support locks.
@@ -83,7 +81,7 @@ class Hdf5File final : public File {
   }
 
   bool is_shared() const override { return is_shared_; }
-  void create_arrays(const Contents& contents) override { hdf5::create_layout(root_, contents); }
+  void create_arrays(Contents& contents) override { hdf5::create_layout(root_, contents); }
   void finish(const Contents& contents) override { hdf5::finish_layout(root_, contents); }
   Contents read_contents() override { return hdf5::read_layout(root_); }
 
@@ -101,28 +99,23 @@ class Hdf5File final : public File {
   }
 
   void select(const ArrayName& name, const StoredArray& array) override {
-    dataset_ = hdf5::open_array(root_, name);
-    shape_ = array.shape;
+    dataset_ = hdf5::open_array(root_, name, array);
+    first_ = std::max<std::int64_t>(array.packed_at, 0);
     type_ = array.type;
   }
 
   void write(Interval run, const void* elements) override {
-    transfer(H5Dwrite, split_range(shape_, run.begin, run.end), const_cast<void*>(elements));
+    transfer(H5Dwrite, run, const_cast<void*>(elements));
   }
 
-  void read(Interval run, void* elements) override {
-    read(split_range(shape_, run.begin, run.end), elements);
-  }
-
-  void read(const std::vector<Region>& regions, void* elements) override {
-    transfer(H5Dread, regions, elements);
-  }
+  void read(Interval run, void* elements) override { transfer(H5Dread, run, elements); }
 
  private:
   template <class Call>
-  void transfer(Call* call, const std::vector<Region>& regions, void* elements) const {
+  void transfer(Call* call, Interval run, void* elements) const {
     const Handle space(H5Dget_space(dataset_));
-    for (const auto& [offset, extents] : regions) {
+    for (const auto& [offset, extents] :
+         split_range(hdf5::shape_of(space), first_ + run.begin, first_ + run.end)) {
       const std::vector<hsize_t> start(offset.begin(), offset.end());
       const std::vector<hsize_t> count(extents.begin(), extents.end());
       if (!count.empty())
@@ -137,17 +130,20 @@ class Hdf5File final : public File {
   hdf5::Silence silence_;
   Handle root_;
   Handle dataset_;
-  Shape shape_;
+  std::int64_t first_ = 0;  ///< where the selected array starts in its dataset
   ScalarType type_ = ScalarType::none;
   bool is_shared_, unfinished_;
 };
 
 }  // namespace
 
-std::unique_ptr<File> open_file(const std::string& path, Access access) {
+std::unique_ptr<File> open_file(const std::string& path, Access access, std::int64_t alignment) {
   const auto open = [&] {
     if (access == Access::read) return open_to_read(path);
     const Handle properties = access_properties();
+    // The 1.8 format is the first to checksum its own metadata, and every later HDF5 reads it.
+    check(H5Pset_libver_bounds(properties, H5F_LIBVER_V18, H5F_LIBVER_V18));
+    check(H5Pset_alignment(properties, 4 * alignment, alignment));
     return Handle(access == Access::create
                       ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, properties)
                       : H5Fopen(path.c_str(), H5F_ACC_RDWR, properties));
@@ -168,24 +164,5 @@ std::string shared_file_name(std::int64_t group) {
   const hdf5::Silence silence;
   return name_if_shared(group);
 }
-
-#ifdef H5_HAVE_PARALLEL
-bool has_parallel_hdf5() { return true; }
-
-std::unique_ptr<File> open_together(const std::string& path, const Comm& comm, const Hints& hints) {
-  const auto open = [&] {
-    const Handle properties = access_properties();
-    check(H5Pset_fapl_mpio(properties, native_handle(comm), *make_info(hints)));
-    return Handle(H5Fopen(path.c_str(), H5F_ACC_RDWR, properties));
-  };
-  return std::make_unique<Hdf5File>(open, false);
-}
-#else
-bool has_parallel_hdf5() { return false; }
-
-std::unique_ptr<File> open_together(const std::string&, const Comm&, const Hints&) {
-  fail(ErrorCode::unavailable, "this HDF5 is not parallel");
-}
-#endif
 
 }  // namespace talweg::detail

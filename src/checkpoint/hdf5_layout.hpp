@@ -7,8 +7,8 @@
 namespace talweg::detail::hdf5 {
 
 /// Creates the groups, datasets and attributes that must exist before the elements are written. The
-/// group `root` must be empty.
-void create_layout(hid_t root, const Contents& contents);
+/// group `root` must be empty. Sets each array's `address` and `packed_at`.
+void create_layout(hid_t root, Contents& contents);
 
 /// Writes the checksums and the root's attributes, including those that mark the group as a
 /// checkpoint.
@@ -18,6 +18,7 @@ void finish_layout(hid_t root, const Contents& contents);
 /// checksum.
 Contents read_layout(hid_t root);
 
-Handle open_array(hid_t root, const ArrayName& name);
+/// Opens the dataset that holds an array, which it may share with others.
+Handle open_array(hid_t root, const ArrayName& name, const StoredArray& array);
 
 }  // namespace talweg::detail::hdf5

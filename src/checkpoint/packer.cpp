@@ -47,32 +47,27 @@ void for_parts(const Share& share, const Visit& visit) {
 
 }  // namespace
 
-std::optional<Interval> run_of(const StoredArray& array, const Patch& patch) {
-  if (patch.data.size() == 0) return Interval{0, 0};
-  if (array.local_parts->index) return std::nullopt;
+Interval span_of(const StoredArray& array, const Patch& patch) {
+  if (patch.data.size() == 0) return {0, 0};
   const Shape strides = row_major_strides(array.shape);
+  if (const RowIndex* index = array.local_parts->index.get())
+    return {index->positions.front() * strides[0], (index->positions.back() + 1) * strides[0]};
   const std::int64_t first = offset_of(patch.region.offset, strides);
   std::int64_t span = 1;
   for (int axis = 0; axis < strides.rank(); ++axis)
     span += (patch.region.extents[axis] - 1) * strides[axis];
-  return span == patch.data.size() ? std::optional(Interval{first, first + span}) : std::nullopt;
+  return {first, first + span};
 }
 
-std::int64_t Packer::count(const Share& share) {
-  std::int64_t elements = 0;
-  for_parts(share, [&](const Part& part) { elements += part.region.extents.count(); });
-  return elements;
+std::optional<Interval> run_of(const StoredArray& array, const Patch& patch) {
+  if (patch.data.size() > 0 && array.local_parts->index) return std::nullopt;
+  const Interval span = span_of(array, patch);
+  return span.size() == patch.data.size() ? std::optional(span) : std::nullopt;
 }
 
-std::vector<Region> Packer::regions(const Share& share) {
-  std::vector<Region> all;
-  for_parts(share, [&](const Part& part) { all.push_back(part.region); });
-  return all;
-}
-
-void Packer::describe(const Share& share, std::vector<std::int64_t>& runs) {
+void Packer::for_runs(const Share& share, const std::function<void(Interval)>& visit) {
   const Shape strides = row_major_strides(share.array.shape);
-  const std::size_t before = runs.size();
+  Interval open{0, 0};
   for_parts(share, [&](const Part& part) {
     const auto& [offset, extents] = part.region;
     const int rank = extents.rank();
@@ -89,13 +84,11 @@ void Packer::describe(const Share& share, std::vector<std::int64_t>& runs) {
             (axis == 0 && part.index != nullptr ? part.index->positions[part.first_row + i] : i) *
             strides[axis];
       }
-      if (runs.size() > before && runs.back() == start) {
-        runs.back() += run;
-      } else {
-        runs.insert(runs.end(), {start, start + run});
-      }
+      if (open.end != start && open.size() > 0) visit(open);
+      open = {open.end == start ? open.begin : start, start + run};
     }
   });
+  if (open.size() > 0) visit(open);
 }
 
 void* Packer::in_place(const Share& share) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <functional>
 
 #include "checkpoint/contents.hpp"
 #include "core/executor.hpp"
@@ -19,19 +19,17 @@ struct Share {
 /// If the patch is contiguous in the array's row-major order, returns its range in that order.
 std::optional<Interval> run_of(const StoredArray& array, const Patch& patch);
 
+/// The range of the array's row-major order from the patch's first element to its last.
+Interval span_of(const StoredArray& array, const Patch& patch);
+
 /// Copies Shares to and from contiguous host memory. All the functions here visit a share's
 /// elements in the same order.
 class Packer {
  public:
   explicit Packer(const Executor& executor) : executor_(executor) {}
 
-  static std::int64_t count(const Share& share);
-
-  /// The rectangles of the array that a share without an index covers.
-  static std::vector<Region> regions(const Share& share);
-
-  /// Appends the start and the end of each run of consecutive elements.
-  static void describe(const Share& share, std::vector<std::int64_t>& runs);
+  /// Calls `visit` for each run of consecutive elements.
+  static void for_runs(const Share& share, const std::function<void(Interval)>& visit);
 
   /// Both return the number of elements copied.
   std::int64_t pack(const Share& share, void* to) { return move(share, to, true); }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -20,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void fail_with(int code) {
-  fail(ErrorCode::io, std::generic_category().message(code));
+  throw SystemCallError(make_error(ErrorCode::io, std::generic_category().message(code)));
 }
 
 /// Calls fsync on a file or folder. Returns 0 on success, and otherwise errno.
@@ -40,16 +41,77 @@ void refuse_special_file(const std::string& path) {
   }
 }
 
+/// Follows symbolic links to their target, which need not exist.
+fs::path target_of(fs::path path) {
+  constexpr int most_links = 40;
+  std::error_code absent;
+  for (int links = 0; fs::is_symlink(path, absent); ++links) {
+    if (links == most_links) fail_with(ELOOP);
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return path;
+}
+
+/// Repeats a call of pread or pwrite until it has transferred everything.
+template <class Call>
+void transfer_all(std::int64_t bytes, const Call& call) {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t count = call(done);
+    if (count == 0 || (count < 0 && errno == EINVAL))
+      fail(ErrorCode::io, "an array lies beyond the end of the file");
+    if (count < 0 && errno != EINTR) fail_with(errno);
+    done += std::max<ssize_t>(count, 0);
+  }
+}
+
 }  // namespace
 
-Replacement::Replacement(const std::string& path) : path_(path) {
+Descriptor::Descriptor(const std::string& path, For use)
+    : number_(::open(path.c_str(), (use == For::reading ? O_RDONLY : O_WRONLY) | O_CLOEXEC)) {
+  if (number_ < 0) fail_with(errno);
+}
+
+Descriptor::~Descriptor() { ::close(number_); }
+
+void Descriptor::read(std::int64_t address, void* data, std::int64_t bytes) const {
+  transfer_all(bytes, [&](std::int64_t done) {
+    return ::pread(number_, static_cast<char*>(data) + done, bytes - done, address + done);
+  });
+}
+
+void Descriptor::write(std::int64_t address, const void* data, std::int64_t bytes) const {
+  transfer_all(bytes, [&](std::int64_t done) {
+    return ::pwrite(number_, static_cast<const char*>(data) + done, bytes - done, address + done);
+  });
+}
+
+PlainName::PlainName(const std::string& path) : text_(path) {
+  constexpr std::size_t longest = 200;
+  if (path.find(':') == std::string::npos && path.size() <= longest) return;
+  folder_.emplace((fs::path(path).parent_path() / ".").string(), Descriptor::For::reading);
+  text_ = concat("/proc/self/fd/", folder_->number(), "/", fs::path(path).filename().string());
+}
+
+Replacement::Replacement(const std::string& path) {
   refuse_special_file(path);
-  // If the path is a symbolic link, keep the link and replace its target, which may be on another
-  // file system.
-  std::error_code unresolved;
-  const fs::path target = fs::canonical(path, unresolved);
-  if (!unresolved) path_ = target.string();
-  temporary_ = concat(path_, ".", ::getpid(), ".tmp");
+  // Keep a symbolic link, and replace its target, which may be on another file system.
+  const fs::path target = target_of(path);
+  path_ = target.string();
+  std::string name = target.filename().string();
+  constexpr std::size_t longest = 100;  // see PlainName
+  if (name.size() > longest) name = concat(Hash().text(name).value());
+  std::replace(name.begin(), name.end(), ':', '_');
+  temporary_ = (target.parent_path() / concat(name, ".", ::getpid(), ".tmp")).string();
+}
+
+void Replacement::copy_permissions(bool is_final) const {
+  struct stat old {};
+  if (::stat(path_.c_str(), &old) != 0) return;
+  // The old group's rights must not pass to another group.
+  const bool has_group = ::chown(temporary_.c_str(), static_cast<uid_t>(-1), old.st_gid) == 0;
+  const mode_t kept = old.st_mode & (S_IRWXU | (has_group ? S_IRWXG : 0) | S_IRWXO);
+  // Some file systems have no permissions, so a failure is no error.
+  ::chmod(temporary_.c_str(), is_final ? kept : kept | S_IRUSR | S_IWUSR);
 }
 
 Replacement::~Replacement() {
@@ -57,6 +119,7 @@ Replacement::~Replacement() {
 }
 
 void Replacement::commit() {
+  copy_permissions(true);
   if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with(errno);
   temporary_.clear();
   // Not every file system can sync a folder, and the checkpoint is in place either way.
@@ -66,10 +129,8 @@ void Replacement::commit() {
 void reserve_space([[maybe_unused]] const std::string& path) {
 #ifdef __linux__
   const auto bytes = static_cast<off_t>(fs::file_size(path));
-  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
-  if (descriptor < 0) fail_with(errno);
-  const int code = ::fallocate(descriptor, 0, 0, bytes) == 0 ? 0 : errno;
-  ::close(descriptor);
+  const Descriptor file(path, Descriptor::For::writing);
+  const int code = ::fallocate(file.number(), 0, 0, bytes) == 0 ? 0 : errno;
   if (code == ENOSPC || code == EDQUOT || code == EFBIG) fail_with(code);
 #endif
 }
@@ -79,7 +140,7 @@ void sync_file(const std::string& path) {
 }
 
 bool can_access(const std::string& path, bool to_write) {
-  return ::access(path.c_str(), to_write ? R_OK | W_OK : R_OK) == 0;
+  return ::faccessat(AT_FDCWD, path.c_str(), to_write ? R_OK | W_OK : R_OK, AT_EACCESS) == 0;
 }
 
 std::int64_t file_identity(const std::string& path) {

@@ -3,6 +3,7 @@
 // What checkpoints need of the operating system.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include <talweg/error.hpp>
@@ -15,6 +16,40 @@ struct SystemCallError : Error {
   explicit SystemCallError(const Error& error) : Error(error) {}
 };
 
+/// An open file or folder.
+class Descriptor {
+ public:
+  enum class For { reading, writing };
+
+  Descriptor(const std::string& path, For use);
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+  /// Both transfer all of the bytes, or throw.
+  void read(std::int64_t address, void* data, std::int64_t bytes) const;
+  void write(std::int64_t address, const void* data, std::int64_t bytes) const;
+
+ private:
+  int number_;
+};
+
+/// A name for a Replacement's temporary file that is safe to pass to MPI-IO, while this object
+/// lives. ROMIO takes the text before a colon for a kind of file system, and Open MPI 4 overruns a
+/// buffer on long paths.
+class PlainName {
+ public:
+  explicit PlainName(const std::string& path);
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::optional<Descriptor> folder_;
+  std::string text_;
+};
+
 /// A temporary file that `commit` atomically renames to the given path. Without a commit, the
 /// destructor removes the file.
 class Replacement {
@@ -25,6 +60,10 @@ class Replacement {
   ~Replacement();
 
   const std::string& temporary_path() const { return temporary_; }
+
+  /// Gives the temporary file the group and the permissions of the file that it will replace, if
+  /// there is one. Until `commit`, its owner may also read and write it.
+  void copy_permissions(bool is_final = false) const;
 
   /// Renames the temporary file, which the caller must have synced, and then syncs the folder.
   void commit();

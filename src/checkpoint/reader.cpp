@@ -2,6 +2,7 @@
 #include "checkpoint/checksum.hpp"
 #include "checkpoint/mover.hpp"
 #include "checkpoint/posix.hpp"
+#include "checkpoint/raw_arrays.hpp"
 #include "comm/agreement.hpp"
 
 namespace talweg::detail {
@@ -19,6 +20,12 @@ void reporting_damage(const Work& work) {
     if (error.code() != ErrorCode::io) throw;
     fail(ErrorCode::checkpoint_damaged, "it is damaged, or not a checkpoint (", reason(error), ")");
   }
+}
+
+std::int64_t bytes_in(const Contents& contents) {
+  std::int64_t bytes = 0;
+  for_arrays(contents, [&](const ArrayName&, const StoredArray& array) { bytes += array.bytes(); });
+  return bytes;
 }
 
 }  // namespace
@@ -53,49 +60,48 @@ CheckpointReader::CheckpointReader(const Executor* executor, const Comm& comm,
     if (opens) check_readable(location.path);
     reporting_damage([&] {
       if (opens) file_ = open_file(location.path, Access::read);
-      if (file_) text = serialize(file_->read_contents());
+      if (file_) contents_ = file_->read_contents();
     });
+    if (comm.rank() == 0 && comm.size() > 1) text = serialize(contents_);
   });
   comm.broadcast(text, 0);
-  contents_ = deserialize(text);
-
-  // Decide whether the other ranks open the file too. They would open it independently: reading
-  // needs no MPI-IO, and without MPI-IO a damaged file cannot make the ranks wait for each other.
-  if (location.group || location.through_root || comm.size() == 1) return;
-  std::int64_t bytes = 0;
-  for_arrays(contents_, [&](const ArrayName&, const StoredArray& array) {
-    bytes += array.shape.count() * size_of(array.type);
-  });
-  if (bytes <= longest_transfer) return;
-  // One rank verifies data that another rank loads, so all must see the same file, and not copies
-  // on their nodes' local disks.
-  const std::int64_t identity = file_identity(location.path);
-  if (comm.all_reduced(identity, Reduce::min) != comm.all_reduced(identity, Reduce::max)) return;
-  openers_ = comm.size();
   collectively(comm, [&] {
-    if (!file_) reporting_damage([&] { file_ = open_file(location.path, Access::read); });
+    if (!file_) contents_ = deserialize(text);
+  });
+  if (!share_addresses(comm, contents_) || location.group) return;
+
+  if (!location.through_root && comm.size() > 1 && bytes_in(contents_) > longest_transfer) {
+    // One rank verifies data that another rank loads, so all must see the same file, and not copies
+    // on their nodes' local disks.
+    const std::int64_t identity = file_identity(location.path);
+    if (comm.all_reduced(identity, Reduce::min) == comm.all_reduced(identity, Reduce::max))
+      openers_ = comm.size();
+  }
+  collectively(comm, [&] {
+    if (comm.rank() < openers_) raw_ = open_raw(location.path, Access::read);
   });
 }
 
 void CheckpointReader::verify(bool only_held) {
   std::vector<std::uint64_t> sums;
   std::vector<std::byte> buffer;
-  std::int64_t turn = 0;
+  ArrayIo* file = arrays();
+  // Each rank gets consecutive runs, so that the operating system can read ahead.
+  const std::int64_t bytes_each = bytes_in(contents_) / openers_ + 1;
+  std::int64_t bytes_before = 0;
   const auto add_own_terms = [&](const ArrayName& name, const StoredArray& array) {
     std::uint64_t& sum = sums.emplace_back(0);
-    if (!file_ || (only_held && !array.local_parts)) return;
-    bool selected = file_->is_shared();
-    if (selected) file_->select(name, array);
+    const std::int64_t start = std::exchange(bytes_before, bytes_before + array.bytes());
+    if (file == nullptr || (only_held && !array.local_parts)) return;
+    bool selected = file->is_shared();
+    if (selected) file->select(name, array);
     const std::int64_t longest = std::max<std::int64_t>(longest_transfer / size_of(array.type), 1);
-    const std::int64_t runs = divide_up(array.shape.count(), longest);
-    ++turn;
     for (std::int64_t begin = 0; begin < array.shape.count(); begin += longest) {
-      // Each rank gets consecutive runs, so that the operating system can read ahead.
-      if ((turn + begin / longest * openers_ / runs) % openers_ != comm_.rank()) continue;
-      if (!std::exchange(selected, true)) file_->select(name, array);
+      if ((start + begin * size_of(array.type)) / bytes_each != comm_.rank()) continue;
+      if (!std::exchange(selected, true)) file->select(name, array);
       const Interval run{begin, std::min(array.shape.count(), begin + longest)};
       buffer.resize(std::max(length(buffer), run.size() * size_of(array.type)));
-      file_->read(run, buffer.data());
+      file->read(run, buffer.data());
       sum += checksum_of(executor_, array.type, run, buffer.data());
     }
   };
@@ -109,12 +115,11 @@ void CheckpointReader::verify(bool only_held) {
 }
 
 void CheckpointReader::read() {
-  Mover mover(*executor_, comm_, file_.get(), openers_);
-  for_arrays(contents_, [&](const ArrayName& name, const StoredArray& array) {
-    if (array.local_parts) mover.read(name, array);
-  });
-  with_context([&] { mover.finish(); },
-               [] { return "it verified, but then failed to read, so arrays are partly loaded"; });
+  with_context(
+      [&] {
+        read_arrays(*executor_, comm_, {arrays(), openers_}, contents_);
+      },
+      [] { return "it verified, but then failed to read, so arrays are partly loaded"; });
 }
 
 }  // namespace talweg::detail

@@ -129,40 +129,42 @@ void Accumulator::add(const NamedTensors& batch, const Tensor& indices) {
 }
 
 NamedTensors Accumulator::finish() {
-  Accumulation& state = *state_;
-  const Executor& executor = state.executor;
-  Stacks own_keys;
-  state.agreement.locally([&] {
-    own_keys[""] = {from_host(executor, "talweg::keys", state.keys, {length(state.keys)})};
-  });
-  try {
-    state.agree("finish", "");
-  } catch (const Error& error) {
-    // Drop the rows unless they have indices. Otherwise the rows that followed a rejected batch
-    // would silently take that batch's place in the order.
-    if (error.code() != ErrorCode::ranks_disagree && state.order != SampleOrder::indexed)
-      state.clear();
-    throw;
-  }
-  const Keys keys = to_host<std::int64_t>(
-      executor, concatenate(executor, *state.comm, own_keys, {}, {}, false).at(""));
-  const Keys sources = rows_in_order(keys, state.order, state.options.total);
-  Keys targets(sources.size());
-  std::iota(targets.begin(), targets.end(), 0);
-
-  NamedTensors results =
-      concatenate(executor, *state.comm, state.stacks, state.options.pad, {}, true);
-  collectively(*state.comm, [&] {
-    for (auto& named : results) {
-      const Tensor gathered = named.second;
-      Shape shape = gathered.shape;
-      shape[0] = length(sources);
-      named.second = executor.allocate("talweg::gathered", gathered.type, shape);
-      copy_rows(executor, named.second, targets, gathered, sources);
+  return or_abort(*state_->comm, [&] {
+    Accumulation& state = *state_;
+    const Executor& executor = state.executor;
+    Stacks own_keys;
+    state.agreement.locally([&] {
+      own_keys[""] = {from_host(executor, "talweg::keys", state.keys, {length(state.keys)})};
+    });
+    try {
+      state.agree("finish", "");
+    } catch (const Error& error) {
+      // Drop the rows unless they have indices. Otherwise the rows that followed a rejected batch
+      // would silently take that batch's place in the order.
+      if (error.code() != ErrorCode::ranks_disagree && state.order != SampleOrder::indexed)
+        state.clear();
+      throw;
     }
+    const Keys keys = to_host<std::int64_t>(
+        executor, concatenate(executor, *state.comm, own_keys, {}, {}, false).at(""));
+    const Keys sources = rows_in_order(keys, state.order, state.options.total);
+    Keys targets(sources.size());
+    std::iota(targets.begin(), targets.end(), 0);
+
+    NamedTensors results =
+        concatenate(executor, *state.comm, state.stacks, state.options.pad, {}, true);
+    collectively(*state.comm, [&] {
+      for (auto& named : results) {
+        const Tensor gathered = named.second;
+        Shape shape = gathered.shape;
+        shape[0] = length(sources);
+        named.second = executor.allocate("talweg::gathered", gathered.type, shape);
+        copy_rows(executor, named.second, targets, gathered, sources);
+      }
+    });
+    state.clear();
+    return results;
   });
-  state.clear();
-  return results;
 }
 
 }  // namespace talweg

@@ -13,6 +13,7 @@ namespace {
   std::string text(error ? reason(*error) : "");
   comm.broadcast(&code, sizeof code, root);
   comm.broadcast(text, root);
+  ++comm.shared_errors;
   fail(code, name_rank && comm.size() > 1 ? concat("rank ", root, ": ") : "", text);
 }
 
@@ -73,6 +74,19 @@ std::optional<Error> first_difference(const std::vector<Fact>& root, const std::
 void throw_on_all_ranks(const Comm& comm, const std::optional<Error>& error, bool name_rank) {
   const int first = with_failure({}, comm, error.has_value()).failed_rank;
   if (first != Handshake::nobody) raise_from(comm, first, error, name_rank);
+}
+
+void rethrow_to_caller(const Comm& comm, bool was_shared) {
+  if (comm.size() == 1) throw;
+  try {
+    throw;
+  } catch (const Error& error) {
+    if (was_shared ||
+        (error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::internal))
+      throw;
+  } catch (...) {  // the ranks share nothing but an Error
+  }
+  fail(ErrorCode::communication, "rank ", comm.rank(), ": ", reason(current_error()), call_abort);
 }
 
 Handshake Agreement::exchange(const Handshake& handshake) const {

@@ -26,6 +26,22 @@ void collectively(const Comm& comm, const Work& work) {
   throw_on_all_ranks(comm, error);
 }
 
+/// Rethrows the exception being handled, for `or_abort`.
+[[noreturn]] void rethrow_to_caller(const Comm& comm, bool was_shared);
+
+/// Runs `work`, which is a whole collective call. Checks of the arguments fail on all ranks alike,
+/// and large allocations are made `collectively`. Any other failure reaches this rank alone, and
+/// becomes an error with the code `communication`, which tells the caller to abort.
+template <class Work>
+decltype(auto) or_abort(const Comm& comm, const Work& work) {
+  const std::int64_t before = comm.shared_errors;
+  try {
+    return work();
+  } catch (...) {
+    rethrow_to_caller(comm, comm.shared_errors != before);
+  }
+}
+
 /// Prevents a mistake on one rank from leaving the other ranks waiting in MPI. It stores errors
 /// from local calls, and throws them on all ranks at the start of the next collective call. It also
 /// checks there, by comparing hashes, that the ranks are making the same call.

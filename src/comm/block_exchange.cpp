@@ -23,18 +23,19 @@ struct Overlap {
 /// in the same order, so a sender and a receiver agree on the layout of their message.
 std::vector<Overlap> find_overlaps(int rank, bool inward,
                                    const std::vector<BlockExchange::Block>& blocks,
-                                   const std::vector<std::vector<Holder>>& holders) {
+                                   const std::vector<Holders>& holders) {
   std::vector<std::vector<Holder>> own(holders.size());
   for (std::size_t item = 0; item < holders.size(); ++item) {
-    std::copy_if(holders[item].begin(), holders[item].end(), std::back_inserter(own[item]),
+    if (!holders[item]) continue;
+    std::copy_if(holders[item]->begin(), holders[item]->end(), std::back_inserter(own[item]),
                  [&](const Holder& holder) { return holder.rank == rank; });
   }
   std::vector<Overlap> overlaps;
   for (std::int64_t i = 0; i < length(blocks); ++i) {
     const auto& [item, region, owner] = blocks[i];
     const bool is_own = owner == rank || owner == every_rank;
-    if (holders[item].empty() && (is_own || !inward)) overlaps.push_back({i, rank, region});
-    for (const Holder& holder : is_own ? holders[item] : own[item]) {
+    if (!holders[item] && (is_own || !inward)) overlaps.push_back({i, rank, region});
+    for (const Holder& holder : is_own&& holders[item] ? *holders[item] : own[item]) {
       const Region both = intersect(region, holder.region);
       if (both.extents.count() > 0 && (holder.sends || !inward))
         overlaps.push_back({i, holder.rank, both});
@@ -46,13 +47,13 @@ std::vector<Overlap> find_overlaps(int rank, bool inward,
 }  // namespace
 
 BlockExchange::BlockExchange(const Executor& executor, const Comm& comm, ScalarType type,
-                             const std::vector<Block>& blocks,
-                             const std::vector<std::vector<Holder>>& holders, bool gpu_aware)
+                             const std::vector<Block>& blocks, const std::vector<Holders>& holders,
+                             bool gpu_aware)
     : executor_(executor), comm_(comm), type_(type) {
   place_blocks(blocks, holders);
   inward_ = make_route(true, blocks, holders);
   outward_ = make_route(false, blocks, holders);
-  for (const std::vector<Holder>& some : holders) has_holders_ = has_holders_ || !some.empty();
+  for (const Holders& some : holders) has_holders_ = has_holders_ || some.has_value();
   if (gpu_aware || comm.size() == 1) return;
   const std::int64_t longest = std::max({outward_.at_holder.back(), outward_.at_owner.back(),
                                          inward_.at_holder.back(), inward_.at_owner.back()});
@@ -61,9 +62,9 @@ BlockExchange::BlockExchange(const Executor& executor, const Comm& comm, ScalarT
 }
 
 void BlockExchange::place_blocks(const std::vector<Block>& blocks,
-                                 const std::vector<std::vector<Holder>>& holders) {
+                                 const std::vector<Holders>& holders) {
   const auto is_shared = [&](const Block& block) {
-    return holders[block.item].empty() && block.owner != every_rank;
+    return !holders[block.item] && block.owner != every_rank;
   };
   const auto is_private = [&](const Block& block) {
     return !is_shared(block) && (block.owner == comm_.rank() || block.owner == every_rank);
@@ -86,9 +87,8 @@ void BlockExchange::place_blocks(const std::vector<Block>& blocks,
   }
 }
 
-BlockExchange::Route BlockExchange::make_route(
-    bool inward, const std::vector<Block>& blocks,
-    const std::vector<std::vector<Holder>>& holders) const {
+BlockExchange::Route BlockExchange::make_route(bool inward, const std::vector<Block>& blocks,
+                                               const std::vector<Holders>& holders) const {
   const int rank = comm_.rank();
   const std::vector<Overlap> overlaps = find_overlaps(rank, inward, blocks, holders);
   Offsets at_holder(comm_.size() + 1);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "comm/comm.hpp"
@@ -18,6 +19,10 @@ struct Holder {
   bool sends;  ///< false if another holder has the same elements and sends them instead
 };
 
+/// The holders of an array that this rank deals with, in the order of their ranks: itself, and
+/// those that hold a part of a block that it owns. It is null if every rank has the whole array.
+using Holders = std::optional<std::vector<Holder>>;
+
 /// Redistributes arrays that are processed in blocks. `collect` assembles each block on the rank
 /// that owns the block, and `spread` sends the owner's result back to every rank that holds a part
 /// of the block. An "item" is the index of an array.
@@ -29,10 +34,9 @@ class BlockExchange {
     int owner;
   };
 
-  /// `holders[item]` lists the holders of an array, and is empty if every rank has the whole array.
-  /// All ranks must pass the same arguments.
+  /// `blocks` are those that this rank owns or holds a part of, in an order on which ranks agree.
   BlockExchange(const Executor& executor, const Comm& comm, ScalarType type,
-                const std::vector<Block>& blocks, const std::vector<std::vector<Holder>>& holders,
+                const std::vector<Block>& blocks, const std::vector<Holders>& holders,
                 bool gpu_aware);
 
   /// The number of elements that a block occupies in storage, including padding. The blocks of one
@@ -63,10 +67,9 @@ class BlockExchange {
     Copier copier;  ///< copies between `owner_buffer` and the blocks that this rank owns
   };
 
-  void place_blocks(const std::vector<Block>& blocks,
-                    const std::vector<std::vector<Holder>>& holders);
+  void place_blocks(const std::vector<Block>& blocks, const std::vector<Holders>& holders);
   Route make_route(bool inward, const std::vector<Block>& blocks,
-                   const std::vector<std::vector<Holder>>& holders) const;
+                   const std::vector<Holders>& holders) const;
   void transfer(const Buffer& from, const Offsets& sent, const Buffer& to, const Offsets& received);
 
   const Executor& executor_;

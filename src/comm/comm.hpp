@@ -44,6 +44,25 @@ using Offsets = std::vector<std::int64_t>;
 /// transfers are split into several calls. Tests lower the limit.
 inline std::int64_t longest_message = std::int64_t{1} << 27;
 
+/// An even division of `count` elements into consecutive ranges, one for each rank. The elements
+/// that are left over go to the ranks from `first_extra` on, with rank 0 after the last.
+struct EvenShares {
+  std::int64_t count = 0;
+  int ranks = 0;  ///< 0 if the elements are not divided
+  int first_extra = 0;
+
+  explicit operator bool() const { return ranks > 0; }
+
+  /// Where a rank's range starts. For `ranks`, it returns `count`.
+  std::int64_t start(int rank) const {
+    const std::int64_t extras = count % ranks;
+    return rank * (count / ranks) + std::clamp<std::int64_t>(rank - first_extra, 0, extras) +
+           std::clamp<std::int64_t>(first_extra + extras - ranks, 0, rank);
+  }
+
+  Interval of(int rank) const { return {start(rank), start(rank + 1)}; }
+};
+
 /// The arguments of one sum over ranks (an allreduce or a reduce-scatter) of at most 1 GiB.
 struct SumOverRanks {
   const void* from;
@@ -52,8 +71,7 @@ struct SumOverRanks {
   void* to;
   std::int64_t count;
   ScalarType type;
-  /// How many elements of the result each rank gets, or null if every rank gets the whole result.
-  const int* shares;
+  EvenShares shares;  ///< the part of the result that each rank gets, unless all get the whole
 };
 
 /// Collective operations with 64-bit counts, on a communicator of Talweg's own.
@@ -77,14 +95,19 @@ class Comm {
 
   virtual void broadcast(void* data, std::int64_t bytes, int root) const = 0;
 
-  /// Passes `count` doubles from one rank to another. Only those two ranks call it.
-  virtual void pass(double* data, std::int64_t count, int from, int to) const = 0;
+  /// Passes bytes from one rank to another. Only those two ranks call it. Without `wait`, this rank
+  /// must leave the bytes alone until `finish_sums(true)` returns.
+  virtual void pass(void* data, std::int64_t bytes, int from, int to, bool wait) const = 0;
+
+  /// Sends entry r of `words` to rank r, and puts what that rank has sent in entry r of `received`.
+  virtual void transpose(const std::int64_t* words, std::int64_t* received) const = 0;
 
   /// An in-place allgather: each rank has filled its own part of `data`, and receives the other
   /// parts.
   virtual void all_gather(void* data, const Offsets& offsets, ScalarType type) const = 0;
 
-  /// Sends part r of `from` to rank r, and receives part r of `to` from it.
+  /// Sends part r of `from` to rank r, and receives part r of `to` from it. An empty part costs
+  /// no message.
   virtual void all_to_all(const void* from, const Offsets& sent, void* to, const Offsets& received,
                           ScalarType type) const = 0;
 
@@ -94,7 +117,7 @@ class Comm {
   /// `finish_sums(true)` returns.
   virtual void start_sum(const SumOverRanks& job) const = 0;
 
-  /// Lets MPI make progress on the nonblocking sums. With `wait`, blocks until they are complete.
+  /// Lets MPI make progress on the nonblocking calls. With `wait`, blocks until they are complete.
   virtual void finish_sums(bool wait) const = 0;
 
   /// Given that MPI is GPU-aware, whether its nonblocking sums and its reduce-scatter accept device
@@ -147,6 +170,9 @@ class Comm {
     values.resize(static_cast<std::size_t>(count));
     broadcast(values.data(), count * static_cast<std::int64_t>(sizeof values[0]), root);
   }
+
+  /// Counts the errors that have been thrown on all ranks together; see agreement.hpp.
+  mutable std::int64_t shared_errors = 0;
 
  protected:
   int rank_ = 0;

@@ -53,13 +53,16 @@ Tensor Gatherer::concatenate(const Tensor& own, const GatherOptions& options) co
 
 NamedTensors Gatherer::concatenate_all(const NamedTensors& own,
                                        const GatherOptions& options) const {
-  Stacks stacks;
-  ranks_->agreement.locally([&] {
-    for (const auto& [name, tensor] : own) stacks[name] = {as_rows(ranks_->executor, tensor, name)};
+  return or_abort(*ranks_->comm, [&] {
+    Stacks stacks;
+    ranks_->agreement.locally([&] {
+      for (const auto& [name, tensor] : own)
+        stacks[name] = {as_rows(ranks_->executor, tensor, name)};
+    });
+    ranks_->agree("concatenate", GatherRanks::facts_of(options));
+    return detail::concatenate(ranks_->executor, *ranks_->comm, stacks, options.pad, options.total,
+                               false);
   });
-  ranks_->agree("concatenate", GatherRanks::facts_of(options));
-  return detail::concatenate(ranks_->executor, *ranks_->comm, stacks, options.pad, options.total,
-                             false);
 }
 
 double Gatherer::mean(double value, double weight) const {
@@ -68,27 +71,31 @@ double Gatherer::mean(double value, double weight) const {
 
 std::map<std::string, double> Gatherer::mean_all(const std::map<std::string, double>& values,
                                                  double weight) const {
-  std::string facts;
-  std::vector<double> numbers;
-  for (const auto& [name, value] : values) {
-    facts += concat("metric ", quote(name), "\ta number\n");
-    numbers.push_back(value);
-  }
-  take_means(*ranks_, facts, numbers, weight);
-  std::map<std::string, double> means;
-  for (const auto& named : values) means.emplace(named.first, numbers[means.size()]);
-  return means;
+  return or_abort(*ranks_->comm, [&] {
+    std::string facts;
+    std::vector<double> numbers;
+    for (const auto& [name, value] : values) {
+      facts += concat("metric ", quote(name), "\ta number\n");
+      numbers.push_back(value);
+    }
+    take_means(*ranks_, facts, numbers, weight);
+    std::map<std::string, double> means;
+    for (const auto& named : values) means.emplace(named.first, numbers[means.size()]);
+    return means;
+  });
 }
 
 Tensor Gatherer::mean(const Tensor& values, double weight) const {
-  const Executor& executor = ranks_->executor;
-  std::vector<double> numbers;
-  ranks_->agreement.locally([&] {
-    executor.check_reachable(values, "the tensor");
-    numbers = weight > 0 ? to_host<double>(executor, values) : std::vector<double>(values.size());
+  return or_abort(*ranks_->comm, [&] {
+    const Executor& executor = ranks_->executor;
+    std::vector<double> numbers;
+    ranks_->agreement.locally([&] {
+      executor.check_reachable(values, "the tensor");
+      numbers = weight > 0 ? to_host<double>(executor, values) : std::vector<double>(values.size());
+    });
+    take_means(*ranks_, concat("the tensor\t", values.shape, "\n"), numbers, weight);
+    return from_host(executor, "talweg::mean", numbers, values.shape);
   });
-  take_means(*ranks_, concat("the tensor\t", values.shape, "\n"), numbers, weight);
-  return from_host(executor, "talweg::mean", numbers, values.shape);
 }
 
 }  // namespace talweg

@@ -44,12 +44,10 @@ Offsets cut_evenly(const Comm& comm, const Ids& ids, std::int64_t total, std::in
 
 /// Given the send offsets of an all-to-all, returns its receive offsets.
 Offsets incoming(const Comm& comm, const Offsets& sent) {
-  Offsets one_each(sent.size());
-  std::iota(one_each.begin(), one_each.end(), 0);
   Ids counts(sent.size());
   std::adjacent_difference(sent.begin(), sent.end(), counts.begin());
   Offsets received(sent.size());
-  comm.all_to_all(counts.data() + 1, one_each, received.data() + 1, one_each, ScalarType::int64);
+  comm.transpose(counts.data() + 1, received.data() + 1);
   std::partial_sum(received.begin(), received.end(), received.begin());
   return received;
 }
@@ -64,10 +62,15 @@ std::int64_t locate_ids(const Topology& topology, const Ids& ids, Ids& positions
   std::int64_t before = 0;
   const Offsets sent = cut_evenly(comm, ids, total, before);
   const Offsets received = incoming(comm, sent);
-  Ids range(received.back());
+  Ids range;
+  Ids order;
+  collectively(topology.all(), [&] {
+    range.resize(received.back());
+    order.resize(range.size());
+    positions.resize(ids.size());
+  });
   comm.all_to_all(ids.data(), sent, range.data(), received, ScalarType::int64);
 
-  Ids order(range.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return range[a] < range[b]; });
   const Ids names = comm.all_gathered({topology.all().rank()});
@@ -83,7 +86,6 @@ std::int64_t locate_ids(const Topology& topology, const Ids& ids, Ids& positions
   throw_on_all_ranks(topology.all(), error, false);
 
   for (std::int64_t k = 0; k < length(order); ++k) range[order[k]] = before + k;
-  positions.resize(ids.size());
   comm.all_to_all(range.data(), received, positions.data(), sent, ScalarType::int64);
   return total;
 }

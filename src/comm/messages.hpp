@@ -22,8 +22,7 @@ struct Message {
   ScalarType type;
   std::int64_t count = 0;
   std::vector<Part> parts;
-  /// The range of elements that each rank owns; empty unless the message is sharded.
-  Offsets shares;
+  EvenShares shares;  ///< the elements that each rank owns, if the message is sharded
 
   /// The parts that `rank` owns, with offsets from the start of its share.
   std::vector<Part> parts_of(int rank) const;
@@ -37,14 +36,22 @@ struct MessageItem {
   std::int64_t cost = 0;
 };
 
-/// Groups small tensors of the same type and cost into buckets of at most `bucket_bytes`, and
-/// splits large tensors into messages of their own. The result depends only on the arguments.
-std::vector<Message> plan_messages(const std::vector<MessageItem>& items,
-                                   std::int64_t bucket_bytes);
+struct MessageLimits {
+  std::int64_t bucket_bytes;                ///< for the tensors that are shorter than this together
+  std::int64_t piece_bytes = bucket_bytes;  ///< for a piece of any other tensor
 
-/// Like `plan_messages`, but also divides each message among `ranks` ranks so that their total
-/// costs are balanced.
-std::vector<Message> plan_shards(const std::vector<MessageItem>& items, std::int64_t bucket_bytes,
+  /// The limits for messages that are divided among `ranks` ranks. Some MPI libraries then take a
+  /// round for each rank, so the messages grow until a rank's share is worth a round.
+  MessageLimits grown_for(int ranks) const;
+};
+
+/// Groups small tensors of the same type and cost into buckets, and splits large tensors into
+/// messages of their own. The result depends only on the arguments.
+std::vector<Message> plan_messages(const std::vector<MessageItem>& items, MessageLimits limits);
+
+/// Like `plan_messages`, but also divides each message among `ranks` ranks. Their total costs
+/// differ by at most that of one element.
+std::vector<Message> plan_shards(const std::vector<MessageItem>& items, MessageLimits limits,
                                  int ranks);
 
 }  // namespace talweg::detail

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "comm/comm.hpp"
 #include "comm/mpi_calls.hpp"
-#include "comm/mpi_io.hpp"
 
 namespace talweg {
 namespace detail {
@@ -113,14 +113,24 @@ class MpiComm final : public Comm {
     });
   }
 
-  void pass(double* data, std::int64_t count, int from, int to) const override {
+  void pass(void* data, std::int64_t bytes, int from, int to, bool wait) const override {
     constexpr int tag = 1;
-    in_messages(count, 1, [&](std::int64_t offset, int part) {
-      check(rank_ == from
-                ? MPI_Send(data + offset, part, MPI_DOUBLE, to, tag, comm_)
-                : MPI_Recv(data + offset, part, MPI_DOUBLE, from, tag, comm_, MPI_STATUS_IGNORE),
-            "MPI_Send or MPI_Recv");
+    in_messages(bytes, 1, [&](std::int64_t offset, int part) {
+      void* place = shifted(data, offset);
+      if (rank_ == from) {
+        check(wait ? MPI_Send(place, part, MPI_BYTE, to, tag, comm_)
+                   : MPI_Isend(place, part, MPI_BYTE, to, tag, comm_, new_request()),
+              "sending a message");
+      } else {
+        check(wait ? MPI_Recv(place, part, MPI_BYTE, from, tag, comm_, MPI_STATUS_IGNORE)
+                   : MPI_Irecv(place, part, MPI_BYTE, from, tag, comm_, new_request()),
+              "receiving a message");
+      }
     });
+  }
+
+  void transpose(const std::int64_t* words, std::int64_t* received) const override {
+    check(MPI_Alltoall(words, 1, MPI_INT64_T, received, 1, MPI_INT64_T, comm_), "MPI_Alltoall");
   }
 
   // The array is gathered one window at a time, so that the displacements, as well as the counts,
@@ -160,20 +170,21 @@ class MpiComm final : public Comm {
   }
 
   void sum(const SumOverRanks& job) const override {
-    if (job.shares == nullptr)
-      return all_reduce(job.from, job.to, job.count, job.type, Reduce::sum);
-    check(MPI_Reduce_scatter(job.from, job.to, job.shares, to_mpi(job.type), MPI_SUM, comm_),
+    if (!job.shares) return all_reduce(job.from, job.to, job.count, job.type, Reduce::sum);
+    check(MPI_Reduce_scatter(job.from, job.to, sizes_of(job.shares), to_mpi(job.type), MPI_SUM,
+                             comm_),
           "MPI_Reduce_scatter");
   }
 
   void start_sum(const SumOverRanks& job) const override {
     check_still_running();
-    if (job.shares == nullptr) {
+    if (!job.shares) {
       check(MPI_Iallreduce(job.from, job.to, static_cast<int>(job.count), to_mpi(job.type), MPI_SUM,
                            comm_, new_request()),
             "MPI_Iallreduce");
     } else {
-      check(MPI_Ireduce_scatter(job.from, job.to, job.shares, to_mpi(job.type), MPI_SUM, comm_,
+      const int* sizes = sizes_of(job.shares);
+      check(MPI_Ireduce_scatter(job.from, job.to, sizes, to_mpi(job.type), MPI_SUM, comm_,
                                 new_request()),
             "MPI_Ireduce_scatter");
     }
@@ -201,12 +212,20 @@ class MpiComm final : public Comm {
     return std::make_unique<MpiComm>(part);
   }
 
-  MPI_Comm handle() const { return comm_; }
-
  private:
   MPI_Request* new_request() const { return &requests_.emplace_back(MPI_REQUEST_NULL); }
 
+  /// MPI reads the sizes until its call is complete, so each pending request has a list of its own.
+  const int* sizes_of(const EvenShares& shares) const {
+    share_sizes_.resize(std::max(share_sizes_.size(), requests_.size() + 1));
+    std::vector<int>& sizes = share_sizes_[requests_.size()];
+    sizes.resize(size_);
+    for (int r = 0; r < size_; ++r) sizes[r] = static_cast<int>(shares.of(r).size());
+    return sizes.data();
+  }
+
   MPI_Comm comm_;
+  mutable std::vector<std::vector<int>> share_sizes_;
   mutable std::vector<MPI_Request> requests_;
   mutable std::vector<int> counts_, displacements_;
   MPI_Datatype handshake_type_ = MPI_DATATYPE_NULL;
@@ -235,8 +254,6 @@ std::unique_ptr<Comm> make_comm(const Communicator& communicator) {
   check(MPI_Comm_dup(communicator.handle(), &duplicate), "MPI_Comm_dup");
   return std::make_unique<MpiComm>(duplicate);
 }
-
-MPI_Comm native_handle(const Comm& comm) { return dynamic_cast<const MpiComm&>(comm).handle(); }
 
 std::vector<int> ranks_within(const Communicator& part, const Communicator& whole) {
   const auto handle_of = [](const Communicator& c) {

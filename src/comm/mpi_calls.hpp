@@ -13,7 +13,7 @@ inline void check(int code, std::string_view call, ErrorCode kind = ErrorCode::c
   std::array<char, MPI_MAX_ERROR_STRING + 1> text{};
   int text_length = 0;
   MPI_Error_string(code, text.data(), &text_length);
-  fail(kind, call, " failed: ", text.data());
+  fail(kind, call, " failed: ", text.data(), kind == ErrorCode::communication ? call_abort : "");
 }
 
 inline bool mpi_is_running() {

@@ -11,6 +11,10 @@ detail::Hints detail::hints_of(int) {
   fail(ErrorCode::unavailable, "hints for MPI-IO need a build with TALWEG_ENABLE_MPI=ON");
 }
 
+std::unique_ptr<detail::MpiFile> detail::open_mpi_file(const std::string&, const Hints&) {
+  fail(ErrorCode::unavailable, "MPI-IO needs a build with TALWEG_ENABLE_MPI=ON");
+}
+
 void detail::create_with_hints(const std::string&, const Hints&) {}
 
 bool detail::has_peers() { return false; }

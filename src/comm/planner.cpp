@@ -1,18 +1,11 @@
 #include "comm/planner.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
-#include <set>
+#include <queue>
 
 namespace talweg::detail {
-
-Offsets Allotment::offsets(int ranks) const {
-  Offsets result(ranks + 1, each);
-  result[0] = 0;
-  for (const int rank : extra) ++result[rank + 1];
-  std::partial_sum(result.begin(), result.end(), result.begin());
-  return result;
-}
 
 std::vector<Allotment> balance_work(const std::vector<Work>& work, int ranks,
                                     const std::vector<double>& earlier) {
@@ -21,32 +14,38 @@ std::vector<Allotment> balance_work(const std::vector<Work>& work, int ranks,
   std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
     return work[a].unit_cost > work[b].unit_cost;
   });
-  // Each rank's cost beyond the even shares, paired with the rank.
-  std::set<std::pair<double, int>> loads;
-  for (int rank = 0; rank < ranks; ++rank) loads.emplace(earlier.empty() ? 0 : earlier[rank], rank);
+  using Load = std::pair<double, int>;  // a cost, and the rank that has it
+  std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
+  for (int rank = 0; rank < ranks && !work.empty(); ++rank)
+    loads.emplace(earlier.empty() ? 0 : earlier[rank], rank);
 
   std::vector<Allotment> plan(work.size());
   for (const std::size_t i : order) {
-    plan[i].each = work[i].units / ranks;
-    const auto last = std::next(loads.begin(), work[i].units % ranks);
-    const std::vector<std::pair<double, int>> lightest(loads.begin(), last);
-    loads.erase(loads.begin(), last);
-    for (const auto& [load, rank] : lightest) {
-      plan[i].extra.push_back(rank);
-      loads.emplace(load + work[i].unit_cost, rank);
+    std::map<int, std::int64_t> taken;
+    for (std::int64_t left = work[i].units; left > 0;) {
+      // A rank takes several units at once while enough are left for the others to catch up.
+      const std::int64_t units = std::max<std::int64_t>(left / 2 / ranks, 1);
+      const auto [load, rank] = loads.top();
+      loads.pop();
+      loads.emplace(load + static_cast<double>(units) * work[i].unit_cost, rank);
+      taken[rank] += units;
+      left -= units;
+    }
+    std::int64_t next = 0;
+    for (const auto& [rank, units] : taken) {
+      plan[i].push_back({rank, {next, next + units}});
+      next += units;
     }
   }
   return plan;
 }
 
-std::vector<int> owners_by_cost(const std::vector<double>& costs, int ranks,
-                                const std::vector<double>& earlier) {
+std::vector<int> owners_by_cost(const std::vector<double>& costs, int ranks) {
   std::vector<Work> work;
   work.reserve(costs.size());
   for (const double cost : costs) work.push_back({1, cost});
   std::vector<int> owners;
-  for (const Allotment& one : balance_work(work, ranks, earlier))
-    owners.push_back(ranks == 1 ? 0 : one.extra.front());
+  for (const Allotment& one : balance_work(work, ranks)) owners.push_back(one.front().rank);
   return owners;
 }
 

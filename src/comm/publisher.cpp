@@ -4,22 +4,32 @@ namespace talweg::detail {
 
 Publisher::Publisher(const Executor& executor, const Comm& comm, const std::vector<Tensor>& tensors,
                      const std::vector<Message>& sharded, bool gpu_aware)
-    : executor_(executor), comm_(comm) {
+    : executor_(executor), comm_(comm), offsets_(comm.size() + 1) {
   const std::int64_t longest = longest_bytes(sharded);
   for (std::size_t k = 0; k < std::min(stagings_.size(), sharded.size()) && !gpu_aware; ++k)
     stagings_[k] = {executor, longest};
+  std::int64_t longest_packed = 0;
+  for (const Message& message : sharded) {
+    if (in_place(message, tensors) == nullptr)
+      longest_packed = std::max(longest_packed, message.count * size_of(message.type));
+  }
+  scratch_ = executor.allocate("talweg::scratch", longest_packed);
   for (const Message& message : sharded) {
     SharedMessage& shared = messages_.emplace_back(
         SharedMessage{message.type, message.shares, in_place(message, tensors), {}, {}});
     if (shared.data != nullptr) continue;
-    if (!scratch_) scratch_ = executor.allocate("talweg::scratch", longest);
     shared.data = scratch_.get();
     shared.pack = make_packer(executor, message.parts_of(comm.rank()), tensors, message.type,
-                              advance(shared.data, message.type, message.shares[comm.rank()]),
+                              advance(shared.data, message.type, message.shares.start(comm.rank())),
                               Direction::into_buffer);
     shared.unpack = make_packer(executor, message.parts, tensors, message.type, shared.data,
                                 Direction::out_of_buffer);
   }
+}
+
+const Offsets& Publisher::offsets_of(const SharedMessage& shared) {
+  for (int rank = 0; rank <= comm_.size(); ++rank) offsets_[rank] = shared.shares.start(rank);
+  return offsets_;
 }
 
 void Publisher::run() {
@@ -27,7 +37,7 @@ void Publisher::run() {
   if (!stagings_[0]) {
     for (const SharedMessage& shared : messages_) {
       if (is_packed(shared)) shared.pack.run();
-      gather_shares(executor_, comm_, shared.data, shared.shares, shared.type, {});
+      gather_shares(executor_, comm_, shared.data, offsets_of(shared), shared.type, {});
       if (is_packed(shared)) shared.unpack.run();
     }
     return;
@@ -35,15 +45,16 @@ void Publisher::run() {
   const auto copy_out = [&](std::int64_t k) {
     const SharedMessage& shared = messages_[k];
     if (is_packed(shared)) shared.pack.run();
-    stage_own_share(executor_, comm_, shared.data, shared.shares, shared.type, stagings_[k % 2]);
+    stage_own_share(executor_, comm_, shared.data, offsets_of(shared), shared.type,
+                    stagings_[k % 2]);
   };
   const auto gather = [&](std::int64_t k) {
-    comm_.all_gather(stagings_[k % 2].data(), messages_[k].shares, messages_[k].type);
+    comm_.all_gather(stagings_[k % 2].data(), offsets_of(messages_[k]), messages_[k].type);
   };
   const auto copy_in = [&](std::int64_t k) {
     const SharedMessage& shared = messages_[k];
     executor_.upload(shared.data, stagings_[k % 2].data(),
-                     shared.shares.back() * size_of(shared.type));
+                     shared.shares.count * size_of(shared.type));
     if (is_packed(shared)) shared.unpack.run();
   };
   overlap_copies(executor_, length(messages_), copy_out, gather, copy_in);

@@ -21,13 +21,17 @@ class Publisher {
  private:
   struct SharedMessage {
     ScalarType type;
-    Offsets shares;
+    EvenShares shares;
     void* data;  ///< points into the tensor if no packing is needed, else to the scratch buffer
     Copier pack, unpack;
   };
 
+  /// The result is valid until the next call.
+  const Offsets& offsets_of(const SharedMessage& shared);
+
   const Executor& executor_;
   const Comm& comm_;
+  Offsets offsets_;
   Buffer scratch_;
   std::array<Staging, 2> stagings_;  ///< messages take them in turns
   std::vector<SharedMessage> messages_;

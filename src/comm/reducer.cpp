@@ -10,20 +10,16 @@ Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
   const std::int64_t longest = longest_bytes(setup.messages);
   const bool is_plain =
       !setup.overlapping && std::all_of(setup.messages.begin(), setup.messages.end(),
-                                        [](const Message& one) { return one.shares.empty(); });
+                                        [](const Message& one) { return !one.shares; });
   const bool is_direct = setup.gpu_aware && (is_plain || comm.takes_device_memory_in_all_sums());
-  Buffer scratch;
   for (Message& message : setup.messages) {
     Bucket& bucket = buckets_.emplace_back();
-    for (std::size_t r = 1; r < message.shares.size(); ++r) {
-      bucket.shares.push_back(static_cast<int>(message.shares[r] - message.shares[r - 1]));
-    }
     void* own = in_place(message, tensors_);
     bucket.message = std::move(message);
     const ScalarType type = bucket.message.type;
     // With overlapping, the sum must not overwrite the tensor: a message that was started early may
     // have to be sent again.
-    if (own != nullptr && setup.donated[bucket.message.parts[0].item] && bucket.shares.empty() &&
+    if (own != nullptr && setup.donated[bucket.message.parts[0].item] && !bucket.message.shares &&
         !setup.overlapping) {
       bucket.sum = own;
     } else {
@@ -34,8 +30,6 @@ Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
       bucket.sum = bucket.sum_storage.get();
     }
     const std::int64_t bytes = setup.overlapping ? bucket.message.count * size_of(type) : longest;
-    if (setup.overlapping || !scratch) scratch = executor.allocate("talweg::scratch", bytes);
-    bucket.packed = scratch;
     if (!setup.overlapping && buckets_.size() > 2) {
       bucket.staged_out = buckets_[buckets_.size() - 3].staged_out;
       bucket.staged_in = buckets_[buckets_.size() - 3].staged_in;
@@ -43,9 +37,33 @@ Reducer::Reducer(const Executor& executor, const Comm& comm, Setup setup)
       bucket.staged_out = {executor, bytes};
       bucket.staged_in = {executor, bytes};
     }
-    bucket.pack = make_packer(executor, bucket.message.parts, tensors_, type, scratch.get(),
-                              Direction::into_buffer);
   }
+  constexpr std::int64_t worth_deferring = 16 << 20;
+  make_packers(!setup.may_defer || setup.overlapping || longest <= worth_deferring,
+               setup.overlapping);
+}
+
+void Reducer::make_packers(bool for_all, bool overlapping) {
+  const auto bytes_of = [&](const Bucket& bucket) {
+    const bool is_packed = for_all || bucket.direct == nullptr;
+    return is_packed ? bucket.message.count * size_of(bucket.message.type) : 0;
+  };
+  std::int64_t longest = 0;
+  for (const Bucket& bucket : buckets_) longest = std::max(longest, bytes_of(bucket));
+  const Buffer shared = executor_.allocate("talweg::scratch", overlapping ? 0 : longest);
+  for (Bucket& bucket : buckets_) {
+    if (bytes_of(bucket) == 0) continue;
+    Buffer packed = overlapping ? executor_.allocate("talweg::scratch", bytes_of(bucket)) : shared;
+    bucket.pack = make_packer(executor_, bucket.message.parts, tensors_, bucket.message.type,
+                              packed.get(), Direction::into_buffer);
+    bucket.packed = std::move(packed);
+  }
+  allows_weights_ = for_all;
+}
+
+void Reducer::allow_weights() {
+  executor_.fence();
+  make_packers(true, false);
 }
 
 Reducer::~Reducer() {
@@ -85,7 +103,7 @@ SumOverRanks Reducer::job_of(const Bucket& bucket, const void* from) {
   const bool is_staged = static_cast<bool>(bucket.staged_out);
   return {is_staged ? bucket.staged_out.data() : from,
           is_staged ? bucket.staged_in.data() : bucket.sum, bucket.message.count,
-          bucket.message.type, bucket.shares.empty() ? nullptr : bucket.shares.data()};
+          bucket.message.type, bucket.message.shares};
 }
 
 /// A message is staged here only if it is not waited for, and so overlaps the next one's copy.

@@ -22,6 +22,7 @@ class Reducer {
     std::vector<Message> messages;  ///< in the order in which they are sent
     bool gpu_aware;
     bool overlapping;  ///< gives each message its own buffers, so that it can be started early
+    bool may_defer = false;  ///< whether the caller calls `allow_weights` when it needs to
   };
 
   /// A range of elements of an item's sum, stored contiguously at `data`.
@@ -35,6 +36,11 @@ class Reducer {
   Reducer(const Reducer&) = delete;
   Reducer& operator=(const Reducer&) = delete;
   ~Reducer();
+
+  /// Very long messages that lie in their tensors get no buffer at first, if Setup::may_defer is
+  /// set. Call this before any weight is other than 1.
+  void allow_weights();
+  bool allows_weights() const { return allows_weights_; }
 
   std::vector<Result> results() const;
 
@@ -83,14 +89,15 @@ class Reducer {
  private:
   struct Bucket {
     Message message;
-    std::vector<int> shares;
     const void* direct = nullptr;  ///< points into the tensor if the message needs no packing
     void* sum = nullptr;
     Buffer packed, sum_storage;
     Staging staged_out, staged_in;
     Copier pack;
 
-    std::int64_t own_count(int rank) const { return shares.empty() ? message.count : shares[rank]; }
+    std::int64_t own_count(int rank) const {
+      return message.shares ? message.shares.of(rank).size() : message.count;
+    }
   };
 
   /// Returns the address of the weighted message. With `may_be_direct`, that may be in a tensor.
@@ -109,6 +116,7 @@ class Reducer {
     transmit(bucket, pack(bucket, weight_of, wait), wait);
   }
 
+  void make_packers(bool for_all, bool overlapping);
   void stage(const Bucket& bucket, const void* from) const;
   static SumOverRanks job_of(const Bucket& bucket, const void* from);
   void transmit(const Bucket& bucket, const void* from, bool wait) const;
@@ -119,6 +127,7 @@ class Reducer {
   const Comm& comm_;
   std::vector<Tensor> tensors_;
   std::vector<Bucket> buckets_;
+  bool allows_weights_ = false;
   std::int64_t started_ = 0;
   std::size_t ready_parts_ = 0;  ///< how many leading parts of the next message were found ready
 };

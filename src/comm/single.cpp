@@ -23,7 +23,8 @@ class SingleComm final : public Comm {
   }
 
   void broadcast(void*, std::int64_t, int) const override {}
-  void pass(double*, std::int64_t, int, int) const override {}
+  void pass(void*, std::int64_t, int, int, bool) const override {}
+  void transpose(const std::int64_t* words, std::int64_t* to) const override { *to = *words; }
   void all_gather(void*, const Offsets&, ScalarType) const override {}
 
   void all_to_all(const void* from, const Offsets& sent, void* to, const Offsets&,

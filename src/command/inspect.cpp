@@ -108,7 +108,7 @@ ExitCode info(const Arguments& arguments) {
 
   const StepReport report = last_report(contents);
   if (arguments.json) {
-    print_json({{"format_version", format_version},
+    print_json({{"format_version", format_version_of(contents)},
                 {"method", method},
                 {"step", report.step},
                 {"iterations", report.iterations},

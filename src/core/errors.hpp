@@ -10,6 +10,10 @@ namespace talweg::detail {
 
 inline constexpr std::string_view error_prefix = "talweg: ";
 
+/// Ends the message of every error with the code `communication`.
+inline constexpr std::string_view call_abort =
+    ". Other ranks may be waiting for this one, so call MPI_Abort.";
+
 template <class... Parts>
 Error make_error(ErrorCode code, const Parts&... parts) {
   return Error(code, concat(error_prefix, parts...));

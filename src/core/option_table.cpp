@@ -58,6 +58,7 @@ bool may_be_grouped(std::string_view text) {
 std::optional<double> convert_number(std::string text) {
   std::replace(text.begin(), text.end(), 'd', 'e');
   std::istringstream stream(text);
+  stream.exceptions(std::ios::badbit);  // or a lack of memory would pass for a bad number
   stream.imbue(std::locale::classic());
   double value = 0;
   if (!(stream >> value) || !std::isfinite(value)) return std::nullopt;

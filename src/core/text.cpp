@@ -42,6 +42,7 @@ std::string to_text(double value) {
   if (std::isnan(value)) return "nan";
   if (std::isinf(value)) return value > 0 ? "inf" : "-inf";
   std::stringstream stream;
+  stream.exceptions(std::ios::badbit);
   stream.imbue(std::locale::classic());
   for (int digits = 15; digits <= 17; ++digits) {
     stream.clear();

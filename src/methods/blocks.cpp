@@ -34,31 +34,4 @@ std::string BlockForm::signature() const {
   return text;
 }
 
-Blocks cut_into_blocks(const Blocking& blocking, const Recipe& recipe, const Shape& shape,
-                       ScalarType type) {
-  Blocks blocks;
-  if (shape.count() == 0) return blocks;
-  const Shape edges = blocking.edges(recipe, shape);
-  Blocks models;  // the first block of each size, whose form the later blocks share
-  Region region = whole(shape);
-  for (int axis = 0; axis >= 0;) {
-    for (int k = 0; k < shape.rank(); ++k)
-      region.extents[k] = std::min(edges[k], shape[k] - region.offset[k]);
-    auto model = std::find_if(models.begin(), models.end(), [&](const Block& block) {
-      return block.region.extents == region.extents;
-    });
-    if (model == models.end()) {
-      model = models.insert(model, {region, std::make_shared<BlockForm>(blocking.form(
-                                                recipe, shape, region.extents, type))});
-    }
-    blocks.push_back({region, model->form});
-    for (axis = shape.rank() - 1; axis >= 0; --axis) {
-      region.offset[axis] += region.extents[axis];
-      if (region.offset[axis] < shape[axis]) break;
-      region.offset[axis] = 0;
-    }
-  }
-  return blocks;
-}
-
 }  // namespace talweg::detail

@@ -69,16 +69,12 @@ struct BlockForm {
 
 /// One block of a parameter, and the rank that owns it.
 struct Block {
+  std::int64_t number;  ///< its place among the parameter's blocks, in row-major order
   Region region;
   std::shared_ptr<const BlockForm> form;
   int owner = every_rank;
   Buffer state{};  ///< allocated only on the block's owner
-
-  bool belongs_to(int rank) const { return owner == rank || owner == every_rank; }
 };
-
-/// A parameter's blocks, in row-major order of their corners.
-using Blocks = std::vector<Block>;
 
 /// How a method cuts a parameter into blocks.
 struct Blocking {
@@ -92,10 +88,6 @@ struct Blocking {
   /// depend on.
   std::string (*conditions)(const Recipe&);
 };
-
-/// The blocks of a parameter, without owners or state.
-Blocks cut_into_blocks(const Blocking& blocking, const Recipe& recipe, const Shape& shape,
-                       ScalarType type);
 
 /// An estimate of the scratch memory that a rank needs for a step on these blocks, in addition to
 /// their state.

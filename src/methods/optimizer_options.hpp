@@ -13,6 +13,8 @@ struct OptimizerOptions : OptionStruct {
   enum class CheckpointIo { parallel, root };
   enum class Memory { host, device };
 
+  static constexpr std::int64_t default_bucket_bytes = 1 << 22;
+
   using OptionStruct::OptionStruct;
   NonFinite nonfinite = declare(
       Option::choice("nonfinite", {"error", "skip", "ignore", "back_off"},
@@ -52,7 +54,9 @@ struct OptimizerOptions : OptionStruct {
                               "With `period`, the steps that first use averaged gradients")
                   .setup());
   std::int64_t bucket_bytes = declare(
-      Option::integer("bucket_bytes", 1 << 22, {8, 1 << 30}, "The longest message of gradients")
+      Option::integer(
+          "bucket_bytes", default_bucket_bytes, {8, 1 << 30},
+          "The longest message of gradients; with `shard_state`, the default grows with the ranks")
           .setup());
   bool gpu_aware_mpi = declare(
       Option::flag("gpu_aware_mpi", false, "Hand MPI device memory, without a copy on the host")
@@ -65,6 +69,14 @@ struct OptimizerOptions : OptionStruct {
   CheckpointIo checkpoint_io =
       declare(Option::choice("checkpoint_io", {"parallel", "root"},
                              "Whether all ranks open a checkpoint where they can, or rank 0 alone")
+                  .setup());
+  bool checkpoint_by_rank = declare(
+      Option::flag("checkpoint_by_rank", true,
+                   "Also save what differs between ranks, so that as many resume bit for bit")
+          .setup());
+  bool checkpoint_packed =
+      declare(Option::flag("checkpoint_packed", true,
+                           "Save small parameters end to end if there are more than 1,024 of them")
                   .setup());
   Memory memory = declare(
       Option::choice("memory", {"host", "device"},

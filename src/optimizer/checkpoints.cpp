@@ -20,6 +20,8 @@ class Checkpoints::Keeper {
       for (const auto& [key, value] : settings.assignments())
         identity_ += concat("\n", key, "=", value);
       options_ = CheckpointOptions(&settings);
+      if (Assignments(options).find("deadline_seconds") == nullptr)
+        options_.deadline_seconds = seconds_left_in_job();
     } catch (const Error& error) {
       if (!has_peers()) throw;
       error_ = error;
@@ -110,10 +112,10 @@ class Checkpoints::Keeper {
     });
   }
 
-  std::vector<std::int64_t> steps_in_folder(const Engine& engine) const {
+  std::vector<std::int64_t> steps_in_folder(const Engine& engine) {
     std::vector<std::int64_t> steps;
     on_root(engine, [&] {
-      make_folder(folder_);
+      claim_ = claim_folder(folder_);
       steps = stored_steps(folder_);
     });
     engine.comm().broadcast(steps, 0);
@@ -133,7 +135,7 @@ class Checkpoints::Keeper {
     }
     on_root(engine, [&] { remove_temporaries(folder_); });
     Location location{checkpoint_path(folder_, step)};
-    location.verified = true;
+    location.read_back = options_.read_back ? ReadBack::everything : ReadBack::metadata;
     engine.save(location);
     saved_step_ = step;
     saved_changes_ = engine.changes();
@@ -146,6 +148,7 @@ class Checkpoints::Keeper {
   std::string identity_;  ///< what the ranks must agree on
   CheckpointOptions options_;
   std::optional<Error> error_;
+  std::shared_ptr<const void> claim_;  ///< on rank 0, from the first resume or save on
   SaveTimer timer_;
   std::int64_t seen_step_ = -1, saved_step_ = -1, saved_changes_ = 0;
   bool stopped_by_deadline_ = false;
@@ -159,13 +162,18 @@ Checkpoints& Checkpoints::operator=(Checkpoints&&) noexcept = default;
 Checkpoints::~Checkpoints() = default;
 
 ResumeReport Checkpoints::resume(Optimizer& optimizer) {
-  return keeper_->resume(*optimizer.engine_);
+  Engine& engine = *optimizer.engine_;
+  return or_abort(engine.comm(), [&] { return keeper_->resume(engine); });
 }
 
 CheckpointReport Checkpoints::update(Optimizer& optimizer) {
-  return keeper_->update(*optimizer.engine_);
+  Engine& engine = *optimizer.engine_;
+  return or_abort(engine.comm(), [&] { return keeper_->update(engine); });
 }
 
-std::string Checkpoints::save(Optimizer& optimizer) { return keeper_->save(*optimizer.engine_); }
+std::string Checkpoints::save(Optimizer& optimizer) {
+  Engine& engine = *optimizer.engine_;
+  return or_abort(engine.comm(), [&] { return keeper_->save(engine); });
+}
 
 }  // namespace talweg

@@ -108,8 +108,10 @@ void Engine::run_collective(std::string_view call, std::string_view path, Handsh
                   describe(recipe, problem_->entries()), describe_others());
   };
   try {
-    agreement_.enforce(merged, std::cref(explain));
-    work(merged);
+    or_abort(comm(), [&] {
+      agreement_.enforce(merged, std::cref(explain));
+      work(merged);
+    });
   } catch (const Error& error) {
     if (pipeline_ && error.code() != ErrorCode::communication) pipeline_->flow().abandon();
     throw;
@@ -151,7 +153,10 @@ void Engine::prepare(const Handshake& merged) {
       solver->allocate(executor_, comm(), problem_->recipe());
   });
   context.holders = find_holders(topology_, entries);
-  collectively(comm(), [&] { built = std::make_unique<Pipeline>(std::move(context)); });
+  collectively(comm(), [&] {
+    built = std::make_unique<Pipeline>(std::move(context));
+    built->flow().expect_weight(gradient_weight());
+  });
   pipeline_ = std::move(built);
   stale_ = false;
 }

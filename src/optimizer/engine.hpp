@@ -59,6 +59,7 @@ class Engine {
   bool is_stepping() const { return is_stepping_; }
 
   void save(const Location& location);
+  const SaveReport& last_save() const { return last_save_; }
   void load(const Location& location);
   void load_values(const Location& location, const std::vector<std::string>& names);
   void set_hints(int fortran_info);
@@ -93,7 +94,8 @@ class Engine {
   template <class Work>
   void collective(std::string_view call, std::string_view path, Handshake handshake,
                   const Work& work) {
-    run_collective(call, path, handshake, std::cref(work));  // a reference needs no allocation
+    // A reference needs no allocation.
+    or_abort(comm(), [&] { run_collective(call, path, handshake, std::cref(work)); });
   }
   void run_collective(std::string_view call, std::string_view path, Handshake handshake,
                       const std::function<void(const Handshake&)>& work);
@@ -135,6 +137,7 @@ class Engine {
   std::optional<RunLog> log_;       ///< on rank 0
   std::optional<Error> log_error_;  ///< for the next step to raise
   Hints hints_;
+  SaveReport last_save_;
   double sample_weight_ = 1;
 };
 

@@ -31,7 +31,8 @@ void Engine::save(const Location& location) {
     pipeline_->wait_for_background();
     with_context(
         [&] {
-          save_parameters(executor_, topology_, with_io_options(location), *problem_, position_);
+          last_save_ = save_parameters(executor_, topology_, with_io_options(location), *problem_,
+                                       position_);
         },
         [&] { return concat("cannot save ", location.path); });
   });

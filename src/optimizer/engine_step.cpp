@@ -87,6 +87,7 @@ StepReport Engine::step(std::optional<double> objective) {
   is_stepping_ = true;
   ++changes_;
   if (log_error_) agreement_.locally([&] { throw *std::exchange(log_error_, std::nullopt); });
+  if (!stale_) agreement_.locally([&] { pipeline_->flow().expect_weight(gradient_weight()); });
   StepReport report;
   const Handshake own = step_handshake(objective);
   collective("step", "", own, [&](const Handshake& merged) {
@@ -142,6 +143,7 @@ Request Engine::call_function(Request request) {
     objective =
         problem_->callbacks().answer(executor_, comm(), request, pipeline_->arrays_for(request));
   } catch (const Error& error) {
+    if (error.code() == ErrorCode::communication) throw;
     pipeline_->cancel();
     if (!problem_->method().ends)
       refuse_step(error.code(), position_.step,

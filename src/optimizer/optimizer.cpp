@@ -255,20 +255,30 @@ void Optimizer::options(const Options& options) {
 
 void Optimizer::sample_weight(double weight) { engine_->set_sample_weight(weight); }
 
-StepReport Optimizer::step() { return engine_->step(std::nullopt); }
+StepReport Optimizer::step() {
+  return or_abort(engine_->comm(), [&] { return engine_->step(std::nullopt); });
+}
 
-StepReport Optimizer::step(double objective) { return engine_->step(objective); }
+StepReport Optimizer::step(double objective) {
+  return or_abort(engine_->comm(), [&] { return engine_->step(objective); });
+}
 
-void Optimizer::save(const std::string& path) { engine_->save({path}); }
+void Optimizer::save(const std::string& path) {
+  or_abort(engine_->comm(), [&] { engine_->save({path}); });
+}
 
-void Optimizer::load(const std::string& path) { engine_->load({path}); }
+const SaveReport& Optimizer::last_save() const { return engine_->last_save(); }
+
+void Optimizer::load(const std::string& path) {
+  or_abort(engine_->comm(), [&] { engine_->load({path}); });
+}
 
 void Optimizer::save(Hdf5Group group) { engine_->save({"the HDF5 group", group.id}); }
 
 void Optimizer::load(Hdf5Group group) { engine_->load({"the HDF5 group", group.id}); }
 
 void Optimizer::load_parameters(const std::string& path, const std::vector<std::string>& names) {
-  engine_->load_values({path}, names);
+  or_abort(engine_->comm(), [&] { engine_->load_values({path}, names); });
 }
 
 void Optimizer::add_extra(const std::string& name, const Tensor& array) {
@@ -302,9 +312,9 @@ std::vector<std::string> Optimizer::names() const {
 }
 
 std::int64_t Optimizer::state_bytes() const {
-  return engine_->query(std::int64_t{0}, [rank = engine_->comm().rank()](Problem& problem) {
+  return engine_->query(std::int64_t{0}, [](Problem& problem) {
     std::int64_t bytes = problem.solver() != nullptr ? problem.solver()->state_bytes() : 0;
-    for (const Entry* entry : problem.entries()) bytes += detail::state_bytes(*entry, rank);
+    for (const Entry* entry : problem.entries()) bytes += detail::state_bytes(*entry);
     return bytes;
   });
 }

@@ -6,7 +6,7 @@ namespace talweg::detail {
 
 /// The options of talweg::Checkpoints.
 struct CheckpointOptions : OptionStruct {
-  enum class Signals { none, usr1, term, both };
+  enum class Signals { none, usr1, term, both, usr2, interrupt, all };
 
   using OptionStruct::OptionStruct;
   std::int64_t every = declare(Option::integer("every", 0, non_negative,
@@ -18,13 +18,20 @@ struct CheckpointOptions : OptionStruct {
   std::int64_t keep = declare(
       Option::integer("keep", 2, non_negative, "How many of the newest to keep; 0 keeps all")
           .setup());
-  Signals signals = declare(Option::choice("signals", {"none", "usr1", "term", "both"},
-                                           "Save and stop on SIGUSR1, SIGTERM or either")
-                                .setup());
-  double deadline_seconds = declare(
-      Option::real(
-          "deadline_seconds", 0, non_negative,
-          "Save and stop before this much time has passed since construction; 0 turns it off")
+  Signals signals =
+      declare(Option::choice("signals", {"none", "usr1", "term", "both", "usr2", "int", "all"},
+                             "Save and stop on SIGUSR1, on SIGTERM, on both of those, on SIGUSR2, "
+                             "on SIGINT, or on all four")
+                  .setup());
+  double deadline_seconds =
+      declare(Option::real("deadline_seconds", 0, non_negative,
+                           "Save and stop before this much time has passed since construction; 0 "
+                           "turns it off. If it is not given, a Slurm job's end is the deadline")
+                  .setup());
+  bool read_back = declare(
+      Option::flag(
+          "read_back", true,
+          "Verify a new file's arrays, and not only its metadata, before an old file is removed")
           .setup());
 };
 

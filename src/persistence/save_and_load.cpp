@@ -128,10 +128,11 @@ void read_arrays_into(const Topology& topology, Record& record, Entry& entry, bo
 
 }  // namespace
 
-void save_parameters(const Executor& executor, const Topology& topology, const Location& location,
-                     Problem& problem, const Position& position) {
+SaveReport save_parameters(const Executor& executor, const Topology& topology,
+                           const Location& location, Problem& problem, const Position& position) {
   const OptimizerOptions& options = problem.options();
-  const bool by_rank = steps_locally(options, topology.all(), position.step - 1);
+  const bool by_rank =
+      options.checkpoint_by_rank && steps_locally(options, topology.all(), position.step - 1);
   std::vector<double> weights(by_rank ? topology.all().size() : 0);
   if (by_rank) weights[topology.all().rank()] = position.period_weight;
   topology.all().all_reduce(weights, Reduce::sum);
@@ -156,10 +157,13 @@ void save_parameters(const Executor& executor, const Topology& topology, const L
     for (const Entry* entry : problem.entries()) {
       contents.parameters[entry->name] = record_of(topology, *entry, by_rank);
     }
+    if (options.checkpoint_packed && !location.group) pack_small_parameters(contents);
   });
   share_opening_options(topology.all(), contents);
-  if (solver != nullptr) store_solver_state(executor, topology.all(), solver->state(), contents);
-  write_checkpoint(executor, topology.all(), location, std::move(contents));
+  if (solver != nullptr)
+    store_solver_state(executor, topology.all(), solver->state(), options.checkpoint_by_rank,
+                       contents);
+  return write_checkpoint(executor, topology.all(), location, std::move(contents));
 }
 
 Position load_parameters(const Executor& executor, const Topology& topology,

@@ -12,8 +12,8 @@
 namespace talweg::detail {
 
 /// Writes a checkpoint. The parameters' state must have been allocated.
-void save_parameters(const Executor& executor, const Topology& topology, const Location& location,
-                     Problem& problem, const Position& position);
+SaveReport save_parameters(const Executor& executor, const Topology& topology,
+                           const Location& location, Problem& problem, const Position& position);
 
 /// Restores the values, state and options, and returns the stored position of the run. A checkpoint
 /// that is refused changes nothing.

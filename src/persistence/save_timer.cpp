@@ -2,16 +2,28 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
+#include <ctime>
 
 namespace talweg::detail {
+
+double seconds_left_in_job() {
+  const char* text = std::getenv("SLURM_JOB_END_TIME");
+  if (text == nullptr) return 0;
+  const double left = std::difftime(std::strtoll(text, nullptr, 10), std::time(nullptr));
+  constexpr double time_to_exit = 10;
+  return left > 0 ? left - std::min(time_to_exit, left / 10) : 0;
+}
 
 void SaveTimer::start(const CheckpointOptions& options) {
   using Signals = CheckpointOptions::Signals;
   options_ = options;
-  if (options.signals == Signals::usr1 || options.signals == Signals::both)
-    watches_.emplace_back(SIGUSR1);
-  if (options.signals == Signals::term || options.signals == Signals::both)
-    watches_.emplace_back(SIGTERM);
+  const Signals chosen = options.signals;
+  const bool both = chosen == Signals::both || chosen == Signals::all;
+  if (chosen == Signals::usr1 || both) watches_.emplace_back(SIGUSR1);
+  if (chosen == Signals::term || both) watches_.emplace_back(SIGTERM);
+  if (chosen == Signals::usr2 || chosen == Signals::all) watches_.emplace_back(SIGUSR2);
+  if (chosen == Signals::interrupt || chosen == Signals::all) watches_.emplace_back(SIGINT);
 }
 
 std::uint32_t SaveTimer::events() const {

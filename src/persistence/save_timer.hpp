@@ -8,6 +8,11 @@
 
 namespace talweg::detail {
 
+/// The seconds that this Slurm job has left, less a few for the program to exit. It is 0 outside a
+/// job, and once the end that Slurm has announced is past, as in a job that has been given more
+/// time.
+double seconds_left_in_job();
+
 /// Watches this rank's clock and signals, for reasons to save a checkpoint or to stop.
 class SaveTimer {
  public:

@@ -1,5 +1,6 @@
 #include "persistence/signals.hpp"
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <mutex>
@@ -15,10 +16,10 @@ struct Watched {
 
 static_assert(std::atomic<std::uint32_t>::is_always_lock_free);
 
-Watched user_signal, termination;
+std::array<Watched, NSIG> by_signal;
 std::mutex changing;
 
-Watched& watched(int signal) { return signal == SIGTERM ? termination : user_signal; }
+Watched& watched(int signal) { return by_signal[signal]; }
 
 void note(int signal) { ++watched(signal).count; }
 

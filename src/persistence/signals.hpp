@@ -4,7 +4,7 @@
 
 namespace talweg::detail {
 
-/// Catches SIGUSR1 or SIGTERM for as long as this object lives. When the last SignalWatch on a
+/// Catches a signal for as long as this object lives. When the last SignalWatch on a
 /// signal is destroyed, the signal's earlier handler is restored.
 class SignalWatch {
  public:

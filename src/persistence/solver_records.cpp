@@ -41,10 +41,10 @@ StoredArray stored_shares(const Comm& comm, const StateRecord::Array& array) {
   return {array.type, {comm.size(), array.size}, 0, LocalParts{{own}, nullptr}};
 }
 
-/// A sum is stored twice: as shares, so that the same ranks resume with the same bits, and added
-/// up, for any other number of ranks.
+/// A sum is stored added up, for any number of ranks. With `by_rank` it is also stored as shares,
+/// so that the same ranks resume with the same bits.
 void store_array(const Executor& executor, const Comm& comm, const StateRecord::Array& array,
-                 Record& record) {
+                 bool by_rank, Record& record) {
   Tensor data = array.data;
   if (array.place == Place::summed && comm.size() > 1) {
     const bool owns = array.owner == comm.rank();
@@ -55,7 +55,7 @@ void store_array(const Executor& executor, const Comm& comm, const StateRecord::
     });
     sum_to_rank(array.owner, executor, comm, array.data, owns ? data.data : nullptr, staging);
     executor.fence();
-    record.arrays[array.name + "_by_rank"] = stored_shares(comm, array);
+    if (by_rank) record.arrays[array.name + "_by_rank"] = stored_shares(comm, array);
   }
   record.arrays[array.name] = stored_whole(comm, array, data);
 }
@@ -141,7 +141,7 @@ double stored_number(const Record& record, const StateRecord::Number& number) {
 }  // namespace
 
 void store_solver_state(const Executor& executor, const Comm& comm,
-                        const std::vector<StateRecord>& state, Contents& contents) {
+                        const std::vector<StateRecord>& state, bool by_rank, Contents& contents) {
   for (const StateRecord& declared : state) {
     Record& record = contents.shared[declared.name];
     record.attributes.insert(declared.identity.begin(), declared.identity.end());
@@ -151,7 +151,7 @@ void store_solver_state(const Executor& executor, const Comm& comm,
                                            : Attribute(number.get());
     }
     for (const StateRecord::Array& array : declared.arrays)
-      store_array(executor, comm, array, record);
+      store_array(executor, comm, array, by_rank, record);
     for (const StateRecord::Varying& vector : declared.varying) store_varying(comm, vector, record);
   }
 }

@@ -27,19 +27,31 @@ void hold(StoredArray& array, const Entry& entry, const Region& region, const Te
 /// Adds the blocks' state arrays. State with one value for each element is stored as one array of
 /// the parameter's global shape. For any other state, the blocks' matrices are stored end to end.
 void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& entry, int rank) {
-  for (const Block& block : *entry.state.blocks) {
+  const BlockGrid& grid = *entry.state.blocks;
+  const auto by_element = [](const BlockArray& part) {
+    return part.kind == BlockArray::Kind::elements;
+  };
+  for (const BlockGrid::Family& family : grid.families) {
+    for (const BlockArray& part : family.form->arrays) {
+      const StoredArray fresh{family.form->type,
+                              by_element(part) ? entry.placement.global_shape : Shape{0}, 0,
+                              LocalParts{{}, nullptr, false, !family.owners.empty() || rank == 0}};
+      StoredArray& array = arrays.try_emplace(part.name, fresh).first->second;
+      if (!by_element(part)) array.shape[0] += family.count() * part.rows * part.columns;
+    }
+  }
+  for (const Block& block : grid.own) {
+    std::map<std::string_view, std::int64_t> starts;
+    for (const BlockGrid::Family& family : grid.families) {
+      const std::int64_t earlier = grid.count_before(family, block.number);
+      for (const BlockArray& part : family.form->arrays)
+        starts[part.name] += earlier * part.rows * part.columns;
+    }
     const ScalarType type = block.form->type;
     for (const BlockArray& part : block.form->arrays) {
-      const bool by_element = part.kind == BlockArray::Kind::elements;
-      const StoredArray fresh{
-          type, by_element ? entry.placement.global_shape : Shape{0}, 0,
-          LocalParts{{}, nullptr, false, block.owner != every_rank || rank == 0}};
-      StoredArray& array = arrays.try_emplace(part.name, fresh).first->second;
       const Region region =
-          by_element ? block.region : Region{array.shape, {part.rows * part.columns}};
-      if (!by_element) array.shape[0] += region.extents[0];
-      if (!block.belongs_to(rank)) continue;
-      array.local_parts->patches.push_back(
+          by_element(part) ? block.region : Region{{starts[part.name]}, {part.rows * part.columns}};
+      arrays[part.name].local_parts->patches.push_back(
           {region, dense_tensor(advance(block.state.get(), type, part.offset), type, region.extents,
                                 entry.values.memory)});
     }

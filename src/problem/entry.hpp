@@ -7,6 +7,7 @@
 #include <talweg/curvature.hpp>
 
 #include "comm/placement.hpp"
+#include "methods/block_grid.hpp"
 #include "problem/configuration.hpp"
 
 namespace talweg::detail {
@@ -25,8 +26,8 @@ struct StateArrays {
   Shape strides;                     ///< the strides of each array, unless the state is sharded
   /// With `shard_state`, the intervals that this rank keeps, which lie end to end in each array.
   std::optional<std::vector<Interval>> shard;
-  std::shared_ptr<Blocks> blocks{};  ///< null unless the variant keeps state by block
-  std::uint64_t layout_hash = 0;     ///< the layout hash of the recipe that cut the blocks
+  std::shared_ptr<BlockGrid> blocks{};  ///< null unless the variant keeps state by block
+  std::uint64_t layout_hash = 0;        ///< the layout hash of the recipe that cut the blocks
   /// With sharded state, full-size buffers for the direction and the result of a product. They are
   /// allocated once a product is requested.
   ProductArrays request_buffers{};

@@ -21,7 +21,7 @@ std::int64_t kept_size(const Entry& entry, const Shard& shard) {
 struct Member {
   Entry* entry;
   Shard shard;
-  std::shared_ptr<Blocks> blocks;
+  std::shared_ptr<BlockGrid> blocks;
 };
 
 /// Makes one allocation with a plane for each state array, such as `exp_avg`. A plane holds that
@@ -78,8 +78,10 @@ std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool repli
     items.push_back({values.type, entry->placement.replicated() == replicated ? values.size() : 0,
                      sharded ? cost : 0});
   }
-  const std::int64_t bucket_bytes = options.bucket_bytes;
-  return sharded ? plan_shards(items, bucket_bytes, ranks) : plan_messages(items, bucket_bytes);
+  const MessageLimits limits{options.bucket_bytes};
+  if (!sharded) return plan_messages(items, limits);
+  const bool is_default = options.bucket_bytes == OptimizerOptions::default_bucket_bytes;
+  return plan_shards(items, is_default ? limits.grown_for(ranks) : limits, ranks);
 }
 
 namespace {
@@ -103,8 +105,8 @@ std::vector<Shard> shards_of(const Comm& comm, const std::vector<Entry*>& entrie
 void allocate_state(const Executor& executor, const Comm& comm, const std::vector<Entry*>& entries,
                     const OptimizerOptions& options) {
   std::vector<Shard> shards = shards_of(comm, entries, options);
-  const BlockPlan plan = plan_blocks(entries, options, comm.size());
-  allocate_blocks(executor, comm.rank(), plan);
+  const BlockPlan plan = plan_blocks(entries, options, comm);
+  allocate_blocks(executor, entries, plan);
   std::map<std::pair<const Variant*, ScalarType>, std::vector<Member>> groups;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     Entry* entry = entries[i];
@@ -120,7 +122,7 @@ MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
                                const std::vector<Entry*>& entries, const OptimizerOptions& options,
                                std::int64_t scratch_arrays) {
   const std::vector<Shard> shards = shards_of(comm, entries, options);
-  const BlockPlan plan = plan_blocks(entries, options, comm.size());
+  const BlockPlan plan = plan_blocks(entries, options, comm);
   MemoryEstimate estimate;
   std::map<std::pair<const Variant*, ScalarType>, std::vector<const Block*>> own;
   for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -130,13 +132,12 @@ MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
     estimate.state_bytes += length(entry.variant().state_names) * kept;
     estimate.scratch_bytes += scratch_arrays * kept;
     if (!plan[i]) continue;
-    estimate.state_bytes += block_state_bytes(*plan[i], comm.rank());
+    estimate.state_bytes += block_state_bytes(*plan[i]);
     // Scratch holds the direction of every element that this rank updates. An array that is spread
     // over ranks also needs buffers for the messages in both directions.
     const bool is_spread = comm.size() > 1 && (shards[i] || !entry.placement.replicated());
     estimate.scratch_bytes += is_spread ? 2 * kept : kept;
-    for (const Block& block : *plan[i]) {
-      if (!block.belongs_to(comm.rank())) continue;
+    for (const Block& block : plan[i]->own) {
       own[{&entry.variant(), entry.values.type}].push_back(&block);
       if (is_spread) estimate.scratch_bytes += 3 * block.region.extents.count() * element;
     }
@@ -182,11 +183,11 @@ Span state_span(const Entry& entry) {
   return {entry.state.first.get(), kept_size(entry, entry.state.shard), entry.state.pitch};
 }
 
-std::int64_t state_bytes(const Entry& entry, int rank) {
+std::int64_t state_bytes(const Entry& entry) {
   if (entry.state.variant == nullptr) return 0;
   return length(entry.state.variant->state_names) * kept_size(entry, entry.state.shard) *
              size_of(entry.values.type) +
-         (entry.state.blocks ? block_state_bytes(*entry.state.blocks, rank) : 0);
+         (entry.state.blocks ? block_state_bytes(*entry.state.blocks) : 0);
 }
 
 }  // namespace talweg::detail

@@ -34,6 +34,6 @@ std::vector<Tensor> state_arrays(const Entry& entry, const Region& region);
 /// All of this rank's state arrays of the entry.
 Span state_span(const Entry& entry);
 
-std::int64_t state_bytes(const Entry& entry, int rank);
+std::int64_t state_bytes(const Entry& entry);
 
 }  // namespace talweg::detail

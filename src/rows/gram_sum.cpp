@@ -57,7 +57,8 @@ void GramSum::combine() const {
     const int receiver = rank - rank % (2 * gap);
     if (receiver + gap >= space.comm.size()) continue;
     space.download(space.staging, square);
-    space.comm.pass(space.staging.data(), square.size(), receiver + gap, receiver);
+    space.comm.pass(space.staging.data(), square.size() * size_of(ScalarType::float64),
+                    receiver + gap, receiver, true);
     if (rank != receiver) continue;
     const Matrix other = space.upload(space.panel, space.staging.data(), square.size());
     absorb(space, square, other.as(square.rows, square.rows));

@@ -51,7 +51,7 @@ void ConstraintFlow::plan_sum(bool replicated, ScalarType type, const OptimizerO
   sum.reducer.emplace(context_.executor, comm,
                       Reducer::Setup{{all},
                                      {true},
-                                     plan_messages({{type, size}}, options.bucket_bytes),
+                                     plan_messages({{type, size}}, {options.bucket_bytes}),
                                      options.gpu_aware_mpi,
                                      false});
 }

@@ -20,7 +20,7 @@ struct Context {
   std::vector<std::int64_t> sequences;
 
   /// For each entry with blocks, which ranks update which elements; see find_holders.
-  std::vector<std::vector<Holder>> holders;
+  std::vector<Holders> holders;
 
   Problem& problem;
 

@@ -35,7 +35,8 @@ GradientFlow::GradientFlow(const Context& context, const OptimizerOptions& optio
                          {},
                          messages_for(context.entries, replicated, options, comm.size()),
                          options.gpu_aware_mpi,
-                         context.overlapping};
+                         context.overlapping,
+                         true};
     for (const Entry* entry : context.entries) setup.donated.push_back(entry->donated);
     if (context.overlapping) sort_for_backward_pass(setup.messages, context.sequences);
     const std::size_t kind = replicated ? 0 : 1;
@@ -77,6 +78,15 @@ bool GradientFlow::contributes(const Entry& entry, double weight) const {
 
 bool GradientFlow::was_read(const Entry& entry, double weight) const {
   return contributes(entry, weight) && !(is_summed(entry) && entry.donated);
+}
+
+void GradientFlow::expect_weight(double weight) {
+  const auto is_absent = [](const Entry* entry) { return !entry->has_gradient; };
+  for (auto& reducer : reducers_) {
+    if (!reducer || reducer->allows_weights()) continue;
+    if (weight != 1 || std::any_of(context_.entries.begin(), context_.entries.end(), is_absent))
+      reducer->allow_weights();
+  }
 }
 
 void GradientFlow::start_early(double weight) {

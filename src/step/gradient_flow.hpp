@@ -35,6 +35,9 @@ class GradientFlow {
   /// Collective.
   void abandon();
 
+  /// Allocates what `run` needs if this rank has that weight. It is not collective.
+  void expect_weight(double weight);
+
   /// Reduces the gradients, and sets each entry's ParameterStep::active and
   /// ParameterStep::gradient_scale. Collective.
   void run(const StepInputs& inputs, double gradient_scale);

@@ -2,6 +2,7 @@
 
 #include "checkpoint/hdf5.hpp"
 #include "checkpoint/mover.hpp"
+#include "comm/mpi_io.hpp"
 #include "support/methods.hpp"
 #include "support/model.hpp"
 #include "support/scenario.hpp"
@@ -11,6 +12,12 @@ namespace {
 
 namespace hdf5 = talweg::detail::hdf5;
 using talweg::detail::longest_transfer;
+
+#ifdef H5_HAVE_PARALLEL
+constexpr bool has_parallel_hdf5 = true;
+#else
+constexpr bool has_parallel_hdf5 = false;
+#endif
 
 /// Transfers are a few elements long, so that small arrays take the ways of those above 2 GiB.
 class RanksPieces : public testing::Test {
@@ -136,7 +143,7 @@ TEST_F(RanksPieces, HintsReachMpiIo) {
 
 TEST_F(RanksPieces, AGroupOfTheCallersFileServesAsACheckpoint) {
   const std::vector<Kind> kinds{Kind::box, Kind::replicated, Kind::indexed};
-  for (const bool together : {false, talweg::detail::has_parallel_hdf5()}) {
+  for (const bool together : {false, has_parallel_hdf5}) {
     const hdf5::Handle access(H5Pcreate(H5P_FILE_ACCESS));
 #ifdef H5_HAVE_PARALLEL
     if (together) H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);

@@ -63,6 +63,21 @@ TEST(RanksReleasedCheckpoints, SolversWithConstraintsGoOnToTheAnswer) {
   }
 }
 
+TEST(RanksReleasedCheckpoints, PackedParametersOpenWholeAndGoOn) {
+  const std::string path = TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v2_packed.h5";
+  const auto make = [] {
+    return Model("method=sgd momentum=0.5 gradient_reduction=none", world(),
+                 std::vector<Shape>(1025, {1}), ScalarType::float32);
+  };
+  Model expected = make();
+  expected.run(1);
+  if (std::getenv("TALWEG_WRITE_CHECKPOINTS") != nullptr && !std::filesystem::exists(path))
+    expected.optimizer.save(path);
+  Model resumed = make();
+  resumed.optimizer.load(path);
+  EXPECT_THAT(resumed.run(1).flat(), near(expected.run(1).flat(), 1e-6));
+}
+
 TEST(RanksReleasedCheckpoints, LbfgsGoesOnInMidSearch) {
   const std::string path = TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v1_lbfgs.h5";
   const Problem problem{rosenbrock, {-1.2, 1, -1.2, 1}, {-1.5, 0, -1.5, 0.5}};

@@ -157,10 +157,10 @@ TEST_F(RanksCheckpoint, AFailedSaveKeepsTheOldFileAndLeavesNoOther) {
     const FullDisk disk(folder_.path(), SIZE_MAX, true);
     EXPECT_FAILS(model.optimizer.save(path_), io, "cannot save");
   }
-  for (int unlucky = 0; unlucky < ranks() && (unlucky == 0 || talweg::detail::has_parallel_hdf5());
-       ++unlucky) {
+  Model large("shard_state=true", world(), {{131072L * ranks()}});  // so that every rank writes
+  for (int unlucky = 0; unlucky < ranks(); ++unlucky) {
     const FullDisk disk(folder_.path(), SIZE_MAX, rank() == unlucky);
-    EXPECT_FAILS(model.optimizer.save(path_), io, "cannot save");
+    EXPECT_FAILS(large.optimizer.save(path_), io, "cannot save");
   }
 
   rlimit limit{};

@@ -213,10 +213,12 @@ TEST(Planner, BalancesDivisibleAndIndivisibleWork) {
     Values loads(ranks);
     const std::vector<Allotment> plan = balance_work(work, ranks);
     for (std::size_t i = 0; i < work.size(); ++i) {
-      const Offsets offsets = plan[i].offsets(ranks);
-      ASSERT_EQ(offsets.back(), work[i].units);
-      for (int r = 0; r < ranks; ++r)
-        loads[r] += work[i].unit_cost * static_cast<double>(offsets[r + 1] - offsets[r]);
+      std::int64_t next = 0;
+      for (const auto& [r, units] : plan[i]) {
+        ASSERT_EQ(std::exchange(next, units.end), units.begin);
+        loads[r] += work[i].unit_cost * static_cast<double>(units.size());
+      }
+      ASSERT_EQ(next, work[i].units);
     }
     EXPECT_LE(*std::max_element(loads.begin(), loads.end()) -
                   *std::min_element(loads.begin(), loads.end()),
@@ -224,8 +226,27 @@ TEST(Planner, BalancesDivisibleAndIndivisibleWork) {
   }
   std::vector<int> blocks(4);
   for (const Allotment& one : balance_work(std::vector<Work>(64, {1, 128}), 4))
-    ++blocks[one.extra.at(0)];
+    ++blocks[one.at(0).rank];
   EXPECT_EQ(blocks, std::vector<int>(4, 16));
+}
+
+TEST(Planner, SharesOutMessagesToWithinOneElement) {
+  using namespace talweg::detail;
+  std::mt19937 random(2);
+  std::vector<MessageItem> items(300);
+  for (MessageItem& item : items)
+    item = {ScalarType::float32, static_cast<std::int64_t>(random() % 9000), 4 << random() % 3};
+  for (const int ranks : {2, 7, 4096}) {
+    std::vector<std::int64_t> loads(ranks);
+    for (const Message& message : plan_shards(items, {8000}, ranks)) {
+      ASSERT_EQ(message.shares.start(0), 0);
+      ASSERT_EQ(message.shares.start(ranks), message.count);
+      for (int r = 0; r < ranks; ++r)
+        loads[r] += items[message.parts[0].item].cost * message.shares.of(r).size();
+    }
+    const auto [least, most] = std::minmax_element(loads.begin(), loads.end());
+    EXPECT_LE(*most - *least, 16);
+  }
 }
 
 }  // namespace

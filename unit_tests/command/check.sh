@@ -52,3 +52,19 @@ expect 2 'takes 2 files' diff a.h5
 expect 2 'no command' inf a.h5
 expect 2 'no flag' info --jsno a.h5
 "$talweg" --help | grep -q 'exit code'
+
+# Files as users keep them after h5repack, and one of format version 2.
+cp "$2"/v2_packed.h5 packed.h5
+expect 0 '^p1024 +1 +float32 +sgd +1 ' info packed.h5
+grep -qF '"format_version":2' output.json
+if command -v h5repack >/dev/null; then
+  for file in a.h5 packed.h5; do
+    for flags in "--low=2 --high=2" -L "-S PAGE" "-f GZIP=6 -m 1" "-l COMPA"; do
+      [ "$file $flags" != "packed.h5 -l COMPA" ] || continue # its table is too long for that
+      read -ra words <<<"$flags"
+      h5repack "${words[@]}" $file repacked.h5
+      expect 0 '' verify repacked.h5
+      expect 0 '' diff $file repacked.h5
+    done
+  done
+fi

@@ -111,7 +111,7 @@ TEST(Sweep, ReachesTheLastOfMoreThanTwoBillionElements) {
   const auto run = sweep.view().run_at<float, 1>(last.segment, last.from, last.to);
   EXPECT_EQ(run.first[0] + run.length - &first, size);
 
-  const Part tail = plan_messages({{ScalarType::float32, size}}, 1 << 22).back().parts.at(0);
+  const Part tail = plan_messages({{ScalarType::float32, size}}, {1 << 22}).back().parts.at(0);
   EXPECT_EQ(tail.begin + tail.count, size);
   EXPECT_EQ(split_range({size}, tail.begin, size).at(0).offset[0], size - 3);
 }

@@ -248,6 +248,17 @@ TEST(RanksLbfgs, AllreducesDoNotGrowWithTheHistory) {
     }
   }
 }
+
+TEST(RanksLbfgs, APreconditionerAddsFewAllreduces) {
+  Minimization run(fenced_valley(48), {"", {Kind::box, Kind::indexed}});
+  run.optimizer.preconditioner([](const std::map<std::string, talweg::ProductArrays>& arrays) {
+    for (const auto& [name, own] : arrays) talweg::copy(Space(), own.product, own.direction);
+  });
+  for (run.run(2); run.optimizer.step_count() < 30;) {
+    const double value = run.evaluate();
+    EXPECT_LE(mpi_calls([&] { run.optimizer.step(value); }).calls["Allreduce"], 11);
+  }
+}
 #endif
 
 #ifdef TALWEG_ENABLE_HDF5

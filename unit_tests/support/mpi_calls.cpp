@@ -60,6 +60,30 @@ int MPI_Reduce(const void* from, void* to, int count, MPI_Datatype type, MPI_Op 
   record("Reduce", count, type);
   return PMPI_Reduce(from, to, count, type, op, root, comm);
 }
+
+int MPI_Alltoall(const void* from, int count, MPI_Datatype type, void* to, int to_count,
+                 MPI_Datatype to_type, MPI_Comm comm) {
+  record("Alltoall", count, type);
+  return PMPI_Alltoall(from, count, type, to, to_count, to_type, comm);
+}
+
+int MPI_Send(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
+  record("Send", count, type);
+  return PMPI_Send(data, count, type, to, tag, comm);
+}
+
+int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  record("Isend", count, type);
+  return PMPI_Isend(data, count, type, to, tag, comm, request);
+}
+
+int MPI_File_write_at(MPI_File file, MPI_Offset address, const void* data, int count,
+                      MPI_Datatype type, MPI_Status* status) {
+  record("File_write_at", count, type);
+  if (recording != nullptr) recording->writes[address] = count;
+  return PMPI_File_write_at(file, address, data, count, type, status);
+}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 test::MpiCalls test::mpi_calls(const std::function<void()>& work) {

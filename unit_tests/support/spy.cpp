@@ -16,7 +16,10 @@ test::KokkosCalls seen;
 void on_kernel(const char* label, std::uint32_t, std::uint64_t*) {
   seen.kernels.emplace_back(label);
 }
-void on_fence(const char* label, std::uint32_t, std::uint64_t*) { seen.fences.emplace_back(label); }
+void on_fence(const char* label, std::uint32_t, std::uint64_t*) {
+  // From Kokkos 4 on, listening to kernels makes Kokkos itself fence around each.
+  if (std::string_view(label).rfind("Kokkos::Tools::", 0) != 0) seen.fences.emplace_back(label);
+}
 void on_region(const char* label) { seen.regions.emplace_back(label); }
 
 void on_allocation(Kokkos_Profiling_SpaceHandle, const char* label, const void*,

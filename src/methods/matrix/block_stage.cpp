@@ -3,6 +3,7 @@
 #include <map>
 
 #include "dense/basics.hpp"
+#include "methods/block_grid.hpp"
 #include "methods/matrix/factors.hpp"
 #include "methods/recipe.hpp"
 
@@ -38,41 +39,62 @@ void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrice
     compute_pending(worker, blocks, rule.refresh());
 }
 
+/// The blocks that this rank owns or holds a part of, by their numbers. Others' blocks are null.
+std::map<std::int64_t, const Block*> blocks_here(const BlockedParameter& parameter, int rank) {
+  const BlockGrid& grid = *parameter.blocks;
+  std::map<std::int64_t, const Block*> blocks;
+  for (const Block& block : grid.own) blocks.emplace_hint(blocks.end(), block.number, &block);
+  if (!parameter.holders) {
+    for (std::int64_t number = 0; number < grid.count(); ++number) blocks.try_emplace(number);
+    return blocks;
+  }
+  for (const Holder& holder : *parameter.holders) {
+    if (holder.rank != rank) continue;
+    for (const std::int64_t number : grid.overlapping(holder.region)) blocks.try_emplace(number);
+  }
+  return blocks;
+}
+
 }  // namespace
 
-/// All blocks of a Batch, sorted so that equal forms are adjacent. Every rank finds the same order.
+/// The blocks of a Batch that concern this rank, sorted so that equal forms are adjacent. Every
+/// rank finds the same order.
 struct BlockStage::Layout {
-  std::vector<Own> all;
+  std::vector<Own> all;  ///< with a null block where another rank is the owner
   std::vector<BlockExchange::Block> exchanged;
-  std::vector<std::vector<Holder>> holders;
+  std::vector<Holders> holders;
   std::vector<const Block*> own;
 
   explicit Layout(const Batch& batch) {
     std::map<std::string, std::int64_t> kinds;
-    std::map<const BlockForm*, std::int64_t> known;
+    std::multimap<std::int64_t, std::pair<const Block*, BlockExchange::Block>> by_kind;
     for (std::int64_t parameter = 0; parameter < length(batch.blocked); ++parameter) {
-      holders.push_back(batch.blocked[parameter].holders);
-      for (const Block& block : *batch.blocked[parameter].blocks) {
-        const auto [kind, is_new] = known.try_emplace(block.form.get());
-        if (is_new)
-          kind->second = kinds.try_emplace(block.form->signature(), length(kinds)).first->second;
-        all.push_back({parameter, &block, kind->second, nullptr});
+      const BlockedParameter& blocked = batch.blocked[parameter];
+      holders.push_back(blocked.holders);
+      std::map<const BlockForm*, std::int64_t> kind_of;
+      for (const BlockGrid::Family& family : blocked.blocks->families) {
+        kind_of[family.form.get()] =
+            kinds.try_emplace(family.form->signature(), length(kinds)).first->second;
+      }
+      for (const auto& [number, owned] : blocks_here(blocked, batch.comm->rank())) {
+        const Block block = blocked.blocks->at(number);
+        by_kind.insert(
+            {kind_of[block.form.get()], {owned, {parameter, block.region, block.owner}}});
       }
     }
-    std::stable_sort(all.begin(), all.end(),
-                     [](const Own& a, const Own& b) { return a.kind < b.kind; });
-    for (const Own& one : all) {
-      exchanged.push_back({one.parameter, one.block->region, one.block->owner});
-      if (one.block->belongs_to(batch.comm->rank())) own.push_back(one.block);
+    for (const auto& [kind, block] : by_kind) {
+      all.push_back({block.second.item, block.first, kind, nullptr});
+      exchanged.push_back(block.second);
+      if (block.first != nullptr) own.push_back(block.first);
     }
   }
 };
 
 std::vector<BlockStage::Own> BlockStage::find_own(const Layout& layout,
-                                                  const BlockExchange& exchange, int rank) {
+                                                  const BlockExchange& exchange) {
   std::vector<Own> own;
   for (std::int64_t i = 0; i < length(layout.all); ++i) {
-    if (!layout.all[i].block->belongs_to(rank)) continue;
+    if (layout.all[i].block == nullptr) continue;
     own.push_back(layout.all[i]);
     own.back().place = exchange.place(i);
   }
@@ -90,7 +112,7 @@ BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRu
       blocked_(batch.blocked),
       rule_of_(parameters_.size()),
       exchange_(executor, *batch.comm, type_, layout.exchanged, layout.holders, batch.gpu_aware),
-      own_(find_own(layout, exchange_, batch.comm->rank())),
+      own_(find_own(layout, exchange_)),
       pack_gradients_(make_gradient_packer(executor, batch, exchange_)),
       scheduler_(executor, batch.portable, kernel_label(batch, "blocks"), jobs_of(layout.own)),
       background_(executor, batch.portable,
@@ -99,7 +121,7 @@ BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRu
       outcome_counts_(own_.size()),
       totals_(parameters_.size()) {
   for (BlockedParameter& parameter : blocked_) {
-    parameter.holders = {};
+    parameter.holders.reset();
     rules_.push_back(make_rule());
   }
 }

@@ -39,7 +39,7 @@ class BlockStage {
 
   struct Layout;
 
-  static std::vector<Own> find_own(const Layout& layout, const BlockExchange& exchange, int rank);
+  static std::vector<Own> find_own(const Layout& layout, const BlockExchange& exchange);
 
   BlockStage(const Executor& executor, const Batch& batch, MakeBlockRule make_rule,
              const Layout& layout);
