@@ -402,6 +402,14 @@ module talweg_c_api
       real(c_double), intent(out), optional :: value, multiplier, violation
     end function
 
+    integer(c_int) function c_constraint_is_met(handle, constraint, is_met) &
+        bind(c, name="talweg_constraint_is_met")
+      import
+      type(c_ptr), value :: handle
+      character(kind=c_char), intent(in) :: constraint(*)
+      integer(c_int), intent(inout) :: is_met
+    end function
+
     integer(c_int) function c_wants_derivatives(handle, wants) bind(c, name="talweg_wants_derivatives")
       import
       type(c_ptr), value :: handle
@@ -448,6 +456,48 @@ module talweg_c_api
       import
       type(c_ptr), value :: handle
       type(c_ptr), intent(inout) :: text
+    end function
+
+    integer(c_int) function c_draw_categorical(options, classes, logits, part) &
+        bind(c, name="talweg_draw_categorical")
+      import
+      character(kind=c_char), intent(in) :: options(*)
+      type(c_ptr), value :: classes, logits, part
+    end function
+
+    integer(c_int) function c_derive_seed(seed, name, derived) bind(c, name="talweg_derive_seed")
+      import
+      integer(c_int64_t), intent(in) :: seed(2)
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_int64_t), intent(inout) :: derived(2)
+    end function
+
+    integer(c_int) function c_set_stream(stream) bind(c, name="talweg_set_stream")
+      import
+      type(c_ptr), value :: stream
+    end function
+
+    integer(c_int) function c_set_io_hints(handle, info) bind(c, name="talweg_set_io_hints")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), value :: info
+    end function
+
+    integer(c_int) function c_parameter_array(handle, name, array) &
+        bind(c, name="talweg_parameter_array")
+      import
+      type(c_ptr), value :: handle, array
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+
+    type(c_ptr) function c_resumed_path(folder) bind(c, name="talweg_checkpoints_resumed_path")
+      import
+      type(c_ptr), value :: folder
+    end function
+
+    type(c_ptr) function c_saved_path(folder) bind(c, name="talweg_checkpoints_saved_path")
+      import
+      type(c_ptr), value :: folder
     end function
 
     subroutine c_destroy(handle) bind(c, name="talweg_destroy")

@@ -6,6 +6,9 @@ module talweg_checkpointing
   implicit none
   private
 
+  !> Why a run should end now.
+  integer, parameter, public :: talweg_stop_none = 0, talweg_stop_signal = 1, talweg_stop_deadline = 2
+
   !> Keeps recent checkpoints in a folder, and says when a run should stop for a signal or a
   !> deadline.
   type, public :: talweg_checkpoints
@@ -17,6 +20,8 @@ module talweg_checkpointing
     procedure :: passed_over !< says why `resume` skipped each damaged checkpoint
     procedure :: update !< call after each step; saves if a checkpoint is due; collective
     procedure :: save => save_now !< saves a checkpoint now; collective
+    procedure :: resumed_path !< the file that the last `resume` loaded; empty if there is none
+    procedure :: saved_path !< the file that the last `save` wrote; empty if there is none
   end type
 
 contains
@@ -60,17 +65,19 @@ contains
     if (present(resumed)) resumed = own /= 0
   end subroutine
 
-  subroutine update(self, optimizer, should_stop, saved, stat)
+  !> `stop_reason` is one of the constants talweg_stop_*.
+  subroutine update(self, optimizer, should_stop, saved, stat, stop_reason)
     class(talweg_checkpoints), intent(in) :: self
     type(talweg_optimizer), intent(in) :: optimizer
     logical, intent(out), optional :: should_stop, saved
-    integer, intent(out), optional :: stat
+    integer, intent(out), optional :: stat, stop_reason
     integer(c_int) :: has_saved, reason
 
     has_saved = 0
     reason = 0
     call finish(c_checkpoints_update(self%handle, optimizer%handle, has_saved, reason), stat)
     if (present(should_stop)) should_stop = reason /= 0
+    if (present(stop_reason)) stop_reason = reason
     if (present(saved)) saved = has_saved /= 0
   end subroutine
 
@@ -81,4 +88,18 @@ contains
 
     call finish(c_checkpoints_save(self%handle, optimizer%handle), stat)
   end subroutine
+
+  function resumed_path(self) result(path)
+    class(talweg_checkpoints), intent(in) :: self
+    character(:), allocatable :: path
+
+    path = from_c(c_resumed_path(self%handle))
+  end function
+
+  function saved_path(self) result(path)
+    class(talweg_checkpoints), intent(in) :: self
+    character(:), allocatable :: path
+
+    path = from_c(c_saved_path(self%handle))
+  end function
 end module talweg_checkpointing

@@ -9,6 +9,7 @@ module talweg_optimizers
   use talweg_c_api
   use talweg_callbacks
   use talweg_parts
+  use talweg_queries, only: optimizer_queries
   use talweg_support
   implicit none
   private
@@ -27,8 +28,7 @@ module talweg_optimizers
                                 talweg_taylor_inconclusive = 2
 
   !> A handle to an optimizer. A copy refers to the same optimizer, and only `destroy` frees it.
-  type, public :: talweg_optimizer
-    type(c_ptr) :: handle = c_null_ptr !< for calls of the C API
+  type, public, extends(optimizer_queries) :: talweg_optimizer
     logical, private :: reversed = .false.
     type(callback), pointer, private :: callbacks(:) => null()
   contains
@@ -67,6 +67,8 @@ module talweg_optimizers
     procedure :: restore_best !< goes back to a solver's last accepted point; collective
     procedure :: restart !< forgets all state, and may change the method
     procedure :: load_parameters !< loads only the parameters' values; collective
+    procedure :: io_hints !< takes an MPI_Info's integer handle, for later saves
+    procedure :: parameter_array !< says where a parameter's array is
     procedure :: add_layer !< makes a K-FAC layer of a weight and a bias
     procedure :: wants_statistics !< whether the next step needs `record`
     procedure :: record !< adds examples to a layer's statistics
@@ -220,6 +222,30 @@ contains
     call finish(c_rebind_array(self%handle, c_text(name), &
                 address_of_target(values, self%reversed, rooms(1)), &
                 address_of_target(gradient, self%reversed, rooms(2))), stat)
+  end subroutine
+
+  !> Gives the address of the first element. The strides count elements.
+  subroutine parameter_array(self, name, address, extents, strides, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(c_ptr), intent(out) :: address
+    integer(c_int64_t), intent(out), allocatable :: extents(:), strides(:)
+    integer, intent(out), optional :: stat
+    type(c_array), target :: array
+
+    array = c_array(c_null_ptr, 0, 0, c_null_ptr, c_null_ptr)
+    call finish(c_parameter_array(self%handle, c_text(name), c_loc(array)), stat)
+    address = array%first
+    call along_axes(array%shape_at, array%ndim, self%reversed, extents)
+    call along_axes(array%strides_at, array%ndim, self%reversed, strides)
+  end subroutine
+
+  subroutine io_hints(self, info, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(in) :: info
+    integer, intent(out), optional :: stat
+
+    call finish(c_set_io_hints(self%handle, info), stat)
   end subroutine
 
   !> Sets one interval for all entries. An absent end is unbounded.
@@ -765,13 +791,19 @@ contains
     call finish(c_set_constraint_value(self%handle, c_text(constraint), value), stat)
   end subroutine
 
-  subroutine constraint_report(self, constraint, value, multiplier, violation, stat)
+  subroutine constraint_report(self, constraint, value, multiplier, violation, stat, is_met)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: constraint
     real(c_double), intent(out), optional :: value, multiplier, violation
     integer, intent(out), optional :: stat
+    logical, intent(out), optional :: is_met
+    integer(c_int) :: code, met
 
-    call finish(c_constraint_report(self%handle, c_text(constraint), value, multiplier, violation), stat)
+    met = 0
+    code = c_constraint_report(self%handle, c_text(constraint), value, multiplier, violation)
+    if (code == 0) code = c_constraint_is_met(self%handle, c_text(constraint), met)
+    if (present(is_met)) is_met = met /= 0
+    call finish(code, stat)
   end subroutine
 
   logical function wants_derivatives(self, stat)

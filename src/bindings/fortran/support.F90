@@ -4,6 +4,17 @@ module talweg_support
   implicit none
   private
   public :: c_text, from_c, finish, described, address_of, address_of_target
+  public :: c_array, along_axes, is_set, refuse, last_error
+
+  !> The last error's text if this module has found it, and not the C API.
+  character(200) :: own_error = ""
+
+  !> A C talweg_array.
+  type, bind(c) :: c_array
+    type(c_ptr) :: first
+    integer(c_int) :: dtype, ndim
+    type(c_ptr) :: shape_at, strides_at
+  end type
 
   !> A C talweg_array, followed by the extents and strides that it points to.
   type, bind(c) :: described
@@ -56,11 +67,29 @@ contains
     integer, intent(out), optional :: stat
     character(:), allocatable :: message
 
+    if (code /= 0) own_error = ""
     if (present(stat)) stat = code
     if (present(stat) .or. code == 0) return
     message = from_c(c_last_error())
     error stop message
   end subroutine
+
+  !> Like `finish`, for an invalid argument that the C API cannot see.
+  subroutine refuse(reason, stat)
+    character(*), intent(in) :: reason
+    integer, intent(out), optional :: stat
+
+    own_error = "talweg: "//reason
+    if (.not. present(stat)) error stop trim(own_error)
+    stat = 1
+  end subroutine
+
+  function last_error() result(text)
+    character(:), allocatable :: text
+
+    text = trim(own_error)
+    if (text == "") text = from_c(c_last_error())
+  end function
 
   !> Returns a C talweg_array* for `array`, valid as long as `room` is, or null if `array` is
   !> absent.
@@ -84,5 +113,26 @@ contains
 
     address_of_target = address_of(array, reversed, room)
     room%extents(:room%ndim) = max(room%extents(:room%ndim), 0_c_int64_t)
+  end function
+
+  !> Copies a C array that has a number for each axis.
+  subroutine along_axes(address, axes, reversed, numbers)
+    type(c_ptr), intent(in) :: address
+    integer(c_int), intent(in) :: axes
+    logical, intent(in) :: reversed
+    integer(c_int64_t), intent(out), allocatable :: numbers(:)
+    integer(c_int64_t), pointer :: in_c(:)
+
+    allocate (numbers(axes))
+    if (axes == 0) return
+    call c_f_pointer(address, in_c, [axes])
+    numbers(:) = merge(in_c(axes:1:-1), in_c, reversed)
+  end subroutine
+
+  logical function is_set(flag)
+    logical, intent(in), optional :: flag
+
+    is_set = .false.
+    if (present(flag)) is_set = flag
   end function
 end module talweg_support

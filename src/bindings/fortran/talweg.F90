@@ -3,11 +3,15 @@
 !> Each call takes an optional `stat`, which gets 0 or an error code of talweg.h; the message is
 !> then in talweg_last_error(). Without `stat`, an error ends the program.
 module talweg
+  use talweg_arrays
   use talweg_c_api
   use talweg_callbacks
   use talweg_checkpointing
+  use talweg_functional
+  use talweg_gathers
   use talweg_optimizers
   use talweg_parts
+  use talweg_queries
   use talweg_support
   implicit none
   private
@@ -20,6 +24,13 @@ module talweg
   public :: talweg_part, talweg_box, talweg_indexed, talweg_owned_by
   public :: talweg_initialize, talweg_finalize, talweg_last_error, talweg_version
   public :: talweg_build_options, talweg_fill_random, talweg_fill_cotangents
+  public :: talweg_draw_categorical, talweg_derive_seed, talweg_copy, talweg_set_stream
+  public :: talweg_array, talweg_array_of, talweg_update, talweg_update_many
+  public :: talweg_gatherer, talweg_accumulator, talweg_gathered, talweg_order_blocked
+  public :: talweg_order_round_robin, talweg_order_batched, talweg_order_indexed
+  public :: talweg_method_name, talweg_state_name, talweg_option_reference
+  public :: talweg_ending_name, talweg_cause_name
+  public :: talweg_stop_none, talweg_stop_signal, talweg_stop_deadline
 
   !> The values of `stat`, which match talweg::ErrorCode.
   integer, parameter, public :: &
@@ -48,7 +59,7 @@ contains
   function talweg_last_error() result(text)
     character(:), allocatable :: text
 
-    text = from_c(c_last_error())
+    text = last_error()
   end function
 
   !> The version of the library that is running, as "major.minor.patch".
@@ -109,10 +120,53 @@ contains
     if (present(passes)) passes = number
   end subroutine
 
-  logical function is_set(flag)
-    logical, intent(in), optional :: flag
+  !> Draws integer classes, from 0, of shape (rows) or (rows, draws), from real logits of shape
+  !> (rows, classes). The options give seed0 and seed1, and the part describes the classes.
+  subroutine talweg_draw_categorical(classes, logits, options, part, reverse_axes, stat)
+    type(*), intent(inout), target :: classes(..)
+    type(*), intent(in), target :: logits(..)
+    character(*), intent(in) :: options
+    type(talweg_part), intent(in), optional, target :: part
+    logical, intent(in), optional :: reverse_axes
+    integer, intent(out), optional :: stat
+    type(described), target :: rooms(2)
+    type(part_room), target :: room
+    type(c_ptr) :: classes_at
 
-    is_set = .false.
-    if (present(flag)) is_set = flag
+    classes_at = address_of(classes, is_set(reverse_axes), rooms(1))
+    call finish(c_draw_categorical(c_text(options), classes_at, &
+                                   address_of(logits, is_set(reverse_axes), rooms(2)), &
+                                   address_of_part(part, rooms(1), is_set(reverse_axes), room)), stat)
+  end subroutine
+
+  !> An unrelated seed for each name.
+  function talweg_derive_seed(seed, name, stat) result(derived)
+    integer(c_int64_t), intent(in) :: seed(2)
+    character(*), intent(in) :: name
+    integer, intent(out), optional :: stat
+    integer(c_int64_t) :: derived(2)
+
+    derived = 0
+    call finish(c_derive_seed(seed, c_text(name), derived), stat)
   end function
+
+  !> Copies between arrays of one shape and type. The only option is `memory`.
+  subroutine talweg_copy(to, from, options, stat)
+    type(*), intent(inout), target :: to(..)
+    type(*), intent(in), target :: from(..)
+    character(*), intent(in), optional :: options
+    integer, intent(out), optional :: stat
+    type(described), target :: rooms(2)
+
+    call finish(c_copy(c_text(options), address_of(to, .false., rooms(1)), &
+                       address_of(from, .false., rooms(2))), stat)
+  end subroutine
+
+  !> The stream or queue for the device work of handles created from now on; see docs/gpus.md.
+  subroutine talweg_set_stream(stream, stat)
+    type(c_ptr), intent(in) :: stream
+    integer, intent(out), optional :: stat
+
+    call finish(c_set_stream(stream), stat)
+  end subroutine
 end module talweg
