@@ -138,10 +138,27 @@ if(TALWEG_ENABLE_MPI AND TALWEG_ENABLE_HDF5)
       COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/kill.sh ${check} $<TARGET_FILE:doomed_run>
               ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
   endforeach()
+  if(TALWEG_ENABLE_EXAMPLES)
+    talweg_add_test(four_hosts RANKS 1
+                    COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/four_hosts.sh ${PROJECT_BINARY_DIR})
+    set_tests_properties(four_hosts PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
+endif()
+
+if(TALWEG_ENABLE_MPI AND TALWEG_ENABLE_HDF5)
+  # Each of these replaces MPI's functions in a way of its own.
+  foreach(name failing_rank many_ranks)
+    add_executable(${name} programs/${name}.cpp)
+    target_link_libraries(${name} PRIVATE Talweg::talweg GTest::gmock)
+    talweg_set_warnings(${name})
+  endforeach()
+  talweg_add_test(failing_rank RANKS 2 COMMAND $<TARGET_FILE:failing_rank>)
+  talweg_add_test(many_ranks RANKS 1 COMMAND $<TARGET_FILE:many_ranks>)
 endif()
 
 if(TALWEG_ENABLE_FORTRAN)
-  add_executable(fortran_test programs/fortran_test.F90)
+  add_executable(fortran_test programs/fortran_test.F90 programs/fortran_cases.F90
+                 programs/fortran_utilities.F90)
   target_link_libraries(fortran_test PRIVATE Talweg::fortran)
   talweg_set_warnings(fortran_test)
   talweg_add_test(fortran RANKS 1 COMMAND $<TARGET_FILE:fortran_test>)
