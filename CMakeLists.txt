@@ -3,7 +3,7 @@ get_property(enclosing_languages GLOBAL PROPERTY ENABLED_LANGUAGES)
 if(PROJECT_NAME AND NOT "CXX" IN_LIST enclosing_languages)
   message(FATAL_ERROR "Talweg is written in C++: add CXX to the LANGUAGES of project(${PROJECT_NAME}).")
 endif()
-project(Talweg VERSION 0.1.0 DESCRIPTION "Optimizers for MPI + Kokkos simulation codes" LANGUAGES C CXX)
+project(Talweg VERSION 0.2.0 DESCRIPTION "Optimizers for MPI + Kokkos simulation codes" LANGUAGES C CXX)
 
 option(TALWEG_ENABLE_MPI "Keep MPI ranks in agreement" ON)
 option(TALWEG_ENABLE_HDF5 "Save and load checkpoints" ON)

@@ -1,5 +1,10 @@
-"""Spack's recipe for Talweg. It builds the main branch of the checkout that it lies in."""
+"""Spack's recipe for Talweg.
 
+In a checkout, it builds the main branch. In an unpacked release, it builds the archive that lies
+beside the unpacked folder.
+"""
+
+import hashlib
 from pathlib import Path
 
 from spack.package import (
@@ -18,6 +23,20 @@ from spack_repo.builtin.build_systems.cmake import CMakePackage
 from spack_repo.builtin.build_systems.cuda import CudaPackage
 from spack_repo.builtin.build_systems.rocm import ROCmPackage
 
+ROOT = Path(__file__).resolve().parents[5]
+ARCHIVE = ROOT.with_name(f"{ROOT.name}.tar.gz")
+ILP64_LIBRARIES = (
+    "acfl",
+    "armpl-gcc",
+    "blis",
+    "amdblis",
+    "amdlibflame",
+    "essl",
+    "intel-oneapi-mkl",
+    "nvpl-blas",
+    "nvpl-lapack",
+    "openblas",
+)
 TEST_PROJECT = "unit_tests/package"
 INTEL_GPUS = ("intel_gen", "intel_dg2", "intel_xehp", "intel_pvc")
 
@@ -25,12 +44,15 @@ INTEL_GPUS = ("intel_gen", "intel_dg2", "intel_xehp", "intel_pvc")
 class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     """Optimizers for MPI + Kokkos simulation codes."""
 
-    git = Path(__file__).resolve().parents[5].as_uri()
+    git = ROOT.as_uri()
     test_requires_compiler = True
 
     license("BSD-3-Clause")
 
     version("main", branch="main")
+    if ARCHIVE.is_file():
+        url = ARCHIVE.as_uri()
+        version(ROOT.name.rpartition("-")[2], hashlib.sha256(ARCHIVE.read_bytes()).hexdigest())
 
     variant("openmp", default=True, description="Run on the host's threads")
     variant("sycl", default=False, description="Run on Intel's GPUs, with oneMKL")
@@ -72,10 +94,13 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     requires("^openblas threads=openmp", when="+openmp ^openblas")
     conflicts("^openblas threads=none ~locking", msg="Talweg calls the BLAS from several threads")
     conflicts("^openblas@:0.3.10", msg="Talweg's background thread would leave it single-threaded")
+    for library in ILP64_LIBRARIES:
+        conflicts(f"^{library} +ilp64", msg="Talweg needs a BLAS and LAPACK with 32-bit integers")
 
     depends_on("kokkos-kernels +cuda +cublas", when="+cuda")
     depends_on("cuda@12.1.1:", when="+cuda")  # older ones crash on nearly singular factors
-    depends_on("kokkos +wrapper", when="+cuda")
+    # Clang compiles CUDA itself. Any other compiler goes through nvcc.
+    requires("^kokkos +wrapper", "%cxx=llvm ^kokkos ~wrapper", policy="any_of", when="+cuda")
     depends_on("kokkos ~cmake_lang")
     requires("^kokkos +cuda_lambda", when="+cuda ^kokkos@:4")
     conflicts("cuda_arch=none", when="+cuda", msg="name the GPU, as in cuda_arch=90")
@@ -99,7 +124,7 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
 
     def back_end_args(self) -> list[str]:
         """Whatever includes Kokkos needs the compiler that Kokkos was built with, or oneMKL."""
-        if self.spec.satisfies("+cuda"):
+        if self.spec.satisfies("+cuda ^kokkos +wrapper"):
             return [self.define("CMAKE_CXX_COMPILER", self["kokkos"].kokkos_cxx)]
         if self.spec.satisfies("+rocm"):
             return [self.define("CMAKE_CXX_COMPILER", self.spec["hip"].hipcc)]
@@ -128,10 +153,14 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
         """build and run a small simulation against the installed package"""
         tools = self.spec["cmake"].prefix.bin
         cmake = Executable(tools.cmake)
+        compilers = {"C": self["c"].cc, "CXX": self["cxx"].cxx}
+        if self.spec.satisfies("+fortran"):
+            compilers["Fortran"] = self["fortran"].fortran
         with working_dir("build", create=True):
             cmake(
                 str(Path(self.test_suite.current_test_cache_dir) / TEST_PROJECT),
                 self.define("Talweg_ROOT", self.prefix),
+                *(self.define(f"CMAKE_{name}_COMPILER", path) for name, path in compilers.items()),
                 self.define_from_variant("WITH_FORTRAN", "fortran"),
                 *self.back_end_args(),
             )
