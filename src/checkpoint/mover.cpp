@@ -1,5 +1,7 @@
 #include "checkpoint/mover.hpp"
 
+#include <utility>
+
 #include "checkpoint/checksum.hpp"
 #include "checkpoint/routes.hpp"
 #include "comm/agreement.hpp"

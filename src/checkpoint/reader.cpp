@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "checkpoint/checkpoint.hpp"
 #include "checkpoint/checksum.hpp"
 #include "checkpoint/mover.hpp"

@@ -1,5 +1,7 @@
 #include "comm/mpi_io.hpp"
 
+#include <utility>
+
 #include "comm/mpi_calls.hpp"
 
 namespace talweg::detail {
