@@ -31,8 +31,8 @@ class Unit:
     sources: list[Path]
 
     def flags(self) -> list[str]:
-        """The command without the compiler, the input and the output."""
-        words = shlex.split(self.command)
+        """The command without the compiler, the input, the output, and what only GCC knows."""
+        words = [word for word in shlex.split(self.command) if not word.startswith("-fno-tree-")]
         return [*words[1 : words.index("-o")], "-Wno-unknown-warning-option"]
 
 
