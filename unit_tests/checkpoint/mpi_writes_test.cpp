@@ -25,7 +25,8 @@ MpiCalls save_in_stripes(const std::string& options, bool by_columns, std::int64
   MPI_Info_free(&info);
   optimizer.estimate_memory();
   MpiCalls seen = mpi_calls([&] { optimizer.save(folder / "12:30.h5"); });
-  EXPECT_FALSE(seen.writes.empty());
+  // Four stripes of 3 MiB leave nothing for the third of three ranks.
+  EXPECT_TRUE(!seen.writes.empty() || (stripe > mebibyte && rank() == 2));
   for (const auto& [address, bytes] : seen.writes) {
     EXPECT_EQ(address % stripe, 0);
     EXPECT_EQ(bytes % stripe, 0);
