@@ -161,7 +161,7 @@ TEST_F(RanksSharedFiles, SlurmsEndTimeIsTheDeadlineUnlessOneIsGiven) {
 TEST_F(RanksSharedFiles, OtherSchedulersSignalsCanBeChosen) {
   Model model = usual();
   for (const auto& [name, signal] :
-       {std::pair{"usr2", SIGUSR2}, {"int", SIGINT}, {"all", SIGINT}}) {
+       {std::pair{"usr2", SIGUSR2}, std::pair{"int", SIGINT}, std::pair{"all", SIGINT}}) {
     Checkpoints checkpoints(folder_.path(), talweg::Options().set("signals", name));
     EXPECT_FALSE(checkpoints.update(model.run(1).optimizer).should_stop());
     if (rank() == ranks() - 1) std::raise(signal);

@@ -281,8 +281,8 @@ class FailingRank : public testing::TestWithParam<std::string> {
     const Call save = [&](talweg::Optimizer& optimizer) { optimizer.save(path_); };
     const Call load = [&](talweg::Optimizer& optimizer) { optimizer.load(path_); };
     Outcomes outcomes;
-    for (const auto& [prepare, call] :
-         {std::pair{nothing, step}, {step, step}, {step, save}, {nothing, load}}) {
+    for (const auto& [prepare, call] : {std::pair{nothing, step}, std::pair{step, step},
+                                        std::pair{step, save}, std::pair{nothing, load}}) {
       for (int victim = 0; victim < ranks; ++victim) {
         Saboteur plan{rank == victim ? target : Saboteur::Target::nothing};
         while (try_one(prepare, call, plan, outcomes)) ++plan.calls_left;
