@@ -120,7 +120,7 @@ TEST_F(RanksSharedFiles, ASecondJobIsToldAndHarmsNothing) {
   }
   on_root([&] { flock(other_job, LOCK_UN); });
   EXPECT_TRUE(second.resume(model.optimizer));
-  EXPECT_NE(flock(other_job, LOCK_EX | LOCK_NB), 0);
+  on_root([&] { EXPECT_NE(flock(other_job, LOCK_EX | LOCK_NB), 0); });
   close(other_job);
 }
 
