@@ -91,8 +91,8 @@ def findings(unit: Unit, configuration: str) -> str:
     return re.sub(r"\S+\.tidy\.cpp:(\d+)", lambda found: places[int(found[1]) - 1], text)
 
 
-def main(build: Path, passes: Path) -> int:
-    """Returns 1 if any source has a finding."""
+def main(build: Path, passes: Path, folder: Path = ROOT) -> int:
+    """Returns 1 if any source in that folder has a finding."""
     passes.mkdir(parents=True, exist_ok=True)
     reads = dependencies(build)
     version = output_of("clang-tidy", "--version")
@@ -111,7 +111,7 @@ def main(build: Path, passes: Path) -> int:
         stamp.touch()
         return True
 
-    units = units_of(build)
+    units = [unit for unit in units_of(build) if unit.sources[0].is_relative_to(folder)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failures = list(pool.map(check, units)).count(False)
     sources = sum(len(unit.sources) for unit in units)
@@ -120,4 +120,4 @@ def main(build: Path, passes: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).resolve(), Path(sys.argv[2])))
+    sys.exit(main(*(Path(word).resolve() for word in sys.argv[1:])))

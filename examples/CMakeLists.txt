@@ -33,6 +33,13 @@ add_executable(fit_curve fit_curve.c)
 target_link_libraries(fit_curve PRIVATE Talweg::talweg m)
 talweg_set_warnings(fit_curve)
 
+add_executable(ray_solver coupled/ray_solver.c coupled/rays.c)
+add_executable(rays_in_process coupled/rays_in_process.c coupled/rays.c)
+target_link_libraries(ray_solver PRIVATE m)
+target_link_libraries(rays_in_process PRIVATE Talweg::talweg m)
+talweg_set_warnings(ray_solver)
+talweg_set_warnings(rays_in_process)
+
 if(TALWEG_ENABLE_FORTRAN)
   add_executable(torsion_fortran torsion_fortran.f90)
   target_link_libraries(torsion_fortran PRIVATE Talweg::fortran)

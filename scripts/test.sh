@@ -5,3 +5,4 @@ source "$(dirname "$0")/lib/common.sh"
 
 "$root/scripts/build.sh" "$@"
 ctest --test-dir "$root/build" --output-on-failure --no-tests=error
+"$root/scripts/test_python.sh" "$@"

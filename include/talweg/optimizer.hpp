@@ -19,9 +19,12 @@
 
 namespace talweg {
 
+class Optimizer;
+
 namespace detail {
 class Engine;
-}
+Engine& engine_of(Optimizer& optimizer);
+}  // namespace detail
 
 /// An open HDF5 group or file of the caller's: its `hid_t`.
 struct Hdf5Group {
@@ -263,7 +266,8 @@ class Optimizer {
 
   /// A warm start: restores only the values of the parameters named, or of all. The file may be of
   /// another method, and have other parameters too. State, options and counters stay. Of a solver
-  /// in mid line search, it takes the last accepted point. Collective.
+  /// in mid line search, it takes the last accepted point. It may also be a plain HDF5 file, with a
+  /// dataset under each parameter's name. Collective.
   void load_parameters(const std::string& path, const std::vector<std::string>& names = {});
 
   /// Makes `save` store an array of yours, such as a seed or a data cursor, and `load` restore it.
@@ -299,7 +303,7 @@ class Optimizer {
   MemoryEstimate estimate_memory();
 
  private:
-  friend class Checkpoints;
+  friend detail::Engine& detail::engine_of(Optimizer&);
   std::unique_ptr<detail::Engine> engine_;
 };
 

@@ -23,14 +23,20 @@ user_names_kokkos() {
   return 1
 }
 
+host_kokkos=$cache/kokkos-openmp
+
+build_host_kokkos() {
+  # Debian's PETSc loads another copy of Kokkos, and at exit both would destroy one metadata_map.
+  build_kokkos "$host_kokkos" -DKokkos_ENABLE_OPENMP=ON -DKokkosKernels_ENABLE_TPL_BLAS=ON \
+    -DCMAKE_CXX_FLAGS=-Dmetadata_map=own_metadata_map
+}
+
 # configure CMAKE_ARGUMENT...: builds a Kokkos first, unless the user names one.
 configure() {
   local arguments=(-DCMAKE_UNITY_BUILD=ON)
   if ! user_names_kokkos "$@"; then
-    # Debian's PETSc loads another copy of Kokkos, and at exit both would destroy one metadata_map.
-    build_kokkos "$cache/kokkos-openmp" -DKokkos_ENABLE_OPENMP=ON -DKokkosKernels_ENABLE_TPL_BLAS=ON \
-      -DCMAKE_CXX_FLAGS=-Dmetadata_map=own_metadata_map
-    arguments+=(-DKokkos_ROOT="$cache/kokkos-openmp" -DKokkosKernels_ROOT="$cache/kokkos-openmp")
+    build_host_kokkos
+    arguments+=(-DKokkos_ROOT="$host_kokkos" -DKokkosKernels_ROOT="$host_kokkos")
   fi
   if [ ! -f "$root/build/CMakeCache.txt" ] && command -v ninja >/dev/null; then
     arguments+=(-G Ninja)

@@ -188,4 +188,14 @@ std::vector<std::string> members(hid_t group) {
   return names;
 }
 
+std::vector<std::string> descendants(hid_t group) {
+  const auto collect = [](hid_t id, const char* path, const H5L_info_t* link,
+                          void* paths) noexcept {
+    return link->type == H5L_TYPE_HARD ? collect_name(id, path, link, paths) : 0;
+  };
+  std::vector<std::string> paths;
+  check_iteration(H5Lvisit(group, H5_INDEX_NAME, H5_ITER_INC, collect, &paths));
+  return paths;
+}
+
 }  // namespace talweg::detail::hdf5

@@ -79,4 +79,7 @@ std::map<std::string, Attribute> read_attributes(hid_t object);
 /// The names of a group's members.
 std::vector<std::string> members(hid_t group);
 
+/// The paths of the objects that a group holds at any depth, leaving out links to elsewhere.
+std::vector<std::string> descendants(hid_t group);
+
 }  // namespace talweg::detail::hdf5

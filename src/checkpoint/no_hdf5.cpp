@@ -1,4 +1,4 @@
-#include "checkpoint/file.hpp"
+#include "checkpoint/datasets.hpp"
 
 namespace talweg::detail {
 
@@ -7,6 +7,10 @@ std::unique_ptr<File> open_group(std::int64_t) {
 }
 
 std::unique_ptr<File> open_file(const std::string&, Access, std::int64_t) { return open_group(0); }
+
+std::unique_ptr<Datasets> open_datasets(const std::string&, Access) {
+  fail(ErrorCode::unavailable, "HDF5 files need a build with TALWEG_ENABLE_HDF5=ON");
+}
 
 std::string shared_file_name(std::int64_t) { return ""; }
 

@@ -24,13 +24,9 @@ namespace fs = std::filesystem;
   throw SystemCallError(make_error(ErrorCode::io, std::generic_category().message(code)));
 }
 
-/// Calls fsync on a file or folder. Returns 0 on success, and otherwise errno.
-int sync_path(const std::string& path) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return errno;
-  const int code = ::fsync(descriptor) == 0 ? 0 : errno;
-  ::close(descriptor);
-  return code;
+int flags_for(Descriptor::For use) {
+  if (use == Descriptor::For::reading) return O_RDONLY;
+  return use == Descriptor::For::writing ? O_WRONLY : O_WRONLY | O_CREAT | O_TRUNC;
 }
 
 void refuse_special_file(const std::string& path) {
@@ -67,7 +63,7 @@ void transfer_all(std::int64_t bytes, const Call& call) {
 }  // namespace
 
 Descriptor::Descriptor(const std::string& path, For use)
-    : number_(::open(path.c_str(), (use == For::reading ? O_RDONLY : O_WRONLY) | O_CLOEXEC)) {
+    : number_(::open(path.c_str(), flags_for(use) | O_CLOEXEC, DEFFILEMODE)) {
   if (number_ < 0) fail_with(errno);
 }
 
@@ -122,8 +118,7 @@ void Replacement::commit() {
   copy_permissions(true);
   if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with(errno);
   temporary_.clear();
-  // Not every file system can sync a folder, and the checkpoint is in place either way.
-  sync_path((fs::path(path_).parent_path() / ".").string());
+  sync_folder((fs::path(path_).parent_path() / ".").string());
 }
 
 void reserve_space([[maybe_unused]] const std::string& path) {
@@ -136,7 +131,15 @@ void reserve_space([[maybe_unused]] const std::string& path) {
 }
 
 void sync_file(const std::string& path) {
-  if (const int code = sync_path(path)) fail_with(code);
+  const Descriptor file(path, Descriptor::For::reading);
+  if (::fsync(file.number()) != 0) fail_with(errno);
+}
+
+void sync_folder(const std::string& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  ::fsync(descriptor);
+  ::close(descriptor);
 }
 
 bool can_access(const std::string& path, bool to_write) {

@@ -19,7 +19,7 @@ struct SystemCallError : Error {
 /// An open file or folder.
 class Descriptor {
  public:
-  enum class For { reading, writing };
+  enum class For { reading, writing, creating };  ///< creating empties a file that exists
 
   Descriptor(const std::string& path, For use);
   Descriptor(const Descriptor&) = delete;
@@ -79,6 +79,9 @@ void reserve_space(const std::string& path);
 
 /// Flushes to storage the data that this node has written to a file.
 void sync_file(const std::string& path);
+
+/// Flushes a folder's list of files. Not every file system can, so a failure is no error.
+void sync_folder(const std::string& path);
 
 bool can_access(const std::string& path, bool to_write);
 

@@ -1,3 +1,4 @@
+#include "comm/launch.hpp"
 #include "comm/mpi_io.hpp"
 #include "core/errors.hpp"
 
@@ -18,6 +19,10 @@ std::unique_ptr<detail::MpiFile> detail::open_mpi_file(const std::string&, const
 void detail::create_with_hints(const std::string&, const Hints&) {}
 
 bool detail::has_peers() { return false; }
+
+Communicator detail::join_launched_ranks() { return {}; }
+void detail::leave_launched_ranks() {}
+void detail::abort_launched_ranks(int) {}
 
 Communicator Communicator::from_fortran(int) {
   detail::fail(ErrorCode::unavailable, "communicators need a build with TALWEG_ENABLE_MPI=ON");

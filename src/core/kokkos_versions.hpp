@@ -54,4 +54,15 @@ inline void start_kokkos_quietly(std::optional<int> device) {
   Kokkos::initialize(settings);
 }
 
+/// Lets this thread launch host kernels, once the thread that has started Kokkos has called it too.
+/// Before Kokkos 3.7, OpenMP serves only that thread. Two threads must not launch at once.
+inline void admit_this_thread() {
+#if defined(KOKKOS_ENABLE_OPENMP) && KOKKOS_VERSION < 30700
+  static Kokkos::Impl::OpenMPExec* shared = nullptr;
+  auto& own = Kokkos::Impl::t_openmp_instance;
+  if (own != nullptr) shared = own;
+  own = shared;
+#endif
+}
+
 }  // namespace talweg::detail

@@ -162,17 +162,17 @@ Checkpoints& Checkpoints::operator=(Checkpoints&&) noexcept = default;
 Checkpoints::~Checkpoints() = default;
 
 ResumeReport Checkpoints::resume(Optimizer& optimizer) {
-  Engine& engine = *optimizer.engine_;
+  Engine& engine = engine_of(optimizer);
   return or_abort(engine.comm(), [&] { return keeper_->resume(engine); });
 }
 
 CheckpointReport Checkpoints::update(Optimizer& optimizer) {
-  Engine& engine = *optimizer.engine_;
+  Engine& engine = engine_of(optimizer);
   return or_abort(engine.comm(), [&] { return keeper_->update(engine); });
 }
 
 std::string Checkpoints::save(Optimizer& optimizer) {
-  Engine& engine = *optimizer.engine_;
+  Engine& engine = engine_of(optimizer);
   return or_abort(engine.comm(), [&] { return keeper_->save(engine); });
 }
 

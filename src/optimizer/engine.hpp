@@ -79,6 +79,7 @@ class Engine {
 
   const Comm& comm() const { return topology_.all(); }
   const Executor& executor() const { return executor_; }
+  const Position& position() const { return position_; }
   std::int64_t step_count() const { return position_.step; }
 
   /// Grows with each call on this rank that may change what a checkpoint holds.

@@ -21,6 +21,8 @@ double number(const detail::Settings& settings, std::string_view key) {
 
 }  // namespace
 
+detail::Engine& detail::engine_of(Optimizer& optimizer) { return *optimizer.engine_; }
+
 Parameter Parameter::options(const Options& options) {
   edit(*engine_, name_, [&](Problem& problem, Entry& entry) {
     return problem.set_options(entry, options) ? Stale::pipeline : Stale::hash;

@@ -29,6 +29,8 @@ std::string csv_row(const StepReport& report, std::int64_t iteration, double obj
                 report.cause == Cause::none ? "" : name_of(report.cause), "\n");
 }
 
+}  // namespace
+
 std::string readable_line(const StepReport& report, std::int64_t iteration, double objective) {
   std::ostringstream line;
   line.imbue(std::locale::classic());
@@ -47,8 +49,6 @@ std::string readable_line(const StepReport& report, std::int64_t iteration, doub
   if (!report.running()) line << "\n" << report.text();
   return line.str() + "\n";
 }
-
-}  // namespace
 
 RunLog::RunLog(std::string target) {
   const std::string lower = lower_case(target);

@@ -7,6 +7,9 @@
 
 namespace talweg::detail {
 
+/// What `log=stdout` prints of an iteration.
+std::string readable_line(const StepReport& report, std::int64_t iteration, double objective);
+
 /// The option `log`: a line for each iteration, on the standard output or in a CSV file. Only one
 /// rank writes it.
 class RunLog {

@@ -2,6 +2,7 @@
 
 #include "comm/agreement.hpp"
 #include "persistence/mismatch.hpp"
+#include "persistence/plain_values.hpp"
 #include "persistence/solver_records.hpp"
 #include "persistence/stored_arrays.hpp"
 #include "persistence/upgrade.hpp"
@@ -126,6 +127,20 @@ void read_arrays_into(const Topology& topology, Record& record, Entry& entry, bo
   }
 }
 
+void load_best_values(const Executor& executor, const Topology& topology, const Location& location,
+                      const std::vector<Entry*>& entries) {
+  CheckpointReader reader(&executor, topology.all(), location);
+  Contents& contents = reader.contents();
+  check_same_arrays(topology.domain(), contents, entries, false);
+  upgrade(contents);
+  const std::string source = contents.shared[run_record].get<std::string>("best_array");
+  for (const Entry* entry : entries)
+    read_array_into(contents.parameters.at(entry->name), quote(entry->name), source,
+                    stored_values(topology, *entry));
+  reader.verify(true);
+  reader.read();
+}
+
 }  // namespace
 
 SaveReport save_parameters(const Executor& executor, const Topology& topology,
@@ -235,16 +250,11 @@ Position load_parameters(const Executor& executor, const Topology& topology,
 
 void load_values(const Executor& executor, const Topology& topology, const Location& location,
                  const std::vector<Entry*>& entries) {
-  CheckpointReader reader(&executor, topology.all(), location);
-  Contents& contents = reader.contents();
-  check_same_arrays(topology.domain(), contents, entries, false);
-  upgrade(contents);
-  const std::string source = contents.shared[run_record].get<std::string>("best_array");
-  for (const Entry* entry : entries)
-    read_array_into(contents.parameters.at(entry->name), quote(entry->name), source,
-                    stored_values(topology, *entry));
-  reader.verify(true);
-  reader.read();
+  if (is_plain_hdf5(topology.all(), location.path)) {
+    load_plain_values(executor, topology, location.path, entries);
+  } else {
+    load_best_values(executor, topology, location, entries);
+  }
   for (Entry* entry : entries) entry->apart = false;
 }
 

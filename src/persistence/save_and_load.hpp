@@ -20,7 +20,8 @@ SaveReport save_parameters(const Executor& executor, const Topology& topology,
 Position load_parameters(const Executor& executor, const Topology& topology,
                          const Location& location, Problem& problem);
 
-/// Loads only the entries' values. A checkpoint that is refused changes nothing.
+/// Loads only the entries' values, from a checkpoint or a plain HDF5 file. A file that is refused
+/// changes nothing.
 void load_values(const Executor& executor, const Topology& topology, const Location& location,
                  const std::vector<Entry*>& entries);
 

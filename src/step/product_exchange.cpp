@@ -7,7 +7,8 @@ namespace {
 
 ProductArrays arrays_of(const Executor& executor, Entry& entry, Solver::RequestVectors vectors) {
   if (!entry.state.shard) {
-    const std::vector<Tensor> state = state_arrays(entry, whole(entry.values.shape));
+    std::vector<Tensor> state = state_arrays(entry, whole(entry.values.shape));
+    for (Tensor& array : state) array.owner = entry.state.first;  // the caller may keep them
     return {state[vectors.direction], state[vectors.result]};
   }
   // These outlive the pipeline, because the caller may rebind a parameter before it answers.

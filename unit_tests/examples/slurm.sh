@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Starts a one-node Slurm on loopback, and lets a job be signalled, requeued and finished there:
-# slurm.sh JOB_SCRIPT BUILD_FOLDER
+# Starts a one-node Slurm on loopback, and lets a job be signalled, requeued and finished there.
+# It then runs the chain of jobs of the coupled example: slurm.sh JOB_SCRIPT BUILD_FOLDER
 set -euo pipefail
 script=$1
 export TALWEG_BUILD=$2
@@ -33,3 +33,13 @@ job=$(sbatch --parsable "$script" "${flags[@]}")
 await 120 is_in COMPLETED
 cat "slurm-$requeued.out"
 "$TALWEG_BUILD/talweg" diff "run-$requeued/step_6000.h5" "run-$job/step_6000.h5"
+
+options="method=lbfgs objective_share=0.05"
+job=$(sbatch --parsable "$(dirname "$script")/../coupled/invert.sbatch" "$options")
+await 150 grep -r "The result is in" --include='slurm-*.out' .
+"$TALWEG_BUILD/talweg" status run | grep "status=converged"
+"$TALWEG_BUILD/examples/rays_in_process" "$options" in_process.h5 |
+  grep "evaluations=$(($("$TALWEG_BUILD/talweg" status run --get evaluation) - 1)) "
+"$TALWEG_BUILD/talweg" export run coupled.safetensors
+"$TALWEG_BUILD/talweg" export in_process.h5 in_process.safetensors
+cmp coupled.safetensors in_process.safetensors

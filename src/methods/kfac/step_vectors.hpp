@@ -33,6 +33,8 @@ class StepVectors : public Vectors {
 
   void* data(Name name) const { return advance(rows_.data, rows_.type, name * rows_.shape[1]); }
 
+  const std::shared_ptr<const void>& owner() const { return rows_.owner; }
+
   /// Fills `gradient`, `previous` and `start`. A parameter without a gradient has zeros in the
   /// first two.
   virtual void gather(const StepContext& context) = 0;

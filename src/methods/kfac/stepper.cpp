@@ -65,7 +65,8 @@ class KfacStepper final : public Stepper {
                               own.type, k == 0 ? own.weight_shape : Shape{own.rows},
                               executor.memory());
         };
-        arrays_[layer.names[k]] = {part(V::direction), part(V::product)};
+        ProductArrays& arrays = arrays_[layer.names[k]] = {part(V::direction), part(V::product)};
+        arrays.direction.owner = arrays.product.owner = vectors_->owner();  // callers may keep them
       }
     }
   }

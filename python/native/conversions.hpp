@@ -1,0 +1,60 @@
+#pragma once
+
+// Python's arrays, options and communicators as Talweg's. Everything here needs the GIL.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+#include <nanobind/typing.h>
+
+#include "runtime.hpp"
+
+namespace talweg::python {
+
+using namespace nb::literals;
+
+inline bool is_anything(PyObject*) { return true; }
+
+/// An array that is used in place. The conversion, not the dispatch, says what is wrong with it.
+class Array : public nb::object {
+  NB_OBJECT_DEFAULT(Array, object, "talweg._arrays.Array", is_anything)
+};
+
+/// Numbers that are copied, and so may be converted.
+class Numbers : public nb::object {
+  NB_OBJECT_DEFAULT(Numbers, object, "numpy.typing.ArrayLike", is_anything)
+};
+
+/// Refers to an array's own memory, and keeps the array alive. None gives no tensor.
+Tensor tensor_of(nb::handle array, std::string_view what);
+
+/// Converts numbers to the type of `model`. A single number stands for all entries.
+Tensor tensor_like(nb::handle numbers, const Tensor& model, std::string_view what);
+
+/// A view that keeps the tensor's owner alive: NumPy's on the host, and otherwise one with DLPack.
+nb::any array_of(const Tensor& tensor, bool is_writable);
+
+Options options_of(const std::string& text, const nb::kwargs& keywords);
+void set_option(Options& options, std::string_view key, nb::handle value);
+
+/// Takes one of mpi4py's, or None.
+Communicator communicator_of(nb::handle comm);
+
+struct BoxPart {
+  std::vector<std::int64_t> global_shape, offset;
+};
+
+struct IndexedPart {
+  nb::object ids;
+};
+
+using Part = std::optional<std::variant<BoxPart, IndexedPart, OwnedBy>>;
+
+Distribution distribution_of(const Part& part);
+
+}  // namespace talweg::python

@@ -1,0 +1,786 @@
+from collections.abc import Callable, Mapping, Sequence
+import enum
+import os
+import pathlib
+from typing import Any
+
+import numpy.typing
+
+import talweg._arrays
+
+
+class Status(enum.Enum):
+    """Whether a method has more to do."""
+
+    running = 0
+
+    converged = 1
+
+    stopped = 2
+
+class Request(enum.Enum):
+    """What the next step must bring."""
+
+    none = 0
+
+    evaluation = 1
+
+    objective = 2
+
+    product = 3
+
+    preconditioner = 4
+
+    residuals = 5
+
+    values = 6
+
+class Ending(enum.Enum):
+    """Why a solver has ended."""
+
+    none = 0
+
+    gradient_tolerance = 1
+
+    objective_tolerance = 2
+
+    max_evaluations = 3
+
+    no_progress = 4
+
+    failed_start = 5
+
+    step_tolerance = 6
+
+    rounding = 7
+
+    gradient_share = 8
+
+    objective_share = 9
+
+    unbounded = 10
+
+    objective_changed = 11
+
+    infeasible = 12
+
+    optimality_tolerance = 13
+
+class Cause(enum.Enum):
+    """The likely cause of no_progress."""
+
+    none = 0
+
+    wrong_gradient = 1
+
+    failed_evaluations = 2
+
+    rough_objective = 3
+
+    rounding = 4
+
+    tolerance_too_small = 5
+
+class Verdict(enum.Enum):
+    """What a check of derivatives has shown."""
+
+    failed = 0
+
+    passed = 1
+
+    inconclusive = 2
+
+class StopReason(enum.Enum):
+    """Why a run should end now."""
+
+    none = 0
+
+    signal = 1
+
+    deadline = 2
+
+class ErrorCode(enum.Enum):
+    """Why a call has failed."""
+
+    invalid_argument = 1
+
+    invalid_option = 2
+
+    nonfinite_gradient = 3
+
+    ranks_disagree = 4
+
+    io = 5
+
+    checkpoint_mismatch = 6
+
+    checkpoint_damaged = 7
+
+    out_of_memory = 8
+
+    unavailable = 9
+
+    communication = 10
+
+    internal = 11
+
+    factorization_failed = 12
+
+class ConstraintReport:
+    """A constraint at the accepted point."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def multiplier(self) -> float:
+        """λ in ∇f + Σ λ·∇c = 0."""
+
+    @property
+    def violation(self) -> float:
+        """How far it is outside its limits, or 0."""
+
+    @property
+    def is_met(self) -> bool: ...
+
+class StepReport:
+    """What a step has done. A number that it lacks is NaN."""
+
+    @property
+    def running(self) -> bool:
+        """Whether the method wants another step."""
+
+    @property
+    def text(self) -> str:
+        """The status in words, with the likely cause."""
+
+    def __str__(self) -> str: ...
+
+    def __repr__(self) -> str: ...
+
+    @property
+    def status(self) -> Status: ...
+
+    @property
+    def ending(self) -> Ending: ...
+
+    @property
+    def cause(self) -> Cause: ...
+
+    @property
+    def request(self) -> Request:
+        """What the next step must bring."""
+
+    @property
+    def step(self) -> int:
+        """The steps completed."""
+
+    @property
+    def skipped(self) -> bool:
+        """A gradient was not finite, under nonfinite=skip."""
+
+    @property
+    def objective(self) -> float:
+        """Reduced over the ranks. At an ending, the best one."""
+
+    @property
+    def gradient_norm(self) -> float:
+        """Before clipping."""
+
+    @property
+    def clip_factor(self) -> float: ...
+
+    @property
+    def lr(self) -> float:
+        """The learning rate, after its schedule."""
+
+    @property
+    def updated(self) -> int:
+        """How many parameters were updated."""
+
+    @property
+    def absent(self) -> int:
+        """How many had no gradient on any rank."""
+
+    @property
+    def replicas_equal(self) -> bool: ...
+
+    @property
+    def roots_computed(self) -> int: ...
+
+    @property
+    def roots_skipped(self) -> int: ...
+
+    @property
+    def roots_failed(self) -> int: ...
+
+    @property
+    def momentum(self) -> float: ...
+
+    @property
+    def damping(self) -> float: ...
+
+    @property
+    def reduction_ratio(self) -> float: ...
+
+    @property
+    def rejected(self) -> bool:
+        """K-FAC's step would have raised the loss."""
+
+    @property
+    def iterations(self) -> int:
+        """The points that a solver has accepted, after the first."""
+
+    @property
+    def accepted(self) -> bool:
+        """Whether the point just evaluated was accepted."""
+
+    @property
+    def best_objective(self) -> float:
+        """At the last accepted point."""
+
+    @property
+    def projected_gradient(self) -> float:
+        """Its largest entry there."""
+
+    @property
+    def evaluations(self) -> int: ...
+
+    @property
+    def products(self) -> int: ...
+
+    @property
+    def jacobians(self) -> int: ...
+
+    @property
+    def constraints(self) -> dict[str, ConstraintReport]:
+        """Each constraint's report, by its name."""
+
+    @property
+    def violation(self) -> float:
+        """The largest violation of a constraint."""
+
+    @property
+    def optimality(self) -> float:
+        """The optimality error, which is 0 at a solution."""
+
+    @property
+    def variance(self) -> float:
+        """Of the local energies."""
+
+class TaylorReport:
+    """The result of Optimizer.taylor_test."""
+
+    def __str__(self) -> str: ...
+
+    @property
+    def passed(self) -> bool: ...
+
+    @property
+    def verdict(self) -> Verdict: ...
+
+    @property
+    def steps(self) -> list[float]: ...
+
+    @property
+    def remainders(self) -> list[float]: ...
+
+    @property
+    def order(self) -> float: ...
+
+    @property
+    def predicted_slope(self) -> float: ...
+
+    @property
+    def measured_slope(self) -> float: ...
+
+    @property
+    def slope_uncertainty(self) -> float: ...
+
+    @property
+    def name(self) -> str:
+        """The constraint's; it is empty for the objective."""
+
+    @property
+    def constraints(self) -> list[TaylorReport]: ...
+
+class JacobianReport:
+    """The result of Optimizer.check_jacobian."""
+
+    def __str__(self) -> str: ...
+
+    @property
+    def passed(self) -> bool: ...
+
+    @property
+    def verdict(self) -> Verdict: ...
+
+class Uncertainty:
+    """How well the data determine a fit."""
+
+    def __str__(self) -> str: ...
+
+    @property
+    def standard_errors(self) -> dict[str, Any]:
+        """For each parameter, those of its entries in row-major order."""
+
+    @property
+    def covariance(self) -> Any:
+        """Of all entries, with the parameters in the order of Optimizer.names."""
+
+    @property
+    def variance(self) -> float: ...
+
+    @property
+    def degrees_of_freedom(self) -> int: ...
+
+    @property
+    def undetermined(self) -> list[str]: ...
+
+    @property
+    def at_bounds(self) -> list[str]: ...
+
+class MemoryEstimate:
+    """What an optimizer allocates on one rank."""
+
+    @property
+    def state_bytes(self) -> int: ...
+
+    @property
+    def scratch_bytes(self) -> int: ...
+
+class SaveReport:
+    """How a checkpoint was written."""
+
+    @property
+    def writers(self) -> int:
+        """How many ranks had the file open."""
+
+    @property
+    def fallback(self) -> str:
+        """Why rank 0 had to write everything, or empty."""
+
+def version() -> str:
+    """The version of the library, as major.minor.patch."""
+
+def build_options() -> str:
+    """What the library was built with, as key=value words."""
+
+def set_stream(stream: int) -> None:
+    """
+    The CUDA or HIP stream for optimizers created from now on; 0 is Kokkos's own.
+    """
+
+class Option:
+    """One row of an option table."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def alias(self) -> str: ...
+
+    @property
+    def meaning(self) -> str: ...
+
+    @property
+    def default(self) -> str: ...
+
+    @property
+    def allowed(self) -> str: ...
+
+    @property
+    def lifetime(self) -> str: ...
+
+class OptionTable:
+    """The options of a method, or of another call."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def summary(self) -> str: ...
+
+    @property
+    def is_method(self) -> bool: ...
+
+    @property
+    def options(self) -> list[Option]: ...
+
+    @property
+    def ends(self) -> bool:
+        """Whether it is a method that decides when it is done."""
+
+def option_tables() -> list[OptionTable]:
+    """Every table of options."""
+
+def method_names() -> list[str]:
+    """The names that the option method takes."""
+
+class Box:
+    """Each rank passes the rectangular part that it owns."""
+
+    def __init__(self, global_shape: Sequence[int], offset: Sequence[int]) -> None: ...
+
+class Indexed:
+    """Each rank passes its own rows, with an id for each."""
+
+    def __init__(self, ids: numpy.typing.ArrayLike) -> None: ...
+
+class OwnedBy:
+    """One rank passes the array, and the others any of its type."""
+
+    def __init__(self, rank: int) -> None: ...
+
+class Parameter:
+    """
+    One named array of an optimizer. The calls that change it return it, and so chain.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def values(self) -> Any:
+        """A view of the array that it is bound to."""
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """
+        Read-only views of the state arrays that have its shape, by their names. There
+        are none with shard_state, and a matrix method keeps its state by block instead.
+        """
+
+    @property
+    def step_count(self) -> int:
+        """How many updates it has had."""
+
+    def get(self, key: str) -> float:
+        """The value of a numeric option."""
+
+    def options(self, options: str = '', **keywords) -> Parameter:
+        """
+        Overrides the optimizer's options here. Naming a method starts from its defaults.
+        """
+
+    def bounds(self, lower: numpy.typing.ArrayLike | None = None, upper: numpy.typing.ArrayLike | None = None) -> Parameter:
+        """
+        Keeps the entries within bounds. Each is a number, an array that is copied, or None.
+        """
+
+    def scale(self, size: numpy.typing.ArrayLike | None) -> Parameter:
+        """
+        For a solver: the size of a typical change, as a number or for each entry.
+        """
+
+    def weights(self, weights: numpy.typing.ArrayLike | None) -> Parameter:
+        """
+        For a solver: the diagonal of the inner product, such as a lumped mass matrix.
+        """
+
+    def jacobian(self, jacobian: talweg._arrays.Array | None) -> Parameter:
+        """
+        Binds the residuals' derivatives. The shape is theirs, followed by the parameter's.
+        """
+
+    def rebind(self, values: talweg._arrays.Array, gradient: talweg._arrays.Array | None = None) -> Parameter:
+        """Moves to other arrays of the same shape and type, and keeps the state."""
+
+    def gradient_present(self, present: bool) -> Parameter:
+        """Says whether this rank has a gradient, from now on."""
+
+    def donate_gradient(self, donate: bool = True) -> Parameter:
+        """Lets steps overwrite the gradient, which saves a copy."""
+
+    def gradient_ready(self) -> Parameter:
+        """
+        Says that this step's gradient is complete, so that its reduction may start.
+        """
+
+class Constraint:
+    """A constraint lower ≤ c(x) ≤ upper."""
+
+    @property
+    def name(self) -> str: ...
+
+    def gradient(self, parameter: str, gradient: talweg._arrays.Array | None) -> Constraint:
+        """Binds the array where steps find the derivatives of c by a parameter."""
+
+    def value(self, value: float) -> Constraint:
+        """Gives this rank's c(x) for the next step."""
+
+    def coefficients(self, parameter: str, coefficients: numpy.typing.ArrayLike) -> Constraint:
+        """Makes c linear, so that it takes neither gradients nor values."""
+
+    def bounds(self, lower: float = float('-inf'), upper: float = float('inf')) -> Constraint:
+        """Changes the limits."""
+
+class Layer:
+    """A layer of K-FAC."""
+
+    @property
+    def name(self) -> str: ...
+
+    def record(self, inputs: talweg._arrays.Array | None, cotangents: talweg._arrays.Array, pass_number: int = 0, term: int = 0) -> None:
+        """Adds examples to this step's statistics. The first axis counts them."""
+
+class Optimizer:
+    """
+    Updates named arrays in place from their gradients.
+
+    Options are keywords, or a text such as "method=adam lr=0.05". With comm, which is one of
+    mpi4py's, the ranks keep in agreement. With ensemble too, they form shots × domain.
+    """
+
+    def __init__(self, options: str = '', *, comm: Any | None = None, ensemble: Any | None = None, **keywords) -> None: ...
+
+    def add(self, name: str, values: talweg._arrays.Array, gradient: talweg._arrays.Array | None = None, distribution: Box | Indexed | OwnedBy | None = None) -> Parameter:
+        """
+        Registers an array that steps update in place, and the array where they find its
+        gradient. Fill that one in place too, as in gradient[...] = g. Both are kept alive.
+        """
+
+    def parameter(self, name: str) -> Parameter: ...
+
+    def add_constraint(self, name: str, lower: float = float('-inf'), upper: float = float('inf')) -> Constraint:
+        """
+        For mma and sqp: adds lower ≤ c(x) ≤ upper. Equal limits make an equality.
+        """
+
+    def constraint(self, name: str) -> Constraint: ...
+
+    def add_layer(self, name: str, weight: str, bias: str | None = None, options: str = '', **keywords) -> Layer:
+        """For kfac: makes a layer of the parameters with those names."""
+
+    def layer(self, name: str) -> Layer: ...
+
+    def residuals(self, residuals: talweg._arrays.Array | None) -> None:
+        """
+        For gauss_newton and sr: binds the array where steps find this rank's residuals.
+        """
+
+    def row_weights(self, weights: talweg._arrays.Array | None) -> None:
+        """Binds a weight for each row, which multiplies its square."""
+
+    def curvature_product(self, function: Callable[[Mapping[str, tuple[Any, Any]]], object] | None) -> None:
+        """
+        Gives newton or kfac a function that multiplies by the curvature. It gets a direction
+        and a product for each parameter's name, and fills the products in place.
+        """
+
+    def preconditioner(self, function: Callable[[Mapping[str, tuple[Any, Any]]], object] | None) -> None:
+        """
+        Gives a solver such a function for a fixed guess at the inverse Hessian.
+        """
+
+    def loss_function(self, function: Callable[[], float] | None) -> None:
+        """
+        Gives kfac a function for this rank's loss at the parameters' present values.
+        """
+
+    def step(self, objective: float | None = None) -> StepReport:
+        """Takes one step, without the GIL. Collective."""
+
+    def add_rows(self) -> None:
+        """
+        For gauss_newton: adds the rows that are now bound to this evaluation, as one chunk.
+        """
+
+    def restore_best(self) -> None:
+        """
+        For a solver: puts the last accepted point into the parameters. Collective.
+        """
+
+    def restart(self, options: str = '', **keywords) -> None:
+        """
+        Forgets all state, and goes on from the parameters' values with these options.
+        """
+
+    def options(self, options: str = '', **keywords) -> None:
+        """Changes options, for every parameter that does not override them."""
+
+    def set(self, key: str, value: object) -> None:
+        """Changes one option."""
+
+    def sample_weight(self, weight: float) -> None:
+        """Sets this rank's weight in the mean of the gradients, from now on."""
+
+    def taylor_test(self, objective: Callable[[], float], options: str = '', **keywords) -> TaylorReport:
+        """
+        Checks the gradients that the arrays now hold against the objective. Collective.
+        """
+
+    def check_jacobian(self, fill_residuals: Callable[[], object], options: str = '', **keywords) -> JacobianReport:
+        """
+        Checks the Jacobian that the arrays now hold against differences. Collective.
+        """
+
+    def uncertainty(self) -> Uncertainty:
+        """
+        For gauss_newton: standard errors at the last accepted point. Collective.
+        """
+
+    def estimate_memory(self) -> MemoryEstimate:
+        """
+        What the next step will need on this rank, without allocating it. Collective.
+        """
+
+    @property
+    def request(self) -> Request:
+        """What the next step must bring."""
+
+    @property
+    def request_arrays(self) -> dict[str, tuple[Any, Any]]:
+        """
+        While a product is asked for: each parameter's direction, and the array to fill.
+        """
+
+    @property
+    def wants_derivatives(self) -> bool:
+        """
+        Whether the next step reads derivatives. Filling them unasked does no harm.
+        """
+
+    @property
+    def wants_statistics(self) -> bool:
+        """
+        Whether the next step needs Layer.record to have been called for every layer.
+        """
+
+    @property
+    def step_count(self) -> int:
+        """The steps completed, counting those before a load."""
+
+    @property
+    def standing(self) -> StepReport:
+        """
+        The step, objective, iterations and ending so far, as a checkpoint keeps them.
+        """
+
+    @property
+    def names(self) -> list[str]:
+        """The parameters' names."""
+
+    @property
+    def resolved_options(self) -> dict[str, str]:
+        """Every option with its value, as text."""
+
+    @property
+    def state_bytes(self) -> int:
+        """Of the method's state on this rank."""
+
+    def get(self, key: str) -> float:
+        """The value of a numeric option."""
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Writes parameters, state and options to one HDF5 file. Collective."""
+
+    def load(self, path: str | os.PathLike) -> None:
+        """
+        Restores what save wrote, in any language and on any ranks. Collective.
+        """
+
+    def save_group(self, group_id: int) -> None:
+        """
+        Saves into an empty group that is open in the HDF5 library that Talweg uses.
+        """
+
+    def load_group(self, group_id: int) -> None:
+        """Restores what save_group wrote."""
+
+    def load_parameters(self, path: str | os.PathLike, names: Sequence[str] = ()) -> None:
+        """
+        Restores only values, from a checkpoint of any method or plain HDF5. Collective.
+        """
+
+    def add_extra(self, name: str, array: talweg._arrays.Array) -> None:
+        """Makes save store a dense array of yours, and load restore it."""
+
+    def io_hints(self, info: Any) -> None:
+        """Copies hints for MPI-IO in later saves, from mpi4py's MPI.Info."""
+
+    @property
+    def last_save(self) -> SaveReport:
+        """How the last checkpoint was written."""
+
+class ResumeReport:
+    """It is true if a checkpoint has been loaded."""
+
+    def __bool__(self) -> bool: ...
+
+    @property
+    def path(self) -> str:
+        """That checkpoint's, or empty."""
+
+    @property
+    def passed_over(self) -> dict[str, str]:
+        """The newer checkpoints that are damaged, and what is wrong with each."""
+
+class CheckpointReport:
+    """The result of Checkpoints.update."""
+
+    @property
+    def saved(self) -> bool: ...
+
+    @property
+    def stop(self) -> StopReason: ...
+
+    @property
+    def should_stop(self) -> bool:
+        """Whether the run should end now. If so, it has been saved."""
+
+class Checkpoints:
+    """
+    Keeps an optimizer's recent checkpoints in a folder, and watches for signals and
+    deadlines. As a context manager, it closes itself.
+    """
+
+    def __init__(self, folder: str | os.PathLike, options: str = '', **keywords) -> None: ...
+
+    def resume(self, optimizer: Optimizer) -> ResumeReport:
+        """Loads the newest sound checkpoint, if there is any at all. Collective."""
+
+    def update(self, optimizer: Optimizer) -> CheckpointReport:
+        """Call it after each step. It saves if that is due. Collective."""
+
+    def save(self, optimizer: Optimizer) -> str:
+        """Saves now, and returns the path. Collective."""
+
+    @property
+    def paths(self) -> list[pathlib.Path]:
+        """The checkpoints in the folder, with the newest first."""
+
+    def close(self) -> None:
+        """Unlocks the folder, and puts the earlier signal handlers back."""
+
+    def __enter__(self) -> Checkpoints: ...
+
+    def __exit__(self, *args) -> None: ...
+
+def read_checkpoint(path: str | os.PathLike, only_extras: bool = False) -> dict[str, Any]:
+    """
+    Verifies a checkpoint, and returns its records: one under "root", which has the
+    extras, and one for each name under "parameters" and "shared". A record has
+    "attributes" and "arrays".
+    """
+
+def write_checkpoint(path: str | os.PathLike, records: dict[str, Any]) -> None:
+    """Writes such records as a checkpoint, on this process alone."""
+
+def fill_random(array: talweg._arrays.Array, options: str = '', part: Box | Indexed | OwnedBy | None = None, **keywords) -> None:
+    """
+    Fills an array, or this rank's part of one, as the options distribution, seed0 and seed1
+    say. Every language and layout gets the same numbers.
+    """
+
+def derive_seed(seed: tuple[int, int], name: str) -> tuple[int, int]:
+    """An unrelated seed for each name."""
+
+def fill_cotangents(cotangents: talweg._arrays.Array, predictions: talweg._arrays.Array, options: str = '', seed: tuple[int, int] = (0, 0), first_example: int = 0, targets: talweg._arrays.Array | None = None, **keywords) -> int:
+    """
+    Turns predictions into the cotangents for K-FAC's statistics, and returns how many passes
+    the estimator has.
+    """

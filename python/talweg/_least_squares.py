@@ -1,0 +1,144 @@
+"""Fits parameters to data, as `scipy.optimize.least_squares` does."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from talweg._arrays import Reals
+from talweg._core import Checkpoints, Request, StepReport
+from talweg._errors import InputError
+from talweg._loop import Checkpoint, Loop, opened, result_of, shaped, start_from, stored_extra
+
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+SCIPY_NAMES = {
+    "xtol": "step_tolerance",
+    "gtol": "gradient_tolerance",
+    "ftol": "objective_tolerance",
+    "max_nfev": "max_evaluations",
+    "f_scale": "loss_scale",
+    "x_scale": "scale",
+}
+DIFFERENCES = {"2-point": "forward_differences", "3-point": "central_differences"}
+
+
+class _Fit(Loop):
+    """Answers Gauss-Newton's requests with the user's functions."""
+
+    fun: Callable[[Reals], Any]
+    jac: Callable[[Reals], Any] | None
+
+    def declare(self, checkpoints: Checkpoints | None) -> None:
+        """Binds the arrays. Their size comes from a checkpoint, or from the first evaluation."""
+        # Two points, each followed by its residuals: the last one evaluated, and the best.
+        stored = stored_extra(checkpoints, "evaluated")
+        self.evaluated = self._evaluate_start() if stored is None else stored
+        self.optimizer.add_extra("evaluated", self.evaluated)
+        self.point, self.residuals = np.split(self.evaluated[0], [self.x.size])
+        self.optimizer.residuals(self.residuals)
+        self.jacobian: Reals | None = None
+
+    def _evaluate_start(self) -> Reals:
+        self.counts[0] += 1
+        residuals = self.fun(self.x.copy())
+        residuals = shaped(residuals, (np.size(residuals),), "the vector of residuals")
+        return np.tile(np.concatenate([self.x, residuals], dtype=float), (2, 1))
+
+    def answer(self) -> StepReport:
+        """Takes one step. A point whose Jacobian is asked for has been evaluated already."""
+        if not np.array_equal(self.x, self.point):
+            self.counts[0] += 1
+            found = self.fun(self.x.copy())
+            self.residuals[:] = shaped(found, self.residuals.shape, "the vector of residuals")
+            self.point[:] = self.x
+        if self.jac and self.report.request != Request.residuals:
+            if self.jacobian is None:
+                self.jacobian = np.zeros((self.residuals.size, self.x.size))
+                self.parameter.jacobian(self.jacobian)
+            if np.isfinite(self.residuals).all():
+                self.counts[1] += 1
+                self.jacobian[:] = shaped(
+                    self.jac(self.x.copy()), self.jacobian.shape, "the Jacobian"
+                )
+        report = self.optimizer.step()
+        if np.array_equal(self.point, self.parameter.state["accepted"]):
+            self.evaluated[1] = self.evaluated[0]
+        return report
+
+    def summary(self) -> OptimizeResult:
+        """In SciPy's fits, `fun` has the residuals, and `cost` the objective."""
+        summary = super().summary()
+        summary.update(cost=summary.fun, fun=self.evaluated[1, self.x.size :].copy())
+        return summary
+
+    def result(self) -> OptimizeResult:
+        """SciPy's fields, the standard errors, and Talweg's report."""
+        stop = -2 if self.interruption == "callback" else 0 if self.is_out_of_budget() else -1
+        result = self.summary()
+        result.update(
+            jac=self.jacobian,
+            optimality=self.report.projected_gradient,
+            active_mask=(self.x >= self.upper).astype(int) - (self.x <= self.lower),
+            success=self.has_converged(),
+            status=1 if self.has_converged() else stop,
+            message=self.message(),
+            njev=int(self.counts[1]) if self.jac else None,
+            standard_errors=None,
+            covariance=None,
+            report=self.report,
+        )
+        with contextlib.suppress(InputError):  # there are too few rows, or no Jacobian yet
+            found = self.optimizer.uncertainty()
+            result.update(standard_errors=found.standard_errors["x"], covariance=found.covariance)
+        return result
+
+
+def least_squares(
+    fun: Callable[..., Any],
+    x0: npt.ArrayLike,
+    jac: Callable[..., Any] | str | None = "3-point",
+    bounds: Any = (-np.inf, np.inf),
+    *,
+    loss: str = "linear",
+    args: tuple[Any, ...] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    callback: Callable[..., object] | None = None,
+    checkpoint: Checkpoint = None,
+    progress: bool = False,
+    verbose: int = 0,
+    **options: Any,
+) -> OptimizeResult:
+    """Minimizes half the sum of the squares of `fun(x, *args, **kwargs)`, by gauss_newton.
+
+    The arguments and the result are SciPy's, and the result also has `standard_errors` and
+    `covariance`. `loss` is "linear", "huber" or "cauchy". `checkpoint` and `progress` are as in
+    `talweg.minimize`. Other keywords are Talweg's options, or SciPy's names for them: xtol, gtol,
+    ftol, max_nfev, f_scale and x_scale.
+    """
+    own = {SCIPY_NAMES.get(key, key): value for key, value in options.items() if value is not None}
+    if own.get("method") in ("trf", "dogbox", "lm"):
+        del own["method"]
+    if isinstance(own.get("scale"), str):  # SciPy's "jac" is what Talweg does by default
+        del own["scale"]
+    if own.setdefault("method", "gauss_newton") != "gauss_newton":
+        raise InputError("talweg: least_squares has only the method gauss_newton")
+    if not callable(jac) and (jac or "3-point") not in DIFFERENCES:
+        raise InputError('talweg: jac must be a function, "2-point" or "3-point"')
+    if not callable(jac):
+        own.setdefault("derivatives", DIFFERENCES[jac or "3-point"])
+    own["loss"] = "squares" if loss == "linear" else loss
+
+    fit = _Fit(start_from(x0), None, own)
+    fit.fun = lambda x: fun(x, *args, **(kwargs or {}))
+    fit.jac = (lambda x: jac(x, *args, **(kwargs or {}))) if callable(jac) else None
+    fit.set_bounds(*((bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds))
+    with opened(checkpoint) as checkpoints:
+        fit.declare(checkpoints)
+        fit.run(fit.answer, checkpoints, callback, progress or verbose > 0)
+    return fit.result()

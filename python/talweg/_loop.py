@@ -1,0 +1,191 @@
+"""The loop behind `minimize` and `least_squares`: checkpoints, progress and callbacks."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from talweg._arrays import Reals
+from talweg._core import Checkpoints, Ending, Optimizer, Status, StepReport, read_checkpoint
+from talweg._errors import Error, InputError
+from talweg._options import TABLES
+
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+Checkpoint = str | os.PathLike[str] | Checkpoints | None
+
+
+def result_of(**fields: object) -> OptimizeResult:
+    """SciPy is imported only here, because it takes long to load."""
+    from scipy.optimize import OptimizeResult
+
+    return OptimizeResult(**fields)
+
+
+def start_from(x0: npt.ArrayLike) -> Reals:
+    """A copy of the start, in float32 if it is given so, and otherwise in float64."""
+    given = np.atleast_1d(x0)
+    if given.ndim != 1 or given.size == 0 or np.iscomplexobj(given):
+        raise InputError(f"talweg: x0 must be a real vector, and has the shape {given.shape}")
+    if not np.isfinite(x := given.astype("float32" if given.dtype == "float32" else float)).all():
+        raise InputError("talweg: x0 holds NaN or Inf")
+    return x
+
+
+def shaped(result: Any, shape: tuple[int, ...], what: str) -> Reals:
+    """What one of the user's functions has returned, which may lack or have axes of length 1."""
+    array = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"talweg: {what} must be real numbers, not {result!r:.60}")
+    if array.shape != shape and array.squeeze().shape != tuple(n for n in shape if n != 1):
+        raise InputError(f"talweg: {what} has the shape {array.shape}, not {shape}")
+    return array.reshape(shape)
+
+
+@contextlib.contextmanager
+def opened(checkpoint: Checkpoint) -> Iterator[Checkpoints | None]:
+    """A folder's name stands for a save after every step."""
+    if checkpoint is None or isinstance(checkpoint, Checkpoints):
+        yield checkpoint
+    else:
+        with Checkpoints(checkpoint, every=1) as checkpoints:
+            yield checkpoints
+
+
+def stored_extra(checkpoints: Checkpoints | None, name: str) -> Any:
+    """An extra of the newest sound checkpoint, or None. It tells sizes without an evaluation."""
+    for path in checkpoints.paths if checkpoints else []:
+        with contextlib.suppress(Error):
+            return read_checkpoint(path, only_extras=True)["root"]["arrays"].get(name)
+    return None
+
+
+class Loop:
+    """An optimizer with the one parameter "x", which runs until it ends or is stopped."""
+
+    def __init__(self, x: Reals, gradient: Reals | None, options: dict[str, Any]) -> None:
+        scale = options.pop("scale") if np.ndim(options.get("scale")) > 0 else None
+        self.optimizer = Optimizer(**options)
+        self.x = x
+        self.parameter = self.optimizer.add("x", x, gradient)
+        if scale is not None:
+            self.parameter.scale(scale)
+        self.ends = TABLES[str(options["method"]).lower()].ends
+        self.lower: Any = -np.inf
+        self.upper: Any = np.inf
+        # The calls of the function, its derivative and its curvature, and the solver's own count.
+        self.counts = np.zeros(4, np.int64)
+        self.optimizer.add_extra("counts", self.counts)
+        self.report = self.optimizer.standing
+        self.interruption = ""
+        self.has_stepped = False
+
+    def set_bounds(self, lower: npt.ArrayLike, upper: npt.ArrayLike) -> None:
+        """Also moves the start into them, which saves an evaluation."""
+        ends = [np.asarray(end, float).ravel() for end in (lower, upper)]
+        if any(end.size not in (1, self.x.size) for end in ends):
+            raise InputError(f"talweg: the bounds must have 1 or {self.x.size} entries")
+        self.lower, self.upper = (float(end[0]) if (end == end[0]).all() else end for end in ends)
+        self.parameter.bounds(self.lower, self.upper)
+        np.clip(self.x, self.lower, self.upper, out=self.x)
+
+    def best(self) -> Reals:
+        """A copy of the last accepted point, since `x` may hold a trial."""
+        return (self.parameter.state["accepted"] if self.ends else self.x).copy()
+
+    def iterations(self) -> int:
+        """The points accepted after the start."""
+        return self.report.iterations if self.ends else self.report.step
+
+    def objective(self) -> float:
+        """At the last accepted point, or for a method that never ends, at the last one evaluated."""
+        is_trial = self.ends and self.has_stepped and self.report.running
+        return self.report.best_objective if is_trial else self.report.objective
+
+    def _resume(self, checkpoints: Checkpoints) -> bool:
+        """Returns whether the run has more to do."""
+        for reason in checkpoints.resume(self.optimizer).passed_over.values():
+            warnings.warn(f"talweg: passed over a checkpoint: {reason}", stacklevel=4)
+        self.report = self.optimizer.standing
+        if self.report.ending == Ending.max_evaluations:
+            return not 0 < self.optimizer.get("max_evaluations") <= self.counts[3]
+        return self.report.running
+
+    def _notifier(self, callback: Callable[..., object]) -> Callable[[], object]:
+        """SciPy's callbacks take the point, unless their parameter has this name."""
+        with contextlib.suppress(ValueError):  # a built-in may have no signature
+            if list(inspect.signature(callback).parameters) == ["intermediate_result"]:
+                return lambda: callback(intermediate_result=self.summary())
+        return lambda: callback(self.best())
+
+    def summary(self) -> OptimizeResult:
+        """What a callback gets."""
+        nfev = int(self.counts[0])
+        return result_of(x=self.best(), fun=self.objective(), nit=self.iterations(), nfev=nfev)
+
+    def run(
+        self,
+        answer: Callable[[], StepReport],
+        checkpoints: Checkpoints | None,
+        callback: Callable[..., object] | None,
+        progress: bool,
+        most_iterations: float | None = None,
+    ) -> None:
+        """Calls `answer` for each step, and leaves the best point in `x`."""
+        running = self._resume(checkpoints) if checkpoints else True
+        notify = self._notifier(callback) if callback else None
+        reached = self.iterations()
+        while running and not self.interruption:
+            if most_iterations is not None and reached >= most_iterations and self.report.step:
+                self.interruption = "maxiter"
+                break
+            report = self.report = answer()
+            self.has_stepped, running = True, report.running
+            before, reached = reached, self.iterations()
+            if checkpoints:
+                self.counts[3] = report.evaluations
+                if (update := checkpoints.update(self.optimizer)).should_stop and running:
+                    self.interruption = update.stop.name
+            if progress and (reached != before or report.step == 1 or not running):
+                print(report, flush=True)
+            if notify and reached != before:
+                try:
+                    notify()
+                except StopIteration:
+                    self.interruption = "callback" if running else ""
+        if checkpoints and self.has_stepped and not self._is_saved(checkpoints):
+            checkpoints.save(self.optimizer)
+        if self.interruption and self.ends:
+            self.optimizer.restore_best()
+
+    def _is_saved(self, checkpoints: Checkpoints) -> bool:
+        return any(path.stem == f"step_{self.report.step}" for path in checkpoints.paths)
+
+    def has_converged(self) -> bool:
+        """Whether the solver says so."""
+        return self.report.status == Status.converged
+
+    def is_out_of_budget(self) -> bool:
+        """Whether a limit on iterations or evaluations has ended the run."""
+        return self.interruption == "maxiter" or self.report.ending == Ending.max_evaluations
+
+    def message(self) -> str:
+        """Why the run has ended."""
+        reasons = {
+            "maxiter": "It has taken as many iterations as it may.",
+            "callback": "The callback has raised StopIteration.",
+            "signal": "A signal has come. The checkpoint holds the run, so call again to go on.",
+            "deadline": "Time is running out. The checkpoint holds the run, so call again to go on.",
+        }
+        if self.interruption:
+            return f"Stopped ({self.interruption}). {reasons[self.interruption]}"
+        note = " The checkpoint holds this result, so nothing has been evaluated."
+        return self.report.text + ("" if self.has_stepped else note)

@@ -1,0 +1,255 @@
+"""Minimizes a function, as `scipy.optimize.minimize` does."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from talweg._arrays import Reals
+from talweg._constraints import Block, blocks_of
+from talweg._core import Checkpoints, Request, StepReport
+from talweg._differences import Differences
+from talweg._errors import InputError
+from talweg._loop import Checkpoint, Loop, opened, result_of, shaped, start_from, stored_extra
+
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+SCIPY_NAMES = {
+    "tol": "step_tolerance",
+    "xtol": "step_tolerance",
+    "gtol": "gradient_tolerance",
+    "ftol": "objective_tolerance",
+    "maxfun": "max_evaluations",
+    "maxfev": "max_evaluations",
+    "maxcor": "history",
+    "maxls": "max_line_search",
+}
+SCIPY_METHODS = {"l-bfgs-b": "lbfgs", "bfgs": "lbfgs", "slsqp": "sqp", "newton-cg": "newton"}
+
+
+def _ends_of(bounds: Any) -> tuple[npt.ArrayLike, npt.ArrayLike]:
+    """Takes SciPy's Bounds, or a pair for each entry in which None is no bound."""
+    if hasattr(bounds, "lb"):
+        return bounds.lb, bounds.ub
+    pairs = np.asarray(bounds)
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        raise InputError("talweg: bounds takes SciPy's Bounds, or a pair (lower, upper) per entry")
+    if pairs.dtype == object:
+        pairs = np.where(np.equal(pairs, np.array(None)), [-np.inf, np.inf], pairs)
+    return pairs[:, 0], pairs[:, 1]
+
+
+class _Problem:
+    """Answers a solver's requests with the user's functions."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        gradient: Reals,
+        functions: Mapping[str, Any],
+        args: tuple[Any, ...],
+        blocks: list[Block],
+    ) -> None:
+        self.loop, self.gradient, self.args = loop, gradient, args
+        self.fun, self.jac = functions["fun"], functions["jac"]
+        self.hess, self.hessp = functions["hess"], functions["hessp"]
+        self.blocks = blocks
+        self.nonlinear = [block for block in blocks if block.function]
+        self.lacking = [block for block in self.nonlinear if block.derivative is None]
+        self.lacks_gradient = self.jac is not True and not callable(self.jac)
+        self.differences: Differences | None = None
+        self.hessian: Any = None
+        self.last: tuple[Reals, float, list[Reals]] | None = None
+        self.is_flat = np.zeros(1, np.int64)  # whether differences saw no change at the start
+        self.reported = [np.zeros(0)] * len(blocks)
+
+    def declare(self, checkpoints: Checkpoints | None, scale: npt.ArrayLike | None) -> None:
+        """Adds the constraints, and what a checkpoint must keep."""
+        loop, optimizer = self.loop, self.loop.optimizer
+        if self.lacks_gradient or self.lacking:
+            self.differences = Differences(loop.x, loop.lower, loop.upper, scale)
+            optimizer.add_extra("is_flat", self.is_flat)
+        for index, block in enumerate(self.blocks):
+            stored = stored_extra(checkpoints, block.name)
+            rows = block.count_rows(loop.x) if stored is None else stored.shape[1]
+            block.declare(optimizer, loop.x, rows)
+            self.reported[index] = np.full((3, rows), np.nan)
+            optimizer.add_extra(block.name, self.reported[index])
+
+    def _objective(self, x: Reals) -> float:
+        self.loop.counts[0] += 1
+        value = self.fun(x.copy(), *self.args)
+        if self.jac is True:
+            value, gradient = value
+            if math.isfinite(value := self._number(value)):
+                self._take_gradient(gradient)
+        return self._number(value)
+
+    @staticmethod
+    def _number(value: object) -> float:
+        return value if isinstance(value, float) else float(shaped(value, (), "the objective"))
+
+    def _take_gradient(self, gradient: object) -> None:
+        self.loop.counts[1] += 1
+        self.gradient[:] = shaped(gradient, self.gradient.shape, "the gradient")
+
+    def _take_differences(self, objective: float, values: list[Reals]) -> None:
+        """All functions are evaluated at one point together, as they may share a simulation."""
+        assert self.differences is not None
+
+        def evaluate(x: Reals) -> Reals:
+            first = [[self._objective(x)]] if self.lacks_gradient else []
+            return np.concatenate([*first, *(block.values(x) for block in self.lacking)])
+
+        known = [v for b, v in zip(self.nonlinear, values, strict=True) if b.derivative is None]
+        here = np.concatenate([[objective] if self.lacks_gradient else [], *known])
+        rows = self.differences.jacobian(evaluate, self.loop.x, here)
+        if self.lacks_gradient:
+            self._take_gradient(rows[0])
+            rows = rows[1:]
+        for block in self.lacking:
+            block.jacobian[:], rows = np.split(rows, [len(block.jacobian)])
+
+    def evaluate(self, with_derivatives: bool = True) -> float:
+        """Fills the arrays that the optimizer reads, and returns the objective."""
+        x = self.loop.x
+        if self.last is not None and np.array_equal(x, self.last[0]):
+            _, objective, values = self.last  # only the derivatives are new
+        else:
+            objective = self._objective(x)
+            values = [block.values(x) for block in self.nonlinear if math.isfinite(objective)]
+        self.last = None if with_derivatives else (x.copy(), objective, values)
+        if not math.isfinite(objective):
+            return objective
+        for block, found in zip(self.nonlinear, values, strict=True):
+            for row, handle in block.handles.items():
+                handle.value(found[row])
+            if with_derivatives and block.derivative:
+                what = f"the Jacobian of {block.name}"
+                block.jacobian[:] = shaped(block.derivative(x.copy()), block.jacobian.shape, what)
+        if with_derivatives and callable(self.jac):
+            self._take_gradient(self.jac(x.copy(), *self.args))
+        if with_derivatives and self.differences:
+            self._take_differences(objective, values)
+        return objective
+
+    def _multiply(self) -> None:
+        x = self.loop.x
+        direction, product = self.loop.optimizer.request_arrays["x"]
+        if callable(self.hessp):
+            self.loop.counts[2] += 1
+            found = self.hessp(x.copy(), direction.copy(), *self.args)
+        else:
+            if self.hessian is None:
+                self.loop.counts[2] += 1
+                matrix = self.hess(x.copy(), *self.args)
+                self.hessian = matrix if hasattr(matrix, "dot") else np.atleast_2d(matrix)
+            found = self.hessian.dot(direction)
+        product[:] = shaped(found, x.shape, "the product with the Hessian")
+
+    def answer(self) -> StepReport:
+        """Takes one step."""
+        optimizer = self.loop.optimizer
+        request = self.loop.report.request
+        if request == Request.product:
+            self._multiply()
+            report = optimizer.step()
+        else:
+            self.hessian = None
+            report = optimizer.step(self.evaluate(request != Request.values))
+        if report.step == 1 and self.differences and self.lacks_gradient and not self.blocks:
+            self.is_flat[0] = not self.differences.has_seen_change
+        for block, kept in zip(self.blocks, self.reported, strict=True):
+            kept[:] = block.reported(report)
+        return report
+
+    def result(self) -> OptimizeResult:
+        """SciPy's fields, and Talweg's report."""
+        loop = self.loop
+        objective = loop.objective() if loop.ends else self.evaluate()
+        success = loop.has_converged() and not self.is_flat[0]
+        stop = 99 if loop.interruption == "callback" else 1 if loop.is_out_of_budget() else 2
+        flat = "Stopped. Differences show no change of the objective at x0. Pass jac, or a scale."
+        result = result_of(
+            x=loop.x,
+            fun=objective,
+            jac=(loop.parameter.state["gradient"] if loop.ends else self.gradient).copy(),
+            success=success,
+            status=0 if success else stop,
+            message=flat if self.is_flat[0] and loop.has_converged() else loop.message(),
+            nit=loop.iterations(),
+            **dict(zip(("nfev", "njev", "nhev"), loop.counts.tolist(), strict=False)),
+            report=loop.report,
+        )
+        if self.blocks:
+            result.constr = [kept[0] for kept in self.reported]
+            result.v = [kept[1] for kept in self.reported]
+            result.maxcv = float(max(kept[2].max(initial=0) for kept in self.reported))
+        return result
+
+
+def minimize(
+    fun: Callable[..., Any],
+    x0: npt.ArrayLike,
+    args: Any = (),
+    method: str | None = None,
+    jac: Callable[..., Any] | bool | str | None = None,
+    hess: Any = None,
+    hessp: Callable[..., Any] | None = None,
+    bounds: Any = None,
+    constraints: Any = (),
+    tol: float | None = None,
+    callback: Callable[..., object] | None = None,
+    options: Mapping[str, Any] | None = None,
+    **keywords: Any,
+) -> OptimizeResult:
+    """Minimizes `fun(x, *args)` from `x0`. It also serves as the `method` of SciPy's `minimize`.
+
+    The arguments and the result are SciPy's. The method is sqp if there are constraints, newton
+    if there is `hess` or `hessp`, and otherwise lbfgs. Without `jac`, each gradient costs two
+    evaluations for each entry. Return NaN where your simulation fails.
+
+    Options are keywords, or entries of `options`. Beside Talweg's own, there are:
+
+      checkpoint: a folder, or a Checkpoints. The run is saved after each evaluation, and the same
+          call carries on from there.
+      progress, or disp: prints a line for each iteration.
+      maxiter: the most iterations. A method that never ends by itself needs it.
+      scale: the size of a typical change, as a number or for each entry.
+      gtol, ftol, xtol, maxfun, maxfev, maxcor and maxls: SciPy's names for Talweg's options.
+    """
+    given = {"tol": tol, **(options or {}), **keywords}
+    own = {SCIPY_NAMES.get(key, key): value for key, value in given.items() if value is not None}
+    checkpoint: Checkpoint = own.pop("checkpoint", None)
+    progress = any([own.pop("progress", False), own.pop("disp", False)])
+    maxiter, scale = own.pop("maxiter", None), own.get("scale")
+    x = start_from(x0)
+    blocks = blocks_of(constraints, x.size)
+    has_curvature = callable(hess) or callable(hessp)
+    default = "sqp" if blocks else "newton" if has_curvature else "lbfgs"
+    name = own.get("method", method or default).lower()
+    name = own["method"] = SCIPY_METHODS.get(name, name)
+    if name == "newton" and not has_curvature:
+        raise InputError("talweg: method=newton needs hess or hessp")
+    if name in ("gauss_newton", "sr", "kfac") or own.get("preconditioned") or own.get("maximize"):
+        raise InputError("talweg: minimize cannot serve these options; use talweg.Optimizer")
+
+    gradient = np.zeros_like(x)
+    loop = Loop(x, gradient, own)
+    if not loop.ends and maxiter is None:
+        raise InputError(f"talweg: method={name} never ends by itself, so give maxiter")
+    if bounds is not None:
+        loop.set_bounds(*_ends_of(bounds))
+    functions = {"fun": fun, "jac": jac, "hess": hess, "hessp": hessp}
+    problem = _Problem(
+        loop, gradient, functions, args if isinstance(args, tuple) else (args,), blocks
+    )
+    with opened(checkpoint) as checkpoints:
+        problem.declare(checkpoints, scale)
+        loop.run(problem.answer, checkpoints, callback, progress, maxiter)
+    return problem.result()

@@ -1,0 +1,88 @@
+#pragma once
+
+// A coupled run in memory. Everything here is collective.
+
+#include <talweg/optimizer.hpp>
+
+#include "command/coupling/run_folder.hpp"
+#include "command/formats/transfer.hpp"
+#include "methods/method.hpp"
+
+namespace talweg::command {
+
+/// Within the run's folder, where the files of directions and of standard errors go.
+inline constexpr const char* direction_folder = "direction";
+inline constexpr const char* errors_folder = "standard_errors";
+inline constexpr const char* log_name = "log.csv";
+
+/// Within the setup's folder.
+inline constexpr const char* starts_folder = "start";
+inline constexpr const char* arrays_name = "arrays.h5";
+
+const Method& method_of(const Setup& setup);
+
+/// Examines an array on rank 0, for all ranks.
+ArrayFile examine_together(const World& world, const Source& source, const Expectation& expected);
+
+/// Memory for this rank's part of a parameter.
+Slab slab_for(const World& world, const Method& method, const Encoding& encoding);
+
+/// A draft on rank 0, whose path all ranks know.
+class SharedDraft {
+ public:
+  SharedDraft(const World& world, const RunFolder& folder, std::int64_t number);
+
+  fs::path path() const { return path_; }
+  const Draft& on_root() const { return *draft_; }
+
+ private:
+  std::optional<Draft> draft_;
+  std::string path_;
+};
+
+struct Field {
+  ArrayFile model;  ///< the start's file, whose format every output has
+  Slab values, gradient;
+};
+
+class Run {
+ public:
+  enum class Outputs { intact, missing, changed };
+
+  /// Declares the problem. The parameters' values are not set. `log` may be empty.
+  Run(const World& world, const Setup& setup, const fs::path& setup_folder, const std::string& log);
+
+  const World& world;
+  const Setup& setup;
+  const Method& method;
+  std::map<std::string, Field> fields;
+  Optimizer optimizer;
+
+  /// While a product is asked for, its direction or its result.
+  Slab product_slab(const std::string& name, Tensor ProductArrays::*which) const;
+
+  /// Writes the solver's files into a draft, and lists them.
+  std::vector<std::string> write_outputs(const fs::path& draft, Status status);
+
+  /// Writes those files and the checkpoint, and describes the run as it now stands.
+  Progress write_state(const fs::path& draft, const StepReport& report);
+
+  /// Compares the files in the run's folder with what they should hold. `culprit` names one that
+  /// is not intact.
+  Outputs check_outputs(const fs::path& folder, std::string& culprit) const;
+
+ private:
+  struct Output {
+    const Field* field;
+    std::string name;  ///< the parameter's
+    fs::path folder;   ///< within the run's
+    Slab slab;
+  };
+
+  /// The parameters, and any direction.
+  std::vector<Output> requested_outputs() const;
+
+  void declare(const std::string& name, const fs::path& setup_folder);
+};
+
+}  // namespace talweg::command

@@ -1,0 +1,44 @@
+#pragma once
+
+// One array of another program's, in any of the formats that docs/coupling.md lists.
+
+#include <optional>
+
+#include "command/formats/encoding.hpp"
+#include "command/formats/sources.hpp"
+
+namespace talweg::command {
+
+enum class Format { npy, hdf5, raw, fortran };
+
+/// Where an array's bytes are, and what they mean.
+struct ArrayFile {
+  /// Some of the bytes, which lie together in the file with that index.
+  struct Extent {
+    std::int64_t file;
+    Interval place;
+  };
+
+  Format format = Format::raw;
+  Encoding encoding;
+  std::vector<std::string> paths;  ///< one file, or the array's parts
+  std::string dataset;             ///< in an HDF5 file
+  std::vector<Extent> extents;     ///< in any other, in the array's order
+  bool shares_file = false;        ///< whether the file may hold other arrays too
+};
+
+/// What is known of an array beforehand.
+struct Expectation {
+  const ArrayFile* model = nullptr;  ///< a file without a header is taken to be laid out like this
+  std::optional<Shape> shape{};      ///< the array must have it
+  std::string dataset{};             ///< the one to take from an HDF5 file that has several
+};
+
+/// Reads the headers, and throws unless the array is whole and as expected. The error names the
+/// file. This is not collective.
+ArrayFile examine(const Source& source, const Expectation& expected);
+
+/// Gives all ranks what rank 0 has examined.
+void share(const Comm& comm, ArrayFile& array);
+
+}  // namespace talweg::command

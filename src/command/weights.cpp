@@ -1,0 +1,153 @@
+// talweg export, and talweg import.
+
+#include <iostream>
+
+#include <talweg/optimizer.hpp>
+
+#include "checkpoint/datasets.hpp"
+#include "command/commands.hpp"
+#include "command/formats/input_file.hpp"
+#include "command/formats/weights.hpp"
+#include "core/option_table.hpp"
+#include "persistence/upgrade.hpp"
+
+namespace talweg::command {
+namespace {
+
+/// For each name in the new file, the name in the old one, as the flags --parameter choose.
+std::map<std::string, std::string> choose_names(const Arguments& arguments,
+                                                const std::vector<std::string>& present) {
+  std::map<std::string, std::string> chosen;
+  for (const std::string& word : arguments.all("--parameter")) {
+    const bool is_plain = std::count(present.begin(), present.end(), word) > 0;
+    const std::size_t equals = is_plain ? std::string::npos : word.find('=');
+    const std::string old_name = word.substr(equals + 1);
+    if (std::count(present.begin(), present.end(), old_name) == 0) {
+      const std::string_view near = closest(old_name, {present.begin(), present.end()});
+      refuse("it has no array of real numbers named ", quote(old_name),
+             near.empty() ? "" : concat("; did you mean ", quote(near), "?"));
+    }
+    if (!chosen.emplace(word.substr(0, equals), old_name).second)
+      refuse("--parameter gives the name ", quote(word.substr(0, equals)), " twice");
+  }
+  if (arguments.all("--parameter").empty()) {
+    for (const std::string& name : present) chosen[name] = name;
+  }
+  if (chosen.empty()) refuse("it has no array of real numbers");
+  return chosen;
+}
+
+StoredWeights open_weights(const std::string& path) {
+  const InputFile file(path);
+  if (file.is_zip()) return open_npz(path);
+  if (file.read(8, 1) == "{" || fs::path(path).extension() == ".safetensors")
+    return open_safetensors(path);
+  if (!file.is_hdf5()) refuse("it is not a safetensors, .npz or HDF5 file");
+  const std::unique_ptr<Datasets> datasets = open_datasets(path, Access::read);
+  if (datasets->is_checkpoint()) refuse("it is a checkpoint already");
+  StoredWeights weights;
+  for (const std::string& name : datasets->paths()) {
+    StoredWeight& weight = weights[name];
+    if (datasets->has_reals(name)) weight = StoredWeight::in(examine({path, name}, {}));
+  }
+  return weights;
+}
+
+Weights read_best_values(const World& world, const std::string& path, const Arguments& arguments) {
+  CheckpointReader reader(&world.executor(), world.comm(), {path});
+  Contents& contents = reader.contents();
+  upgrade(contents);
+  const std::string best = contents.shared[run_record].get<std::string>("best_array");
+  std::vector<std::string> names;
+  for (const auto& [name, record] : contents.parameters) names.push_back(name);
+  Weights weights;
+  for (const auto& [name, old_name] : choose_names(arguments, names)) {
+    StoredArray& array = contents.parameters.at(old_name).arrays.at(best);
+    if (!array.local_parts) {
+      const Patch patch{whole(array.shape), world.allocate(array.type, array.shape)};
+      array.local_parts = LocalParts{{patch}, nullptr, true};
+    }
+    weights[name] = Slab::whole(array.local_parts->patches.front().data);
+  }
+  reader.verify(true);
+  reader.read();
+  return weights;
+}
+
+void refuse_to_replace(const std::string& path, const Arguments& arguments) {
+  if (fs::exists(path) && !arguments.has("--force"))
+    refuse(path, " exists; add --force to replace it");
+}
+
+void report_weights(const Arguments& arguments, const Weights& weights,
+                    const std::vector<std::string>& left_out) {
+  Json names = Json::array();
+  std::int64_t count = 0;
+  for (const auto& [name, slab] : weights) {
+    names.push_back(name);
+    count += slab.data.size();
+  }
+  const std::string& path = arguments.words[1];
+  if (arguments.json)
+    return print_json({{"path", path}, {"parameters", names}, {"left_out", left_out}});
+  for (const std::string& name : left_out)
+    std::cout << "Left out " << quote(name) << ", which does not hold real numbers.\n";
+  std::cout << "Wrote " << weights.size() << (weights.size() == 1 ? " parameter" : " parameters")
+            << " with " << count << " entries to " << path << ".\n";
+}
+
+}  // namespace
+
+ExitCode export_weights(const Arguments& arguments) {
+  const std::string from = checkpoint_at(arguments.words[0]);
+  const std::string& to = arguments.words[1];
+  const std::string ending = lower_case(fs::path(to).extension().string());
+  const auto write = ending == ".safetensors"               ? write_safetensors
+                     : ending == ".npz"                     ? write_npz
+                     : ending == ".h5" || ending == ".hdf5" ? write_datasets
+                                                            : nullptr;
+  if (write == nullptr) refuse(to, " must end in .safetensors, .npz or .h5");
+  if (fs::is_regular_file(to) && InputFile(to).is_hdf5() &&
+      about(to, [&] { return open_datasets(to, Access::read)->is_checkpoint(); }))
+    refuse_to_replace(to, arguments);
+  const World world;
+  const Weights weights = about(from, [&] { return read_best_values(world, from, arguments); });
+  about(to, [&] {
+    Replacement replacement(to);
+    write(world, replacement.temporary_path(), weights);
+    replacement.commit();
+  });
+  report_weights(arguments, weights, {});
+  return fine;
+}
+
+ExitCode import_weights(const Arguments& arguments) {
+  const std::string& from = arguments.words[0];
+  refuse_to_replace(arguments.words[1], arguments);
+  const auto chosen_type = static_cast<ScalarType>(
+      Option::choice("--type", {"auto", "float32", "float64"}, "")
+          .parse(arguments.has("--type") ? arguments.all("--type").back() : "auto"));
+  const World world;
+  Optimizer optimizer(world.executor().execution(), arguments.options());
+  Weights weights;
+  std::vector<std::string> left_out;
+  about(from, [&] {
+    const StoredWeights stored = open_weights(from);
+    std::vector<std::string> names;
+    for (const auto& [name, weight] : stored) (weight.read ? names : left_out).push_back(name);
+    for (const auto& [name, old_name] : choose_names(arguments, names)) {
+      const StoredWeight& weight = stored.at(old_name);
+      const ScalarType type =
+          chosen_type == ScalarType::none ? weight.encoding.type() : chosen_type;
+      const Slab& slab = weights[name] = Slab::whole(world.allocate(type, weight.encoding.shape));
+      weight.read(world, slab);
+      optimizer.add(name, slab.data);
+    }
+  });
+  optimizer.save(arguments.words[1]);
+  if (arguments.has("--parameter")) left_out.clear();
+  report_weights(arguments, weights, left_out);
+  return fine;
+}
+
+}  // namespace talweg::command
