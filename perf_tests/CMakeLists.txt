@@ -44,3 +44,7 @@ if(TALWEG_ENABLE_MPI AND Ceres_FOUND)
   target_link_libraries(least_squares_benchmark PRIVATE Ceres::ceres)
   set_target_properties(least_squares_benchmark PROPERTIES UNITY_BUILD OFF)
 endif()
+
+add_executable(c_step c_step.c)
+target_link_libraries(c_step PRIVATE Talweg::talweg)
+talweg_set_warnings(c_step)

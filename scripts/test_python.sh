@@ -16,6 +16,7 @@ say "installing the tests' Python packages into $environment"
 quietly "$cache/logs/pip.log" pip install --no-cache-dir "${requirements[@]}"
 
 say "building the wheel"
+export CC=${CC:-cc} CXX=${CXX:-c++} # as in build/, so that a compiler cache serves both
 settings=(-C build-dir="$root/build-python")
 for argument in "$@"; do
   settings+=(-C "cmake.args=$argument")

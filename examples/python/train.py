@@ -10,7 +10,7 @@ torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(1, 32), torch.nn.Tanh(), torch.nn.Linear(32, 1))
 inputs = torch.linspace(-3, 3, 128)[:, None]
 
-optimizer = talweg.torch.Optimizer(model, method="soap", lr=1e-2)
+optimizer = talweg.torch.Optimizer(model, method="soap", lr=1e-2, precondition_frequency=1)
 scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 200, 0.3)
 for _ in range(500):
     optimizer.zero_grad()

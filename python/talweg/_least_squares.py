@@ -43,6 +43,7 @@ class _Fit(Loop):
         self.point, self.residuals = np.split(self.evaluated[0], [self.x.size])
         self.optimizer.residuals(self.residuals)
         self.jacobian: Reals | None = None
+        self.candidates: dict[bytes, Reals] = {}  # the rows evaluated since a point was accepted
 
     def _evaluate_start(self) -> Reals:
         self.counts[0] += 1
@@ -50,13 +51,17 @@ class _Fit(Loop):
         residuals = shaped(residuals, (np.size(residuals),), "the vector of residuals")
         return np.tile(np.concatenate([self.x, residuals], dtype=float), (2, 1))
 
-    def answer(self) -> StepReport:
-        """Takes one step. A point whose Jacobian is asked for has been evaluated already."""
+    def _evaluate(self) -> None:
         if not np.array_equal(self.x, self.point):
             self.counts[0] += 1
             found = self.fun(self.x.copy())
             self.residuals[:] = shaped(found, self.residuals.shape, "the vector of residuals")
             self.point[:] = self.x
+
+    def answer(self) -> StepReport:
+        """Takes one step. A point whose Jacobian is asked for has been evaluated already."""
+        self._evaluate()
+        self.candidates[self.x.tobytes()] = self.evaluated[0].copy()
         if self.jac and self.report.request != Request.residuals:
             if self.jacobian is None:
                 self.jacobian = np.zeros((self.residuals.size, self.x.size))
@@ -67,8 +72,9 @@ class _Fit(Loop):
                     self.jac(self.x.copy()), self.jacobian.shape, "the Jacobian"
                 )
         report = self.optimizer.step()
-        if np.array_equal(self.point, self.parameter.state["accepted"]):
-            self.evaluated[1] = self.evaluated[0]
+        if report.accepted or not report.running:
+            self.evaluated[1] = self.candidates.get(self.best().tobytes(), self.evaluated[1])
+            self.candidates.clear()
         return report
 
     def summary(self) -> OptimizeResult:
@@ -80,8 +86,12 @@ class _Fit(Loop):
     def result(self) -> OptimizeResult:
         """SciPy's fields, the standard errors, and Talweg's report."""
         stop = -2 if self.interruption == "callback" else 0 if self.is_out_of_budget() else -1
+        if not np.array_equal(self.evaluated[1, : self.x.size], self.x):
+            self._evaluate()  # the run has resumed amid the differences at this point
+            self.evaluated[1] = self.evaluated[0]
         result = self.summary()
         result.update(
+            x=self.x,
             jac=self.jacobian,
             optimality=self.report.projected_gradient,
             active_mask=(self.x >= self.upper).astype(int) - (self.x <= self.lower),

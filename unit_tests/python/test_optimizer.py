@@ -28,7 +28,10 @@ def adam_by_hand(x, gradients, lr):
 
 class OnlyDLPack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **keywords):
+        return self.array.__dlpack__(**keywords)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def backward(model):
 
 
 def weights(model):
-    return torch.nn.utils.parameters_to_vector(model.parameters()).detach().numpy()
+    return torch.cat([tensor.flatten() for tensor in model.parameters()]).detach().numpy()
 
 
 def train(model, optimizer, steps=12, scheduler=None):
@@ -150,8 +150,10 @@ def test_a_simulation_carries_on_with_the_same_bits():
 
     plain.set("lr", 5e-4)
     plain.save("back.h5")
+    c = network()
+    optimizer = talweg.torch.Optimizer(c, "soap", lr=0.01)
     optimizer.load("back.h5")
-    assert optimizer.param_groups[0]["lr"] == 5e-4
+    assert optimizer.param_groups[0]["lr"] == 5e-4 and (weights(c) == weights(b)).all()
 
 
 def test_a_solver_takes_a_closure():

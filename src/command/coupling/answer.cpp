@@ -62,13 +62,17 @@ class Answer {
     }
   }
 
+  void read_if_wanted(const std::string& label, const Inputs::Texts& texts, const Field& field,
+                      const Slab& gradient) {
+    if (has_failed_ || !run_.optimizer.wants_derivatives())
+      return fill(world_.executor(), gradient.data, 0);
+    inputs_.add_up(label, texts, field, gradient);
+  }
+
   void read_gradients() {
     NamedValues texts = by_parameter("--gradient");
-    for (const auto& [name, field] : run_.fields) {
-      has_failed_ || !run_.optimizer.wants_derivatives()
-          ? fill(world_.executor(), field.gradient.data, 0)
-          : inputs_.add_up("--gradient " + name, texts[name], field, field.gradient);
-    }
+    for (const auto& [name, field] : run_.fields)
+      read_if_wanted("--gradient " + name, texts[name], field, field.gradient);
   }
 
   void read_constraints() {
@@ -80,14 +84,13 @@ class Answer {
       if (!own.linear_in.empty()) continue;
       Constraint handle = run_.optimizer.constraint(constraint);
       handle.value(inputs_.add_up("--constraint " + constraint, values[constraint]));
-      if (!run_.optimizer.wants_derivatives()) continue;
       bool has_any = false;
       for (const auto& [name, field] : run_.fields) {
         const std::string pair = concat(constraint, ":", name);
         const std::string label = "--constraint-gradient " + pair;
         if (texts[pair].empty() && inputs_.last_count(label) == 0) continue;
         const Slab gradient = field.values.twin(world_, field.values.data.type);
-        inputs_.add_up(label, texts[pair], field, gradient);
+        read_if_wanted(label, texts[pair], field, gradient);
         handle.gradient(name, gradient.data);
         has_any = true;
       }

@@ -1,0 +1,160 @@
+"""Times the Python package and the talweg command beside their peers, and prints Markdown tables.
+
+It needs the package installed. The part `torch` needs a checkout of facebookresearch/optimizers on
+PYTHONPATH, and Python 3.12. The part `command` writes 4 GiB into the current folder.
+"""
+
+import argparse
+import itertools
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.optimize
+import torch
+
+import talweg
+import talweg.torch
+from workloads import duration, median_seconds
+
+
+def compare_steps(build: Path) -> None:
+    """One step of Adam on ten doubles."""
+    optimizer = talweg.Optimizer(method="adam")
+    optimizer.add("x", np.zeros(10), np.ones(10))
+    ours = median_seconds(optimizer.step, 50000)
+    in_c = float(subprocess.check_output(build / "perf_tests" / "c_step"))
+    print(f"A step takes {duration(ours)} from Python, and {duration(in_c)} from C.\n")
+
+
+def own_seconds(size: int, method: Any, **options: int) -> tuple[float, int]:
+    """The time of a whole call outside of the objective, and its evaluations."""
+    index = np.arange(size)
+    scales, targets = 1e4 ** (index / size), index * 997 % 4001 / 1000 - 2
+    outside = 0.0
+
+    def objective(x: Any) -> tuple[float, Any]:
+        nonlocal outside
+        start = time.perf_counter()
+        gradient = scales * (x - targets)
+        value = float(np.sum(gradient * (x - targets))) / 2
+        outside += time.perf_counter() - start
+        return value, gradient
+
+    bounds = scipy.optimize.Bounds(-1.5, 1.5)
+    start = time.perf_counter()
+    result = scipy.optimize.minimize(
+        objective, np.zeros(size), (), method, True, bounds=bounds, options=options
+    )
+    return time.perf_counter() - start - outside, result.nfev
+
+
+def compare_minimize(_: Path) -> None:
+    """Whole calls of SciPy's `minimize`, with either method."""
+    print("| Unknowns | Talweg | Its evaluations | L-BFGS-B | Its evaluations | Ratio |")
+    print("|---|---|---|---|---|---|")
+    for size, rounds, options in [(10, 201, {}), (1 << 20, 3, {"maxiter": 40})]:
+        (ours, our_count), (theirs, count) = (
+            sorted(own_seconds(size, method, **options) for _ in range(rounds))[rounds // 2]
+            for method in (talweg.minimize, "L-BFGS-B")
+        )
+        cells = f"{duration(ours)} | {our_count} | {duration(theirs)} | {count}"
+        print(f"| {size} | {cells} | {theirs / ours:.1f}× |")
+    print()
+
+
+def training_seconds(width: int, make: Callable[[Any], Any]) -> float:
+    """The mean of a forward pass, a backward pass and a step, on 256 samples."""
+    layers = []
+    for sizes in itertools.pairwise([2, width, width, width, width]):
+        layers += [torch.nn.Linear(*sizes), torch.nn.Tanh()]
+    model = torch.nn.Sequential(*layers, torch.nn.Linear(width, 1))
+    optimizer = make(list(model.parameters()))
+
+    def train() -> None:
+        inputs = torch.rand(256, 2)
+        optimizer.zero_grad()
+        (model(inputs)[:, 0] - torch.sin(3 * inputs.sum(1))).square().mean().backward()
+        optimizer.step()
+
+    return median_seconds(train, 10, 11 if width < 500 else 5)
+
+
+def compare_training(_: Path) -> None:
+    """SOAP with a refresh every 10 steps."""
+    from matrix import peers
+
+    print("| Width | Talweg | Meta | Ratio |\n|---|---|---|---|")
+    for width in (64, 256, 1024):
+        ours = training_seconds(width, lambda tensors: talweg.torch.Optimizer(tensors, "soap"))
+        theirs = training_seconds(width, lambda tensors: peers("soap", tensors)[0])
+        print(f"| {width} | {duration(ours)} | {duration(theirs)} | {theirs / ours:.1f}× |")
+    print()
+
+
+def bare_seconds(source: Path, target: Path) -> float:
+    """Reads a file into memory, and writes and syncs another."""
+    start = time.perf_counter()
+    data = np.fromfile(source, np.uint8)
+    with target.open("wb") as file:
+        data.tofile(file)
+        os.fsync(file.fileno())
+    seconds = time.perf_counter() - start
+    target.unlink()
+    return seconds
+
+
+def compare_command(build: Path) -> None:
+    """The median step, once a run has its full state and removes old ones."""
+    print("| Method | State | talweg step | Bare read and write | Ratio |\n|---|---|---|---|---|")
+    for method, arrays in {"adam": 3, "lbfgs": 25}.items():
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            start, gradient, run = (Path(folder) / name for name in ("x.npy", "g.npy", "run"))
+            scales = np.linspace(1, 100, (1 << 27) // arrays)
+            np.save(start, np.ones_like(scales))
+            words = ["--options", f"method={method}", "--parameter", f"x={start}"]
+            subprocess.check_output([build / "talweg", "init", run, *words])
+            times = []
+            for number in range(1, 8):
+                x = np.load(run / "x.npy")
+                np.save(gradient, scales * x)
+                words = [f"--evaluation={number}", f"--objective={x @ (scales * x) / 2}"]
+                os.sync()
+                begin = time.perf_counter()
+                subprocess.check_output(
+                    [build / "talweg", "step", run, *words, "--gradient", gradient]
+                )
+                seconds = time.perf_counter() - begin
+                state = run / "state" / str(number) / "checkpoint.h5"
+                times.append((seconds, bare_seconds(state, Path(folder) / "bare")))
+            ours, bare = map(statistics.median, zip(*times[2:], strict=True))
+            size = f"{state.stat().st_size / 2**30:.2f} GiB"
+            print(
+                f"| {method} | {size} | {duration(ours)} | {duration(bare)} | {ours / bare:.1f} |"
+            )
+
+
+def main() -> None:
+    """Runs every part, or those named."""
+    parts = {
+        "step": compare_steps,
+        "minimize": compare_minimize,
+        "torch": compare_training,
+        "command": compare_command,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
+    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
+    flags = parser.parse_args()
+    for name in flags.only:
+        parts[name](flags.build)
+
+
+if __name__ == "__main__":
+    main()
