@@ -40,6 +40,13 @@ inline constexpr bool freeing_waits = false;
 inline constexpr bool freeing_waits = true;
 #endif
 
+/// Whether a kernel on the host has ended when its launch returns.
+#ifdef KOKKOS_ENABLE_HPX
+inline constexpr bool host_launches_wait = false;
+#else
+inline constexpr bool host_launches_wait = true;
+#endif
+
 /// Every kernel is compiled so that a team of this many threads has enough registers.
 inline constexpr int largest_team = 256;
 

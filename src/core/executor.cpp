@@ -1,5 +1,7 @@
 #include "core/executor.hpp"
 
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -61,6 +63,16 @@ Buffer allocate_in(const Space& space, const std::string& label, std::int64_t by
   }
 }
 
+/// Linux hands out memory several times faster in huge pages, but often only if it is asked to.
+void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] std::int64_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t huge_page = 1 << 21;
+  auto rest = static_cast<std::size_t>(bytes);
+  if (std::align(huge_page, 2 * huge_page, data, rest) != nullptr)
+    ::madvise(data, rest / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
 std::string_view device_test() {
   const char* value = std::getenv("TALWEG_TEST_DEVICE");
   return value != nullptr ? value : "";
@@ -120,6 +132,7 @@ Buffer Executor::allocate_anew(const std::string& label, std::int64_t bytes, boo
   with_space(*this, [&](const auto& space) {
     buffer = allocate_in<typename std::decay_t<decltype(space)>::memory_space>(space, label, bytes);
   });
+  if (memory_ == Memory::host) prefer_huge_pages(buffer.get(), bytes);
   return buffer;
 }
 

@@ -87,6 +87,16 @@ void launch_tasks(const Executor& executor, const std::string& label, std::int64
   if (tasks > 0) Kokkos::parallel_for(label, Indices<HostSpace>(space, 0, tasks), functor);
 }
 
+/// The same, but a single task runs on the calling thread, because waking the others takes longer
+/// than a small kernel. A profiling tool still sees a launch.
+template <class Functor>
+void launch_short_tasks(const Executor& executor, const std::string& label, std::int64_t tasks,
+                        const Functor& functor) {
+  if (tasks == 1 && host_launches_wait && !Kokkos::Profiling::profileLibraryLoaded())
+    return functor(0);
+  launch_tasks(executor, label, tasks, functor);
+}
+
 /// Runs `functor(team)` for each team, on a device executor.
 template <class Functor>
 void launch_teams(const Executor& executor, const std::string& label, std::int64_t teams,

@@ -201,8 +201,8 @@ void sum_each(const Executor& executor, const std::string& label, const Sweep& s
               const Operations<Op>& operations, Sums& sums) {
   const SumsView output = sums.start();
   if (!executor.is_device()) {
-    launch_tasks(executor, label, sweep.tile_count(),
-                 SumEachOnHost<Op>{sweep.view(), operations.view(), output});
+    launch_short_tasks(executor, label, sweep.tile_count(),
+                       SumEachOnHost<Op>{sweep.view(), operations.view(), output});
   } else if (output.exact) {
     launch_teams(executor, label, sweep.tile_count(),
                  SumExactlyOnDevice<Op>{sweep.view(), operations.view(), output});
