@@ -4,6 +4,8 @@
 
 #include <Kokkos_Macros.hpp>
 
+#include <cfloat>
+
 namespace talweg::detail {
 
 template <class T>
@@ -29,6 +31,28 @@ KOKKOS_FORCEINLINE_FUNCTION T sign(T value) {
 
 /// Squares in double precision, where the square of any float is exact.
 KOKKOS_FORCEINLINE_FUNCTION double square(double value) { return value * value; }
+
+/// While a gradient stays 0, its averages decay into subnormal numbers and stick there, which slows
+/// some processors tenfold. This sets them to 0 instead, alike on every back end and without
+/// changing the floating-point mode. Wherever the gradient is not 0, it changes nothing.
+template <class T>
+class Fading {
+ public:
+  Fading() = default;
+
+  /// For averages of squares, whose roots are added to `eps`. Beside a tiny one, they still count.
+  explicit Fading(double eps) : least_(1e-14 * eps * eps >= smallest ? smallest : 0) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T average, T gradient) const {
+    const T least = gradient == 0 ? least_ : T(0);
+    const T size = average < 0 ? -average : average;
+    return size < least ? T(0) : average;
+  }
+
+ private:
+  static constexpr T smallest = static_cast<T>(sizeof(T) == sizeof(float) ? FLT_MIN : DBL_MIN);
+  T least_ = smallest;
+};
 
 /// An exponential moving average: a ← decay·a + (1 − decay)·sample.
 template <class T>

@@ -12,7 +12,7 @@ struct LarsOptions : OptionStruct {
       Option::real("trust_coefficient", 1e-3, positive, "The step, as a fraction of the norm"));
   bool trust_ratio =
       declare(Option::flag("trust_ratio", true, "Scale by the norms; often turned off for biases"));
-  double eps = declare(Option::real("eps", 0, non_negative, "Added to the update's norm"));
+  double norm_eps = declare(Option::real("eps", 0, non_negative, "Added to the update's norm"));
   double weight_decay = declare(option::weight_decay());
 };
 
@@ -29,7 +29,7 @@ struct LarsRule {
   LarsRule() = default;
   LarsRule(const Options& options, const Step& step)
       : coefficient(options.trust_coefficient),
-        eps(options.eps),
+        eps(options.norm_eps),
         step_size(step.lr),
         lambda(options.weight_decay),
         mu(options.momentum),

@@ -27,6 +27,18 @@ inline constexpr bool has_trust = false;
 template <class Rule>
 inline constexpr bool has_trust<Rule, std::void_t<decltype(&Rule::trust)>> = true;
 
+template <class Options, class = void>
+inline constexpr bool has_eps = false;
+template <class Options>
+inline constexpr bool has_eps<Options, std::void_t<decltype(Options::eps)>> = true;
+
+/// A rule with an `eps` adds that to the root of some squares.
+template <class T, class Options>
+Fading<T> fading_for([[maybe_unused]] const Options& options) {
+  if constexpr (has_eps<Options>) return Fading<T>(options.eps);
+  return {};
+}
+
 /// Applies the gradient filter, the rule and the bounds to one element.
 template <class T, class Rule>
 struct FusedUpdate {
@@ -36,6 +48,7 @@ struct FusedUpdate {
   Rule rule;
   GradientFilter<T> filter;
   T lower, upper;
+  Fading<T> fading;
 
   template <class... State>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T g, State&... state) const {
@@ -43,7 +56,7 @@ struct FusedUpdate {
     const auto update = [&](T new_x, State... new_state) {
       rule(new_x, filter(g), new_state...);
       x = clamp(new_x, lower, upper);
-      ((state = new_state), ...);
+      ((state = fading(new_state, g)), ...);
     };
     update(x, state...);
   }
@@ -144,7 +157,8 @@ class ElementwiseUpdater final : public Updater {
         update = {Rule(options, {t, parameter.recipe->lr_after(context.step), next.scalar}),
                   {parameter, context.clip_factor},
                   static_cast<T>(parameter.lower),
-                  static_cast<T>(parameter.upper)};
+                  static_cast<T>(parameter.upper),
+                  fading_for<T>(options)};
       }
       visit(owner, update, next, is_new);
     }
