@@ -33,13 +33,13 @@ def compare_steps(build: Path) -> None:
     print(f"A step takes {duration(ours)} from Python, and {duration(in_c)} from C.\n")
 
 
-def own_seconds(size: int, method: Any, **options: int) -> tuple[float, int]:
+def own_seconds(size: int, method: object, **options: int) -> tuple[float, int]:
     """The time of a whole call outside of the objective, and its evaluations."""
     index = np.arange(size)
     scales, targets = 1e4 ** (index / size), index * 997 % 4001 / 1000 - 2
     outside = 0.0
 
-    def objective(x: Any) -> tuple[float, Any]:
+    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal outside
         start = time.perf_counter()
         gradient = scales * (x - targets)

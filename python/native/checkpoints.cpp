@@ -35,7 +35,11 @@ detail::Contents read_contents(const std::string& path, bool only_extras) {
   const std::unique_ptr<Comm> alone = make_single_comm();
   CheckpointReader reader(&executor, *alone, {path});
   Contents& contents = reader.contents();
-  if (only_extras) contents = {contents.root, {}, {}};
+  for_groups(contents, [&](const char*, auto& records) {
+    for (auto& [name, record] : records) {
+      if (only_extras) record.arrays.clear();
+    }
+  });
   for_arrays(contents, [&](const ArrayName&, StoredArray& array) {
     array.local_parts =
         stored_extra(executor.allocate("talweg::python", array.type, array.shape)).local_parts;
@@ -145,7 +149,7 @@ void bind_checkpoints(nb::module_& module) {
   module.def("read_checkpoint", read_dictionary, "path"_a, "only_extras"_a = false,
              "Verifies a checkpoint, and returns its records: one under \"root\", which has the\n"
              "extras, and one for each name under \"parameters\" and \"shared\". A record has\n"
-             "\"attributes\" and \"arrays\".");
+             "\"attributes\" and \"arrays\". With only_extras, no other arrays are read.");
   module.def("write_checkpoint", write_dictionary, "path"_a, "records"_a,
              "Writes such records as a checkpoint, on this process alone.");
 }

@@ -31,7 +31,7 @@ class Block:
         if self.function is None:
             return len(np.asarray(self.matrix))
         self.known = np.array(self.function(x.copy()), float).ravel()
-        return self.known.size
+        return len(self.known)
 
     def declare(self, optimizer: Optimizer, x: Reals, rows: int) -> None:
         """Adds a constraint for each row."""

@@ -461,7 +461,7 @@ class Parameter:
     def get(self, key: str) -> float:
         """The value of a numeric option."""
 
-    def options(self, options: str = '', **keywords) -> Parameter:
+    def options(self, options: str = '', **keywords: object) -> Parameter:
         """
         Overrides the optimizer's options here. Naming a method starts from its defaults.
         """
@@ -535,7 +535,7 @@ class Optimizer:
     mpi4py's, the ranks keep in agreement. With ensemble too, they form shots × domain.
     """
 
-    def __init__(self, options: str = '', *, comm: Any | None = None, ensemble: Any | None = None, **keywords) -> None: ...
+    def __init__(self, options: str = '', *, comm: Any | None = None, ensemble: Any | None = None, **keywords: object) -> None: ...
 
     def add(self, name: str, values: talweg._arrays.Array, gradient: talweg._arrays.Array | None = None, distribution: Box | Indexed | OwnedBy | None = None) -> Parameter:
         """
@@ -552,7 +552,7 @@ class Optimizer:
 
     def constraint(self, name: str) -> Constraint: ...
 
-    def add_layer(self, name: str, weight: str, bias: str | None = None, options: str = '', **keywords) -> Layer:
+    def add_layer(self, name: str, weight: str, bias: str | None = None, options: str = '', **keywords: object) -> Layer:
         """For kfac: makes a layer of the parameters with those names."""
 
     def layer(self, name: str) -> Layer: ...
@@ -594,12 +594,12 @@ class Optimizer:
         For a solver: puts the last accepted point into the parameters. Collective.
         """
 
-    def restart(self, options: str = '', **keywords) -> None:
+    def restart(self, options: str = '', **keywords: object) -> None:
         """
         Forgets all state, and goes on from the parameters' values with these options.
         """
 
-    def options(self, options: str = '', **keywords) -> None:
+    def options(self, options: str = '', **keywords: object) -> None:
         """Changes options, for every parameter that does not override them."""
 
     def set(self, key: str, value: object) -> None:
@@ -608,12 +608,12 @@ class Optimizer:
     def sample_weight(self, weight: float) -> None:
         """Sets this rank's weight in the mean of the gradients, from now on."""
 
-    def taylor_test(self, objective: Callable[[], float], options: str = '', **keywords) -> TaylorReport:
+    def taylor_test(self, objective: Callable[[], float], options: str = '', **keywords: object) -> TaylorReport:
         """
         Checks the gradients that the arrays now hold against the objective. Collective.
         """
 
-    def check_jacobian(self, fill_residuals: Callable[[], object], options: str = '', **keywords) -> JacobianReport:
+    def check_jacobian(self, fill_residuals: Callable[[], object], options: str = '', **keywords: object) -> JacobianReport:
         """
         Checks the Jacobian that the arrays now hold against differences. Collective.
         """
@@ -675,10 +675,10 @@ class Optimizer:
     def get(self, key: str) -> float:
         """The value of a numeric option."""
 
-    def save(self, path: str | os.PathLike) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Writes parameters, state and options to one HDF5 file. Collective."""
 
-    def load(self, path: str | os.PathLike) -> None:
+    def load(self, path: str | os.PathLike[str]) -> None:
         """
         Restores what save wrote, in any language and on any ranks. Collective.
         """
@@ -691,7 +691,7 @@ class Optimizer:
     def load_group(self, group_id: int) -> None:
         """Restores what save_group wrote."""
 
-    def load_parameters(self, path: str | os.PathLike, names: Sequence[str] = ()) -> None:
+    def load_parameters(self, path: str | os.PathLike[str], names: Sequence[str] = ()) -> None:
         """
         Restores only values, from a checkpoint of any method or plain HDF5. Collective.
         """
@@ -738,7 +738,7 @@ class Checkpoints:
     deadlines. As a context manager, it closes itself.
     """
 
-    def __init__(self, folder: str | os.PathLike, options: str = '', **keywords) -> None: ...
+    def __init__(self, folder: str | os.PathLike[str], options: str = '', **keywords: object) -> None: ...
 
     def resume(self, optimizer: Optimizer) -> ResumeReport:
         """Loads the newest sound checkpoint, if there is any at all. Collective."""
@@ -758,19 +758,19 @@ class Checkpoints:
 
     def __enter__(self) -> Checkpoints: ...
 
-    def __exit__(self, *args) -> None: ...
+    def __exit__(self, *args: object) -> None: ...
 
-def read_checkpoint(path: str | os.PathLike, only_extras: bool = False) -> dict[str, Any]:
+def read_checkpoint(path: str | os.PathLike[str], only_extras: bool = False) -> dict[str, Any]:
     """
     Verifies a checkpoint, and returns its records: one under "root", which has the
     extras, and one for each name under "parameters" and "shared". A record has
-    "attributes" and "arrays".
+    "attributes" and "arrays". With only_extras, no other arrays are read.
     """
 
-def write_checkpoint(path: str | os.PathLike, records: dict[str, Any]) -> None:
+def write_checkpoint(path: str | os.PathLike[str], records: dict[str, Any]) -> None:
     """Writes such records as a checkpoint, on this process alone."""
 
-def fill_random(array: talweg._arrays.Array, options: str = '', part: Box | Indexed | OwnedBy | None = None, **keywords) -> None:
+def fill_random(array: talweg._arrays.Array, options: str = '', part: Box | Indexed | OwnedBy | None = None, **keywords: object) -> None:
     """
     Fills an array, or this rank's part of one, as the options distribution, seed0 and seed1
     say. Every language and layout gets the same numbers.
@@ -779,7 +779,7 @@ def fill_random(array: talweg._arrays.Array, options: str = '', part: Box | Inde
 def derive_seed(seed: tuple[int, int], name: str) -> tuple[int, int]:
     """An unrelated seed for each name."""
 
-def fill_cotangents(cotangents: talweg._arrays.Array, predictions: talweg._arrays.Array, options: str = '', seed: tuple[int, int] = (0, 0), first_example: int = 0, targets: talweg._arrays.Array | None = None, **keywords) -> int:
+def fill_cotangents(cotangents: talweg._arrays.Array, predictions: talweg._arrays.Array, options: str = '', seed: tuple[int, int] = (0, 0), first_example: int = 0, targets: talweg._arrays.Array | None = None, **keywords: object) -> int:
     """
     Turns predictions into the cotangents for K-FAC's statistics, and returns how many passes
     the estimator has.

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from talweg._arrays import Reals
 from talweg._core import Checkpoints, Request, StepReport
 from talweg._errors import InputError
-from talweg._loop import Checkpoint, Loop, opened, result_of, shaped, start_from, stored_extra
+from talweg._loop import Checkpoint, Loop, opened, shaped, start_from, stored_extra
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult

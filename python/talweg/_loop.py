@@ -42,6 +42,8 @@ def start_from(x0: npt.ArrayLike) -> Reals:
 
 def shaped(result: Any, shape: tuple[int, ...], what: str) -> Reals:
     """What one of the user's functions has returned, which may lack or have axes of length 1."""
+    if type(result) is np.ndarray and result.shape == shape and result.dtype.kind == "f":
+        return result
     array = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     if array.dtype.kind not in "fiub":
         raise InputError(f"talweg: {what} must be real numbers, not {result!r:.60}")
@@ -106,7 +108,7 @@ class Loop:
         return self.report.iterations if self.ends else self.report.step
 
     def objective(self) -> float:
-        """At the last accepted point, or for a method that never ends, at the last one evaluated."""
+        """At the last accepted point, or without a solver, at the last one evaluated."""
         is_trial = self.ends and self.has_stepped and self.report.running
         return self.report.best_objective if is_trial else self.report.objective
 
@@ -182,8 +184,8 @@ class Loop:
         reasons = {
             "maxiter": "It has taken as many iterations as it may.",
             "callback": "The callback has raised StopIteration.",
-            "signal": "A signal has come. The checkpoint holds the run, so call again to go on.",
-            "deadline": "Time is running out. The checkpoint holds the run, so call again to go on.",
+            "signal": "A signal has come. Call again to go on from the checkpoint.",
+            "deadline": "Time is running out. Call again to go on from the checkpoint.",
         }
         if self.interruption:
             return f"Stopped ({self.interruption}). {reasons[self.interruption]}"

@@ -29,6 +29,7 @@ SCIPY_NAMES = {
     "maxcor": "history",
     "maxls": "max_line_search",
 }
+PRODUCT, VALUES = Request.product, Request.values  # looking these up takes a while
 SCIPY_METHODS = {"l-bfgs-b": "lbfgs", "bfgs": "lbfgs", "slsqp": "sqp", "newton-cg": "newton"}
 
 
@@ -86,13 +87,10 @@ class _Problem:
         value = self.fun(x.copy(), *self.args)
         if self.jac is True:
             value, gradient = value
-            if math.isfinite(value := self._number(value)):
-                self._take_gradient(gradient)
-        return self._number(value)
-
-    @staticmethod
-    def _number(value: object) -> float:
-        return value if isinstance(value, float) else float(shaped(value, (), "the objective"))
+        number = value if isinstance(value, float) else float(shaped(value, (), "the objective"))
+        if self.jac is True and math.isfinite(number):
+            self._take_gradient(gradient)
+        return number
 
     def _take_gradient(self, gradient: object) -> None:
         self.loop.counts[1] += 1
@@ -121,22 +119,29 @@ class _Problem:
         if self.last is not None and np.array_equal(x, self.last[0]):
             _, objective, values = self.last  # only the derivatives are new
         else:
-            objective = self._objective(x)
-            values = [block.values(x) for block in self.nonlinear if math.isfinite(objective)]
+            objective, values = self._objective(x), []
+            if self.nonlinear and math.isfinite(objective):
+                values = [block.values(x) for block in self.nonlinear]
         self.last = None if with_derivatives else (x.copy(), objective, values)
         if not math.isfinite(objective):
             return objective
-        for block, found in zip(self.nonlinear, values, strict=True):
-            for row, handle in block.handles.items():
-                handle.value(found[row])
-            if with_derivatives and block.derivative:
-                what = f"the Jacobian of {block.name}"
-                block.jacobian[:] = shaped(block.derivative(x.copy()), block.jacobian.shape, what)
+        if self.nonlinear:
+            self._give_constraints(values, with_derivatives)
         if with_derivatives and callable(self.jac):
             self._take_gradient(self.jac(x.copy(), *self.args))
         if with_derivatives and self.differences:
             self._take_differences(objective, values)
         return objective
+
+    def _give_constraints(self, values: list[Reals], with_derivatives: bool) -> None:
+        for block, found in zip(self.nonlinear, values, strict=True):
+            for row, handle in block.handles.items():
+                handle.value(found[row])
+            if with_derivatives and block.derivative:
+                jacobian = block.derivative(self.loop.x.copy())
+                block.jacobian[:] = shaped(
+                    jacobian, block.jacobian.shape, f"the Jacobian of {block.name}"
+                )
 
     def _multiply(self) -> None:
         x = self.loop.x
@@ -156,16 +161,17 @@ class _Problem:
         """Takes one step."""
         optimizer = self.loop.optimizer
         request = self.loop.report.request
-        if request == Request.product:
+        if request is PRODUCT:
             self._multiply()
             report = optimizer.step()
         else:
             self.hessian = None
-            report = optimizer.step(self.evaluate(request != Request.values))
-        if report.step == 1 and self.differences and self.lacks_gradient and not self.blocks:
+            report = optimizer.step(self.evaluate(request is not VALUES))
+        if self.blocks:
+            for block, kept in zip(self.blocks, self.reported, strict=True):
+                kept[:] = block.reported(report)
+        elif self.differences and report.step == 1:
             self.is_flat[0] = not self.differences.has_seen_change
-        for block, kept in zip(self.blocks, self.reported, strict=True):
-            kept[:] = block.reported(report)
         return report
 
     def result(self) -> OptimizeResult:

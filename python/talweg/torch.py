@@ -65,6 +65,11 @@ def _resolved(optimizer: talweg.Optimizer) -> Group:
     return _in_pytorchs_form({key: _as_value(words[key]) for key in keys if key in words})
 
 
+def _stored_options(record: Group) -> dict[str, Any]:
+    words = (word.partition("=") for word in record["attributes"]["options"].split())
+    return {key: _as_value(value) for key, _, value in words}
+
+
 @dataclass
 class _Bound:
     """A parameter, with the array of Talweg's own into which its gradients are copied."""
@@ -202,7 +207,6 @@ class Optimizer(torch.optim.Optimizer):
         if self._is_on_device:
             torch.get_device_module(next(self._parameters()).tensor.device).synchronize()
 
-    @torch.no_grad()
     def _take_step(self, loss: Any) -> None:
         self._follow_tensors()
         tensors, sources, targets = [], [], []
@@ -237,7 +241,8 @@ class Optimizer(torch.optim.Optimizer):
         while not losses or (ends and self.report.running and self.report.iterations < last):
             with torch.enable_grad():
                 losses.append(closure() if closure else None)
-            self._take_step(losses[-1])
+            with torch.no_grad():
+                self._take_step(losses[-1])
         if ends and self.report.running:
             self.native.restore_best()
         return losses[0]
@@ -254,20 +259,16 @@ class Optimizer(torch.optim.Optimizer):
         self._follow_tensors()
         self.native.load(path)
         self.report = self.native.standing
-        self._shared = _options_of(_resolved(self.native))
+        records = self._from_root(lambda: talweg.read_checkpoint(path, only_extras=True))
         for group, own, bound in zip(self.param_groups, self._own, self._bound, strict=True):
-            options = _options_of(group)
-            for key, value in options.items() if bound else ():
-                if not isinstance(value, str):
-                    options[key] = (
-                        type(value)(bound[0].handle.get(key))
-                        if isinstance(value, bool)
-                        else bound[0].handle.get(key)
-                    )
-                if key in own or options[key] != self._shared.get(key):
-                    own[key] = options[key]
-            group.update(_in_pytorchs_form(options))
-        self._seen = self._snapshots()
+            if not bound:
+                continue
+            overrides = _stored_options(records["parameters"][bound[0].handle.name])
+            stored = _stored_options(records["root"]) | overrides
+            group.update(_in_pytorchs_form({key: stored[key] for key in _options_of(group)}))
+            own.update(dict.fromkeys(overrides))  # so that they are set on its parameters again
+        self._seen = []
+        self._apply_options()
 
     def _from_root(self, make: Callable[[], Any]) -> Any:
         """Only rank 0 sees the temporary checkpoints."""
@@ -294,7 +295,7 @@ class Optimizer(torch.optim.Optimizer):
             step = torch.tensor(float(record["attributes"]["step"]))
             self.state[parameter.tensor] = {"step": step, **record["arrays"]}
         try:
-            state = super().state_dict()
+            state: dict[str, Any] = super().state_dict()
         finally:
             self.state.clear()
         return state | {"talweg": records | {"attributes": [r["attributes"] for r in own]}}

@@ -195,7 +195,7 @@ def test_a_checkpoint_wastes_no_evaluation():
         assert fun.points == limit.points == first.points
         assert all(
             np.array_equal(result[key], whole[key])
-            for key in "x fun jac nit nfev success v".split()
+            for key in ["x", "fun", "jac", "nit", "nfev", "success", "v"]
         )
     assert "nothing has been evaluated" in result.message
 

@@ -323,13 +323,16 @@ from mpi4py import MPI
 comm = MPI.COMM_WORLD
 rows = np.array_split(np.arange(7), comm.size)[comm.rank]
 ids = np.arange(7)[comm.rank :: comm.size]
-arrays = {"box": np.zeros((len(rows), 4)), "ids": np.zeros(len(ids)), "all": np.zeros(2), "one": np.zeros(3)}
-parts = {"box": talweg.Box((7, 4), (rows[0], 0)), "ids": talweg.Indexed(ids), "one": talweg.OwnedBy(0)}
+shapes = {"box": (len(rows), 4), "ids": len(ids), "all": 2, "one": 3}
+parts = {"box": talweg.Box((7, 4), (rows[0], 0)), "ids": talweg.Indexed(ids)}
 opt = talweg.Optimizer(method="lamb", lr=0.1, comm=comm)
-for name, x in arrays.items():
-    talweg.fill_random(x, distribution="normal", seed0=1, part=parts.get(name) if name != "one" else None)
-    opt.add(name, x, 2 * x, parts.get(name))
-print(json.dumps(opt.step(comm.rank + 1.0).objective)) if comm.rank == 0 else opt.step(comm.rank + 1.0)
+for name, shape in shapes.items():
+    x = np.zeros(shape)
+    talweg.fill_random(x, distribution="normal", seed0=1, part=parts.get(name))
+    opt.add(name, x, 2 * x, talweg.OwnedBy(0) if name == "one" else parts.get(name))
+report = opt.step(comm.rank + 1.0)
+if comm.rank == 0:
+    print(json.dumps(report.objective))
 info = MPI.Info.Create()
 info["cb_nodes"] = "1"
 opt.io_hints(info)
@@ -366,13 +369,14 @@ def test_help_has_every_option():
 
 def test_the_stub_is_current():
     python("""
-import pathlib, talweg
+import pathlib, re, talweg
 from nanobind.stubgen import StubGen
 for documented in (talweg.Optimizer, talweg.Checkpoints):
     documented.__doc__ = documented.__doc__.partition(talweg._options.HEADING)[0]
 generator = StubGen(talweg._core)
 generator.put(talweg._core)
-pathlib.Path("made.pyi").write_text(generator.get())
+text = re.sub(r"([*]keywords|[*]args)[)]", r"\\1: object)", generator.get())
+pathlib.Path("made.pyi").write_text(text.replace("os.PathLike", "os.PathLike[str]"))
 """)
     stub = ROOT / "python/talweg/_core.pyi"
     if os.environ.get("TALWEG_WRITE_DOCS"):

@@ -121,6 +121,19 @@ def test_state_dict_resumes_bit_for_bit_and_leaves_the_weights():
     assert (train(b, second) == expected).all() and (train(c, third) == expected).all()
 
 
+def test_a_checkpoint_restores_the_groups():
+    a, b = network(), network()
+    first, second = soap(a), soap(b)
+    train(a, first, 12, schedulers.LambdaLR(first, [lambda k: 0.9**k, lambda k: 1 / (1 + k)]))
+    first.save("network.h5")
+    train(b, second, 2, schedulers.StepLR(second, 1))
+    second.load("network.h5")
+    assert [group["lr"] for group in second.param_groups] == [
+        group["lr"] for group in first.param_groups
+    ]
+    assert (train(a, first) == train(b, second)).all()
+
+
 def test_refuses_the_state_of_another_method():
     model = network()
     theirs, ours = torch.optim.Adagrad(model.parameters()), talweg.torch.Optimizer(model)
@@ -183,9 +196,10 @@ optimizer = talweg.torch.Optimizer([weight], "soap", precondition_frequency=1)
 for _ in range(3):
     (weight @ torch.randn(300, 300)).square().sum().backward()
     optimizer.step()
-print(bool(weight.isfinite().all()), optimizer.report.roots_failed, torch.get_num_threads() - threads)
+print(bool(weight.isfinite().all()), optimizer.report.roots_failed)
+assert torch.get_num_threads() == threads
 """)
-    assert done.text == "True 0 0\n"
+    assert done.text == "True 0\n"
 
 
 def test_state_dict_on_two_ranks():

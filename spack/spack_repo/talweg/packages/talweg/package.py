@@ -9,9 +9,11 @@ from pathlib import Path
 
 from spack.package import (
     Executable,
+    SkipTest,
     cache_extra_test_sources,
     conflicts,
     depends_on,
+    extends,
     license,
     requires,
     run_after,
@@ -66,6 +68,7 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     variant("mpi", default=True, description="Keep MPI ranks in agreement")
     variant("hdf5", default=True, description="Save and load checkpoints")
     variant("fortran", default=False, description="Build the Fortran 2018 module")
+    variant("python", default=False, description="Build the Python package")
     variant("shared", default=True, description="Build shared libraries, over a shared Kokkos")
 
     depends_on("c", type="build")
@@ -74,6 +77,7 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     depends_on("cmake@3.20:", type="build")
     depends_on("cli11@2:", type="build")
     depends_on("nlohmann-json@3.9:", type="build")
+    depends_on("libzip@1.4:")
     depends_on("kokkos@3.4: +pic")
     depends_on("kokkos-kernels +blas")
     depends_on("blas")
@@ -81,6 +85,12 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     depends_on("mpi", when="+mpi")
     depends_on("hdf5@1.10.2: +mpi", when="+hdf5 +mpi")
     depends_on("hdf5@1.10.2: ~mpi", when="+hdf5 ~mpi")
+
+    extends("python@3.10:", when="+python")
+    depends_on("py-nanobind@2.10:", type="build", when="+python")
+    depends_on("py-numpy@1.23:", type="run", when="+python")
+    depends_on("py-scipy@1.10:", type="run", when="+python")
+    depends_on("py-mpi4py@3.1:", type="run", when="+python +mpi")
 
     # Talweg follows its Kokkos in each of these, so the variants must agree both ways.
     for feature in ("openmp", "cuda", "rocm", "sycl", "shared"):
@@ -132,6 +142,12 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
             return [self.define("MKL_ROOT", self["intel-oneapi-mkl"].component_prefix)]
         return []
 
+    def python_args(self) -> list[str]:
+        """Puts the package where `spack load` shows it to Python."""
+        if self.spec.satisfies("~python"):
+            return []
+        return [self.define("TALWEG_PYTHON_INSTALL_DIR", self["python"].platlib)]
+
     def cmake_args(self) -> list[str]:
         libraries = self.spec["lapack"].libs + self.spec["blas"].libs
         return [
@@ -141,6 +157,8 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
             self.define_from_variant("TALWEG_ENABLE_MPI", "mpi"),
             self.define_from_variant("TALWEG_ENABLE_HDF5", "hdf5"),
             self.define_from_variant("TALWEG_ENABLE_FORTRAN", "fortran"),
+            self.define_from_variant("TALWEG_ENABLE_PYTHON", "python"),
+            *self.python_args(),
             *self.back_end_args(),
         ]
 
@@ -166,3 +184,10 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
             )
             cmake("--build", ".")
             Executable(tools.ctest)("--output-on-failure", "--no-tests=error")
+
+    def test_python(self) -> None:
+        """minimize a function with the installed Python package"""
+        if self.spec.satisfies("~python"):
+            raise SkipTest("this needs +python")
+        program = "import talweg; assert talweg.minimize(lambda x: (x[0] - 2) ** 2, [1]).success"
+        self.spec["python"].command("-c", program)
