@@ -12,7 +12,7 @@ import numpy.typing as npt
 from talweg._arrays import Reals
 from talweg._core import Checkpoints, Request, StepReport
 from talweg._errors import InputError
-from talweg._loop import Checkpoint, Loop, opened, shaped, start_from, stored_extra
+from talweg._loop import Checkpoint, Loop, drop_widths, opened, shaped, start_from, stored_extra
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -142,6 +142,9 @@ def least_squares(
         raise InputError('talweg: jac must be a function, "2-point" or "3-point"')
     if not callable(jac):
         own.setdefault("derivatives", DIFFERENCES[jac or "3-point"])
+    if loss not in ("linear", "squares", "huber", "cauchy"):
+        raise InputError(f'talweg: loss is {loss!r}; it takes "linear", "huber" or "cauchy"')
+    drop_widths(own, "diff_step")
     own["loss"] = "squares" if loss == "linear" else loss
 
     fit = _Fit(start_from(x0), None, own)

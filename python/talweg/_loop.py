@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import pickle
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +54,13 @@ def shaped(result: Any, shape: tuple[int, ...], what: str) -> Reals:
     return array.reshape(shape)
 
 
+def drop_widths(options: dict[str, Any], *keys: str) -> None:
+    """SciPy's options for the width of a difference, which Talweg chooses by itself."""
+    for key in keys:
+        if options.pop(key, None) is not None:
+            warnings.warn(f"talweg: {key} is ignored; a scale guides the differences", stacklevel=3)
+
+
 @contextlib.contextmanager
 def opened(checkpoint: Checkpoint) -> Iterator[Checkpoints | None]:
     """A folder's name stands for a save after every step."""
@@ -74,7 +83,7 @@ class Loop:
     """An optimizer with the one parameter "x", which runs until it ends or is stopped."""
 
     def __init__(self, x: Reals, gradient: Reals | None, options: dict[str, Any]) -> None:
-        scale = options.pop("scale") if np.ndim(options.get("scale")) > 0 else None
+        scale = options.pop("scale") if np.ndim(options.get("scale", 0)) > 0 else None
         self.optimizer = Optimizer(**options)
         self.x = x
         self.parameter = self.optimizer.add("x", x, gradient)
@@ -86,6 +95,7 @@ class Loop:
         # The calls of the function, its derivative and its curvature, and the solver's own count.
         self.counts = np.zeros(4, np.int64)
         self.optimizer.add_extra("counts", self.counts)
+        self.declared: list[object] = [scale]  # what else makes up the problem, but its functions
         self.report = self.optimizer.standing
         self.interruption = ""
         self.has_stepped = False
@@ -114,12 +124,18 @@ class Loop:
 
     def _resume(self, checkpoints: Checkpoints) -> bool:
         """Returns whether the run has more to do."""
+        options = self.optimizer.resolved_options | {"log": "", "max_evaluations": ""}
+        problem = zlib.crc32(pickle.dumps([options, self.lower, self.upper, self.declared], 4))
+        stored = np.array([problem], np.int64)
+        self.optimizer.add_extra("problem", stored)
         for reason in checkpoints.resume(self.optimizer).passed_over.values():
             warnings.warn(f"talweg: passed over a checkpoint: {reason}", stacklevel=4)
         self.report = self.optimizer.standing
+        has_changed, stored[0] = stored[0] != problem, problem
+        np.clip(self.x, self.lower, self.upper, out=self.x)
         if self.report.ending == Ending.max_evaluations:
             return not 0 < self.optimizer.get("max_evaluations") <= self.counts[3]
-        return self.report.running
+        return self.report.running or bool(has_changed)
 
     def _notifier(self, callback: Callable[..., object]) -> Callable[[], object]:
         """SciPy's callbacks take the point, unless their parameter has this name."""

@@ -14,7 +14,16 @@ from talweg._constraints import Block, blocks_of
 from talweg._core import Checkpoints, Request, StepReport
 from talweg._differences import Differences
 from talweg._errors import InputError
-from talweg._loop import Checkpoint, Loop, opened, result_of, shaped, start_from, stored_extra
+from talweg._loop import (
+    Checkpoint,
+    Loop,
+    drop_widths,
+    opened,
+    result_of,
+    shaped,
+    start_from,
+    stored_extra,
+)
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -66,7 +75,7 @@ class _Problem:
         self.differences: Differences | None = None
         self.hessian: Any = None
         self.last: tuple[Reals, float, list[Reals]] | None = None
-        self.is_flat = np.zeros(1, np.int64)  # whether differences saw no change at the start
+        self.start = np.zeros(2)  # the first objective, and 1 if differences saw no change there
         self.reported = [np.zeros(0)] * len(blocks)
 
     def declare(self, checkpoints: Checkpoints | None, scale: npt.ArrayLike | None) -> None:
@@ -74,7 +83,9 @@ class _Problem:
         loop, optimizer = self.loop, self.loop.optimizer
         if self.lacks_gradient or self.lacking:
             self.differences = Differences(loop.x, loop.lower, loop.upper, scale)
-            optimizer.add_extra("is_flat", self.is_flat)
+            optimizer.add_extra("widest", self.differences.widest)
+        optimizer.add_extra("start", self.start)
+        self.has_scale = scale is not None
         for index, block in enumerate(self.blocks):
             stored = stored_extra(checkpoints, block.name)
             rows = block.count_rows(loop.x) if stored is None else stored.shape[1]
@@ -170,24 +181,42 @@ class _Problem:
         if self.blocks:
             for block, kept in zip(self.blocks, self.reported, strict=True):
                 kept[:] = block.reported(report)
-        elif self.differences and report.step == 1:
-            self.is_flat[0] = not self.differences.has_seen_change
+        elif report.step == 1:
+            is_flat = self.differences is not None and not self.differences.has_seen_change
+            self.start[:] = report.objective, is_flat
         return report
+
+    def _doubt(self) -> str:
+        """Why a point that the solver takes for a minimum may be none."""
+        loop, x = self.loop, self.loop.x
+        if self.start[1]:
+            return "Stopped. Differences show no change of the objective. Pass jac, or a scale."
+        # Without scales, a solver takes entries far below the largest for zeros.
+        sizes = np.abs(x)
+        if self.has_scale or self.blocks or not ((sizes > 0) & (sizes < 1e-12 * sizes.max())).any():
+            return ""
+        gradient = loop.parameter.state["gradient"]
+        is_free = np.where(gradient > 0, x > loop.lower, x < loop.upper)
+        if np.abs(gradient * x)[is_free].max(initial=0) <= 1e-3 * (
+            self.start[0] - loop.objective()
+        ):
+            return ""
+        return "Stopped. The entries differ so much in size that some have not moved. Pass a scale."
 
     def result(self) -> OptimizeResult:
         """SciPy's fields, and Talweg's report."""
         loop = self.loop
         objective = loop.objective() if loop.ends else self.evaluate()
-        success = loop.has_converged() and not self.is_flat[0]
+        doubt = self._doubt() if loop.has_converged() else ""
+        success = loop.has_converged() and not doubt
         stop = 99 if loop.interruption == "callback" else 1 if loop.is_out_of_budget() else 2
-        flat = "Stopped. Differences show no change of the objective at x0. Pass jac, or a scale."
         result = result_of(
             x=loop.x,
             fun=objective,
             jac=(loop.parameter.state["gradient"] if loop.ends else self.gradient).copy(),
             success=success,
             status=0 if success else stop,
-            message=flat if self.is_flat[0] and loop.has_converged() else loop.message(),
+            message=doubt or loop.message(),
             nit=loop.iterations(),
             **dict(zip(("nfev", "njev", "nhev"), loop.counts.tolist(), strict=False)),
             report=loop.report,
@@ -232,7 +261,7 @@ def minimize(
     given = {"tol": tol, **(options or {}), **keywords}
     own = {SCIPY_NAMES.get(key, key): value for key, value in given.items() if value is not None}
     checkpoint: Checkpoint = own.pop("checkpoint", None)
-    progress = any([own.pop("progress", False), own.pop("disp", False)])
+    progress = any([own.pop("progress", False), own.pop("disp", False), own.pop("iprint", 0) > 0])
     maxiter, scale = own.pop("maxiter", None), own.get("scale")
     x = start_from(x0)
     blocks = blocks_of(constraints, x.size)
@@ -245,12 +274,18 @@ def minimize(
     if name in ("gauss_newton", "sr", "kfac") or own.get("preconditioned") or own.get("maximize"):
         raise InputError("talweg: minimize cannot serve these options; use talweg.Optimizer")
 
+    if name in SCIPY_METHODS.values():
+        drop_widths(own, "eps", "finite_diff_rel_step")
+
     gradient = np.zeros_like(x)
     loop = Loop(x, gradient, own)
     if not loop.ends and maxiter is None:
         raise InputError(f"talweg: method={name} never ends by itself, so give maxiter")
     if bounds is not None:
         loop.set_bounds(*_ends_of(bounds))
+    loop.declared += [(block.lower, block.upper, block.matrix) for block in blocks]
+    if type(fun).__name__ == "MemoizeJac" and getattr(jac, "__self__", None) is fun:
+        fun, jac = vars(fun)["fun"], True  # SciPy's wrapper for jac=True copies x at every call
     functions = {"fun": fun, "jac": jac, "hess": hess, "hessp": hessp}
     problem = _Problem(
         loop, gradient, functions, args if isinstance(args, tuple) else (args,), blocks

@@ -99,7 +99,7 @@ class Optimizer(torch.optim.Optimizer):
             params = params.named_parameters()
         if isinstance(params, torch.Tensor | set):
             raise TypeError("talweg: params must be a sequence of tensors or groups, or a module")
-        given = list(params)
+        given: list[Any] = list(params)
         groups = (
             [dict(group) for group in given]
             if given and isinstance(given[0], dict)

@@ -170,6 +170,43 @@ def test_names_a_mistake(given, words):
         talweg.minimize(rosen, START, **given)
 
 
+def test_entries_of_very_different_sizes_need_a_scale():
+    sizes = np.array([2e11, 1e-9])
+
+    def fun(x):
+        return np.sum((x / sizes - 1) ** 2), 2 * (x / sizes - 1) / sizes
+
+    assert "Pass a scale" in talweg.minimize(fun, sizes / 2, jac=True).message
+    scaled = talweg.minimize(fun, sizes / 2, jac=True, scale=sizes)
+    assert scaled.success and scaled.fun < 1e-15
+
+
+@pytest.mark.parametrize(
+    ("centre", "width", "given"),
+    [(1e-9, 1e-9, {}), (9.19263177e9, 1e3, {}), (5.4e6, 3, {"scale": 1}), (3e-3, 1e-3, {})],
+)
+def test_differences_find_a_narrow_feature(centre, width, given):
+    result = talweg.minimize(
+        lambda x: -np.exp(-(((x[0] - centre) / width) ** 2)), [centre - width], **given
+    )
+    assert result.success and abs(result.x[0] - centre) < 1e-3 * width
+
+
+def test_bounds_may_fix_every_entry():
+    with pytest.warns(UserWarning, match="eps is ignored"):
+        assert talweg.minimize(rosen, [0, 0], bounds=[(0.5, 0.5), (1, 1)], eps=1e-6).success
+
+
+def test_a_finished_run_goes_on_if_the_problem_has_changed():
+    def solve(fun=rosen, **more):
+        return talweg.minimize(fun, [-1.2, 1], jac=rosen_der, checkpoint="run", **more)
+
+    assert solve(tol=0.1).fun > 1e-12 > solve(tol=1e-9).fun
+    fun = Counted(rosen)
+    np.testing.assert_allclose(solve(fun, bounds=[(-2, 0.5)] * 2).x, [0.5, 0.25])
+    assert np.max(fun.points) <= 0.5
+
+
 def test_prints_only_if_asked(capsys):
     talweg.minimize(rosen, START, jac=rosen_der)
     assert not capsys.readouterr().out

@@ -84,7 +84,8 @@ class Founder {
 
   /// Reads the starts into a run, and says what they hold.
   std::string fill_starts(const Run& run) {
-    std::string news;
+    std::string news = concat("The method is ", run.method.name,
+                              run.method.ends ? "" : ", which never ends by itself", ".\n");
     for (const auto& [name, field] : run.fields) {
       read_slab(world_, starts_.at(name), field.values);
       setup_.parameters[name].start = checksum_of(world_, field.values);

@@ -92,6 +92,7 @@ void Inputs::check_terms(const std::string& label, std::int64_t count) {
   if (shots_ && count != *shots_)
     refuse(label, " has ", count, count == 1 ? " term" : " terms", ", and --shots says ", *shots_);
   if (shots_) counts_.erase(label);
+  terms_[label] = count;
   try {
     check_count(label, count, count == 1 ? "term" : "terms");
   } catch (const Error& error) {
@@ -157,6 +158,16 @@ double Inputs::add_up(const std::string& label, const Texts& texts) {
   const bool is_given_whole = shots_ && terms.size() == 1 && is_number(texts.front());
   if (std::isfinite(sum) && !is_given_whole) check_terms(label, length(terms));
   return sum;
+}
+
+std::string Inputs::describe_terms() const {
+  std::string text;
+  bool has_sum = false;
+  for (const auto& [label, count] : terms_) {
+    text += concat(label, " has ", count, count == 1 ? " term.\n" : " terms.\n");
+    has_sum = has_sum || count > 1;
+  }
+  return has_sum ? text : "";
 }
 
 void Inputs::hand_on(Progress& next) const {

@@ -29,6 +29,9 @@ class Inputs {
   /// How many terms an input had when it was last read, or 0.
   std::int64_t last_count(const std::string& label) const;
 
+  /// Says how many terms each input has had, unless all have had one.
+  std::string describe_terms() const;
+
   /// Puts into `next` what the following step needs for these checks.
   void hand_on(Progress& next) const;
 
@@ -42,6 +45,7 @@ class Inputs {
   const Standing& standing_;
   std::optional<std::int64_t> shots_;
   std::map<std::string, std::int64_t> counts_;
+  std::map<std::string, std::int64_t> terms_;                 ///< of this step alone
   std::set<std::uint64_t> used_;                              ///< on rank 0
   std::set<std::pair<std::uint64_t, std::string>> in_input_;  ///< on rank 0
 };

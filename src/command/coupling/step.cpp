@@ -36,7 +36,7 @@ std::string take_step(const World& world, const Arguments& arguments, const RunF
   progress.completed = completed + 1;
   inputs.hand_on(progress);
   world.on_root([&] { folder.commit(draft.on_root(), progress); });
-  return concat("Took evaluation ", completed + 1,
+  return concat(inputs.describe_terms(), "Took evaluation ", completed + 1,
                 report.running() && !std::isnan(report.objective)
                     ? concat(", with the objective ", report.objective)
                     : "",
