@@ -98,8 +98,15 @@ def compare_training(_: Path) -> None:
     print()
 
 
+def warm_memory(gibibytes: int) -> None:
+    """A virtual machine gives idle memory back to its host, and then takes seconds to get it again.
+    That would hit whichever side comes first."""
+    np.ones(gibibytes << 27)
+
+
 def bare_seconds(source: Path, target: Path) -> float:
     """Reads a file into memory, and writes and syncs another."""
+    warm_memory(4)
     start = time.perf_counter()
     data = np.fromfile(source, np.uint8)
     with target.open("wb") as file:
@@ -126,6 +133,7 @@ def compare_command(build: Path) -> None:
                 np.save(gradient, scales * x)
                 words = [f"--evaluation={number}", f"--objective={x @ (scales * x) / 2}"]
                 os.sync()
+                warm_memory(4)
                 begin = time.perf_counter()
                 subprocess.check_output(
                     [build / "talweg", "step", run, *words, "--gradient", gradient]

@@ -79,6 +79,10 @@ void Descriptor::write(std::int64_t address, const void* data, std::int64_t byte
   transfer_all(bytes, [&](std::int64_t done) {
     return ::pwrite(number_, static_cast<const char*>(data) + done, bytes - done, address + done);
   });
+#ifdef SYNC_FILE_RANGE_WRITE
+  // Every file is synced in the end. This lets the disk work while the next bytes are prepared.
+  if (bytes >= 1 << 20) ::sync_file_range(number_, address, bytes, SYNC_FILE_RANGE_WRITE);
+#endif
 }
 
 PlainName::PlainName(const std::string& path) : text_(path) {
