@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "algebra/gradient_filter.hpp"
+#include "algebra/parameter_kernel.hpp"
 #include "kernels/sum_each.hpp"
 #include "methods/norms.hpp"
 #include "methods/recipe.hpp"
@@ -48,7 +49,6 @@ struct FusedUpdate {
   Rule rule;
   GradientFilter<T> filter;
   T lower, upper;
-  Fading<T> fading;
 
   template <class... State>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T g, State&... state) const {
@@ -56,9 +56,25 @@ struct FusedUpdate {
     const auto update = [&](T new_x, State... new_state) {
       rule(new_x, filter(g), new_state...);
       x = clamp(new_x, lower, upper);
-      ((state = fading(new_state, g)), ...);
+      ((state = new_state), ...);
     };
     update(x, state...);
+  }
+};
+
+/// Fades one element's state. In the update itself that would slow small steps by a fifth, so it is
+/// a pass of its own, once in so many steps.
+template <class T, int Operands>
+struct FadeState {
+  using Scalar = T;
+  static constexpr int operands = Operands;
+  static constexpr std::int64_t period = 64;
+
+  Fading<T> fading;
+
+  template <class... State>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(T, [[maybe_unused]] T g, State&... state) const {
+    ((state = fading(state, g)), ...);
   }
 };
 
@@ -86,6 +102,7 @@ template <class T, class Rule>
 class ElementwiseUpdater final : public Updater {
   using Update = FusedUpdate<T, Rule>;
   using Measure = FusedNorms<T, Rule>;
+  using Fade = FadeState<T, Update::operands>;
 
  public:
   ElementwiseUpdater(const Executor& executor, const Batch& batch)
@@ -93,7 +110,8 @@ class ElementwiseUpdater final : public Updater {
         parameters_(batch.parameters),
         update_label_(kernel_label(batch, "update")),
         sweep_(elementwise_sweep(executor, batch)),
-        updates_(executor, length(parameters_)) {
+        updates_(executor, length(parameters_)),
+        fadings_(executor, length(parameters_)) {
     if constexpr (has_trust<Rule>) {
       norms_label_ = kernel_label(batch, "norms");
       measures_ = {executor, length(parameters_)};
@@ -124,9 +142,18 @@ class ElementwiseUpdater final : public Updater {
                      });
     });
     for_each(executor_, update_label_, sweep_, updates_);
+    if (Fade::operands > 2 && (context.step + 1) % Fade::period == 0) fade();
   }
 
  private:
+  void fade() {
+    static const std::string label = "talweg::fade";
+    fill_by_parameter(fadings_, parameters_, [](const ParameterStep& parameter) {
+      return Fade{fading_for<T>(parameter.recipe->options<typename Rule::Options>())};
+    });
+    for_each(executor_, label, sweep_, fadings_);
+  }
+
   Update with_norms(Update update, [[maybe_unused]] std::int64_t owner) const {
     if constexpr (has_trust<Rule>) update.rule.trust(norms_.of(owner, 0), norms_.of(owner, 1));
     return update;
@@ -157,8 +184,7 @@ class ElementwiseUpdater final : public Updater {
         update = {Rule(options, {t, parameter.recipe->lr_after(context.step), next.scalar}),
                   {parameter, context.clip_factor},
                   static_cast<T>(parameter.lower),
-                  static_cast<T>(parameter.upper),
-                  fading_for<T>(options)};
+                  static_cast<T>(parameter.upper)};
       }
       visit(owner, update, next, is_new);
     }
@@ -169,6 +195,7 @@ class ElementwiseUpdater final : public Updater {
   std::string update_label_, norms_label_;
   Sweep sweep_;
   Operations<Update> updates_;
+  Operations<Fade> fadings_;
   Operations<Measure> measures_;
   Norms norms_;
 };

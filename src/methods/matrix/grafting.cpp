@@ -46,12 +46,11 @@ Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafti
   const auto v = blocks.array("graft_sq");
   const Average<T> average(grafting.beta1);
   const auto m_correction = static_cast<T>(grafting.correction);
-  const Fading<T> fading;
   if (!v) {
     sum(
         worker, norms, work, KOKKOS_LAMBDA(Index b, Index, Index i) {
           const T mean = average(m(b, i), work(b, i));
-          m(b, i) = fading(mean, work(b, i));
+          m(b, i) = mean;
           work(b, i) = m_correction * mean;
           return square(m_correction * mean);
         });
@@ -62,7 +61,6 @@ Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafti
   const auto v_correction = static_cast<T>(std::sqrt(grafting.second.correction));
   const auto eps = static_cast<T>(grafting.eps);
   const bool leads = grafting.leads;
-  const Fading<T> fading_square(grafting.eps);
   sum(
       worker, norms, work, KOKKOS_LAMBDA(Index b, Index, Index i) {
         const T g = work(b, i);
@@ -70,8 +68,8 @@ Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafti
         const T second = keep * v(b, i) + take * g * g;
         const T f = m_correction * mean;
         const T direction = f / (v_correction * sqrt(second) + eps);
-        m(b, i) = fading(mean, g);
-        v(b, i) = fading_square(second, g);
+        m(b, i) = mean;
+        v(b, i) = second;
         work(b, i) = leads ? direction : f;
         return square(direction);
       });

@@ -52,15 +52,13 @@ void adam_in_bases(Worker& worker, Matrices<T> rotated, Matrices<T> m, Matrices<
   const auto d_correction = static_cast<T>(std::pow(rule.statistics.correction, rule.exponent));
   const auto eps = static_cast<T>(rule.refresh.request.eps);
   const auto exponent = static_cast<T>(rule.exponent);
-  const Fading<T> fading;
-  const Fading<T> fading_square(TakesRoot ? rule.refresh.request.eps : 0);
   each(
       worker, rotated, KOKKOS_LAMBDA(Index b, Index, Index i) {
         const T g = rotated(b, i);
         const T mean = average(m(b, i), g);
         const T second = keep * d(b, i) + take * g * g;
-        m(b, i) = fading(mean, g);
-        d(b, i) = fading_square(second, g);
+        m(b, i) = mean;
+        d(b, i) = second;
         const T size = TakesRoot ? sqrt(second) : pow(second, exponent);
         rotated(b, i) = m_correction * mean / (d_correction * size + eps);
       });
