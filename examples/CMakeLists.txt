@@ -6,7 +6,7 @@ if(NOT TALWEG_KERNELS_TARGET)
 endif()
 find_package(ZLIB REQUIRED)
 
-add_library(example_support STATIC common/command_line.cpp common/grid.cpp common/heat.cpp
+add_library(example_support STATIC common/burgers.cpp common/pinn.cpp common/command_line.cpp common/grid.cpp common/heat.cpp
             common/idx.cpp common/network.cpp common/poisson.cpp common/poisson_rows.cpp
             common/shallow_poisson.cpp common/spin_chains.cpp common/training.cpp common/world.cpp)
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -16,7 +16,7 @@ talweg_set_kernel_flags(example_support)
 set_source_files_properties(common/shallow_poisson.cpp PROPERTIES COMPILE_OPTIONS
                             $<$<CXX_COMPILER_ID:GNU>:-ffp-contract=fast>)
 
-set(names quick_start pinn_poisson classify_idx torsion vmc_ising)
+set(names quick_start pinn_poisson pinn_burgers classify_idx torsion vmc_ising)
 if(TALWEG_ENABLE_HDF5)
   list(APPEND names inverse_conductivity topology)
   target_sources(example_support PRIVATE common/beam.cpp common/field_file.cpp common/strip.cpp)

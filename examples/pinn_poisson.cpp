@@ -1,9 +1,9 @@
 // A physics-informed network for −Δu = 2π²·sin(πx)·sin(πy) on the unit square, with u = 0 on the
 // boundary. The set-up is that of Dangel, Müller and Zeinhofer, arXiv:2405.15603.
 
+#include "common/pinn.hpp"
 #include "common/poisson.hpp"
 #include "common/shallow_poisson.hpp"
-#include "common/training.hpp"
 
 namespace example {
 
@@ -38,13 +38,8 @@ const std::map<std::string, std::string> tuned_options{
 };
 
 void solve(const World& world, const CommandLine& flags) {
-  const std::int64_t steps = flags.integer("steps", 0, 1'000'000'000);
-  const std::int64_t log_every = flags.integer("log-every", 1, 1'000'000'000);
   const std::int32_t seed = chosen_seed(flags);
-  std::vector<std::int64_t> widths = flags.integers("hidden", 1, 1 << 16);
-  widths.insert(widths.begin(), 2);
-  widths.push_back(1);
-
+  const std::vector<std::int64_t> widths = chosen_widths(flags);
   Network<double> network(widths, Activation::tanh, seed);
   const Collocation collocation = make_collocation(world, seed);
   const Matrix<double> test = make_test_points(world, seed);
@@ -63,7 +58,6 @@ void solve(const World& world, const CommandLine& flags) {
   std::optional<PoissonRows> rows;
   if (optimizer.resolved_options().rfind("method=gauss_newton", 0) == 0)
     rows.emplace(network, collocation).bind_to(optimizer, network);
-  Journal journal(world, flags, optimizer, "loss,rms_error", 250);
 
   const auto step_on_rows = [&] {
     const bool with_jacobian = optimizer.wants_derivatives();
@@ -79,37 +73,17 @@ void solve(const World& world, const CommandLine& flags) {
     }
     return optimizer.step(own);
   };
-  while (optimizer.step_count() < steps) {
-    const talweg::StepReport report = rows ? step_on_rows() : step_on_gradients();
-    // After a skipped step the same points would give the same gradient for ever.
-    const bool last = report.step == steps || report.skipped || !report.running();
-    if (last || report.step % log_every == 0) {
-      const double error = journal.untimed([&] { return rms_error(network, test); });
-      journal.record({report.objective, error});
-      if (last || report.step % 1000 == 0) {
-        world.print("step %6lld   loss %.3e   error %.3e\n", static_cast<long long>(report.step),
-                    report.objective, error);
-      }
-    }
-    if (!journal.go_on(last)) break;
-  }
-  optimizer.restore_best();  // a solver has left its next trial point in the network
-  const double loss = World::sum(own_loss());
-  world.print("method=%s status=%s ranks=%d steps=%lld seconds=%.2f loss=%.10e rms_error=%.10e\n",
-              flags.text("method").c_str(), journal.status(), world.size,
-              static_cast<long long>(optimizer.step_count()), journal.seconds(), loss,
-              rms_error(network, test));
+  train_pinn(world, flags, optimizer,
+             {[&] { return rows ? step_on_rows() : step_on_gradients(); }, own_loss,
+              [&] { return rms_error(network, test); }});
 }
 
 }  // namespace example
 
 int main(int argc, char** argv) {
-  return example::run(
-      argc, argv,
-      {"Trains a tanh network to solve a Poisson problem on the unit square.",
-       example::with_training_flags({{"steps", "N", "10000", "in all, with any before a resume"},
-                                     {"log-every", "N", "250", "steps between the history's rows"},
-                                     {"hidden", "N,N,...", "64", "the hidden layers' widths"}},
-                                    {"newton", "sr", "mma", "sqp"})},
-      example::solve);
+  return example::run(argc, argv,
+                      {"Trains a tanh network to solve a Poisson problem on the unit square.",
+                       example::with_training_flags(example::pinn_flags("10000", "64"),
+                                                    {"newton", "sr", "mma", "sqp"})},
+                      example::solve);
 }

@@ -55,7 +55,7 @@ void sum_rows(const Matrix<T>& rows, std::int64_t n, const Kokkos::View<T*, Spac
 
 ///   a = σ(z),   aₓ = σ′zₓ,   a_y = σ′z_y,   Δa = σ′Δz + σ″(zₓ² + z_y²)
 template <class T>
-void activate(Activation activation, Streams streams, std::int64_t n, const Matrix<T>& z,
+void activate(Activation activation, Streams streams, T y_share, std::int64_t n, const Matrix<T>& z,
               const Matrix<T>& a) {
   for_entries(
       "network::activate", n, z.extent(1), KOKKOS_LAMBDA(std::int64_t i, std::int64_t j) {
@@ -70,14 +70,14 @@ void activate(Activation activation, Streams streams, std::int64_t n, const Matr
         const T zy = z(2 * n + i, j);
         a(n + i, j) = s.first * zx;
         a(2 * n + i, j) = s.first * zy;
-        a(3 * n + i, j) = s.first * z(3 * n + i, j) + s.second * (zx * zx + zy * zy);
+        a(3 * n + i, j) = s.first * z(3 * n + i, j) + s.second * (zx * zx + y_share * zy * zy);
       });
 }
 
 /// The adjoint of `activate`: turns the cotangent d of a into that of z.
 template <class T>
-void pull_back(Activation activation, Streams streams, std::int64_t n, const Matrix<T>& z,
-               const Matrix<T>& a, const Matrix<T>& d) {
+void pull_back(Activation activation, Streams streams, T y_share, std::int64_t n,
+               const Matrix<T>& z, const Matrix<T>& a, const Matrix<T>& d) {
   if (streams == Streams::values) {
     for_entries(
         "network::pull_back", n, z.extent(1), KOKKOS_LAMBDA(std::int64_t i, std::int64_t j) {
@@ -95,9 +95,9 @@ void pull_back(Activation activation, Streams streams, std::int64_t n, const Mat
         const T dy = d(2 * n + i, j);
         const T dl = d(3 * n + i, j);
         d(i, j) = s.first * d(i, j) + s.second * (dx * zx + dy * zy + dl * z(3 * n + i, j)) +
-                  s.third * dl * (zx * zx + zy * zy);
+                  s.third * dl * (zx * zx + y_share * zy * zy);
         d(n + i, j) = s.first * dx + 2 * s.second * zx * dl;
-        d(2 * n + i, j) = s.first * dy + 2 * s.second * zy * dl;
+        d(2 * n + i, j) = s.first * dy + 2 * s.second * y_share * zy * dl;
         d(3 * n + i, j) = s.first * dl;
       });
 }
@@ -113,8 +113,8 @@ void reserve(Matrix<T>& matrix, const char* label, std::int64_t rows, std::size_
 
 template <class T>
 Network<T>::Network(const std::vector<std::int64_t>& widths, Activation activation,
-                    std::int32_t seed)
-    : activation_(activation) {
+                    std::int32_t seed, Laplacian laplacian)
+    : activation_(activation), y_share_(static_cast<int>(laplacian)) {
   for (std::size_t k = 1; k < widths.size(); ++k) {
     Layer& layer = layers_.emplace_back();
     layer.weight = Matrix<T>("network::weight", widths[k], widths[k - 1]);
@@ -152,7 +152,7 @@ Matrix<T> Network<T>::forward(const Matrix<T>& inputs, Streams streams) {
     add_bias(layer.output, layer.bias, n);
     if (k + 1 == layers_.size()) break;
     reserve(layers_[k + 1].input, "network::input", rows_, layer.bias.extent(0));
-    activate(activation_, streams, n, layer.output, layers_[k + 1].input);
+    activate(activation_, streams, y_share_, n, layer.output, layers_[k + 1].input);
   }
   return output();
 }
@@ -174,7 +174,7 @@ void Network<T>::propagate() {
     const Layer& layer = layers_[k];
     const Layer& below = layers_[k - 1];
     multiply("N", "N", top(layer.cotangent, rows_), layer.weight, top(below.cotangent, rows_));
-    pull_back(activation_, streams_, n, below.output, layer.input, below.cotangent);
+    pull_back(activation_, streams_, y_share_, n, below.output, layer.input, below.cotangent);
   }
 }
 

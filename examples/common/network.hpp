@@ -12,6 +12,9 @@ namespace example {
 /// streams of n rows each: the values, their derivatives in x and in y, and their Laplacians.
 enum class Streams { values = 1, laplacian = 4 };
 
+/// The inputs that the Laplacian is over. It leaves out y if that is the time.
+enum class Laplacian { in_x = 0, in_x_and_y = 1 };
+
 /// A fully connected network with a linear last layer, and its hand-written derivatives.
 template <class T>
 class Network {
@@ -22,7 +25,8 @@ class Network {
     Matrix<T> input, output, cotangent;  ///< of the last batch; the output is before activation
   };
 
-  Network(const std::vector<std::int64_t>& widths, Activation activation, std::int32_t seed);
+  Network(const std::vector<std::int64_t>& widths, Activation activation, std::int32_t seed,
+          Laplacian laplacian = Laplacian::in_x_and_y);
 
   /// Adds "layerK/weight" and "layerK/bias", and for K-FAC "layerK" with those options.
   void add_to(talweg::Optimizer& optimizer, const std::string& layer_options = "") const;
@@ -51,6 +55,7 @@ class Network {
  private:
   std::vector<Layer> layers_;
   Activation activation_;
+  T y_share_;  ///< of the second derivative in y, in the Laplacian
   Streams streams_ = Streams::values;
   std::int64_t rows_ = 0;
 };

@@ -47,6 +47,8 @@ class Problem:
 
 def longest_run(problem: Problem, contender: Contender) -> float:
     """The seconds beyond which a method is given up."""
+    if problem.program == BURGERS.program:
+        return 35
     return 600 if problem is POISSON and contender.library == "PyTorch" else 20
 
 
@@ -90,6 +92,32 @@ POISSON = Problem(
             4000,
             "PyTorch",
             has_schedule=False,
+        ),
+    ],
+)
+
+MEDIUM = [0.95, 0.9, 0.99]
+RATES = [0.01, 0.003, 0.03]
+MEDIUM_SQUARES = [0.99, 0.95, 0.999]
+BURGERS_ADAM = {"lr": RATES, "beta1": MEDIUM, "beta2": MEDIUM_SQUARES}
+BURGERS = Problem(
+    "pinn_burgers",
+    "RMS error",
+    target=0,  # burgers.py sets it to Adam's final error
+    rows=1,  # the error jumps about until a schedule ends, so only the last one counts
+    contenders=[
+        Contender("adam", BURGERS_ADAM, 10000),
+        Contender("soap", BURGERS_ADAM, 2000),
+        Contender("shampoo", {"lr": RATES, "beta1": MEDIUM, "beta2": MEDIUM_SQUARES}, 2000),
+        Contender("muon", {"lr": RATES, "momentum": MEDIUM, "ns_steps": [5, 3, 8]}, 2000),
+        Contender(
+            "kfac",
+            {
+                "norm_constraint": [1e-4, 1e-5, 1e-3],
+                "damping": [1e-5, 1e-7, 1e-3],
+                "momentum": [0.5, 0.2, 0.7],
+            },
+            1000,
         ),
     ],
 )

@@ -9,7 +9,7 @@ from typing import TextIO
 
 import torch
 
-from peer_models import Classifier, Poisson
+from peer_models import Burgers, Classifier, Poisson
 from streams import Streams
 
 
@@ -21,7 +21,7 @@ class Run:
     """Counts evaluations as steps, and stops the clock while it measures the error."""
 
     def __init__(
-        self, model: Poisson | Classifier, flags: argparse.Namespace, history: TextIO
+        self, model: Poisson | Burgers | Classifier, flags: argparse.Namespace, history: TextIO
     ) -> None:
         self.parameters = [tensor for layer in model.layers for tensor in layer]
         self.step = 0
@@ -87,7 +87,7 @@ def lbfgs(run: Run, options: dict[str, str]) -> None:
 def main() -> None:
     """Runs on one thread."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", choices=["pinn_poisson", "classify_idx"])
+    parser.add_argument("program", choices=["pinn_poisson", "pinn_burgers", "classify_idx"])
     parser.add_argument("--method", choices=["adam", "lbfgs"], required=True)
     parser.add_argument("--options", required=True, help="key=value words, with Talweg's names")
     for name in ("--seed", "--steps", "--log-every"):
@@ -103,6 +103,8 @@ def main() -> None:
         model = (
             Poisson(streams)
             if flags.program == "pinn_poisson"
+            else Burgers(streams)
+            if flags.program == "pinn_burgers"
             else Classifier(streams, flags.data, whole=flags.method == "lbfgs")
         )
         options = dict(word.split("=") for word in flags.options.split())

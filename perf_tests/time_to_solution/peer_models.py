@@ -1,4 +1,4 @@
-"""The problems of pinn_poisson and classify_idx, in PyTorch."""
+"""The problems of pinn_poisson, pinn_burgers and classify_idx, in PyTorch."""
 
 import gzip
 import math
@@ -45,6 +45,55 @@ class Poisson:
     def measure(self) -> float:
         """The RMS error."""
         return float((self._values(self._test) - exact_solution(self._test)).square().mean().sqrt())
+
+
+class Burgers:
+    """The derivatives go forward beside the values, as in the example. That is quicker than nested
+    autograd."""
+
+    column = "rms_error"
+    viscosity = 0.01 / math.pi
+
+    def __init__(self, streams: Streams) -> None:
+        self.layers = streams.network([2, 56, 56, 56, 56, 1], torch.float32)
+        self._streams = streams
+        self._grid = torch.cartesian_prod(torch.linspace(-1, 1, 256), torch.arange(1, 26) / 25)
+        x, t = self._grid.double().T[:, :, None]
+        z = torch.linspace(-12, 12, 241)
+        angle = math.pi * (x - 2 * (self.viscosity * t).sqrt() * z)
+        weight = torch.exp(-angle.cos() / (2 * math.pi * self.viscosity) - z * z)
+        self._exact = -(angle.sin() * weight).sum(1) / weight.sum(1)
+
+    def loss(self, step: int) -> torch.Tensor:
+        """On the example's points for that step."""
+        strip, t = self._streams.draw("points", (1024, 2), torch.float32, epoch=step).T
+        even = 2 * (torch.arange(1024) + strip) / 1024 - 1
+        x = even * (0.4 + 0.6 * even * even)
+        weight, bias = self.layers[0]
+        z = functional.linear(torch.stack([x, t], dim=1), weight, bias)
+        z_x, z_t, z_xx = weight[:, 0], weight[:, 1], torch.zeros(())
+        for weight, bias in self.layers[1:]:
+            a = torch.tanh(z)
+            slope = 1 - a * a
+            a_x = slope * z_x
+            a_xx = torch.addcmul(slope * z_xx, a * a_x, z_x, value=-2)
+            z = functional.linear(a, weight, bias)
+            z_x, z_t, z_xx = (functional.linear(s, weight) for s in (a_x, slope * z_t, a_xx))
+        v, v_x, v_t, v_xx = (stream[:, 0] for stream in (z, z_x, z_t, z_xx))
+        wall, sine = 1 - x * x, torch.sin(math.pi * x)
+        u = t * wall * v - sine
+        u_x = t * (wall * v_x - 2 * x * v) - math.pi * torch.cos(math.pi * x)
+        u_xx = t * (wall * v_xx - 4 * x * v_x - 2 * v) + math.pi**2 * sine
+        return (wall * (v + t * v_t) + u * u_x - self.viscosity * u_xx).square().mean() / 2
+
+    def measure(self) -> float:
+        """The RMS error."""
+        a = self._grid
+        for layer in self.layers[:-1]:
+            a = torch.tanh(functional.linear(a, *layer))
+        x, t = self._grid.T
+        u = t * (1 - x * x) * functional.linear(a, *self.layers[-1])[:, 0] - torch.sin(math.pi * x)
+        return float((u - self._exact).square().mean().sqrt())
 
 
 def read_idx(path: Path, header: int) -> torch.Tensor:

@@ -88,6 +88,12 @@ case $check in
     done
     [ -n "$loss" ]
     ;;
+  burgers) # the field 0 has an error of 0.6
+    flags=(pinn_burgers --method soap --hidden "20,20,20" --points 256 --log-every 20 --steps 3000)
+    error=$(result rms_error 2 "${flags[@]}" --until-error 0.1)
+    steps=$(tail -n 1 pinn_burgers_history.csv | cut -d, -f1)
+    holds "$error <= 0.1 && $steps < 3000"
+    ;;
   classify_accuracy)
     needs_data
     accuracy=$(result test_accuracy 2 classify_idx --data "$data" --epochs 10)
@@ -189,6 +195,7 @@ case $check in
   bad_input)
     fails_with 'did you mean method=adam?' pinn_poisson --method adma
     fails_with 'lr=0.01' pinn_poisson --options lr=0,01
+    fails_with '--until-error' pinn_poisson --until-error 0,1
     fails_with '--hidden' pinn_poisson --hidden 32,x
     fails_with 'no flag --step' pinn_poisson --step 5
     fails_with 'train-images-idx3-ubyte' classify_idx --data "$work"
