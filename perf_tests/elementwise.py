@@ -39,7 +39,7 @@ def main() -> None:
     program = [str(arguments.build / "perf_tests" / "elementwise_benchmark")]
     torch.set_num_threads(arguments.threads)
 
-    print(f"| Workload | Method | Talweg | With the guard | PyTorch {torch.__version__} | Ratio |")
+    print(f"| Workload | Method | Unguarded | Talweg | PyTorch {torch.__version__} | Ratio |")
     print("|---|---|---|---|---|---|")
     memory = []
     for workload in SIZES:
@@ -49,7 +49,7 @@ def main() -> None:
             print(
                 f"| {workload} | {method} | {duration(ours['talweg'])} "
                 f"| {duration(ours['guarded'])} | {duration(theirs)} ({label}) "
-                f"| {theirs / ours['talweg']:.1f}× |"
+                f"| {theirs / ours['guarded']:.1f}× |"
             )
         memory.append((workload, ours["state_bytes"], ours["heap_bytes"] - ours["state_bytes"]))
 
