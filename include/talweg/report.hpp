@@ -15,7 +15,7 @@ enum class Status : int {
   stopped = 2,    ///< it has ended without converging
 };
 
-/// What the next step must bring. docs/newton.md shows how to answer requests.
+/// What the next step must bring. docs/solvers.md shows how to answer requests.
 enum class Request : int {
   none = 0,        ///< the solver has ended; another step would start it again
   evaluation = 1,  ///< the objective or the residuals at the parameters' values, with derivatives
