@@ -33,7 +33,8 @@ class Unit:
     def flags(self) -> list[str]:
         """The command without the compiler, the input, the output, and what only GCC knows."""
         words = [word for word in shlex.split(self.command) if not word.startswith("-fno-tree-")]
-        return [*words[1 : words.index("-o")], "-Wno-unknown-warning-option"]
+        beside = sorted({f"-iquote{source.parent}" for source in self.sources})
+        return [*words[1 : words.index("-o")], "-Wno-unknown-warning-option", *beside]
 
 
 def output_of(*command: str | Path) -> str:

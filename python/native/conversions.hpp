@@ -22,11 +22,13 @@ inline bool is_anything(PyObject*) { return true; }
 
 /// An array that is used in place. The conversion, not the dispatch, says what is wrong with it.
 class Array : public nb::object {
+  // NOLINTNEXTLINE(readability-redundant-member-init): it is in nanobind's macro
   NB_OBJECT_DEFAULT(Array, object, "talweg._arrays.Array", is_anything)
 };
 
 /// Numbers that are copied, and so may be converted.
 class Numbers : public nb::object {
+  // NOLINTNEXTLINE(readability-redundant-member-init): it is in nanobind's macro
   NB_OBJECT_DEFAULT(Numbers, object, "numpy.typing.ArrayLike", is_anything)
 };
 
