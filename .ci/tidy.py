@@ -84,12 +84,12 @@ def findings(unit: Unit, configuration: str) -> str:
     """What clang-tidy has to say of a unit. It is empty for a pass."""
     file, places = unit.sources[0], []
     if len(unit.sources) > 1:
-        file = unit.file.with_suffix(".tidy.cpp")
+        file = unit.file.with_suffix(f".tidy{file.suffix}")
         places = paste_together(unit.sources, file)
     command = ["clang-tidy", "--quiet", f"--config={configuration}", str(file), "--", *unit.flags()]
     result = subprocess.run(command, check=False, capture_output=True, text=True)
     text = (result.stdout or result.stderr) if result.returncode != 0 else ""
-    return re.sub(r"\S+\.tidy\.cpp:(\d+)", lambda found: places[int(found[1]) - 1], text)
+    return re.sub(r"\S+\.tidy\.\w+:(\d+)", lambda found: places[int(found[1]) - 1], text)
 
 
 def main(build: Path, passes: Path, folder: Path = ROOT) -> int:

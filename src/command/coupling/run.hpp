@@ -50,7 +50,8 @@ class Run {
   enum class Outputs { intact, missing, changed };
 
   /// Declares the problem. The parameters' values are not set. `log` may be empty.
-  Run(const World& world, const Setup& setup, const fs::path& setup_folder, const std::string& log);
+  Run(const World& ranks, const Setup& declared, const fs::path& setup_folder,
+      const std::string& log);
 
   const World& world;
   const Setup& setup;
