@@ -2,6 +2,8 @@
 
 #include <talweg/talweg.h>
 
+#include <talweg/kokkos.hpp>
+
 #include "core/back_ends.hpp"
 
 namespace talweg::command {
