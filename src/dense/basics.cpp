@@ -19,6 +19,10 @@ void mirror(Worker& worker, Matrices<T> a) {
 }
 
 void add_partials(Worker& worker, const Numbers& totals, const Numbers& partials) {
+  if (worker.on_device()) {
+    return launch_teams(*worker.launcher(), worker.label(), totals.count,
+                        SumOnDevice<Numbers>{partials, partials, totals, partials.columns});
+  }
   each(
       worker, once_each(totals), KOKKOS_LAMBDA(Index b, Index, Index) {
         double total = 0;
@@ -58,6 +62,15 @@ void squared_distance(Worker& worker, Numbers totals, Matrices<T> a, double shif
       worker, totals, shift == 0 ? flat(a) : a, KOKKOS_LAMBDA(Index b, Index r, Index c) {
         return square(a(b, r, c) - (r == c ? shift : 0));
       });
+}
+
+template <class T>
+Numbers traces(Worker& worker, Matrices<T> a) {
+  const Numbers totals = worker.numbers(a.count);
+  sum(
+      worker, totals, a.row(0),
+      KOKKOS_LAMBDA(Index b, Index, Index i) { return double{a(b, i, i)}; });
+  return totals;
 }
 
 template <class T>
@@ -103,6 +116,7 @@ void sort_rows(Worker& worker, Matrices<T> to, Matrices<T> from, Matrices<T> key
   template void mirror(Worker&, Matrices<T>);                                       \
   template void set_identity(Worker&, Matrices<T>);                                 \
   template void squared_distance(Worker&, Numbers, Matrices<T>, double);            \
+  template Numbers traces(Worker&, Matrices<T>);                                    \
   template void full_gram(Worker&, Matrices<T>, Matrices<T>);                       \
   template void sort_rows(Worker&, Matrices<T>, Matrices<T>, Matrices<T>);
 TALWEG_INSTANTIATE(float)

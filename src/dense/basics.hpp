@@ -21,6 +21,10 @@ void set_identity(Worker& worker, Matrices<T> a);
 template <class T>
 void squared_distance(Worker& worker, Numbers totals, Matrices<T> a, double shift);
 
+/// The sum of each diagonal, in scratch memory.
+template <class T>
+Numbers traces(Worker& worker, Matrices<T> a);
+
 /// Copies the lower triangle to the upper.
 template <class T>
 void mirror(Worker& worker, Matrices<T> a);
@@ -37,7 +41,7 @@ void sort_rows(Worker& worker, Matrices<T> to, Matrices<T> from, Matrices<T> key
 /// The scratch bytes for the sums and sorts on one matrix of `rows` rows and `size` elements, and
 /// for a few Numbers.
 constexpr std::int64_t small_needs(std::int64_t rows, std::int64_t size) {
-  return 12 * Needs::of(rows) + Needs::of(size / 4096) + 1024;
+  return 12 * Needs::of(rows) + Needs::of(size / 1024) + 1024;
 }
 
 }  // namespace talweg::detail

@@ -15,9 +15,13 @@ namespace talweg::detail {
 
 using Index = std::int64_t;
 
-/// Each matrix is cut into parts of this many elements. A part is the unit of work of a host thread
-/// or a GPU team.
+/// Each matrix is cut into parts of this many elements. A part is the unit of work of a host
+/// thread.
 inline constexpr Index part_size = 16384;
+
+/// The same for the sums of a GPU team. A thread waits for memory at each of its elements, so it
+/// gets only a few.
+inline constexpr Index team_part_size = 1024;
 
 /// Calls `visit(b, r, first column, end column)` for each row of one part. Parts are numbered
 /// across the whole batch.
@@ -49,19 +53,16 @@ struct SumOnDevice {
   Extent extent;
   Op op;
   Numbers partials;
+  Index part_length;
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
     const Index b = team.league_rank() / partials.columns;
     const Index part = team.league_rank() % partials.columns;
-    const Index begin = part * part_size;
-    const Index rest = extent.size() - begin;
-    double total = 0;
-    Kokkos::parallel_reduce(
-        Kokkos::TeamThreadRange(team, static_cast<int>(rest < part_size ? rest : part_size)),
-        [&](int i, double& sum) {
-          sum += op(b, (begin + i) / extent.columns, (begin + i) % extent.columns);
-        },
-        total);
+    const Index end = at_most((part + 1) * part_length, extent.size());
+    double own = 0;
+    for (Index i = part * part_length + team.team_rank(); i < end; i += team.team_size())
+      own += op(b, i / extent.columns, i % extent.columns);
+    const double total = over_team<Kokkos::Sum<double>>(team, own);
     if (team.team_rank() == 0) partials(b, part) = total;
   }
 };
@@ -104,7 +105,7 @@ inline double sum_part(const Extent& extent, Index part, const Op op) {
   return lanes[0];
 }
 
-/// totals(b) ← the partial sums of matrix b, added in order.
+/// totals(b) ← the partial sums of matrix b, added in a fixed order.
 void add_partials(Worker& worker, const Numbers& totals, const Numbers& partials);
 
 /// totals(b) ← the sum of `op(b, r, c)` over r and c. `op` is called once for each index, and may
@@ -112,7 +113,7 @@ void add_partials(Worker& worker, const Numbers& totals, const Numbers& partials
 template <class Op>
 void sum(Worker& worker, const Numbers& totals, const Extent extent, const Op& op) {
   const Worker::Frame frame(worker);
-  const Index parts = divide_up(extent.size(), part_size);
+  const Index parts = divide_up(extent.size(), worker.on_device() ? team_part_size : part_size);
   const Numbers partials = parts == 1 ? totals : worker.take<double>({extent.count, 1, parts});
   const auto body = [&](Index first, Index last) {
     run_vectorized([&] {
@@ -122,7 +123,7 @@ void sum(Worker& worker, const Numbers& totals, const Extent extent, const Op& o
   };
   if (worker.on_device()) {
     launch_teams(*worker.launcher(), worker.label(), extent.count * parts,
-                 SumOnDevice<Op>{extent, op, partials});
+                 SumOnDevice<Op>{extent, op, partials, team_part_size});
   } else {
     worker.spread(extent.count * parts, std::cref(body));
   }

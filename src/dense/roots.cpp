@@ -33,34 +33,46 @@ template <class C>
 struct Attempt {
   Matrices<C> a;  ///< A/‖A‖
   Numbers norms, errors;
+  Numbers dampings;  ///< the scale and the eps of each matrix
   Matrices<C> basis, values;
 
   Attempt part(Index first, Index count) const {
-    return {a.part(first, count), norms.part(first, count), errors.part(first, count),
-            basis.part(first, count), values.part(first, count)};
+    return {a.part(first, count),        norms.part(first, count), errors.part(first, count),
+            dampings.part(first, count), basis.part(first, count), values.part(first, count)};
   }
 };
+
+Numbers dampings_of(Worker& worker, Index count, const RootRequest& request) {
+  const Numbers dampings = worker.take<double>({count, 1, 2});
+  const double scale = request.scale;
+  const double eps = request.eps;
+  each(
+      worker, dampings,
+      KOKKOS_LAMBDA(Index b, Index, Index i) { dampings(b, i) = i == 0 ? scale : eps; });
+  return dampings;
+}
 
 /// Starts an attempt: forms A = scale·S + eps·I, and stores ‖A‖ and A/‖A‖. The ridge eps is raised
 /// to at least least_ridge·‖A‖. An A that is not finite is marked as failed and replaced by I, so
 /// that no library sees a NaN. So is one whose error is not 0 to begin with.
 template <class T, class C>
-void load(Worker& worker, Attempt<C> to, Matrices<T> s, const RootRequest& request,
-          double least_ridge) {
-  const double scale = request.scale;
-  const double eps = request.eps;
+void load(Worker& worker, Attempt<C> to, Matrices<T> s, double least_ridge) {
   sum(
       worker, to.norms, s, KOKKOS_LAMBDA(Index b, Index r, Index c) {
+        const double scale = to.dampings(b, 0);
+        const double eps = to.dampings(b, 1);
         const double entry = square(scale * s(b, r, c) + (r == c ? eps : 0));
         return c > r ? 0 : c < r ? 2 * entry : entry;
       });
   each(
       worker, to.norms, KOKKOS_LAMBDA(Index b, Index, Index) {
         to.errors(b) = to.norms(b) <= largest ? to.errors(b) : 2;
-        to.norms(b) = at_least(sqrt(to.norms(b)), eps);
+        to.norms(b) = at_least(sqrt(to.norms(b)), to.dampings(b, 1));
       });
   each(
       worker, s, KOKKOS_LAMBDA(Index b, Index r, Index c) {
+        const double scale = to.dampings(b, 0);
+        const double eps = to.dampings(b, 1);
         const double shrink = 1 / to.norms(b);
         const double ridge = r == c ? at_least(eps * shrink, least_ridge) : 0;
         const double entry = scale * shrink * (c > r ? s(b, c, r) : s(b, r, c)) + ridge;
@@ -147,7 +159,6 @@ void find_skips(Worker& worker, Attempt<C> attempt, double tolerance, Outcome* o
 template <class C>
 void form_root(Worker& worker, Matrices<C> root, Attempt<C> attempt, const RootRequest& request) {
   const Worker::Frame frame(worker);
-  const double eps = request.eps;
   const double power = -request.exponent / 2;
   const bool limits_rounding_noise = request.limits_rounding_noise;
   const auto values = attempt.values;
@@ -157,7 +168,7 @@ void form_root(Worker& worker, Matrices<C> root, Attempt<C> attempt, const RootR
         double noise = 0;
         for (Index i = 0; i < values.columns && limits_rounding_noise; ++i)
           noise = at_least<double>(-values(b, i), noise);
-        floors(b) = at_least(noise * attempt.norms(b), eps);
+        floors(b) = at_least(noise * attempt.norms(b), attempt.dampings(b, 1));
       });
   each(
       worker, values, KOKKOS_LAMBDA(Index b, Index, Index i) {
@@ -231,12 +242,15 @@ void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& re
   const Worker::Frame frame(worker);
   const Extent extent = factors.statistics;
   const Index count = extent.count;
-  Attempt<C> attempt{worker.take<C>(extent), worker.numbers(count), worker.numbers(count), {}, {}};
+  const Numbers dampings =
+      factors.dampings ? factors.dampings : dampings_of(worker, count, request);
+  Attempt<C> attempt{
+      worker.take<C>(extent), worker.numbers(count), worker.numbers(count), dampings, {}, {}};
   const auto root = factors.roots ? worker.take<C>(extent) : Matrices<C>();
   worker.write(attempt.errors, [&](Index b) {
     return earlier != nullptr && earlier[b] != Outcome::failed ? 2 : 0;
   });
-  load(worker, attempt, factors.statistics, request, least_ridge);
+  load(worker, attempt, factors.statistics, least_ridge);
   std::fill_n(outcomes, count, Outcome::computed);
 
   if (iterates(request.method) || request.method == RootMethod::cholesky) {

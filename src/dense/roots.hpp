@@ -37,9 +37,11 @@ struct Factors {
   Matrices<T> statistics;  ///< S, in its lower triangle
   Matrices<T> roots;       ///< the inverse roots; null if they are not wanted
   Matrices<T> bases;       ///< eigenvectors as rows, by ascending eigenvalue; null if not wanted
+  Numbers dampings{};  ///< each factor's own scale and eps; null if those of the request serve all
 
   Factors part(std::int64_t first, std::int64_t count) const {
-    return {statistics.part(first, count), roots.part(first, count), bases.part(first, count)};
+    return {statistics.part(first, count), roots.part(first, count), bases.part(first, count),
+            dampings.part(first, count)};
   }
 };
 
@@ -51,7 +53,7 @@ enum class Outcome {
 
 /// Recomputes the roots and bases. A result replaces the old one only if its residual is small
 /// enough. Its products have full precision. Writes an Outcome for each factor to `outcomes`, which
-/// is in host memory.
+/// is in host memory. The roots may take the place of the statistics.
 template <class T>
 void refresh(Worker& worker, const Factors<T>& factors, const RootRequest& request,
              Outcome* outcomes);

@@ -11,6 +11,12 @@ namespace {
 
 constexpr double rounding = std::numeric_limits<double>::epsilon();
 
+template <class T>
+double mean_diagonal(Worker& worker, Matrices<T> a) {
+  const Worker::Frame frame(worker);
+  return *worker.read(traces(worker, a)) / static_cast<double>(a.rows);
+}
+
 /// Divides the damped matrix by the mean of its diagonal, and writes both triangles to `to`, or
 /// adds them to `to` if `accumulate` is set. Returns the mean.
 template <class T>
@@ -46,16 +52,6 @@ void whiten(Worker& worker, Numbers vectors, Numbers values) {
 }
 
 }  // namespace
-
-template <class T>
-double mean_diagonal(Worker& worker, Matrices<T> a) {
-  const Worker::Frame frame(worker);
-  const Numbers trace = worker.numbers(1);
-  sum(
-      worker, trace, a.row(0),
-      KOKKOS_LAMBDA(Index b, Index, Index i) { return double{a(b, i, i)}; });
-  return *worker.read(trace) / static_cast<double>(a.rows);
-}
 
 // With W·(P + Q)·Wᵀ = I, the eigenvectors of W·P·Wᵀ are those of W·Q·Wᵀ too. Whitening by the sum
 // works where either matrix alone is singular.
@@ -98,11 +94,8 @@ bool diagonalize(Worker& worker, Matrices<T> u, Matrices<T> values, const Damped
   return is_finite(worker, u) && is_finite(worker, values);
 }
 
-#define TALWEG_INSTANTIATE(T)                          \
-  template double mean_diagonal(Worker&, Matrices<T>); \
-  template bool diagonalize(Worker&, Matrices<T>, Matrices<T>, const Damped<T>&, const Damped<T>&);
-TALWEG_INSTANTIATE(float)
-TALWEG_INSTANTIATE(double)
-#undef TALWEG_INSTANTIATE
+template bool diagonalize(Worker&, Matrices<float>, Matrices<float>, const Damped<float>&,
+                          const Damped<float>&);
+template bool diagonalize(Worker&, Numbers, Numbers, const Damped<double>&, const Damped<double>&);
 
 }  // namespace talweg::detail

@@ -11,10 +11,6 @@ struct Damped {
   double scale = 1, ridge = 0;
 };
 
-/// The mean of the diagonal of one matrix. The call waits for the result.
-template <class T>
-double mean_diagonal(Worker& worker, Matrices<T> a);
-
 /// Finds U such that U·P·Uᵀ and U·Q·Uᵀ are diagonal, and writes those diagonals as the two rows of
 /// `values`. Without a Q, U is orthogonal and the second row is zero. The arithmetic is in double.
 /// Returns false if the result is not finite.

@@ -77,7 +77,9 @@ void* Worker::spare(std::int64_t bytes) {
 
 const double* Worker::read(const Numbers& numbers) {
   if (on_device()) {
-    launcher_->download(host_numbers_.data(), numbers.data, numbers.count * 8);
+    const std::int64_t count = numbers.count * numbers.size();
+    host_numbers_.resize(std::max(length(host_numbers_), count));
+    launcher_->download(host_numbers_.data(), numbers.data, count * 8);
     return host_numbers_.data();
   }
   if (launcher_ != nullptr) launcher_->fence();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <functional>
 #include <string>
 #include <tuple>
@@ -92,11 +93,14 @@ class Worker {
   void* spare(std::int64_t bytes);
 
   /// Sets numbers(b) to `value_of(b)`, which runs on the host. It does not wait.
-  template <class ValueOf>
-  void write(const Numbers& numbers, const ValueOf& value_of) {
-    double* values = on_device() ? host_numbers_.data() : numbers.data;
-    for (std::int64_t b = 0; b < numbers.count; ++b) values[b] = value_of(b);
-    if (on_device()) launcher_->send(numbers.data, values, numbers.count * 8);
+  template <class T, class ValueOf>
+  void write(const Matrices<T>& numbers, const ValueOf& value_of) {
+    static_assert(sizeof(T) == sizeof(double), "it takes doubles and addresses");
+    for (std::int64_t b = 0; b < numbers.count; ++b) {
+      const T value = value_of(b);
+      std::memcpy(on_device() ? static_cast<void*>(&host_numbers_[b]) : &numbers(b), &value, 8);
+    }
+    if (on_device()) launcher_->send(numbers.data, host_numbers_.data(), numbers.count * 8);
   }
 
   /// Waits for `numbers`, which must come from this worker's scratch, and returns their values in

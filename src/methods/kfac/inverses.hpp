@@ -1,7 +1,8 @@
 #pragma once
 
-// Computes and applies a power of one layer's curvature block, on the rank that owns the layer.
+// Computes and applies a power of each layer's curvature block, on the rank that owns the layer.
 
+#include "dense/roots.hpp"
 #include "methods/kfac/layer.hpp"
 #include "methods/kfac/options.hpp"
 
@@ -13,16 +14,27 @@ struct Damping {
   double power;
 };
 
-/// Fills `inverses` from `factors`, which are summed over all ranks. Returns false on failure.
-template <class T>
-bool invert_block(Worker& worker, const LayerState& layer,
-                  const std::array<LayerState::Term, 2>& averages, const Tensor& factors,
-                  const Tensor& inverses, const Damping& damping);
+/// One layer's arrays in a step.
+struct LayerJob {
+  const LayerState* layer;
+  const std::array<LayerState::Term, 2>* averages;
+  void* factors;        ///< summed over all ranks
+  void* next_inverses;  ///< null unless they are to be recomputed
+  void *g, *v;          ///< each holds the weight's elements and then the bias's
+  bool has_failed = false;
+};
 
-/// v ← (block + γ·I)^power·g. Both g and v hold the weight's elements and then the bias's. `block`
-/// is the layer's inverses, or its factors if the curvature is diagonal.
+/// Consecutive jobs, whose layers have one LayerState::outline, and which all recompute their
+/// inverses or all keep them.
+struct LayerBatch {
+  LayerJob* jobs;
+  Outcome* outcomes;  ///< host memory for one Outcome of each job
+  std::int64_t count;
+};
+
+/// v ← (block + γ·I)^power·g, for each layer. It first recomputes the inverses that are due. A job
+/// where that fails is marked, and takes the layer's old inverses.
 template <class T>
-void precondition(Worker& worker, const LayerState& layer, const Tensor& block,
-                  const Damping& damping, T* g, T* v);
+void precondition(Worker& worker, const LayerBatch& batch, const Damping& damping);
 
 }  // namespace talweg::detail

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <tuple>
 
 #include "methods/method.hpp"
 
@@ -67,6 +68,11 @@ struct LayerState {
   std::int64_t input_side() const { return form == Form::full ? size() : columns; }
   std::int64_t output_side() const { return form == Form::full ? 1 : rows; }
   std::int64_t size() const { return rows * columns; }
+
+  /// What layers must have in common to be preconditioned as one batch.
+  std::tuple<Form, int, std::int64_t, std::int64_t, bool> outline() const {
+    return {form, terms, rows, columns, has_bias};
+  }
 
   /// How many elements a term's factors have: the input factor and then the output factor, or a
   /// diagonal.

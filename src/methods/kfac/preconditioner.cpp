@@ -1,53 +1,26 @@
 #include "methods/kfac/preconditioner.hpp"
 
-#include <cmath>
+#include <algorithm>
 #include <numeric>
 
-#include "dense/basics.hpp"
-#include "dense/loops.hpp"
+#include "kernels/copy.hpp"
 
 namespace talweg::detail {
 namespace {
 
-/// sums ← old + rate·(share·sums − old), where `sums` counts as zero unless `begun`. `check`
-/// becomes NaN if an entry of the result is not finite.
-template <class T>
-void average_into(Worker& worker, Matrices<T> sums, Matrices<T> old, bool begun, double share,
-                  double rate, Numbers check) {
-  const Worker::Frame frame(worker);
-  const Numbers own = worker.numbers(1);
-  const auto keep = static_cast<T>(1 - rate);
-  const auto take = static_cast<T>(rate * share);
-  sum(
-      worker, own, flat(sums), KOKKOS_LAMBDA(Index b, Index, Index i) {
-        const T recorded = sums(b, i);
-        const T next = keep * old(b, i) + take * (begun ? recorded : T(0));
-        sums(b, i) = next;
-        return double{0 * next};
-      });
-  each(
-      worker, own, KOKKOS_LAMBDA(Index, Index, Index) { check(0) += own(0); });
+/// The sizes of a term's input factor and output factor. A diagonal has no second one.
+std::array<std::int64_t, 2> factor_sizes(const LayerState& layer) {
+  if (layer.form == LayerState::Form::diagonal) return {layer.size(), 0};
+  return {layer.input_side() * layer.input_side(), layer.output_side() * layer.output_side()};
 }
 
-template <class T>
-void average_term(Worker& worker, const LayerState& layer, int term, double share, double rate,
-                  Numbers check) {
-  const auto sums = layer.term_in<T>(layer.sums, term);
-  const auto old = layer.term_in<T>(layer.factors, term);
-  average_into(worker, sums[0], old[0], layer.recorded[term].has_inputs, share, rate, check);
-  if (sums[1])
-    average_into(worker, sums[1], old[1], layer.recorded[term].has_cotangents, share, rate, check);
-}
-
-void clear(Worker& worker, Numbers numbers) {
-  each(
-      worker, numbers, KOKKOS_LAMBDA(Index b, Index, Index) { numbers(b) = 0; });
-}
-
-Needs small_work(const KfacSolver& solver) {
-  std::int64_t longest = 0;
-  for (const auto& [name, layer] : solver.by_name) longest = std::max(longest, layer.term_size());
-  return {small_needs(1, longest), 0, length(solver.by_name)};
+std::vector<std::int64_t> all_factor_sizes(const KfacSolver& solver) {
+  std::vector<std::int64_t> sizes;
+  for (const auto& [name, layer] : solver.by_name) {
+    for (const std::int64_t size : factor_sizes(layer))
+      sizes.insert(sizes.end(), layer.terms, size);
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -58,13 +31,10 @@ Preconditioner::Preconditioner(const Executor& executor, const Batch& batch, Kfa
       solver_(solver),
       type_(batch.type),
       shares_(comm_.size() + 1),
-      worker_(executor, Worker::Mode::launching, batch.portable, "talweg::kfac::average",
-              {small_work(solver)}),
-      checks_(executor, "talweg::kfac::checks", length(solver.by_name)) {
+      averager_(executor, type_, all_factor_sizes(solver)) {
   for (auto& [name, layer] : solver.by_name) slots_.push_back({&name, &layer});
   std::stable_sort(slots_.begin(), slots_.end(),
                    [](const Slot& a, const Slot& b) { return a.layer->owner < b.layer->owner; });
-  std::vector<BlockScheduler::Job> jobs;
   std::int64_t end = 0;
   for (std::int64_t i = 0; i < length(slots_); ++i) {
     Slot& slot = slots_[i];
@@ -75,13 +45,19 @@ Preconditioner::Preconditioner(const Executor& executor, const Batch& batch, Kfa
     if (layer.has_bias) offsets_[layer.parameters[1]] = slot.offset + layer.weight_shape.count();
     if (layer.owner != comm_.rank()) continue;
     own_.push_back(i);
-    jobs.push_back(job_of(layer));
     slot.inverses = executor.allocate("talweg::kfac::scratch", type_, layer.inverses.shape);
     fill(executor, slot.inverses, 0);
     if (comm_.size() > 1)
       slot.total = executor.allocate("talweg::kfac::scratch", type_, layer.factors.shape);
   }
   std::partial_sum(shares_.begin(), shares_.end(), shares_.begin());
+  std::stable_sort(own_.begin(), own_.end(), [&](std::int64_t a, std::int64_t b) {
+    return slots_[a].layer->outline() < slots_[b].layer->outline();
+  });
+  std::vector<BlockScheduler::Job> jobs;
+  for (const std::int64_t i : own_) jobs.push_back(job_of(*slots_[i].layer));
+  jobs_.resize(own_.size());
+  outcomes_.resize(own_.size());
   scheduler_.emplace(executor, batch.portable, "talweg::kfac::precondition", jobs);
   counts_.resize(6 * slots_.size());
   failed_.resize(slots_.size());
@@ -94,6 +70,20 @@ Preconditioner::Preconditioner(const Executor& executor, const Batch& batch, Kfa
 
 const std::string& Preconditioner::first_failed() const {
   return *slots_[std::find(failed_.begin(), failed_.end(), 1) - failed_.begin()].name;
+}
+
+/// sums ← old + rate·(share·sums − old), where sums that nothing was recorded into count as zero.
+void Preconditioner::average_term(std::int64_t index, int term, double share, double rate) {
+  const LayerState& layer = *slots_[index].layer;
+  const bool has_begun[] = {layer.recorded[term].has_inputs, layer.recorded[term].has_cotangents};
+  const auto sizes = factor_sizes(layer);
+  for (int side = 0; side < (sizes[1] > 0 ? 2 : 1); ++side) {
+    const std::int64_t first = term * layer.term_size() + side * sizes[0];
+    void* sums = advance(layer.sums.data, type_, first);
+    void* old = advance(layer.factors.data, type_, first);
+    averager_.add({sums, old, has_begun[side] ? sums : old, 1 - rate,
+                   has_begun[side] ? rate * share : 0, sizes[side], index});
+  }
 }
 
 void Preconditioner::absorb(const StepContext& context, double decay) {
@@ -114,8 +104,7 @@ void Preconditioner::absorb(const StepContext& context, double decay) {
   if (!is_wanted) return;
   comm_.all_reduce(counts_, Reduce::sum);
 
-  const Numbers checks{{checks_.size(), 1, 1}, checks_.output(), 1};
-  clear(worker_, checks);
+  averager_.clear();
   for (std::int64_t i = 0; i < length(slots_); ++i) {
     Slot& slot = slots_[i];
     slot.absorbed = slot.statistics_due && slot.is_active();
@@ -133,20 +122,17 @@ void Preconditioner::absorb(const StepContext& context, double decay) {
       const double rate = examples > 0 ? 1 / average.weight : 0;
       if (examples > 0)
         average.repeats += rate * (static_cast<double>(counts[2]) / examples - average.repeats);
-      const auto run = type_ == ScalarType::float32 ? average_term<float> : average_term<double>;
-      run(worker_, *slot.layer, term, examples > 0 ? 1 / examples : 0, rate, checks.part(i, 1));
+      average_term(i, term, examples > 0 ? 1 / examples : 0, rate);
     }
   }
-  checks_.request(checks.count);
+  averager_.start();
 }
 
 bool Preconditioner::check_averages(const StepContext& context) {
   if (!std::exchange(is_unchecked_, false)) return true;
-  checks_.wait();
-  std::int64_t own = 0;
-  while (own < checks_.size() && checks_[own] == 0) ++own;
+  const std::int64_t own = averager_.first_nonfinite().value_or(length(slots_));
   const std::int64_t first = comm_.all_reduced(own, Reduce::min);
-  if (first == checks_.size()) return true;
+  if (first == length(slots_)) return true;
   if (context.recipe->optimizer.nonfinite == NonFinite::skip) return false;
   refuse_step(
       ErrorCode::nonfinite_gradient, context.step,
@@ -154,19 +140,20 @@ bool Preconditioner::check_averages(const StepContext& context) {
              comm_.all_reduced(own == first ? comm_.rank() : comm_.size(), Reduce::min)));
 }
 
-template <class T>
-void Preconditioner::work(Worker& worker, std::int64_t index, const Damping& damping, T* g, T* v) {
-  const Slot& slot = slots_[index];
-  const LayerState& layer = *slot.layer;
-  if (!slot.is_active()) return;
-  const Tensor& factors = slot.total ? slot.total : slot.own_factors();
-  if (slot.refreshing &&
-      !invert_block<T>(worker, layer, slot.averages, factors, slot.inverses, damping))
-    failed_[index] = 1;
-  const Tensor& block = layer.form == LayerState::Form::diagonal ? factors
-                        : slot.refreshing && failed_[index] == 0 ? slot.inverses
-                                                                 : layer.inverses;
-  precondition(worker, layer, block, damping, g + slot.offset, v + slot.offset);
+LayerJob Preconditioner::job_for(const Slot& slot, void* g, void* v) const {
+  return {slot.layer,
+          &slot.averages,
+          (slot.total ? slot.total : slot.own_factors()).data,
+          slot.refreshing ? slot.inverses.data : nullptr,
+          advance(g, type_, slot.offset),
+          advance(v, type_, slot.offset)};
+}
+
+bool Preconditioner::joins(std::int64_t own) const {
+  const Slot& slot = slots_[own_[own]];
+  const Slot& before = slots_[own_[own - 1]];
+  return slot.layer->outline() == before.layer->outline() && slot.refreshing == before.refreshing &&
+         slot.is_active() == before.is_active();
 }
 
 bool Preconditioner::plan_refresh(bool is_period) {
@@ -191,15 +178,16 @@ std::array<std::int64_t, 2> Preconditioner::apply(const StepContext& context,
       sum_to_rank(slot.layer->owner, executor_, comm_, slot.own_factors(), slot.total.data,
                   factor_staging_);
   }
-  std::fill(failed_.begin(), failed_.end(), 0);
-  const auto job = [&](Worker& worker, std::int64_t first, std::int64_t) {
-    with_real_type(type_, [&](auto zero) {
-      using T = decltype(zero);
-      this->work(worker, own_[first], damping, static_cast<T*>(g), static_cast<T*>(v));
-    });
+  for (std::size_t k = 0; k < own_.size(); ++k) jobs_[k] = job_for(slots_[own_[k]], g, v);
+  const auto work = [&](Worker& worker, std::int64_t first, std::int64_t count) {
+    const auto run = type_ == ScalarType::float32 ? precondition<float> : precondition<double>;
+    if (slots_[own_[first]].is_active())
+      run(worker, {&jobs_[first], &outcomes_[first], count}, damping);
   };
   scheduler_->run(
-      any_refreshing, [](std::int64_t) { return false; }, std::cref(job));
+      any_refreshing, [this](std::int64_t own) { return joins(own); }, std::cref(work));
+  std::fill(failed_.begin(), failed_.end(), 0);
+  for (std::size_t k = 0; k < own_.size(); ++k) failed_[own_[k]] = jobs_[k].has_failed ? 1 : 0;
   if (comm_.size() > 1) gather_shares(executor_, comm_, v, shares_, type_, vector_staging_);
   if (any_refreshing) comm_.all_reduce(failed_, Reduce::max);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "comm/staged.hpp"
-#include "core/table.hpp"
+#include "methods/kfac/averager.hpp"
 #include "methods/kfac/inverses.hpp"
 #include "methods/kfac/solver.hpp"
 
@@ -61,20 +61,22 @@ class Preconditioner {
     const Tensor& own_factors() const { return absorbed ? layer->sums : layer->factors; }
   };
 
-  template <class T>
-  void work(Worker& worker, std::int64_t index, const Damping& damping, T* g, T* v);
+  void average_term(std::int64_t index, int term, double share, double rate);
+  LayerJob job_for(const Slot& slot, void* g, void* v) const;
+  bool joins(std::int64_t own) const;
 
   const Executor& executor_;
   const Comm& comm_;
   const KfacSolver& solver_;
   ScalarType type_;
   std::vector<Slot> slots_;
-  std::vector<std::int64_t> own_;
+  std::vector<std::int64_t> own_;  ///< the slots of this rank's layers, sorted by their outlines
+  std::vector<LayerJob> jobs_;     ///< one for each of those
+  std::vector<Outcome> outcomes_;
   Offsets shares_;
   std::map<const ParameterStep*, std::int64_t> offsets_;
   std::optional<BlockScheduler> scheduler_;
-  Worker worker_;
-  Results<double> checks_;  ///< for each slot, NaN if its averages are not finite
+  FactorAverager averager_;
   bool is_unchecked_ = false;
   std::vector<std::int64_t> counts_;  ///< for each term of each slot: calls, examples and locations
   std::vector<std::int64_t> failed_;  ///< for each slot, 1 if its inversion has failed

@@ -53,7 +53,7 @@ BlockScheduler::Job job_of(const LayerState& layer) {
   const auto n = static_cast<double>(side);
   const double step = 1e5 + static_cast<double>(layer.size()) * (20 + 3 * n);
   const std::int64_t bytes =
-      std::max(2 * Needs::of(layer.size()), refresh_bytes(RootMethod::eigen, side));
+      std::max(3 * Needs::of(layer.size()), refresh_bytes(RootMethod::eigen, side));
   return {{bytes + small_needs(side, layer.size()), side}, step, step + 5 * n * n * (n + 100)};
 }
 
