@@ -4,6 +4,7 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
+#include "dense/basics.hpp"
 #include "dense/householder.hpp"
 #include "dense/vendor.hpp"
 
@@ -30,11 +31,20 @@ struct Calls;
     static constexpr auto orgqr_work = cusolverDn##X##orgqr_bufferSize;        \
     static constexpr auto potrf = cusolverDn##X##potrf;                        \
     static constexpr auto potrf_work = cusolverDn##X##potrf_bufferSize;        \
-    static constexpr auto potri = cusolverDn##X##potri;                        \
-    static constexpr auto potri_work = cusolverDn##X##potri_bufferSize;        \
+    static constexpr auto potrf_batched = cusolverDn##X##potrfBatched;         \
+    static constexpr auto trsm_batched = cublas##X##trsmBatched;               \
   };
 TALWEG_CALLS(float, S)
 TALWEG_CALLS(double, D)
+
+/// The address of each matrix, in scratch memory.
+template <class T>
+T** addresses_of(Worker& worker, Matrices<T> a) {
+  const auto addresses = worker.take<T*>(once_each(a));
+  each(
+      worker, addresses, KOKKOS_LAMBDA(Index b, Index, Index) { addresses(b) = &a(b); });
+  return addresses.data;
+}
 
 template <class T>
 class Cuda final : public Routines<T> {
@@ -122,13 +132,33 @@ class Cuda final : public Routines<T> {
   }
 
   void cholesky(Worker& worker, M a) override {
-    prefers_portable_cholesky(a) ? portable_->cholesky(worker, a)
-                                 : on_triangles(worker, Call::potrf, a);
+    const Worker::Frame frame(worker);
+    const int n = a.rows;
+    const auto info = worker.take<int>(once_each(a));
+    if (vendor::takes_batched_routine(a)) {
+      check(Call::potrf_batched(solver_.get(), upper, n, addresses_of(worker, a), n, info.data,
+                                a.count),
+            "cuSOLVER potrfBatched");
+    } else {
+      const int size = factor_work(n);
+      check(Call::potrf(solver_.get(), upper, n, a.data, n, spare(worker, size), size, info.data),
+            "cuSOLVER potrf");
+    }
+    mark_failures(worker, info, a, a.size() - 1);
   }
 
+  // A⁻¹ = L⁻ᵀ·L⁻¹. cuSOLVER has no batched potri.
   void invert_cholesky(Worker& worker, M l) override {
-    prefers_portable_cholesky(l) ? portable_->invert_cholesky(worker, l)
-                                 : on_triangles(worker, Call::potri, l);
+    const Worker::Frame frame(worker);
+    const int n = l.rows;
+    const T one = 1;
+    const M inverse{l, spare(worker, l.count * l.size()), l.size()};
+    set_identity(worker, inverse);
+    check(Call::trsm_batched(blas_.get(), CUBLAS_SIDE_LEFT, upper, CUBLAS_OP_N,
+                             CUBLAS_DIAG_NON_UNIT, n, n, &one, addresses_of(worker, l), n,
+                             addresses_of(worker, inverse), n, l.count),
+          "cuBLAS trsmBatched");
+    product(worker, l, inverse.t(), inverse, 1, 0);
   }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
@@ -149,22 +179,9 @@ class Cuda final : public Routines<T> {
     return transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   }
 
-  template <class Routine>
-  void on_triangles(Worker& worker, Routine* routine, M a) {
-    const Worker::Frame frame(worker);
-    const int n = a.rows;
-    const int size = factor_work(n);
-    T* work = spare(worker, size);
-    const auto info = worker.take<int>(once_each(a));
-    for (Index i = 0; i < a.count; ++i)
-      check(routine(solver_.get(), upper, n, a.at(i), n, work, size, info.at(i)),
-            "cuSOLVER potrf or potri");
-    mark_failures(worker, info, a, a.size() - 1);
-  }
-
   /// cuSOLVER's needs do not simply grow with the side and the count, so each call asks for its
   /// own.
-  static T* spare(Worker& worker, int elements) {
+  static T* spare(Worker& worker, Index elements) {
     return static_cast<T*>(worker.spare(Needs::of(elements, sizeof(T))));
   }
 
@@ -213,13 +230,12 @@ class Cuda final : public Routines<T> {
 #endif
 
   int factor_work(int n) {
-    int sizes[4] = {};
+    int sizes[3] = {};
     constexpr std::string_view call = "a cuSOLVER workspace query";
     check(Call::geqrf_work(solver_.get(), n, n, nullptr, n, &sizes[0]), call);
     check(Call::orgqr_work(solver_.get(), n, n, n, nullptr, n, nullptr, &sizes[1]), call);
     check(Call::potrf_work(solver_.get(), upper, n, nullptr, n, &sizes[2]), call);
-    check(Call::potri_work(solver_.get(), upper, n, nullptr, n, &sizes[3]), call);
-    return *std::max_element(sizes, sizes + 4);
+    return *std::max_element(sizes, sizes + 3);
   }
 
   std::shared_ptr<cublasContext> blas_;
