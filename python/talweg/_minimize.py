@@ -40,6 +40,7 @@ SCIPY_NAMES = {
 }
 PRODUCT, VALUES = Request.product, Request.values  # looking these up takes a while
 SCIPY_METHODS = {"l-bfgs-b": "lbfgs", "bfgs": "lbfgs", "slsqp": "sqp", "newton-cg": "newton"}
+FLAT_START = "Stopped. Differences show no change of the objective. Pass jac, or a scale."
 
 
 def _ends_of(bounds: Any) -> tuple[npt.ArrayLike, npt.ArrayLike]:
@@ -75,7 +76,7 @@ class _Problem:
         self.differences: Differences | None = None
         self.hessian: Any = None
         self.last: tuple[Reals, float, list[Reals]] | None = None
-        self.start = np.zeros(2)  # the first objective, and 1 if differences saw no change there
+        self.is_flat = np.zeros(1)  # 1 if differences have seen no change at the start
         self.reported = [np.zeros(0)] * len(blocks)
 
     def declare(self, checkpoints: Checkpoints | None, scale: npt.ArrayLike | None) -> None:
@@ -84,8 +85,7 @@ class _Problem:
         if self.lacks_gradient or self.lacking:
             self.differences = Differences(loop.x, loop.lower, loop.upper, scale)
             optimizer.add_extra("widest", self.differences.widest)
-        optimizer.add_extra("start", self.start)
-        self.has_scale = scale is not None
+        optimizer.add_extra("is_flat", self.is_flat)
         for index, block in enumerate(self.blocks):
             stored = stored_extra(checkpoints, block.name)
             rows = block.count_rows(loop.x) if stored is None else stored.shape[1]
@@ -182,33 +182,15 @@ class _Problem:
             for block, kept in zip(self.blocks, self.reported, strict=True):
                 kept[:] = block.reported(report)
         elif report.step == 1:
-            is_flat = self.differences is not None and not self.differences.has_seen_change
-            self.start[:] = report.objective, is_flat
+            self.is_flat[0] = self.differences is not None and not self.differences.has_seen_change
         return report
-
-    def _doubt(self) -> str:
-        """Why a point that the solver takes for a minimum may be none."""
-        loop, x = self.loop, self.loop.x
-        if self.start[1]:
-            return "Stopped. Differences show no change of the objective. Pass jac, or a scale."
-        # Without scales, a solver takes entries far below the largest for zeros.
-        sizes = np.abs(x)
-        if self.has_scale or self.blocks or not ((sizes > 0) & (sizes < 1e-12 * sizes.max())).any():
-            return ""
-        gradient = loop.parameter.state["gradient"]
-        is_free = np.where(gradient > 0, x > loop.lower, x < loop.upper)
-        if np.abs(gradient * x)[is_free].max(initial=0) <= 1e-3 * (
-            self.start[0] - loop.objective()
-        ):
-            return ""
-        return "Stopped. The entries differ so much in size that some have not moved. Pass a scale."
 
     def result(self) -> OptimizeResult:
         """SciPy's fields, and Talweg's report."""
         loop = self.loop
         objective = loop.objective() if loop.ends else self.evaluate()
-        doubt = self._doubt() if loop.has_converged() else ""
-        success = loop.has_converged() and not doubt
+        is_doubtful = loop.has_converged() and bool(self.is_flat[0])
+        success = loop.has_converged() and not is_doubtful
         stop = 99 if loop.interruption == "callback" else 1 if loop.is_out_of_budget() else 2
         result = result_of(
             x=loop.x,
@@ -216,7 +198,7 @@ class _Problem:
             jac=(loop.parameter.state["gradient"] if loop.ends else self.gradient).copy(),
             success=success,
             status=0 if success else stop,
-            message=doubt or loop.message(),
+            message=FLAT_START if is_doubtful else loop.message(),
             nit=loop.iterations(),
             **dict(zip(("nfev", "njev", "nhev"), loop.counts.tolist(), strict=False)),
             report=loop.report,

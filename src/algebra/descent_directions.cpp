@@ -80,8 +80,7 @@ Ending DescentSearch::use_direction(bool leads_downhill) {
   switch (state_.purpose) {
     case Purpose::next_iteration: return check_for_convergence(leads_downhill);
     case Purpose::confirm_calm:
-      if (leads_downhill && model_.aims_at_minimum() &&
-          sizes_.finest_reach() <= state_.confirming_reach)
+      if (leads_downhill && model_.aims_at_minimum() && reach_of(1) <= state_.confirming_reach)
         return end_calm();
       state_.calm_iterations = 0;
       return take_first_trial();
@@ -102,7 +101,7 @@ Ending DescentSearch::check_for_convergence(bool leads_downhill) {
 
   const double calm = stopping().calm_reach();
   const bool may_be_short = model_.aims_at_minimum() && sizes_.reach() <= calm;
-  const double reach = may_be_short ? sizes_.finest_reach() : LineSearch::unlimited;
+  const double reach = may_be_short ? reach_of(1) : LineSearch::unlimited;
   if (stopping().stays_calm(reach <= calm, reach, model_.is_exact())) {
     // Where entries of very different sizes share a scale, the steps of the large ones are far too
     // short. So are those that a preconditioner all but filters out. The other metric shows both.
@@ -164,7 +163,11 @@ bool DescentSearch::minimum_is_near() {
   const double step = has_turned                 ? line.high.step
                       : model_.aims_at_minimum() ? 1
                                                  : LineSearch::unlimited;
-  return step * sizes_.finest_reach() <= stopping().rounding_reach();
+  return reach_of(step) <= stopping().rounding_reach();
+}
+
+double DescentSearch::reach_of(double step) {
+  return stopping().reach_with_gain(step * sizes_.finest_reach(), step * -state_.line.origin_slope);
 }
 
 /// The ending of a search that can go no further. Cause::none says that it is at a minimum.

@@ -61,6 +61,7 @@ class DescentSearch {
   Ending give_up(Cause cause);
   Ending retry(Cause cause, bool leads_downhill);
   bool minimum_is_near();
+  double reach_of(double step);
   Ending stop(Cause cause);
 
   Stopping& stopping() { return *workspace_.stopping; }

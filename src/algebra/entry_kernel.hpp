@@ -66,15 +66,10 @@ struct EntryGeometry {
     return value / has_weights(weight, 1);
   }
 
-  /// An entry near 0 has no size of its own, so it takes a share of its parameter's largest.
-  KOKKOS_FORCEINLINE_FUNCTION double size_of(T x, double least_share) const {
-    return at_least<double>(fabs(x), least_share * largest);
-  }
-
   /// Multiplies by the entry's element of the diagonal matrix H₀.
   KOKKOS_FORCEINLINE_FUNCTION T times_metric(T value, T x, T weight, T scale) const {
     const double given = has_scales(scale, 1);
-    const double own = size_of(x, 1e-9);
+    const double own = x == 0 ? 1e-9 * largest : double{fabs(x)};  // a 0 has no size of its own
     const double size = factor * is_relative(own, given);
     return static_cast<T>(size * size * over_weight(value, weight));
   }

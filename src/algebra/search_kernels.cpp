@@ -151,7 +151,8 @@ struct RarePasses : SearchCoefficients<T> {
     } else if (this->pass == SearchPass::over_scale) {
       work = d / this->has_scales(scale, 1);
     } else if (this->pass == SearchPass::over_value) {
-      work = d == 0 ? d : static_cast<T>(d / this->size_of(x0, 1e-3));
+      // An entry near 0 has no size of its own, so it takes a share of its parameter's largest.
+      work = d == 0 ? d : static_cast<T>(d / at_least<double>(fabs(x0), 1e-3 * this->largest));
     } else {
       work = d == 0 ? d : sign(g0) * static_cast<T>(fabs(x0));
     }

@@ -173,7 +173,9 @@ double Sizes::first_step(double share, double objective, double slope) {
   // One array may mix units. Then the entries that the gradient weighs most set the size.
   kernels_.run(SearchPass::magnitudes);
   const double weighed = vectors_.dot(Vector::gradient, Vector::work);
-  return weighed > 0 ? std::clamp(share * weighed / -slope, 1e-9 * step, step) : step;
+  // If the objective hardly feels them, they are only what rounding has left of zeros.
+  const double least = weighed > 1e-6 * std::abs(objective) ? 0 : 1e-9 * step;
+  return weighed > 0 ? std::clamp(share * weighed / -slope, least, step) : step;
 }
 
 double Sizes::growth(double step) const {

@@ -30,6 +30,12 @@ bool Stopping::gradient_has_fallen(double share, bool or_nearby) const {
          share * search_.first_gradient * (or_nearby ? search_.steepening : 1);
 }
 
+double Stopping::reach_with_gain(double measured, double promised) const {
+  const double variation = std::max(gain(), search_.first_change);
+  const bool is_felt = promised > std::max(noise(), (is_float() ? 1e-5 : 1e-10) * variation);
+  return is_felt && variation > 0 ? std::max(measured, promised / variation) : measured;
+}
+
 /// Steps also shrink at a kink, or where parameters have a large offset. There the gradient stays.
 double Stopping::calm_reach() const {
   const double tolerance = step_tolerance();

@@ -26,6 +26,10 @@ class Stopping {
   /// convergence.
   Ending tolerance_met(double before) const;
 
+  /// The reach of a step that promises this gain. Entries far below their parameter's largest count
+  /// as zeros in the `measured` reach, so only the gain shows that they still have a way to go.
+  double reach_with_gain(double measured, double promised) const;
+
   /// The largest reach that counts as calm, or 0 if no step can count as calm yet.
   double calm_reach() const;
 

@@ -38,7 +38,8 @@ KOKKOS_FORCEINLINE_FUNCTION auto sizes_of(const Entries& entries, const Boxed<En
     const double magnitude = entries.number(k);
     for (int i = 0; i < entries.size; ++i) {
       const double others = magnitude - fabs(g[i] * at.x[i]);
-      const double enough = at_least(magnitude / fabs(g[i]), 1e-12 * typical);
+      const double enough = at_least(
+          magnitude / fabs(g[i]), at_most(1e-12 * typical, at.x[i] == 0 ? typical : fabs(at.x[i])));
       size[i] = others > 1e-3 * magnitude ? at_most(size[i], enough) : size[i];
     }
   }

@@ -51,6 +51,34 @@ Problem preconditioned(Problem problem) {
   return problem;
 }
 
+TEST_P(SolverContract, OneArrayMayMixUnitsWithoutScales) {
+  const auto over = [](Values values, const Values& units) {
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] /= units[i];
+    return values;
+  };
+  for (const Values& units : {Values{2e11, 1e-3, 3e3, 1}, Values{2e11, 1e-15, 3e3, 1e-3},
+                              Values{1e-20, 1e20, 1, 1e-20}}) {
+    // In the second start, only an entry of a middle size is off.
+    for (const Values& start : {Values{0.6, 0.8, 0.5, 0.7}, Values{1, 1, 0.5, 1}}) {
+      for (const Problem& plain : {valley(4), squares({1, 2, 3, 4}, Values(4, 1), start, 5)}) {
+        Problem mixed{[&](const Values& x, Values& gradient) {
+                        const double value = plain.objective(over(x, units), gradient);
+                        gradient = over(gradient, units);
+                        return value;
+                      },
+                      over(start, over(Values(4, 1), units))};
+        mixed.hessian = [&](const Values& x, const Values& direction) {
+          return over(plain.hessian(over(x, units), over(direction, units)), units);
+        };
+        Minimization run(mixed, alone());
+        EXPECT_EQ(run.run().status, Status::converged) << units[1];
+        EXPECT_THAT(over(run.point(), units), near(Values(4, 1), 1e-5)) << units[1];
+        EXPECT_LT(run.report.evaluations, 200) << units[1];
+      }
+    }
+  }
+}
+
 TEST_P(SolverContract, NeitherUnitsNorAConstantChangeTheVerdictOrTheAnswer) {
   for (const auto& [problem, answer] : std::vector<std::pair<Problem, Values>>{
            {valley(4), Values(4, 1)},

@@ -170,15 +170,15 @@ def test_names_a_mistake(given, words):
         talweg.minimize(rosen, START, **given)
 
 
-def test_entries_of_very_different_sizes_need_a_scale():
+def test_entries_of_very_different_sizes_need_no_scale():
     sizes = np.array([2e11, 1e-9])
 
     def fun(x):
         return np.sum((x / sizes - 1) ** 2), 2 * (x / sizes - 1) / sizes
 
-    assert "Pass a scale" in talweg.minimize(fun, sizes / 2, jac=True).message
-    scaled = talweg.minimize(fun, sizes / 2, jac=True, scale=sizes)
-    assert scaled.success and scaled.fun < 1e-15
+    for scale in (None, sizes):
+        result = talweg.minimize(fun, sizes / 2, jac=True, scale=scale)
+        assert result.success and result.fun < 1e-15
 
 
 @pytest.mark.parametrize(

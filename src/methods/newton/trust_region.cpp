@@ -12,6 +12,11 @@ constexpr double exact_forcing = 1e-3;
 /// With so few, a full solve takes hardly more products than a rough one, and saves evaluations.
 constexpr std::int64_t few_unknowns = 10;
 
+/// In an array that mixes units, the first step moves only entries far below the largest.
+bool shows_mixed_units(const SearchState& search) {
+  return search.iterations == 1 && search.line.step * search.line.reach < 1e-6;
+}
+
 }  // namespace
 
 void TrustRegionState::declare(StateRecord& record) {
@@ -56,7 +61,10 @@ bool TrustRegion::arrive(bool has_step, bool is_freed) {
     state_.radius = 0;
     state_.forcing = 1;
   }
-  state_.is_steepest = search_.is_relative = false;
+  state_.is_steepest = false;
+  // The few products of the relative metric make a full solve only for few unknowns.
+  search_.is_relative = unknowns_ <= few_unknowns && !workspace_.has_preconditioner &&
+                        (search_.is_relative || (has_step && shows_mixed_units(search_)));
   return was_newton_step && state_.cg.curvature > 0;
 }
 
