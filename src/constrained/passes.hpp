@@ -20,7 +20,9 @@ struct Boxed {
 
 /// The entries' sizes at the evaluated point. A size is the caller's scale, or the parameter's
 /// largest entry, but no more than the entry's box. One array may mix units, though. So an entry
-/// gets less if a smaller move already changes some function by as much as all entries do.
+/// gets less if a smaller move already changes some function by as much as all entries do. An
+/// entry that makes up the objective's whole gradient has no others to be compared with. It keeps
+/// its last size, or its starting value, if that is far below its parameter's size.
 ///
 /// With `prefers_box`, or for a parameter that has started as zeros, a box that is not absurdly
 /// wide is itself the size. The pass's first numbers are each Evaluation::Function::magnitude.
@@ -33,6 +35,7 @@ KOKKOS_FORCEINLINE_FUNCTION auto sizes_of(const Entries& entries, const Boxed<En
   const double typical = at_least(facts.typical, facts.current);
   const auto scale = entries.scale();
   auto size = entries.map([&](int i) { return scale[i] > 0 ? scale[i] : typical; });
+  const auto before = entries.read(Plane::sizes);
   for (int k = 0; k < entries.functions() && !has_scale && facts.largest_width > widest; ++k) {
     const auto g = entries.read(entries.gradient(k).evaluated);
     const double magnitude = entries.number(k);
@@ -40,7 +43,9 @@ KOKKOS_FORCEINLINE_FUNCTION auto sizes_of(const Entries& entries, const Boxed<En
       const double others = magnitude - fabs(g[i] * at.x[i]);
       const double enough = at_least(
           magnitude / fabs(g[i]), at_most(1e-12 * typical, at.x[i] == 0 ? typical : fabs(at.x[i])));
-      size[i] = others > 1e-3 * magnitude ? at_most(size[i], enough) : size[i];
+      const double known = before[i] > 0 ? before[i] : fabs(at.x[i]);
+      const double alone = k == 0 && known > 0 && known < 1e-6 * typical ? known : size[i];
+      size[i] = at_most(size[i], others > 1e-3 * magnitude ? enough : alone);
     }
   }
   const double own_share = has_scale ? 1e-3 : 1;
