@@ -54,6 +54,9 @@ class Fading {
   T least_ = smallest;
 };
 
+/// A pass that does nothing but fade runs once in so many steps.
+inline constexpr int fading_period = 64;
+
 /// An exponential moving average: a ← decay·a + (1 − decay)·sample.
 template <class T>
 class Average {

@@ -63,12 +63,11 @@ struct FusedUpdate {
 };
 
 /// Fades one element's state. In the update itself that would slow small steps by a fifth, so it is
-/// a pass of its own, once in so many steps.
+/// a pass of its own.
 template <class T, int Operands>
 struct FadeState {
   using Scalar = T;
   static constexpr int operands = Operands;
-  static constexpr std::int64_t period = 64;
 
   Fading<T> fading;
 
@@ -142,7 +141,7 @@ class ElementwiseUpdater final : public Updater {
                      });
     });
     for_each(executor_, update_label_, sweep_, updates_);
-    if (Fade::operands > 2 && (context.step + 1) % Fade::period == 0) fade();
+    if (Fade::operands > 2 && (context.step + 1) % fading_period == 0) fade();
   }
 
  private:

@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "dense/roots.hpp"
+#include "kernels/arithmetic.hpp"
+#include "methods/matrix/fading.hpp"
 #include "methods/recipe.hpp"
 
 namespace talweg::detail {
@@ -82,20 +84,30 @@ class BlockRuleOf final : public BlockRule {
     const auto& options = recipe.options<typename Rule::Options>();
     rule_.emplace(options, t);
     precision_ = options.product_precision;
+    fades_ = t % fading_period == 0;
   }
   const RootRefresh& refresh() const override { return rule_->refresh; }
 
   void run(Worker& worker, const BlockBatch<float>& blocks) const override {
     const Worker::PrecisionScope scope(worker, precision_);
-    find_direction(worker, blocks, *rule_);
+    update(worker, blocks);
   }
 
   void run(Worker& worker, const BlockBatch<double>& blocks) const override {
-    find_direction(worker, blocks, *rule_);
+    update(worker, blocks);
   }
 
  private:
+  template <class T>
+  void update(Worker& worker, const BlockBatch<T>& blocks) const {
+    const std::int64_t pitch = blocks.form.pitch;
+    if (fades_)
+      fade_blocks<T>(worker, {{blocks.work.count, 1, pitch}, blocks.state, pitch}, blocks.work);
+    find_direction(worker, blocks, *rule_);
+  }
+
   std::optional<Rule> rule_;
+  bool fades_ = false;
   ProductPrecision precision_ = ProductPrecision::full;
 };
 

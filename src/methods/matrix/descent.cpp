@@ -47,7 +47,7 @@ struct DescendWithMomentum {
     const T fresh = share * (d + plain.decay * x);
     const T momentum = mu * m + fresh;
     plain.move(x, of_direction * fresh + of_momentum * momentum);
-    m = momentum;
+    m = Fading<T>()(momentum, fresh);
   }
 };
 

@@ -104,8 +104,8 @@ struct Blend {
 
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& x, T d, T g, T& a, T& m, T& s) const {
     const TermsToSquare<T, 2> next = advance(d, g, a, m, s);
-    m = next.value[0];
-    s = next.value[1];
+    m = Fading<T>()(next.value[0], g);
+    s = Fading<T>()(next.value[1], d);
     x = clamp(x - diagonal.lr * (of_s * next.value[1] + of_m * next.value[0]), lower, upper);
   }
 };
