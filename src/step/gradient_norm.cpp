@@ -40,11 +40,33 @@ struct SquareGradient {
   }
 };
 
+/// Gives the same sums with a third of the arithmetic, for a gradient that is only scaled.
+template <class T>
+struct SquareScaled {
+  using Scalar = T;
+  static constexpr int operands = 1;
+  static constexpr int sums = 1;
+
+  T scale;
+
+  static bool suits(const ParameterStep& parameter) {
+    return parameter.options.clip_value == 0 &&
+           std::abs(parameter.gradient_scale) >= std::numeric_limits<T>::min();
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION TermsToSquare<T, 1> operator()(T stored) const {
+    const T g = scale * stored;
+    return {{g + 0 * g}};  // an Inf becomes NaN
+  }
+};
+
 template <class T>
 class SquareSumsOf final : public GradientNorm::SquareSums {
  public:
   SquareSumsOf(const Executor& executor, const Batch& batch)
-      : executor_(executor), operations_(executor, length(batch.parameters)) {
+      : executor_(executor),
+        operations_(executor, length(batch.parameters)),
+        scalings_(executor, length(batch.parameters)) {
     Sweep::Builder segments;
     for (const Piece& piece : batch.pieces) segments.add(piece.owner, {piece.gradient});
     sweep_ = {executor, std::move(segments)};
@@ -54,6 +76,12 @@ class SquareSumsOf final : public GradientNorm::SquareSums {
   }
 
   void run(double factor, double clip_factor) override {
+    bool is_only_scaled = factor == 1 && clip_factor == 0;
+    fill_by_parameter(scalings_, parameters, [&](const ParameterStep& parameter) {
+      is_only_scaled = is_only_scaled && SquareScaled<T>::suits(parameter);
+      return SquareScaled<T>{static_cast<T>(parameter.gradient_scale)};
+    });
+    if (is_only_scaled) return sum_each(executor_, label_, sweep_, scalings_, sums);
     fill_by_parameter(operations_, parameters, [&](const ParameterStep& parameter) {
       const double alarm = std::numeric_limits<T>::max() / parameter.largest_gradient * clip_factor;
       return SquareGradient<T>{{parameter, 1}, static_cast<T>(factor), static_cast<T>(alarm)};
@@ -66,6 +94,7 @@ class SquareSumsOf final : public GradientNorm::SquareSums {
   const std::string label_ = "talweg::gradient_norm";
   Sweep sweep_;
   Operations<SquareGradient<T>> operations_;
+  Operations<SquareScaled<T>> scalings_;
 };
 
 }  // namespace
