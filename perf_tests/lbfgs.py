@@ -105,17 +105,18 @@ def compare_times(build: Path) -> None:
     program = str(build / "perf_tests" / "lbfgs_benchmark")
     scipy = time_scipy()
     print(f"SciPy takes {duration(scipy)} for an iteration.\n")
-    print("| Ranks | Threads | Talweg | Against SciPy | TAO | Against TAO | Vectors |")
+    print("| Ranks | Threads | History | Talweg | Against SciPy | Against TAO | Vectors |")
     print("|---|---|---|---|---|---|---|")
     for ranks, threads in [(1, 1), (1, 2), (2, 1)]:
         launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
         row = run_benchmarks([*launcher, program], "^lbfgs", threads)["iteration"]
-        ours = row["talweg"]
-        tao = (
-            f"{duration(row['tao'])} | {row['tao'] / ours:.1f}×" if "tao" in row else "not built | "
-        )
-        own = f"{duration(ours)} | {scipy / ours:.0f}×"
-        print(f"| {ranks} | {threads} | {own} | {tao} | {row['vectors']:.0f} |")
+        for history, ours, vectors in (
+            ("double", row["talweg"], row["vectors"]),
+            ("float", row["floats"], row["float_vectors"]),
+        ):
+            tao = f"{row['tao'] / ours:.1f}×" if "tao" in row else "not built"
+            own = f"{duration(ours)} | {scipy / ours:.1f}×"
+            print(f"| {ranks} | {threads} | {history} | {own} | {tao} | {vectors:.0f} |")
 
 
 def main() -> None:

@@ -85,19 +85,20 @@ void Planes::add_batch(const Batch& batch, const std::vector<GradientPlanes>& gr
     fill(executor_, slice(scratch, {{plane, 0}, {1, pitch}}), 0);
   ParameterFacts* facts = facts_.edit() + first_parameter;
   for (int i = 0; i < length(batch.spans); ++i) {
-    const auto [first, size, state_pitch, counted] = batch.spans[i];
+    const Span& span = batch.spans[i];
     facts[i].is_float = type == ScalarType::float32;
     void* const lower = as_plane(batch, i, &Piece::lower);
     void* const upper = as_plane(batch, i, &Piece::upper);
     void* const scale = as_plane(batch, i, &Piece::scale);
-    for (std::int64_t begin = 0; begin < size; begin += tile_size) {
+    for (std::int64_t begin = 0; begin < span.size; begin += tile_size) {
       const auto part = [&](void* whole) {
         return whole != nullptr ? advance(whole, type, begin) : whole;
       };
-      tiles.push_back({advance(first, type, begin), advance(scratch.data, type, offsets[i] + begin),
-                       part(lower), part(upper), part(scale), state_pitch, pitch,
-                       static_cast<int>(std::min(tile_size, size - begin)), first_parameter + i,
-                       counted});
+      tiles.push_back({advance(span.first, type, begin),
+                       advance(scratch.data, type, offsets[i] + begin), part(lower), part(upper),
+                       part(scale), span.pitch, pitch,
+                       static_cast<int>(std::min(tile_size, span.size - begin)),
+                       first_parameter + i, span.counted});
     }
   }
 

@@ -24,6 +24,21 @@ KOKKOS_FORCEINLINE_FUNCTION T* elements(const Span& tile, std::int64_t vector) {
   return static_cast<T*>(tile.first) + vector * tile.pitch;
 }
 
+KOKKOS_FORCEINLINE_FUNCTION float* floats(const Span& tile, std::int64_t vector) {
+  return static_cast<float*>(tile.floats) + (vector - tile.first_float) * tile.pitch;
+}
+
+/// Calls `use` with the address of a vector's elements, which are either T or float.
+template <class T, class Use>
+void with_elements(const Span& tile, std::int64_t vector, const Use& use) {
+  vector < tile.first_float ? use(elements<T>(tile, vector)) : use(floats(tile, vector));
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION double element(const Span& tile, std::int64_t vector, std::int64_t i) {
+  return vector < tile.first_float ? elements<T>(tile, vector)[i] : floats(tile, vector)[i];
+}
+
 /// As integers, sizes have the same order, with NaN on top.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION double largest_of(const T* x, std::int64_t count) {
@@ -60,10 +75,11 @@ struct Dots {
 
   void add_products_exactly(const Span& tile) const {
     for (std::int64_t k = 0; k < count; ++k) {
-      const T* x = elements<T>(tile, pairs[k].first);
       const T* y = elements<T>(tile, pairs[k].second);
       double products[host_tile_length];
-      for (std::int64_t i = 0; i < tile.size; ++i) products[i] = double{x[i]} * y[i];
+      with_elements<T>(tile, pairs[k].first, [&](const auto* x) {
+        for (std::int64_t i = 0; i < tile.size; ++i) products[i] = double{x[i]} * y[i];
+      });
       add_exactly(SharedDigits{sums.totals[k].digits}, Listed{products},
                   static_cast<int>(tile.size), largest_of(products, tile.size));
     }
@@ -72,28 +88,26 @@ struct Dots {
   static void add_products(const Span& tile, const MultiVector::Pair* some, std::int64_t number,
                            double* totals) {
     constexpr int half = stride / 2;
-    const T* xs[most_at_once];
-    const T* ys[most_at_once];
     alignas(64) double lanes[most_at_once][half];
-    for (std::int64_t k = 0; k < number; ++k) {
-      xs[k] = elements<T>(tile, some[k].first);
-      ys[k] = elements<T>(tile, some[k].second);
-      std::fill_n(lanes[k], half, 0.0);
-    }
+    for (std::int64_t k = 0; k < number; ++k) std::fill_n(lanes[k], half, 0.0);
     const std::int64_t whole = tile.size / stride * stride;
     for (std::int64_t i = 0; i < whole; i += stride) {
       for (std::int64_t k = 0; k < number; ++k) {
-        const T* x = xs[k] + i;
-        const T* y = ys[k] + i;
-        prefetch_ahead<stride * sizeof(T), prefetch_distance>(x);
-        TALWEG_INDEPENDENT
-        for (int j = 0; j < half; ++j)
-          lanes[k][j] += double{x[j]} * y[j] + double{x[j + half]} * y[j + half];
+        const T* y = elements<T>(tile, some[k].second) + i;
+        with_elements<T>(tile, some[k].first, [&](const auto* first) {
+          const auto* x = first + i;
+          prefetch_ahead<stride * sizeof(*x), prefetch_distance>(x);
+          TALWEG_INDEPENDENT
+          for (int j = 0; j < half; ++j)
+            lanes[k][j] += double{x[j]} * y[j] + double{x[j + half]} * y[j + half];
+        });
       }
     }
     for (std::int64_t k = 0; k < number; ++k) {
+      const T* y = elements<T>(tile, some[k].second);
       totals[k] = std::accumulate(lanes[k], lanes[k] + half, 0.0);
-      for (std::int64_t i = whole; i < tile.size; ++i) totals[k] += double{xs[k][i]} * ys[k][i];
+      for (std::int64_t i = whole; i < tile.size; ++i)
+        totals[k] += element<T>(tile, some[k].first, i) * y[i];
     }
   }
 
@@ -101,9 +115,9 @@ struct Dots {
     const Span tile = tiles[team.league_rank()];
     const int size = tile.counted ? static_cast<int>(tile.size) : 0;
     for (std::int64_t k = 0; k < count; ++k) {
-      const T* x = elements<T>(tile, pairs[k].first);
+      const std::int64_t x = pairs[k].first;
       const T* y = elements<T>(tile, pairs[k].second);
-      const auto product = [=](int i) { return double{x[i]} * y[i]; };
+      const auto product = [=](int i) { return element<T>(tile, x, i) * y[i]; };
       if (sums.exact) {
         add_exactly(team, SharedDigits{sums.totals[k].digits}, product, size);
         continue;
@@ -152,13 +166,14 @@ struct Combine {
     for (; i + stride <= tile.size; i += stride) {
       double totals[stride] = {};
       for (std::int64_t k = 0; k < count; ++k) {
-        const T* x = elements<T>(tile, terms[k].vector) + i;
         const double coefficient = terms[k].coefficient;
-        prefetch_ahead<stride * sizeof(T), prefetch_distance>(x);
-        for (int j = 0; j < stride; ++j) totals[j] += coefficient * x[j];
+        with_elements<T>(tile, terms[k].vector, [&](const auto* first) {
+          const auto* x = first + i;
+          prefetch_ahead<stride * sizeof(*x), prefetch_distance>(x);
+          for (int j = 0; j < stride; ++j) totals[j] += coefficient * x[j];
+        });
       }
-      T* result = elements<T>(tile, to) + i;
-      for (int j = 0; j < stride; ++j) result[j] = static_cast<T>(totals[j]);
+      with_elements<T>(tile, to, [&](auto* result) { std::copy_n(totals, stride, result + i); });
     }
     for (; i < tile.size; ++i) one_element(tile, i);
   }
@@ -166,8 +181,12 @@ struct Combine {
   KOKKOS_FORCEINLINE_FUNCTION void one_element(const Span& tile, std::int64_t i) const {
     double total = 0;
     for (std::int64_t k = 0; k < count; ++k)
-      total += terms[k].coefficient * elements<T>(tile, terms[k].vector)[i];
-    elements<T>(tile, to)[i] = static_cast<T>(total);
+      total += terms[k].coefficient * element<T>(tile, terms[k].vector, i);
+    if (to < tile.first_float) {
+      elements<T>(tile, to)[i] = static_cast<T>(total);
+    } else {
+      floats(tile, to)[i] = static_cast<float>(total);
+    }
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
@@ -219,10 +238,13 @@ std::int64_t tile_length_on(const Executor& executor) {
 std::vector<Span> cut_into_tiles(const std::vector<Span>& spans, ScalarType type,
                                  std::int64_t tile_length) {
   std::vector<Span> tiles;
-  for (const auto& [first, size, pitch, counted] : spans) {
-    for (std::int64_t begin = 0; begin < size; begin += tile_length)
-      tiles.push_back(
-          {advance(first, type, begin), std::min(tile_length, size - begin), pitch, counted});
+  for (const Span& span : spans) {
+    for (std::int64_t begin = 0; begin < span.size; begin += tile_length) {
+      Span& tile = tiles.emplace_back(span);
+      tile.first = advance(span.first, type, begin);
+      tile.size = std::min(tile_length, span.size - begin);
+      if (span.floats != nullptr) tile.floats = advance(span.floats, ScalarType::float32, begin);
+    }
   }
   return tiles;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <limits>
 #include <vector>
 
 #include "core/table.hpp"
@@ -11,14 +12,21 @@ namespace talweg::detail {
 /// A dense range of elements in each of several vectors. That of vector k starts k·pitch elements
 /// after `first`.
 struct Span {
+  static constexpr std::int64_t no_floats = std::numeric_limits<std::int64_t>::max();
+
   void* first;
   std::int64_t size, pitch;
   /// Whether it counts in dot products. It is false if another rank counts the same elements.
   bool counted = true;
+  /// The vectors from `first_float` on hold floats, whatever the type of the others. Their ranges
+  /// start at `floats`, and are `pitch` floats apart.
+  void* floats = nullptr;
+  std::int64_t first_float = no_floats;
 };
 
 /// Numbered vectors that are each made of the same Spans. A call reads its vectors from memory
-/// once, however many terms it has, and allocates nothing.
+/// once, however many terms it has, and allocates nothing. A vector among Span::floats may be a
+/// term or the result of a sum, or the first of a Pair. It has no maxima.
 class MultiVector {
  public:
   struct Pair {

@@ -67,6 +67,22 @@ struct Variant {
   /// Null if the method's Solver updates the parameters.
   std::unique_ptr<Updater> (*make_updater)(const Executor&, const Batch&) = nullptr;
   const Blocking* blocking = nullptr;  ///< set if it also keeps state by block
+  /// The state arrays from this index on hold floats. The others have the parameter's type.
+  std::int64_t first_float = Span::no_floats;
+
+  ScalarType type_of(std::int64_t array, ScalarType parameter) const {
+    return array < first_float ? parameter : ScalarType::float32;
+  }
+
+  /// The bytes that the first `arrays` state arrays take for each element of a parameter.
+  std::int64_t bytes_before(std::int64_t arrays, ScalarType parameter) const {
+    const std::int64_t plain = std::min(arrays, first_float);
+    return plain * size_of(parameter) + (arrays - plain) * size_of(ScalarType::float32);
+  }
+
+  std::int64_t element_bytes(ScalarType parameter) const {
+    return bytes_before(length(state_names), parameter);
+  }
 };
 
 /// The same variant with more state arrays: each stem followed by 0, then each followed by 1, and

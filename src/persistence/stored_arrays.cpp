@@ -73,8 +73,11 @@ StoredArray stored_extra(const Tensor& array) {
 std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry) {
   std::map<std::string, StoredArray> arrays{{"values", stored_values(topology, entry)}};
   const auto& names = entry.state.variant->state_names;
-  for (const std::string_view name : names)
-    arrays.emplace(name, empty_array(topology, entry, entry.state.shard.has_value()));
+  for (std::int64_t k = 0; k < length(names); ++k) {
+    StoredArray array = empty_array(topology, entry, entry.state.shard.has_value());
+    array.type = entry.state.variant->type_of(k, entry.values.type);
+    arrays.emplace(names[k], std::move(array));
+  }
   for (const Region& region : owned_regions(entry)) {
     const std::vector<Tensor> state = state_arrays(entry, region);
     for (std::size_t k = 0; k < names.size(); ++k)

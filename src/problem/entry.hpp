@@ -31,6 +31,7 @@ struct StateArrays {
   /// With sharded state, full-size buffers for the direction and the result of a product. They are
   /// allocated once a product is requested.
   ProductArrays request_buffers{};
+  void* floats = nullptr;  ///< the array Variant::first_float, if there is one
 };
 
 /// Everything that an optimizer knows of one parameter. The members that each step reads come

@@ -43,12 +43,14 @@ void allocate_together(const Executor& executor, const Variant& variant, ScalarT
   if (bytes >= 256 * page) bytes = divide_up(bytes, page) * page + stagger;
   const std::int64_t pitch = bytes / size_of(type);
   const std::int64_t planes = length(variant.state_names);
-  const Buffer arena = executor.allocate("talweg::state", planes * bytes);
+  const Buffer arena = executor.allocate("talweg::state", pitch * variant.element_bytes(type));
+  const auto start_of = [&](std::int64_t plane) {
+    return static_cast<std::byte*>(arena.get()) + pitch * variant.bytes_before(plane, type);
+  };
   // Zero one plane at a time, so that each page is first touched by the thread that will update it.
   for (std::int64_t plane = 0; plane < planes; ++plane) {
-    fill(executor,
-         dense_tensor(advance(arena.get(), type, plane * pitch), type, {pitch}, executor.memory()),
-         0);
+    const ScalarType own = variant.type_of(plane, type);
+    fill(executor, dense_tensor(start_of(plane), own, {pitch}, executor.memory()), 0);
   }
   for (std::size_t i = 0; i < members.size(); ++i) {
     const auto& [entry, shard, blocks] = members[i];
@@ -59,6 +61,8 @@ void allocate_together(const Executor& executor, const Variant& variant, ScalarT
                     shard,
                     blocks,
                     entry->step.recipe->layout_hash};
+    if (variant.first_float < planes)
+      entry->state.floats = advance(start_of(variant.first_float), ScalarType::float32, offsets[i]);
   }
 }
 
@@ -74,7 +78,7 @@ std::vector<Message> messages_for(const std::vector<Entry*>& entries, bool repli
   std::vector<MessageItem> items;
   for (const Entry* entry : entries) {
     const Tensor& values = entry->values;
-    const std::int64_t cost = length(entry->variant().state_names) * size_of(values.type);
+    const std::int64_t cost = entry->variant().element_bytes(values.type);
     items.push_back({values.type, entry->placement.replicated() == replicated ? values.size() : 0,
                      sharded ? cost : 0});
   }
@@ -129,7 +133,8 @@ MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
     const Entry& entry = *entries[i];
     const std::int64_t element = size_of(entry.values.type);
     const std::int64_t kept = kept_size(entry, shards[i]) * element;
-    estimate.state_bytes += length(entry.variant().state_names) * kept;
+    estimate.state_bytes +=
+        entry.variant().element_bytes(entry.values.type) * kept_size(entry, shards[i]);
     estimate.scratch_bytes += scratch_arrays * kept;
     if (!plan[i]) continue;
     estimate.state_bytes += block_state_bytes(*plan[i]);
@@ -172,21 +177,27 @@ std::vector<Tensor> state_arrays(const Entry& entry, const Region& region) {
   }
   std::vector<Tensor> arrays;
   for (std::int64_t k = 0; k < length(state.variant->state_names); ++k) {
-    void* data = advance(state.first.get(), values.type, k * state.pitch + offset);
-    arrays.push_back(dense_tensor(data, values.type, region.extents, values.memory));
+    const ScalarType type = state.variant->type_of(k, values.type);
+    const std::int64_t among_floats = k - state.variant->first_float;
+    void* data = among_floats < 0
+                     ? advance(state.first.get(), type, k * state.pitch + offset)
+                     : advance(state.floats, type, among_floats * state.pitch + offset);
+    arrays.push_back(dense_tensor(data, type, region.extents, values.memory));
     arrays.back().strides = strides;
   }
   return arrays;
 }
 
 Span state_span(const Entry& entry) {
-  return {entry.state.first.get(), kept_size(entry, entry.state.shard), entry.state.pitch};
+  const StateArrays& state = entry.state;
+  return {state.first.get(), kept_size(entry, state.shard), state.pitch, true,
+          state.floats,      state.variant->first_float};
 }
 
 std::int64_t state_bytes(const Entry& entry) {
   if (entry.state.variant == nullptr) return 0;
-  return length(entry.state.variant->state_names) * kept_size(entry, entry.state.shard) *
-             size_of(entry.values.type) +
+  return entry.state.variant->element_bytes(entry.values.type) *
+             kept_size(entry, entry.state.shard) +
          (entry.state.blocks ? block_state_bytes(*entry.state.blocks) : 0);
 }
 

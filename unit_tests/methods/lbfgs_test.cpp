@@ -237,6 +237,24 @@ TEST(RanksLbfgs, ASteadyStepAllocatesNothingAndKeepsFewVectors) {
   EXPECT_EQ(run.optimizer.state_bytes(), (2 * 3 + 4) * 24 * 8);
 }
 
+TEST(RanksLbfgs, AHistoryOfFloatsTakesLessMemoryAndTheSameStepsInAnyUnits) {
+  for (const auto& [length, size] : {std::pair{1.0, 1.0}, {1e-50, 1e20}, {1e45, 1e-30}}) {
+    const Problem plain = valley(2500);
+    const Problem problem{[&, length = length, size = size](const Values& x, Values& gradient) {
+                            const double value = plain.objective(times(x, 1 / length), gradient);
+                            gradient = times(gradient, size / length);
+                            return size * value;
+                          },
+                          times(plain.start, length)};
+    Minimization doubles(problem, {"history=5", {Kind::replicated}});
+    Minimization floats(problem, {"history=5 history_precision=float", {Kind::replicated}});
+    EXPECT_EQ(floats.run(14).iterations, doubles.run(14).iterations);
+    EXPECT_GT(floats.report.iterations, 6);
+    EXPECT_THAT(times(floats.point(), 1 / length), near(times(doubles.point(), 1 / length), 1e-4));
+    EXPECT_EQ(floats.optimizer.state_bytes(), (5 + 6) * 2500 * 8);
+  }
+}
+
 #ifdef TALWEG_ENABLE_MPI
 TEST(RanksLbfgs, AllreducesDoNotGrowWithTheHistory) {
   for (const int history : {2, 20}) {

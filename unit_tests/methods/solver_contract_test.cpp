@@ -18,8 +18,11 @@ using testing::Pointwise;
 
 class SolverContract : public testing::TestWithParam<std::string> {
  protected:
+  static std::string method() { return GetParam().substr(0, GetParam().find('_')); }
+
   static Minimization::Setup with(Minimization::Setup setup = {}) {
-    setup.options += " method=" + GetParam();
+    setup.options += " method=" + method();
+    if (GetParam() == "lbfgs_in_float") setup.options += " history_precision=float";
     return setup;
   }
 
@@ -31,7 +34,7 @@ class SolverContract : public testing::TestWithParam<std::string> {
 
   /// The solvers with constraints take no weights either, and choose their own sizes. Their
   /// contract checks their layouts and collectives.
-  static bool takes_preconditioner() { return GetParam() != "sqp"; }
+  static bool takes_preconditioner() { return method() != "sqp"; }
 
   static void run_to_first_trial(Minimization& run) {
     while (run.step().request == Request::product) {
@@ -399,7 +402,7 @@ TEST_P(SolverContract, ResumesBitForBitThroughItsEnding) {
 TEST_P(SolverContract, AStepWaitsAFewTimesAndDownloadsAFewNumbersAtAnySize) {
   if (!takes_preconditioner()) GTEST_SKIP();
   SKIP_ON_THE_HOST();
-  const std::int64_t most_waits = GetParam() == "lbfgs" ? 6 : 9;
+  const std::int64_t most_waits = method() == "lbfgs" ? 6 : 9;
   for (const auto& [size, options] :
        {std::pair{24, ""}, std::pair{24, "scale=3"}, std::pair{40000, ""}}) {
     Minimization::Setup setup = alone(options);
@@ -444,14 +447,20 @@ TEST_P(SolverContract, ASteadyStepAllocatesNothingAndMakesFewCollectives) {
 
 TEST_P(SolverContract, RefusesWhatItCannotTake) {
   for (const std::string option : {"clip_norm=1", "clip_value=1", "warmup_steps=3", "period=2"})
-    EXPECT_FAILS(Minimization(valley(2), alone(option)), invalid_option, GetParam(),
+    EXPECT_FAILS(Minimization(valley(2), alone(option)), invalid_option, method(),
                  option.substr(0, 6));
   Minimization adam(medium(), {"method=adam", {Kind::replicated}});
   adam.optimizer.parameter("p0").scale(Field(adam.pieces[0].shape).fill(1));
-  EXPECT_FAILS(adam.step(), invalid_argument, "\"p0\" has scales", "method=" + GetParam());
+  EXPECT_FAILS(adam.step(), invalid_argument, "\"p0\" has scales", "method=" + method());
 }
 
-INSTANTIATE_TEST_SUITE_P(Ranks, SolverContract, testing::ValuesIn(solvers),
+std::vector<std::string> solver_forms() {
+  std::vector<std::string> forms = solvers;
+  forms.emplace_back("lbfgs_in_float");
+  return forms;
+}
+
+INSTANTIATE_TEST_SUITE_P(Ranks, SolverContract, testing::ValuesIn(solver_forms()),
                          [](const auto& method) { return method.param; });
 
 }  // namespace

@@ -12,10 +12,18 @@ namespace talweg::detail {
 namespace {
 
 struct LbfgsOptions : SearchOptions {
+  enum class Precision { of_parameter, always_float };
+
   using SearchOptions::SearchOptions;
   std::int64_t history = declare(
       Option::integer("history", 10, {1, 500}, "Pairs of steps and gradient changes that are kept")
           .structural());
+  Precision history_precision = declare(
+      Option::choice("history_precision", {"parameter", "float"},
+                     "The type of those pairs; `float` saves memory and time for double parameters")
+          .structural());
+
+  bool keeps_floats() const { return history_precision == Precision::always_float; }
 };
 
 class Lbfgs final : public SearchSolver {
@@ -23,7 +31,9 @@ class Lbfgs final : public SearchSolver {
   static std::unique_ptr<Solver> make() { return std::make_unique<Lbfgs>(); }
 
   void allocate(const Executor&, const Comm&, const Recipe& recipe) override {
-    const std::int64_t count = recipe.options<LbfgsOptions>().history;
+    const auto& options = recipe.options<LbfgsOptions>();
+    const std::int64_t count = options.history;
+    history_.ratios.resize(options.keeps_floats() ? count : 0);
     history_.s_dot_y.resize(count * count);
     history_.s_dot_gradient.resize(count);
   }
@@ -41,8 +51,8 @@ class Lbfgs final : public SearchSolver {
     return RequestVectors{Vector::work, Vector::direction};
   }
 
-  std::int64_t slots() const override { return history_.slots(); }
-  std::int64_t longest_queue() const override { return 2 * slots() + 5; }
+  std::int64_t slots() const override { return history_.keeps_floats() ? 1 : history_.slots(); }
+  std::int64_t longest_queue() const override { return 2 * history_.slots() + 6; }
 
   std::unique_ptr<CurvatureModel> make_model(const Executor&, const std::vector<Batch>&,
                                              SearchWorkspace& workspace) override {
@@ -58,7 +68,13 @@ const Variant& select(const Recipe& recipe) {
   const auto& options = recipe.options<LbfgsOptions>();
   check_search_options(options);
   static const Variant without_pairs = search_variant({});
-  return with_numbered_arrays(without_pairs, {"s", "y"}, options.history);
+  static const Variant before_floats = [] {
+    Variant variant = search_variant({"trial_s", "trial_y"});
+    variant.first_float = length(variant.state_names);
+    return variant;
+  }();
+  return with_numbered_arrays(options.keeps_floats() ? before_floats : without_pairs, {"s", "y"},
+                              options.history);
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ void LbfgsHistory::declare(StateRecord& record) {
   record.add("products", s_dot_y);
   record.add("s_dot_gradient", s_dot_gradient);
   record.arrays.back().may_be_absent = true;  // it counts only while a preconditioner is asked for
+  if (keeps_floats()) record.add("ratios", ratios);
 }
 
 TwoLoop::TwoLoop(SearchWorkspace& workspace, LbfgsHistory& history)
@@ -34,7 +35,8 @@ void TwoLoop::for_slots(std::int64_t from, std::int64_t to, Visit visit) const {
   for (std::int64_t i = std::max<std::int64_t>(begin, 0); i < end; ++i) visit(i);
 }
 
-/// Returns yᵀH₀y. The caller's preconditioner, if there is one, has left H₀y in direction.
+/// Returns yᵀH₀y, for one of the search's slots. The caller's preconditioner, if there is one, has
+/// left H₀y in direction.
 double TwoLoop::y_dot_scaled_y(std::int64_t slot) {
   if (!workspace_.is_preconditioned())
     kernels_.run(SearchPass::scale_y, {slot, 0, 0, workspace_.state.is_relative});
@@ -43,25 +45,29 @@ double TwoLoop::y_dot_scaled_y(std::int64_t slot) {
 
 Request TwoLoop::begin_arrival() {
   if (!workspace_.is_preconditioned()) return Request::none;
-  vectors_.combine(V::work, {{V::y(history_.next_slot), 1}});
+  vectors_.combine(V::work, {{V::y(spare_slot()), 1}});
   return Request::preconditioner;
 }
 
 bool TwoLoop::arrive(bool has_step, bool is_freed) {
   const std::int64_t fresh = history_.next_slot;
+  const std::int64_t new_s = V::s(spare_slot());
+  const std::int64_t new_y = V::y(spare_slot());
   const bool is_scaled = has_step && !has_plain_metric();
-  const double scaled_square = is_scaled ? y_dot_scaled_y(fresh) : 0;
+  const double scaled_square = is_scaled ? y_dot_scaled_y(spare_slot()) : 0;
 
   double curvature = 0;
   double plain_square = 0;
   double slope = 0;
-  vectors_.queue_dot(V::s(fresh), V::y(fresh), curvature);
-  vectors_.queue_dot(V::y(fresh), V::y(fresh), plain_square);
-  vectors_.queue_dot(V::s(fresh), V::gradient, slope);
-  vectors_.queue_dot(V::s(fresh), V::work, history_.s_dot_gradient[fresh]);
+  double s_square = 0;
+  if (history_.keeps_floats()) vectors_.queue_dot(new_s, new_s, s_square);
+  vectors_.queue_dot(new_s, new_y, curvature);
+  vectors_.queue_dot(new_y, new_y, plain_square);
+  vectors_.queue_dot(new_s, V::gradient, slope);
+  vectors_.queue_dot(new_s, V::work, history_.s_dot_gradient[fresh]);
   for (std::int64_t age = 0; age < history_.pairs; ++age) {
-    vectors_.queue_dot(V::s(slot(age)), V::y(fresh), s_dot_y(slot(age), fresh));
-    vectors_.queue_dot(V::s(slot(age)), V::work, history_.s_dot_gradient[slot(age)]);
+    vectors_.queue_dot(s(slot(age)), new_y, s_dot_y(slot(age), fresh));
+    vectors_.queue_dot(s(slot(age)), V::work, history_.s_dot_gradient[slot(age)]);
   }
   workspace_.measure_gradient(is_freed);
   if (!has_step) return false;
@@ -70,11 +76,28 @@ bool TwoLoop::arrive(bool has_step, bool is_freed) {
   const double scale = curvature / (is_scaled ? scaled_square : plain_square);
   if (!(curvature > 1e-10 * std::abs(slope) && scale > 0 && std::isfinite(scale))) return false;
   s_dot_y(fresh, fresh) = curvature;
+  if (history_.keeps_floats()) store_floats(s_square, plain_square);
   history_.scale = scale;
   if (workspace_.is_preconditioned()) history_.preconditioned_scale = scale;
   history_.pairs += 1;
   history_.next_slot = (fresh + 1) % history_.slots();
   return true;
+}
+
+/// Puts the line search's pair into the ring of floats, and scales its products to match.
+void TwoLoop::store_floats(double s_square, double y_square) {
+  const auto unit_of = [](double square) {
+    return std::ldexp(1.0, std::clamp(std::ilogb(square), -1022, 1023) / 2);
+  };
+  const double sigma = unit_of(s_square);
+  const double eta = unit_of(y_square);
+  const std::int64_t fresh = history_.next_slot;
+  vectors_.combine(s(fresh), {{V::s(spare_slot()), 1 / sigma}});
+  vectors_.combine(y(fresh), {{V::y(spare_slot()), 1 / eta}});
+  for_slots(0, history_.pairs, [&](std::int64_t older) { s_dot_y(older, fresh) /= eta; });
+  s_dot_y(fresh, fresh) /= sigma * eta;
+  history_.s_dot_gradient[fresh] /= sigma;
+  history_.ratios[fresh] = sigma / eta;
 }
 
 void TwoLoop::reconsider() {
@@ -83,13 +106,16 @@ void TwoLoop::reconsider() {
   if (workspace_.is_preconditioned()) {
     history_.scale = history_.preconditioned_scale;
   } else {
+    // The kernels of the metric do not read floats, so y returns to the line search's slot.
+    const std::int64_t place = history_.keeps_floats() ? spare_slot() : newest;
+    if (history_.keeps_floats()) vectors_.combine(V::y(place), {{y(newest), 1}});
     const double square =
-        has_plain_metric() ? vectors_.dot(V::y(newest), V::y(newest)) : y_dot_scaled_y(newest);
-    history_.scale = s_dot_y(newest, newest) / square;
+        has_plain_metric() ? vectors_.dot(V::y(place), V::y(place)) : y_dot_scaled_y(place);
+    history_.scale = history_.ratio(newest) * s_dot_y(newest, newest) / square;
   }
   kernels_.run(SearchPass::free_part);
   for (std::int64_t age = 0; age < history_.pairs; ++age)
-    vectors_.queue_dot(V::s(slot(age)), V::work, history_.s_dot_gradient[slot(age)]);
+    vectors_.queue_dot(s(slot(age)), V::work, history_.s_dot_gradient[slot(age)]);
   vectors_.finish_dots();
 }
 
@@ -97,7 +123,7 @@ Request TwoLoop::begin_direction() {
   first_loop();
   vectors_.queue_term(V::work, 1);
   for (std::int64_t age = 0; age < history_.pairs; ++age)
-    vectors_.queue_term(V::y(slot(age)), -alphas_[slot(age)]);
+    vectors_.queue_term(y(slot(age)), -alphas_[slot(age)]);
   if (has_plain_metric()) {
     queue_second_loop_dots();
     vectors_.combine_and_finish_dots(V::direction);
@@ -133,7 +159,7 @@ void TwoLoop::first_loop() {
 
 void TwoLoop::queue_second_loop_dots() {
   for (std::int64_t age = 0; age < history_.pairs; ++age)
-    vectors_.queue_dot(V::y(slot(age)), V::direction, betas_[slot(age)]);
+    vectors_.queue_dot(y(slot(age)), V::direction, betas_[slot(age)]);
 }
 
 /// Works out the βᵢ, from the oldest pair to the newest, and then the direction.
@@ -143,9 +169,9 @@ void TwoLoop::second_loop() {
   for (std::int64_t age = 0; age < history_.pairs; ++age) betas_[slot(age)] *= scale;
   for (std::int64_t age = history_.pairs - 1; age >= 0; --age) {
     const std::int64_t i = slot(age);
-    const double difference = alphas_[i] - betas_[i] / s_dot_y(i, i);
+    const double difference = history_.ratio(i) * alphas_[i] - betas_[i] / s_dot_y(i, i);
     for_slots(0, age, [&](std::int64_t newer) { betas_[newer] += difference * s_dot_y(i, newer); });
-    vectors_.queue_term(V::s(i), -difference);
+    vectors_.queue_term(s(i), -difference);
   }
   vectors_.combine(V::direction);
   kernels_.run(SearchPass::confine);
