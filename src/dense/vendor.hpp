@@ -49,8 +49,8 @@ inline Index longest_batched_side(Index count, Index side) {
   return count > 1 ? side : std::min(side, batched_side);
 }
 
-/// cuSOLVER and oneMKL invert one matrix at a time. For a batch of small matrices, the
-/// portable Cholesky routines take fewer launches.
+/// oneMKL inverts one matrix at a time. For a batch of small matrices, the portable Cholesky
+/// routines take fewer launches.
 inline bool prefers_portable_cholesky(const Extent& batch) {
   return batch.count > 1 && batch.rows <= 128;
 }
