@@ -11,17 +11,20 @@ const char* const shared_options =
     "gradient_reduction=sum schedule=cosine decay_steps=10000 min_lr_factor=0.01";
 
 const std::map<std::string, std::string> tuned_options{
-    {"adam", "lr=1e-2 beta1=0.95 beta2=0.99"},
-    {"shampoo", "lr=1e-2 beta1=0.9 beta2=0.99 precondition_frequency=2"},
-    {"soap", "lr=1e-2 beta1=0.9 beta2=0.99 precondition_frequency=2"},
-    {"muon", "lr=1e-2 weight_decay=0"},
-    {"kfac",
-     "lr=0.1 momentum=0.5 damping=1e-5 norm_constraint=1e-4 inverse_period=1 curvature_ema=0.9"},
+    {"adam", "lr=5e-3 beta1=0.9 beta2=0.95"},
+    {"shampoo", "lr=1e-2 beta1=0.9 beta2=0.99 graft_beta2=0.99 precondition_frequency=2"},
+    {"soap", "lr=1e-2 beta1=0.95 beta2=0.95"},
+    {"muon", "lr=2e-2 weight_decay=0"},
+    {"kfac", "lr=1 momentum=0.7 damping=1e-3 norm_constraint=1e-4"},
 };
 
 void solve(const World& world, const CommandLine& flags) {
   const std::int32_t seed = chosen_seed(flags);
   Network<float> network(chosen_widths(flags), Activation::tanh, seed, Laplacian::in_x);
+  // With the usual first weights, each neuron would be nearly linear over the whole domain.
+  talweg::fill_random(Space(), network.layers().front().weight,
+                      talweg::derive_seed({seed, 0}, "layer0"),
+                      "distribution=glorot_uniform gain=10");
   Burgers burgers(world, network, flags.integer("points", 1, 1 << 24), seed);
 
   talweg::Optimizer optimizer(Space(), MPI_COMM_WORLD,

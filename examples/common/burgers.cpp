@@ -9,6 +9,10 @@ constexpr double half_turn = 3.141592653589793;
 constexpr double viscosity = 0.01 / half_turn;
 constexpr std::int64_t grid_columns = 256, grid_rows = 25;
 
+/// The network carries its derivatives in x per this length. In the shock they would otherwise be
+/// thousands of times its values, and would swamp those in K-FAC's factors.
+constexpr double x_unit = 1.0 / 16;
+
 /// Returns the sum of the squared residuals, and sets the cotangents of the network's four streams
 /// to each residual's derivatives, times `factor` and the residual, or alone if `factor` is 0.
 double burgers_residuals(const Matrix<float>& inputs, const Matrix<float>& net,
@@ -23,16 +27,16 @@ double burgers_residuals(const Matrix<float>& inputs, const Matrix<float>& net,
         const double wall = 1 - x * x;
         const double sine = std::sin(half_turn * x);
         const double v = net(i, 0);
-        const double v_x = net(n + i, 0);
+        const double v_x = net(n + i, 0) / x_unit;
+        const double v_xx = net(3 * n + i, 0) / (x_unit * x_unit);
         const double u = -sine + t * wall * v;
         const double u_t = wall * (v + t * net(2 * n + i, 0));
         const double u_x = -half_turn * std::cos(half_turn * x) + t * (wall * v_x - 2 * x * v);
-        const double u_xx =
-            half_turn * half_turn * sine + t * (wall * net(3 * n + i, 0) - 4 * x * v_x - 2 * v);
+        const double u_xx = half_turn * half_turn * sine + t * (wall * v_xx - 4 * x * v_x - 2 * v);
         const double residual = u_t + u * u_x - viscosity * u_xx;
         const double by_stream[] = {wall + t * (wall * u_x - 2 * x * u + 2 * viscosity),
-                                    t * (wall * u + 4 * viscosity * x), t * wall,
-                                    -viscosity * t * wall};
+                                    t * (wall * u + 4 * viscosity * x) / x_unit, t * wall,
+                                    -viscosity * t * wall / (x_unit * x_unit)};
         const double weight = factor == 0 ? 1 : factor * residual;
         for (int k = 0; k < 4; ++k) cotangents(k * n + i, 0) = weight * by_stream[k];
         sum += residual * residual;
@@ -91,14 +95,15 @@ void Burgers::draw_points(std::int64_t step) {
   const Matrix<float> inputs = inputs_;
   const std::int64_t n = share_.count;
   const std::int64_t first = share_.first;
+
   const auto total = static_cast<float>(total_);
   Kokkos::parallel_for(
       "burgers::points", Range(0, n), KOKKOS_LAMBDA(std::int64_t i) {
         const float even = 2 * (first + i + draws(i, 0)) / total - 1;
-        inputs(i, 0) = even * (0.4F + 0.6F * even * even);
+        inputs(i, 0) = even * (2 + even * even) / 3;
         inputs(i, 1) = draws(i, 1);
-        inputs(n + i, 0) = 1;      // ∂x/∂x
-        inputs(2 * n + i, 1) = 1;  // ∂t/∂t
+        inputs(n + i, 0) = x_unit;  // ∂x/∂x
+        inputs(2 * n + i, 1) = 1;   // ∂t/∂t
       });
 }
 

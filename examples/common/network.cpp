@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "common/vector_loops.hpp"
+
 namespace example {
 namespace {
 
@@ -17,13 +19,17 @@ void multiply(const char* transpose_a, const char* transpose_b, const Matrix<T>&
   }
 }
 
+template <class Body>
+WIDEST_VECTORS void for_row(std::int64_t i, std::int64_t columns, const Body& body) {
+  EACH_LANE
+  for (std::int64_t j = 0; j < columns; ++j) body(i, j);
+}
+
 /// Runs `body(row, column)`. A host thread takes whole rows, so that its inner loop vectorises.
 template <class Body>
 void for_entries(const char* label, std::int64_t rows, std::int64_t columns, const Body& body) {
   if constexpr (std::is_same_v<Space, Kokkos::DefaultHostExecutionSpace>) {
-    Kokkos::parallel_for(label, Range(0, rows), [=](std::int64_t i) {
-      for (std::int64_t j = 0; j < columns; ++j) body(i, j);
-    });
+    Kokkos::parallel_for(label, Range(0, rows), [=](std::int64_t i) { for_row(i, columns, body); });
   } else {
     Kokkos::parallel_for(
         label, Range(0, rows * columns),

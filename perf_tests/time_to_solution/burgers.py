@@ -1,6 +1,6 @@
 """How soon each method reaches, on pinn_burgers, the error with which a tuned Adam ends.
 
-It takes an hour or more on one core, and carries on if it was interrupted.
+It takes about half an hour on one core, and carries on if it was interrupted.
 """
 
 import argparse

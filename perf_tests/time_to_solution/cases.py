@@ -96,9 +96,9 @@ POISSON = Problem(
     ],
 )
 
-MEDIUM = [0.95, 0.9, 0.99]
-RATES = [0.01, 0.003, 0.03]
-MEDIUM_SQUARES = [0.99, 0.95, 0.999]
+MEDIUM = [0.95, 0.9, 0.98]
+RATES = [0.01, 0.005, 0.02]
+MEDIUM_SQUARES = [0.95, 0.99, 0.9]
 BURGERS_ADAM = {"lr": RATES, "beta1": MEDIUM, "beta2": MEDIUM_SQUARES}
 BURGERS = Problem(
     "pinn_burgers",
@@ -107,15 +107,15 @@ BURGERS = Problem(
     rows=1,  # the error jumps about until a schedule ends, so only the last one counts
     contenders=[
         Contender("adam", BURGERS_ADAM, 10000),
-        Contender("soap", BURGERS_ADAM, 2000),
-        Contender("shampoo", {"lr": RATES, "beta1": MEDIUM, "beta2": MEDIUM_SQUARES}, 2000),
-        Contender("muon", {"lr": RATES, "momentum": MEDIUM, "ns_steps": [5, 3, 8]}, 2000),
+        Contender("soap", BURGERS_ADAM, 1600),
+        Contender("shampoo", {"lr": RATES, "beta1": MEDIUM, "graft_beta2": MEDIUM_SQUARES}, 2000),
+        Contender("muon", {"lr": [0.02, 0.01, 0.04], "momentum": MEDIUM, "ns_steps": [5, 3, 8]}, 2000),
         Contender(
             "kfac",
             {
                 "norm_constraint": [1e-4, 1e-5, 1e-3],
-                "damping": [1e-5, 1e-7, 1e-3],
-                "momentum": [0.5, 0.2, 0.7],
+                "damping": [1e-3, 1e-4, 1e-2],
+                "momentum": [0.7, 0.5, 0.9],
             },
             1000,
         ),

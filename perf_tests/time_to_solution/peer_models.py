@@ -55,7 +55,7 @@ class Burgers:
     viscosity = 0.01 / math.pi
 
     def __init__(self, streams: Streams) -> None:
-        self.layers = streams.network([2, 56, 56, 56, 56, 1], torch.float32)
+        self.layers = streams.network([2, 56, 56, 56, 56, 1], torch.float32, first_gain=10)
         self._streams = streams
         self._grid = torch.cartesian_prod(torch.linspace(-1, 1, 256), torch.arange(1, 26) / 25)
         x, t = self._grid.double().T[:, :, None]
@@ -68,7 +68,7 @@ class Burgers:
         """On the example's points for that step."""
         strip, t = self._streams.draw("points", (1024, 2), torch.float32, epoch=step).T
         even = 2 * (torch.arange(1024) + strip) / 1024 - 1
-        x = even * (0.4 + 0.6 * even * even)
+        x = even * (2 + even * even) / 3
         weight, bias = self.layers[0]
         z = functional.linear(torch.stack([x, t], dim=1), weight, bias)
         z_x, z_t, z_xx = weight[:, 0], weight[:, 1], torch.zeros(())

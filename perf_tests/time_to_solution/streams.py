@@ -46,15 +46,14 @@ class Streams:
         )
         return values
 
-    def network(self, widths: list[int], dtype: torch.dtype) -> list[Layer]:
+    def network(self, widths: list[int], dtype: torch.dtype, first_gain: float = 1) -> list[Layer]:
         """The first weights and biases of the examples' network."""
-        return [
-            (
-                self.draw(f"layer{k}", (out, into), dtype, "glorot_uniform").requires_grad_(),
-                torch.zeros(out, dtype=dtype, requires_grad=True),
-            )
-            for k, (into, out) in enumerate(itertools.pairwise(widths))
-        ]
+        layers = []
+        for k, (into, out) in enumerate(itertools.pairwise(widths)):
+            distribution = f"glorot_uniform gain={first_gain if k == 0 else 1}"
+            weight = self.draw(f"layer{k}", (out, into), dtype, distribution)
+            layers.append((weight.requires_grad_(), torch.zeros(out, dtype=dtype).requires_grad_()))
+        return layers
 
     def _check(self, code: int) -> None:
         if code != 0:
