@@ -1,38 +1,44 @@
 #!/usr/bin/env bash
-# Builds the library and one example, and trains a physics-informed network with Adam and with
-# K-FAC. Each starts on 2 ranks, stops half way, and resumes on 3. Arguments go to CMake.
+# Builds the library and two examples. It then trains two physics-informed networks on 2 ranks, each
+# with Adam and with the method that suits it, and plots their errors. Arguments go to CMake.
 set -euo pipefail
 source "$(dirname "$0")/lib/configure.sh"
 
-to_install=$(missing_packages "${example_packages[@]}")
+packages=("${example_packages[@]}")
+command -v gnuplot >/dev/null || packages+=(gnuplot-nox)
+to_install=$(missing_packages "${packages[@]}")
 say "this demo will:"
 [ -z "$to_install" ] || say "  install with apt-get, as root: ${to_install//$'\n'/ }"
 user_names_kokkos "$@" || say "  build Kokkos from Debian's sources into $cache, unless it is there"
-say "  build the library and pinn_poisson into $root/build, and run that"
+say "  build the library and two examples into $root/build, and run those for under a minute"
 
-install_packages "${example_packages[@]}"
+install_packages "${packages[@]}"
+command -v gnuplot >/dev/null || die "the demo draws with gnuplot; install that first"
 configure -DTALWEG_ENABLE_EXAMPLES=ON "$@"
-cmake --build "$root/build" -j "$jobs" --target pinn_poisson
+cmake --build "$root/build" -j "$jobs" --target pinn_poisson pinn_burgers
 allow_local_mpi
 export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
 runs=$root/build/demo
 rm -rf "$runs"
 
-# train METHOD STEPS
+# train RANKS PROBLEM METHOD STEPS [FLAG...]
 train() {
-  local program=("$root/build/examples/pinn_poisson" --method "$1" --checkpoint "$runs/$1")
-  say "$1 on 2 ranks, stopping at step $(($2 / 2))"
-  mpirun -n 2 "${program[@]}" --steps $(($2 / 2))
-  say "$1 on 3 ranks, resuming up to step $2"
-  mpirun -n 3 "${program[@]}" --steps "$2"
+  say "$2 with $3 on $1 ranks, up to step $4"
+  mpirun -n "$1" "$root/build/examples/pinn_$2" --method "$3" --steps "$4" \
+    --checkpoint "$runs/$2_$3" "${@:5}"
 }
 
-train adam 10000
-train kfac 2000
+train 2 burgers adam 10000 --log-every 100
+train 2 burgers soap 3000 --log-every 100 --options decay_steps=3000
+train 2 poisson adam 10000 --log-every 100
+train 2 poisson gauss_newton 990 --log-every 10
+train 3 poisson gauss_newton 1000 --log-every 10 # resumes from the checkpoint of the 2 ranks
 
-say "the histories and checkpoints are in $runs"
-printf '\n%-6s %7s %8s %10s\n' method steps seconds "RMS error"
-for method in adam kfac; do
-  tail -n 1 "$runs/$method/history.csv" |
-    awk -F, -v method="$method" '{ printf "%-6s %7d %8.1f %10.1e\n", method, $1, $2, $4 }'
+cd "$runs"
+printf '\n%-21s %7s %8s %10s\n' run steps seconds "RMS error"
+for history in */history.csv; do
+  tail -n 1 "$history" |
+    awk -F, -v run="${history%/*}" '{ printf "%-21s %7d %8.1f %10.1e\n", run, $1, $2, $4 }'
 done
+gnuplot "$root/scripts/lib/demo.gp"
+say "that plot is also $runs/errors.png, beside the histories and the checkpoints"
