@@ -97,7 +97,7 @@ struct Dots {
         with_elements<T>(tile, some[k].first, [&](const auto* first) {
           const auto* x = first + i;
           prefetch_ahead<stride * sizeof(*x), prefetch_distance>(x);
-          TALWEG_INDEPENDENT
+          TALWEG_OVER_LANES
           for (int j = 0; j < half; ++j)
             lanes[k][j] += double{x[j]} * y[j] + double{x[j + half]} * y[j + half];
         });
@@ -170,6 +170,7 @@ struct Combine {
         with_elements<T>(tile, terms[k].vector, [&](const auto* first) {
           const auto* x = first + i;
           prefetch_ahead<stride * sizeof(*x), prefetch_distance>(x);
+          TALWEG_OVER_LANES
           for (int j = 0; j < stride; ++j) totals[j] += coefficient * x[j];
         });
       }

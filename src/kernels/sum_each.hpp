@@ -33,6 +33,7 @@ struct Lanes {
   void add_squares(const T* roots, std::int64_t size) {
     std::int64_t i = 0;
     for (; i + count <= size; i += count) {
+      TALWEG_OVER_LANES
       for (int j = 0; j < count; ++j) lane[j] += square(roots[i + j]);
     }
     for (int j = 0; i + j < size; ++j) lane[j] += square(roots[i + j]);
@@ -108,7 +109,7 @@ struct SumEachOnHost {
     std::int64_t done = 0;
     for (; done + Lanes::count <= run.length; done += Lanes::count) {
       (prefetch_ahead<Lanes::count * sizeof(T)>(run.first[K] + done), ...);
-      TALWEG_INDEPENDENT
+      TALWEG_OVER_LANES
       for (int j = 0; j < Lanes::count; ++j) {
         const TermsToSquare<T, Op::sums> roots = op(run.first[K][done + j]...);
         for (int k = 0; k < Op::sums; ++k) own[k].lane[j] += square(roots.value[k]);

@@ -20,6 +20,14 @@
 #define TALWEG_INDEPENDENT
 #endif
 
+// The same for a loop over 8 or 16 lanes. GCC would unroll so short a loop before it looks for
+// vectors, and then leave much of it scalar. This lets it unroll only the vectorised loop.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__NVCC__)
+#define TALWEG_OVER_LANES TALWEG_INDEPENDENT _Pragma("GCC unroll 4")
+#else
+#define TALWEG_OVER_LANES TALWEG_INDEPENDENT
+#endif
+
 namespace talweg::detail {
 
 /// Prefetches `Bytes` bytes that start `Distance` bytes after `address`. The hardware prefetcher
