@@ -35,10 +35,12 @@ train 2 poisson gauss_newton 990 --log-every 10
 train 3 poisson gauss_newton 1000 --log-every 10 # resumes from the checkpoint of the 2 ranks
 
 cd "$runs"
-printf '\n%-21s %7s %8s %10s\n' run steps seconds "RMS error"
+printf '\n%-21s %7s %8s %16s\n' run steps seconds "least RMS error"
 for history in */history.csv; do
-  tail -n 1 "$history" |
-    awk -F, -v run="${history%/*}" '{ printf "%-21s %7d %8.1f %10.1e\n", run, $1, $2, $4 }'
+  awk -F, -v run="${history%/*}" '
+    NR == 2 || $4 < least { least = $4 }
+    END { printf "%-21s %7d %8.1f %16.1e\n", run, $1, $2, least }' "$history"
 done
 gnuplot "$root/scripts/lib/demo.gp"
+echo
 say "that plot is also $runs/errors.png, beside the histories and the checkpoints"
