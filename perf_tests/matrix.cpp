@@ -18,13 +18,6 @@ const std::map<std::string, Shapes> shapes_of{
     {"many", Shapes(64, {128, 128})},
     {"large", Shapes(2, {1024, 1024})}};
 
-std::string options_for(const std::string& method, const Shapes& shapes) {
-  if (method == "muon") return "method=muon";
-  const std::string own = method == "soap" ? "method=soap basis=qr" : "method=shampoo graft=adam";
-  return own + " merge_dims=true precondition_frequency=" + std::to_string(period) +
-         " block_size=" + std::to_string(shapes[0][0]);
-}
-
 /// An optimizer that gets a new Gaussian gradient at each step of a period.
 class Run {
  public:
@@ -94,7 +87,7 @@ double gemm_rate(std::int64_t count) {
 }
 
 void one_rank(benchmark::State& state, const std::string& method, const Shapes& shapes) {
-  Run run(MPI_COMM_SELF, options_for(method, shapes), shapes);
+  Run run(MPI_COMM_SELF, "method=" + method, shapes);
   record(state, [&] {
     const std::vector<double> seconds = run.time_period();
     const double plain = std::accumulate(seconds.begin(), seconds.end() - 1, 0.0);
@@ -111,7 +104,7 @@ void scaling(benchmark::State& state, const std::string& method) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   const Shapes& shapes = shapes_of.at("many");
-  const std::string options = options_for(method, shapes);
+  const std::string options = "method=" + method;
   Run together(MPI_COMM_WORLD, options, shapes);
   Run reduced(MPI_COMM_WORLD, options + " gradient_reduction=none", shapes);
   Run alone(MPI_COMM_SELF, options, shapes);

@@ -26,7 +26,7 @@ OPERATIONS = {"shampoo": 6, "soap": 10, "muon": 20}
 
 
 def peers(method: str, tensors: list[torch.nn.Parameter]) -> list[torch.optim.Optimizer]:
-    """The optimizers that do what Talweg's benchmark of that method does."""
+    """The peers of a method with its default options, set to the same blocks and period."""
     if method == "muon":
         vectors = [tensor for tensor in tensors if tensor.ndim < 2]
         companions = [torch.optim.AdamW(vectors, fused=True)] if vectors else []

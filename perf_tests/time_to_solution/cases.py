@@ -109,7 +109,9 @@ BURGERS = Problem(
         Contender("adam", BURGERS_ADAM, 10000),
         Contender("soap", BURGERS_ADAM, 1600),
         Contender("shampoo", {"lr": RATES, "beta1": MEDIUM, "graft_beta2": MEDIUM_SQUARES}, 2000),
-        Contender("muon", {"lr": [0.02, 0.01, 0.04], "momentum": MEDIUM, "ns_steps": [5, 3, 8]}, 2000),
+        Contender(
+            "muon", {"lr": [0.02, 0.01, 0.04], "momentum": MEDIUM, "ns_steps": [5, 3, 8]}, 2000
+        ),
         Contender(
             "kfac",
             {
