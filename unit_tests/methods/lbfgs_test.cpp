@@ -238,7 +238,8 @@ TEST(RanksLbfgs, ASteadyStepAllocatesNothingAndKeepsFewVectors) {
 }
 
 TEST(RanksLbfgs, AHistoryOfFloatsTakesLessMemoryAndTheSameStepsInAnyUnits) {
-  for (const auto& [length, size] : {std::pair{1.0, 1.0}, {1e-50, 1e20}, {1e45, 1e-30}}) {
+  for (const auto& [length, size] :
+       {std::pair{1.0, 1.0}, std::pair{1e-50, 1e20}, std::pair{1e45, 1e-30}}) {
     const Problem plain = valley(2500);
     const Problem problem{[&, length = length, size = size](const Values& x, Values& gradient) {
                             const double value = plain.objective(times(x, 1 / length), gradient);
