@@ -76,12 +76,8 @@ class SquareSumsOf final : public GradientNorm::SquareSums {
   }
 
   void run(double factor, double clip_factor) override {
-    bool is_only_scaled = factor == 1 && clip_factor == 0;
-    fill_by_parameter(scalings_, parameters, [&](const ParameterStep& parameter) {
-      is_only_scaled = is_only_scaled && SquareScaled<T>::suits(parameter);
-      return SquareScaled<T>{static_cast<T>(parameter.gradient_scale)};
-    });
-    if (is_only_scaled) return sum_each(executor_, label_, sweep_, scalings_, sums);
+    if (factor == 1 && clip_factor == 0 && fill_scalings())
+      return sum_each(executor_, label_, sweep_, scalings_, sums);
     fill_by_parameter(operations_, parameters, [&](const ParameterStep& parameter) {
       const double alarm = std::numeric_limits<T>::max() / parameter.largest_gradient * clip_factor;
       return SquareGradient<T>{{parameter, 1}, static_cast<T>(factor), static_cast<T>(alarm)};
@@ -90,6 +86,16 @@ class SquareSumsOf final : public GradientNorm::SquareSums {
   }
 
  private:
+  /// Returns whether SquareScaled suits every parameter that takes part in this step.
+  bool fill_scalings() {
+    bool suits_all = true;
+    fill_by_parameter(scalings_, parameters, [&](const ParameterStep& parameter) {
+      suits_all = suits_all && SquareScaled<T>::suits(parameter);
+      return SquareScaled<T>{static_cast<T>(parameter.gradient_scale)};
+    });
+    return suits_all;
+  }
+
   const Executor& executor_;
   const std::string label_ = "talweg::gradient_norm";
   Sweep sweep_;
