@@ -9,7 +9,7 @@ namespace perf {
 namespace {
 
 /// Steps from one refresh to the next, and in a timed round.
-constexpr int period = 10;
+constexpr int period = 10;  // the default precondition_frequency
 
 using Shapes = std::vector<talweg::Shape>;
 

@@ -95,14 +95,13 @@ void Burgers::draw_points(std::int64_t step) {
   const Matrix<float> inputs = inputs_;
   const std::int64_t n = share_.count;
   const std::int64_t first = share_.first;
-
   const auto total = static_cast<float>(total_);
   Kokkos::parallel_for(
       "burgers::points", Range(0, n), KOKKOS_LAMBDA(std::int64_t i) {
         const float even = 2 * (first + i + draws(i, 0)) / total - 1;
         inputs(i, 0) = even * (2 + even * even) / 3;
         inputs(i, 1) = draws(i, 1);
-        inputs(n + i, 0) = x_unit;  // ∂x/∂x
+        inputs(n + i, 0) = x_unit;  // ∂x/∂x, per x_unit
         inputs(2 * n + i, 1) = 1;   // ∂t/∂t
       });
 }
