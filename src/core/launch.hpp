@@ -4,10 +4,12 @@
 // a label and 64-bit indices. Pass a label that already is a std::string, because constructing one
 // would allocate.
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 
 #include "core/back_ends.hpp"
+#include "core/crowding.hpp"
 #include "core/executor.hpp"
 #include "core/mock_device.hpp"
 
@@ -79,22 +81,49 @@ std::uint64_t launch_sum(const Executor& executor, const std::string& label, std
   return sum;
 }
 
-/// Runs host-only `functor(task)` for each task, on an executor that is not a device.
+/// Runs the tasks from `first` on, and adds up how long they take.
+template <class Functor>
+struct TimedTasks {
+  Functor functor;
+  std::int64_t first;
+  std::atomic<Crowding::Clock::rep>* work;
+
+  void operator()(std::int64_t task) const {
+    const auto start = Crowding::Clock::now();
+    functor(first + task);
+    *work += (Crowding::Clock::now() - start).count();
+  }
+};
+
+/// Runs host-only `functor(task)` for each task, on an executor that is not a device. There should
+/// be about one task for each thread. The calling thread takes a single task itself, because waking
+/// the others takes longer than a small kernel, and takes more on a crowded machine. A profiling
+/// tool still sees a launch.
 template <class Functor>
 void launch_tasks(const Executor& executor, const std::string& label, std::int64_t tasks,
                   const Functor& functor) {
+  using Clock = Crowding::Clock;
   const auto& space = executor.execution().as<HostSpace>();
-  if (tasks > 0) Kokkos::parallel_for(label, Indices<HostSpace>(space, 0, tasks), functor);
-}
-
-/// The same, but a single task runs on the calling thread, because waking the others takes longer
-/// than a small kernel. A profiling tool still sees a launch.
-template <class Functor>
-void launch_short_tasks(const Executor& executor, const std::string& label, std::int64_t tasks,
-                        const Functor& functor) {
-  if (tasks == 1 && host_launches_wait && !Kokkos::Profiling::profileLibraryLoaded())
+  if (tasks == 0) return;
+  if (!host_launches_wait || Kokkos::Profiling::profileLibraryLoaded())
+    return Kokkos::parallel_for(label, Indices<HostSpace>(space, 0, tasks), functor);
+  if (tasks == 1) {
+    const SerialBlas alone;
     return functor(0);
-  launch_tasks(executor, label, tasks, functor);
+  }
+  Crowding& crowding = Crowding::here();
+  std::int64_t done = 0;
+  Clock::time_point start = Clock::now();
+  for (const auto end = crowding.alone_until(start); start < end; start = Clock::now()) {
+    const SerialBlas alone;
+    functor(done++);
+    if (done == tasks) return;
+  }
+  std::atomic<Clock::rep> work = 0;
+  Kokkos::parallel_for(label, Indices<HostSpace>(space, 0, tasks - done),
+                       TimedTasks<Functor>{functor, done, &work});
+  const Clock::time_point end = Clock::now();
+  crowding.note(end, end - start, Clock::duration(work));
 }
 
 /// Runs `functor(team)` for each team, on a device executor.

@@ -228,7 +228,7 @@ template <class Kernel>
 void for_tiles(const Executor& executor, const std::string& label, std::int64_t tiles,
                const Kernel& kernel) {
   executor.is_device() ? launch_teams(executor, label, tiles, kernel)
-                       : launch_short_tasks(executor, label, tiles, OnHost<Kernel>{kernel});
+                       : launch_tasks(executor, label, tiles, OnHost<Kernel>{kernel});
 }
 
 /// A GPU team needs a longer tile, to make up for the barriers of each reduction.
