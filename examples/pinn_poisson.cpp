@@ -32,7 +32,7 @@ const std::map<std::string, std::string> tuned_options{
     {"muon", "lr=3e-3 momentum=0.99 weight_decay=0"},
     {"kfac",
      "lr=1 schedule=constant momentum=0.5 line_search=true damping_form=even damping=1e-26 "
-     "curvature_ema=0.2 inverse_period=1 burn_in_steps=0"},
+     "curvature_ema=0.2 inverse_period=1 burn_in_steps=0 norm_constraint=0"},
     {"lbfgs", "schedule=constant history=100 gradient_tolerance=0 objective_tolerance=0"},
     {"gauss_newton", "schedule=constant scale=1 first_step=1"},
 };

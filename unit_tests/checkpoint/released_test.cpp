@@ -29,10 +29,11 @@ TEST(RanksReleasedCheckpoints, OpenWholeAndGoOn) {
     const std::string path =
         TALWEG_SOURCE_DIR "/unit_tests/reference/checkpoints/v1_" + family + ".h5";
     std::int64_t cursor = 1234;
-    // A stored SOAP run keeps the behaviour that it had, without being told.
-    Model straight =
-        stored_run(options + (family == "soap" ? " rotate_second_moment=false lr=0.1" : " lr=0.1"),
-                   {}, &cursor);
+    // A stored run keeps the behaviour that it had, without being told.
+    std::string as_stored = options + " lr=0.1";
+    if (family == "soap") as_stored += " rotate_second_moment=false";
+    if (family == "kfac") as_stored += " norm_constraint=0";
+    Model straight = stored_run(as_stored, {}, &cursor);
     straight.run(3);
     if (std::getenv("TALWEG_WRITE_CHECKPOINTS") != nullptr && !std::filesystem::exists(path))
       straight.optimizer.save(path);

@@ -48,6 +48,8 @@ class Regression {
     return (Matrix(1, batch, errors) * Matrix(batch, 1, errors))(0, 0) / batch;
   }
 
+  Matrix weight(int k) const { return {widths_[k + 1], widths_[k], layers_[k].weight.get()}; }
+
   Optimizer optimizer;
 
  private:
@@ -60,7 +62,6 @@ class Regression {
   static Field field_of(const Matrix& matrix) {
     return Field({matrix.rows, matrix.columns}).set(matrix.values);
   }
-  Matrix weight(int k) const { return {widths_[k + 1], widths_[k], layers_[k].weight.get()}; }
 
   std::array<std::int64_t, 4> widths_{2, 32, 32, 1};
   std::vector<Arrays> layers_;
@@ -74,13 +75,23 @@ TEST(KfacDefaults, TrainARegression) {
   EXPECT_LT(error, 0.05 * first);
 }
 
-TEST(KfacDefaults, ConstrainTheNormUnlessTheRunBeginsWithARate) {
-  EXPECT_EQ(Regression("method=kfac lr=0.01").optimizer.get("norm_constraint"), 0);
-  Regression regression("method=kfac");
-  regression.optimizer.parameter("w0").set("lr", 0.005);
+/// How far the first step after the burn-in moves one weight.
+double first_move(const std::string& options) {
+  Regression regression(options);
+  for (int step = 0; step < 10; ++step) regression.step();
+  const double before = regression.weight(0)(0, 0);
   regression.step();
-  regression.optimizer.set("lr", 0.02);
-  EXPECT_THAT(regression.optimizer.resolved_options(), testing::HasSubstr("norm_constraint=auto"));
+  return regression.weight(0)(0, 0) - before;
+}
+
+TEST(KfacDefaults, StepsAreInProportionToTheRateAndItsSchedule) {
+  const double usual = first_move("method=kfac");
+  EXPECT_LT(std::abs(usual), 0.9 * std::abs(first_move("method=kfac norm_constraint=0")));
+  EXPECT_EQ(first_move("method=kfac lr=0.01"), usual);
+  EXPECT_NEAR(first_move("method=kfac lr=0.03") / usual, 3, 1e-9);
+  EXPECT_NEAR(first_move("method=kfac warmup_steps=100") / usual, 0.11, 1e-9);
+  EXPECT_NEAR(first_move("method=kfac schedule=step decay_steps=5 decay_rate=0.5") / usual, 0.25,
+              1e-9);
 }
 
 TEST(RanksKfacDefaults, AStepWithoutALayerIsAnError) {

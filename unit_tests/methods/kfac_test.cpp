@@ -45,7 +45,8 @@ struct OneLayer {
       : x(shape, type),
         g(shape, type),
         optimizer(Space(), world(),
-                  talweg::Options("method=kfac burn_in_steps=0 lr=1 momentum=0").update(options)) {
+                  talweg::Options("method=kfac burn_in_steps=0 lr=1 momentum=0 norm_constraint=0")
+                      .update(options)) {
     optimizer.add("w", x, g.set(random_values(g.size(), 1)));
     optimizer.add_layer("layer", "w", "", layer_options);
   }

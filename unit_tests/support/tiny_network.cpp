@@ -22,7 +22,8 @@ Shape with_examples(std::int64_t count, const Shape& shape) {
 TinyNetwork::TinyNetwork(std::string network, std::string loss, const talweg::Options& options,
                          const talweg::Communicator& communicator, const std::string& curvature,
                          ScalarType type)
-    : optimizer(Space(), communicator, talweg::Options("method=kfac").update(options)),
+    : optimizer(Space(), communicator,
+                talweg::Options("method=kfac norm_constraint=0").update(options)),
       network_(std::move(network)),
       loss_(std::move(loss)),
       type_(type) {

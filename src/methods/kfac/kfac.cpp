@@ -30,13 +30,6 @@ const Variant& select(const Recipe& recipe) {
   return variant;
 }
 
-/// The default rate needs the norm constraint. A caller who names a rate gets the plain method.
-Assignments implied_options(const Assignments& given) {
-  Assignments implied;
-  implied.set({"norm_constraint", given.find("lr") != nullptr ? "0" : "auto"});
-  return implied;
-}
-
 }  // namespace
 
 Method kfac() {
@@ -49,7 +42,6 @@ Method kfac() {
       {"Layers", "For `Optimizer::add_layer`.", &table_of<LayerOptions>()},
       {"Cotangents", "For `talweg::fill_cotangents`.", &table_of<CotangentOptions>()}};
   method.companion = named_companion<KfacOptions>;
-  method.implied_options = implied_options;
   method.suits = [](const Recipe&, const Shape&) { return false; };  // until it is put in a layer
   return method;
 }

@@ -9,8 +9,10 @@ namespace talweg::detail {
 enum class DampingForm { pi, even, exact };
 
 struct KfacOptions : OptionStruct {
+  static constexpr double default_lr = 1e-2;
+
   using OptionStruct::OptionStruct;
-  double lr = declare(option::lr(1e-2));
+  double lr = declare(option::lr(default_lr));
   double momentum =
       declare(Option::real("momentum", 0.9, below_one, "The share of the last step in the next"));
   double damping = declare(
@@ -37,8 +39,8 @@ struct KfacOptions : OptionStruct {
       "burn_in_steps", 10, non_negative, "Steps at the start that only gather statistics"));
   double norm_constraint = declare(
       Option::real("norm_constraint", automatic, non_negative,
-                   "The most that lr²·vᵀg may be; 0 turns it off. `auto` is 1e-6, or off with "
-                   "`adaptive_lr`. If you name `lr`, the default is 0"));
+                   "The most that lr²·vᵀg may be; 0 turns it off. `auto` is 0.01·lr², with the "
+                   "schedule's lr, or off with `adaptive_lr`"));
   bool adaptive_lr = declare(
       Option::flag("adaptive_lr", false, "Take the learning rate from the quadratic model"));
   bool adaptive_momentum =

@@ -25,9 +25,14 @@ double scheduled_damping(const KfacOptions& options, std::int64_t updates) {
   return options.damping * std::pow(options.min_damping / options.damping, progress);
 }
 
-double norm_constraint(const KfacOptions& options) {
+/// The automatic limit goes with lr², so that a constrained step is still in proportion to the
+/// rate.
+double norm_constraint(const StepContext& context) {
+  constexpr double at_default_rate = 1e-6;
+  const KfacOptions& options = options_of(context);
   if (!is_automatic(options.norm_constraint)) return options.norm_constraint;
-  return options.adaptive_lr ? 0 : 1e-6;
+  const double lr = context.recipe->lr_after(context.step);
+  return options.adaptive_lr ? 0 : at_default_rate * square(lr / KfacOptions::default_lr);
 }
 
 /// Refuses the step if an adaptive rule lacks a function or the objective.
@@ -148,7 +153,7 @@ class KfacStepper final : public Stepper {
                  "; raise \"damping\", or max_root_failures to go on with the old one"));
     }
     vectors_->apply_own_rates(context);
-    if (norm_constraint(options) > 0) vectors_->queue_squared_size(context, squared_size_);
+    if (norm_constraint(context) > 0) vectors_->queue_squared_size(context, squared_size_);
     slopes_.a = vectors_->dot(V::preconditioned, V::gradient);
   }
 
@@ -158,7 +163,7 @@ class KfacStepper final : public Stepper {
       refuse_step(ErrorCode::factorization_failed, context.step,
                   "the preconditioned gradient is not finite; raise \"damping\"");
     const double lr = context.recipe->lr_after(context.step);
-    const double limit = norm_constraint(options);
+    const double limit = norm_constraint(context);
     step_ = {-lr, options.momentum};
     const double size = limit > 0 ? lr * lr * squared_size_ : 0;
     if (size > limit) step_.a *= std::sqrt(limit / size);
