@@ -126,14 +126,22 @@ void DampedSystem::solve(const HostVector& move, HostVector& step, const TrialRo
   for (Index i = 0; i < n; ++i) step[i] *= scales_[i];
 }
 
-/// x ← (S·JᵀJ·S + λ·I)⁻¹·x.
+/// x ← (S·JᵀJ·S + λ·I)⁻¹·x. The matrix's diagonal is the preconditioner, so neither the number of
+/// iterations nor the meaning of the tolerance depends on the sizes of the columns.
 void DampedSystem::solve_by_cg(HostVector& x) {
   const Index n = model_.columns;
   HostVector residual = x;
-  HostVector direction = x;
+  HostVector direction(n);
   HostVector scaled(n);
+  HostVector preconditioned(n);
+  const auto precondition = [&] {
+    for (Index i = 0; i < n; ++i)
+      preconditioned[i] = residual[i] / (square(scales_[i] * model_.norms[i]) + damping_);
+    return dot_product(residual, preconditioned);
+  };
   x.assign(n, 0);
-  double left = dot_product(residual, residual);
+  double left = precondition();
+  direction = preconditioned;
   const double enough = square(cg_tolerance) * left;
   for (cg_iterations = 0; cg_iterations < most_cg_iterations && left > enough; ++cg_iterations) {
     for (Index i = 0; i < n; ++i) scaled[i] = scales_[i] * direction[i];
@@ -144,9 +152,10 @@ void DampedSystem::solve_by_cg(HostVector& x) {
       x[i] += distance * direction[i];
       residual[i] -= distance * product_[i];
     }
-    const double before = std::exchange(left, dot_product(residual, residual));
-    for (Index i = 0; i < n; ++i) direction[i] = residual[i] + left / before * direction[i];
+    const double before = std::exchange(left, precondition());
+    for (Index i = 0; i < n; ++i) direction[i] = preconditioned[i] + left / before * direction[i];
   }
+  is_cg_unfinished = left > enough;
 }
 
 double DampedSystem::curvature(const HostVector& v) {

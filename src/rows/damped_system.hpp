@@ -33,6 +33,7 @@ class DampedSystem {
   double cg_tolerance = 0;
   std::int64_t most_cg_iterations = 0;
   std::int64_t cg_iterations = 0;  ///< of the last solve
+  bool is_cg_unfinished = false;   ///< whether that has ended short of the tolerance
 
  private:
   void form_row_products(const HostVector& scales);

@@ -122,7 +122,7 @@ Method gauss_newton() {
     return std::make_unique<GaussNewtonSolver>();
   };
   method.ends = true;
-  method.implied_options = [](const Assignments&) { return Assignments("nonfinite=back_off"); };
+  method.implied_options = "nonfinite=back_off";
   return method;
 }
 

@@ -37,9 +37,10 @@ struct SrOptions : OptionStruct {
                                      "takes the smaller matrix if that "
                                      "fits"));
   std::int64_t max_factor_dim = declare(longest_side_option());
-  double cg_tolerance =
-      declare(Option::real("cg_tolerance", 1e-6, {0, 1, false, false},
-                           "The share of the gradient's norm that conjugate gradients may leave"));
+  double cg_tolerance = declare(
+      Option::real("cg_tolerance", 1e-6, {0, 1, false, false},
+                   "The share of the gradient's norm that conjugate gradients may leave, with "
+                   "each column scaled to one size"));
   std::int64_t max_cg_iterations = declare(Option::integer(
       "max_cg_iterations", 1000, {1, 1e9}, "The most iterations of conjugate gradients in a step"));
 };
@@ -141,6 +142,7 @@ class SrStepper final : public Stepper {
     report.damping = options.damping;
     report.momentum = options.momentum;
     report.products = samples_.form == Form::cg ? system_.cg_iterations : 0;
+    report.solve_unfinished = samples_.form == Form::cg && system_.is_cg_unfinished;
   }
 
   void move(const Recipe& recipe, StepReport& report) {
