@@ -29,6 +29,18 @@ std::string csv_row(const StepReport& report, std::int64_t iteration, double obj
                 report.cause == Cause::none ? "" : name_of(report.cause), "\n");
 }
 
+/// Whether a row has that objective, to the digits that a spreadsheet keeps.
+bool logs_objective(const std::string& row, double objective) {
+  constexpr double shown_digits = 1e-2;
+  const std::vector<std::string_view> fields = split(row, ',');
+  if (fields.size() < 3 || fields[2].empty()) return std::isnan(objective);
+  std::istringstream field{std::string(fields[2])};
+  field.imbue(std::locale::classic());
+  double logged = 0;
+  return field >> logged ? std::abs(logged - objective) <= shown_digits * std::abs(objective)
+                         : fields[2] == to_text(objective);
+}
+
 }  // namespace
 
 std::string readable_line(const StepReport& report, std::int64_t iteration, double objective) {
@@ -46,7 +58,8 @@ std::string readable_line(const StepReport& report, std::int64_t iteration, doub
   if (report.constraints.size() > 0 && !std::isnan(report.violation))
     line << "  violation " << report.violation << "  optimality " << report.optimality;
   if (!std::isnan(report.lr)) line << "  lr " << std::setprecision(2) << report.lr;
-  if (!report.running()) line << "\n" << report.text();
+  if (!report.running() || report.solve_unfinished || report.blocks_overflowed > 0)
+    line << "\n" << report.text();
   return line.str() + "\n";
 }
 
@@ -62,16 +75,18 @@ RunLog::RunLog(std::string target) {
   std::string first(header.size() + 3, '\0');  // a spreadsheet may have added a byte-order mark
   std::ifstream file(path_, std::ios::binary);
   first.resize(static_cast<std::size_t>(file.read(first.data(), length(first)).gcount()));
-  if (!first.empty() && first.find(header) == std::string::npos) {
+  const bool is_cut_short = header.substr(0, first.size()) == first;
+  if (!is_cut_short && first.find(header) == std::string::npos) {
     fail(ErrorCode::io, "cannot log to ", path_, ", whose first line is not \"", header,
          "\"; move that file away, or choose another name");
   }
   append("");
 }
 
-void RunLog::resume_at(std::int64_t step) {
-  resumed_step_ = step;
+void RunLog::resume_at(std::int64_t step, double objective) {
+  resumed_ = {step, objective};
   unwritten_.clear();
+  expected_.clear();
   is_whole_ = false;
 }
 
@@ -80,44 +95,58 @@ void RunLog::write(const StepReport& report, std::int64_t iteration, double obje
     std::cout << readable_line(report, iteration, objective) << std::flush;
     return;
   }
-  unwritten_ += csv_row(report, iteration, objective);
-  if (!std::exchange(is_whole_, false)) drop_later_rows();
-  resumed_step_.reset();
-  append(unwritten_);
-  unwritten_.clear();
+  const std::string row = csv_row(report, iteration, objective);
+  unwritten_ += row;
+  if (!std::exchange(is_whole_, false)) take_up_file();
+  resumed_.reset();
+  if (!expected_.empty() && expected_.front() == row) {
+    expected_.pop_front();
+  } else {
+    expected_.clear();
+    append(unwritten_);
+  }
+  if (expected_.empty()) unwritten_.clear();
   is_whole_ = true;
 }
 
-/// A file may hold several runs, so only the rows at its end whose steps keep rising can go. So
-/// does a row that a kill has cut short.
-void RunLog::drop_later_rows() const {
+/// Removes a last row that a kill has cut short, and does what `resume_at` says. The file's last
+/// run consists of the rows at its end whose steps keep rising.
+void RunLog::take_up_file() {
   std::ifstream file(path_, std::ios::binary);
   std::uintmax_t read = 0;
   std::uintmax_t kept = 0;
+  std::uintmax_t end_at_point = 0;  // of the last run's rows up to the point, if it has passed that
   std::int64_t before = 0;
   bool lacks_line_end = false;
   for (std::string line; std::getline(file, line);) {
-    const std::uintmax_t begin = std::exchange(read, read + line.size() + (file.eof() ? 0 : 1));
+    read += line.size() + (file.eof() ? 0 : 1);
     std::int64_t step = 0;
     std::from_chars(line.data(), line.data() + line.size(), step);
     const bool is_cut = file.eof() && std::count(line.begin(), line.end(), ',') <
                                           std::count(header.begin(), header.end(), ',');
-    const bool is_blank = line.find_first_not_of(", \t\r") == std::string::npos;
-    if (is_cut || is_blank) continue;
-    if (step <= std::exchange(before, step)) kept = begin;
-    if (step > resumed_step_.value_or(step)) continue;
+    if (is_cut || line.find_first_not_of(", \t\r") == std::string::npos) continue;
     kept = read;
     lacks_line_end = file.eof();
+    if (step <= std::exchange(before, step)) {
+      end_at_point = 0;
+      expected_.clear();
+    }
+    if (!resumed_ || step == 0) continue;
+    if (resumed_->step == 0) expected_.push_back(line + "\n");
+    if (step <= resumed_->step) end_at_point = logs_objective(line, resumed_->objective) ? read : 0;
   }
+  const std::uintmax_t size = end_at_point > 0 ? end_at_point : kept;
   std::error_code error;
-  if (kept < read) std::filesystem::resize_file(path_, kept, error);
+  if (size < read) std::filesystem::resize_file(path_, size, error);
   if (error) fail(ErrorCode::io, "cannot shorten the log ", path_, ": ", error.message());
-  if (lacks_line_end) append("\n");
+  if (lacks_line_end && size == kept) append("\n");
 }
 
 void RunLog::append(const std::string& text) const {
   std::ofstream file(path_, std::ios::binary | std::ios::app | std::ios::ate);
-  if (file.tellp() == 0) file << header << "\n";
+  // A full disk may have cut the header short.
+  const std::streamoff written = file.tellp();
+  if (written >= 0 && written <= length(header)) file << header.substr(written) << "\n";
   file << text << std::flush;
   if (!file)
     fail(ErrorCode::io, "cannot write the log ", path_, ": ",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 
@@ -11,28 +12,36 @@ namespace talweg::detail {
 std::string readable_line(const StepReport& report, std::int64_t iteration, double objective);
 
 /// The option `log`: a line for each iteration, on the standard output or in a CSV file. Only one
-/// rank writes it.
+/// rank writes it. A file may hold several runs, and a row is removed only by its own run.
 class RunLog {
  public:
   /// Throws unless `target` is "stdout", or a writable file that is new or holds such a log.
   explicit RunLog(std::string target);
 
-  /// The run has gone back to this step. The next line replaces what a file has of later ones.
-  void resume_at(std::int64_t step);
+  /// The run has gone back to a step, where it had this objective. If the file's last run has
+  /// passed through that point, the next row replaces its later ones. At step 0 nothing can show
+  /// that, so they stay, and rows that repeat them exactly are not written a second time.
+  void resume_at(std::int64_t step, double objective);
 
   /// `iteration` and `objective` are the report's, or for a method that ends, those of its accepted
   /// point.
   void write(const StepReport& report, std::int64_t iteration, double objective);
 
  private:
+  struct Point {
+    std::int64_t step;
+    double objective;
+  };
+
   bool is_file() const { return !path_.empty(); }
-  void drop_later_rows() const;
+  void take_up_file();
   void append(const std::string& text) const;
 
   std::string path_;
-  std::string unwritten_;  ///< rows that a failed write has left for the next
-  std::optional<std::int64_t> resumed_step_;
-  bool is_whole_ = false;  ///< the file is known to end with this run's last row, whole
+  std::string unwritten_;  ///< rows that a failed write has left for the next, or that are repeats
+  std::optional<Point> resumed_;
+  std::deque<std::string> expected_;  ///< the rows of the last run that this one has yet to repeat
+  bool is_whole_ = false;             ///< the file is known to end with a whole row
 };
 
 }  // namespace talweg::detail

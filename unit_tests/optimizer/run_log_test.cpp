@@ -120,7 +120,40 @@ TEST(RanksRunLog, AResumeKeepsEarlierRunsAndASpreadsheetsChanges) {
   EXPECT_EQ(read_log(path), expected);
   EXPECT_THAT(expected, StartsWith(earlier + "\n1,1,"));
 }
+
+TEST(RanksRunLog, OnlyARunItselfReplacesItsRows) {
+  const Folder folder;
+  const std::string options = "method=lbfgs" + log_option(folder / "run.csv");
+  Minimization first(logged_valley, {options});
+  first.optimizer.save(folder / "0.h5");
+  first.run(4);
+  first.optimizer.save(folder / "4.h5");
+  first.run(9);
+  Problem other = logged_valley;
+  other.start[0] += 1;
+  for (const std::string start : {"none", "4.h5", "0.h5"}) {
+    const std::string before = read_log(folder / "run.csv");
+    Minimization next(other, {options + (start == "0.h5" ? " first_step=0.01" : "")});
+    if (start == "none") talweg::Checkpoints(folder / "empty").resume(next.optimizer);
+    if (start != "none") next.optimizer.load(folder / start);
+    next.run(12);
+    EXPECT_THAT(read_log(folder / "run.csv"), StartsWith(before)) << start;
+    EXPECT_GT(read_log(folder / "run.csv").size(), before.size()) << start;
+  }
+}
 #endif
+
+TEST(RanksRunLog, CompletesAHeaderThatAFullDiskHasCut) {
+  const Folder folder;
+  Model("method=sgd" + log_option(folder / "whole.csv"), world()).run(2);
+  const std::string whole = read_log(folder / "whole.csv");
+  for (const std::size_t cut : {1U, 30U, 70U, 73U}) {
+    barrier();
+    if (rank() == 0) write_file(folder / "cut.csv", whole.substr(0, cut));
+    Model("method=sgd" + log_option(folder / "cut.csv"), world()).run(2);
+    EXPECT_EQ(read_log(folder / "cut.csv"), whole);
+  }
+}
 
 }  // namespace
 }  // namespace test
