@@ -10,6 +10,25 @@
 
 namespace talweg::detail {
 
+/// What a file says of one axis of a dataset.
+struct Axis {
+  std::string name;   ///< empty if it has none
+  int direction = 0;  ///< 1 if its coordinates rise, −1 if they fall, and 0 if it has none
+};
+
+struct DatasetInfo {
+  ScalarType type;  ///< the narrower of the real types that holds its elements
+  Shape shape;
+  std::vector<Axis> axes;
+};
+
+/// What reading does with the elements that a dataset marks as missing.
+enum class OnMissing {
+  refuse,  ///< unless they are NaN, which nothing takes for a number
+  keep,    ///< read the marks as they are
+  flag,    ///< read 1 for each of them, and 0 for every other element
+};
+
 /// The datasets of a file that this process has open. `select` takes a dataset's path as the name
 /// of the array, and elements are converted from and to that array's type.
 class Datasets : public ArrayIo {
@@ -21,14 +40,19 @@ class Datasets : public ArrayIo {
 
   virtual bool has_reals(const std::string& path) = 0;
 
-  /// A dataset's shape, and the narrower of the real types that holds its elements. Throws unless
-  /// it exists, has real numbers, and has been written.
-  virtual StoredArray describe(const std::string& path) = 0;
+  /// Throws unless the dataset exists, has real numbers, and has been written.
+  virtual DatasetInfo describe(const std::string& path) = 0;
 
   /// Makes a dataset, and the groups on its path.
   virtual void create(const std::string& path, const StoredArray& array) = 0;
 };
 
-std::unique_ptr<Datasets> open_datasets(const std::string& path, Access access);
+std::unique_ptr<Datasets> open_datasets(const std::string& path, Access access,
+                                        OnMissing on_missing = OnMissing::refuse);
+
+/// A copy of an HDF5 file's bytes still refers to the same other files, by external links, virtual
+/// datasets and external storage. This brings their data into the copy, so that writing to it
+/// changes nothing else.
+void make_self_contained(const std::string& original, const std::string& copy);
 
 }  // namespace talweg::detail

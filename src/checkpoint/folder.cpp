@@ -1,15 +1,10 @@
 #include "checkpoint/folder.hpp"
 
-#include <sys/file.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
-#include <map>
-#include <mutex>
 
-#include "checkpoint/posix.hpp"
+#include "checkpoint/claim.hpp"
 #include "core/errors.hpp"
 
 namespace talweg::detail {
@@ -50,6 +45,17 @@ bool marks_temporary(const std::string& ending) {
 
 }  // namespace
 
+AnchoredPath::AnchoredPath(std::string path) : given_(std::move(path)) {
+  std::error_code code;
+  absolute_ = fs::absolute(given_, code);
+  check(code, "find", given_);
+}
+
+std::string AnchoredPath::now() const {
+  std::error_code ignored;
+  return fs::absolute(given_, ignored) == absolute_ ? given_ : absolute_;
+}
+
 std::string checkpoint_path(const std::string& folder, std::int64_t step) {
   return (fs::path(folder) / concat("step_", step, ".h5")).string();
 }
@@ -63,37 +69,13 @@ std::vector<std::int64_t> stored_steps(const std::string& folder) {
   return steps;
 }
 
-std::shared_ptr<const void> claim_folder(const std::string& folder) {
+void remove_temporaries(const std::string& folder, const Claim& claim) {
+  const std::vector<std::int64_t> stored = stored_steps(folder);
   std::error_code code;
-  fs::create_directories(folder, code);
-  check(code, "make the folder", folder);
-  if (!can_access(folder, true)) {
-    fail(ErrorCode::io, "cannot write to the folder ", folder, ": ",
-         std::generic_category().message(errno),
-         ". Copy it to a place where you can, or read one of its files with load");
-  }
-  // A process has one lock for each folder, because a second would conflict with the first.
-  static std::mutex claiming;
-  static std::map<std::pair<dev_t, ino_t>, std::weak_ptr<Descriptor>> claims;
-  const std::lock_guard guard(claiming);
-  auto claim = std::make_shared<Descriptor>(folder, Descriptor::For::reading);
-  struct stat status {};
-  ::fstat(claim->number(), &status);
-  std::weak_ptr<Descriptor>& earlier = claims[{status.st_dev, status.st_ino}];
-  if (auto held = earlier.lock()) return held;
-  if (::flock(claim->number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    fail(ErrorCode::io, "another running job keeps its checkpoints in ", folder,
-         "; wait for it to end, or choose another folder. Nothing was changed.");
-  }
-  earlier = claim;
-  return claim;
-}
-
-void remove_temporaries(const std::string& folder) {
-  std::error_code code;
-  for_files(folder, [&](std::int64_t, const std::string& ending, const fs::path& path) {
+  for_files(folder, [&](std::int64_t step, const std::string& ending, const fs::path& path) {
+    const bool is_abandoned = claim.is_locked() || (!stored.empty() && step <= stored.front());
     // Errors are ignored, because a leftover temporary file does no harm.
-    if (marks_temporary(ending)) fs::remove(path, code);
+    if (marks_temporary(ending) && is_abandoned) fs::remove(path, code);
   });
 }
 

@@ -132,6 +132,14 @@ ScalarType scalar_type(hid_t type) {
   return ScalarType::none;
 }
 
+void free_variable_lengths(hid_t type, hid_t space, void* elements) {
+#if H5_VERSION_GE(1, 12, 0)
+  H5Treclaim(type, space, H5P_DEFAULT, elements);
+#else
+  H5Dvlen_reclaim(type, space, H5P_DEFAULT, elements);
+#endif
+}
+
 Handle make_space(const Shape& shape) {
   if (shape.rank() == 0) return Handle(H5Screate(H5S_SCALAR));
   const std::vector<hsize_t> extents(shape.begin(), shape.end());
@@ -164,12 +172,16 @@ void write_attribute(hid_t object, const std::string& name, const Attribute& val
   }
 }
 
-std::map<std::string, Attribute> read_attributes(hid_t object) {
+std::vector<std::string> attribute_names(hid_t object) {
   std::vector<std::string> names;
   check_iteration(
       H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names));
+  return names;
+}
+
+std::map<std::string, Attribute> read_attributes(hid_t object) {
   std::map<std::string, Attribute> attributes;
-  for (const std::string& name : names) {
+  for (const std::string& name : attribute_names(object)) {
     if (std::optional<Attribute> value = read_if_plain(object, name))
       attributes[name] = *std::move(value);
   }
@@ -188,14 +200,15 @@ std::vector<std::string> members(hid_t group) {
   return names;
 }
 
-std::vector<std::string> descendants(hid_t group) {
-  const auto collect = [](hid_t id, const char* path, const H5L_info_t* link,
-                          void* paths) noexcept {
-    return link->type == H5L_TYPE_HARD ? collect_name(id, path, link, paths) : 0;
+std::vector<std::string> descendants(hid_t group, H5L_type_t kind) {
+  using Search = std::pair<H5L_type_t, std::vector<std::string>>;
+  const auto collect = [](hid_t id, const char* path, const H5L_info_t* link, void* data) noexcept {
+    auto& [wanted, paths] = *static_cast<Search*>(data);
+    return link->type == wanted ? collect_name(id, path, link, &paths) : 0;
   };
-  std::vector<std::string> paths;
-  check_iteration(H5Lvisit(group, H5_INDEX_NAME, H5_ITER_INC, collect, &paths));
-  return paths;
+  Search search{kind, {}};
+  check_iteration(H5Lvisit(group, H5_INDEX_NAME, H5_ITER_INC, collect, &search));
+  return std::move(search.second);
 }
 
 }  // namespace talweg::detail::hdf5

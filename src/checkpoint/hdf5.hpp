@@ -60,12 +60,25 @@ class Handle {
   hid_t id_ = H5I_INVALID_HID;
 };
 
+/// The text of a call such as H5Fget_name, which takes a buffer and its size, and returns the
+/// length.
+template <class Call>
+std::string text_from(const Call& call) {
+  std::string text(static_cast<std::size_t>(check(call(nullptr, 0))) + 1, '\0');
+  check(call(text.data(), text.size()));
+  text.pop_back();
+  return text;
+}
+
 /// The HDF5 type of elements in a file, which is always little-endian.
 hid_t stored_type(ScalarType type);
 hid_t memory_type(ScalarType type);
 
 /// The inverse of `stored_type`, or ScalarType::none.
 ScalarType scalar_type(hid_t type);
+
+/// Frees what a read has allocated for strings and lists of variable length.
+void free_variable_lengths(hid_t type, hid_t space, void* elements);
 
 Handle make_space(const Shape& shape);
 Shape shape_of(hid_t space);
@@ -79,7 +92,10 @@ std::map<std::string, Attribute> read_attributes(hid_t object);
 /// The names of a group's members.
 std::vector<std::string> members(hid_t group);
 
-/// The paths of the objects that a group holds at any depth, leaving out links to elsewhere.
-std::vector<std::string> descendants(hid_t group);
+/// The names of an object's attributes.
+std::vector<std::string> attribute_names(hid_t object);
+
+/// The paths of a group's links of one kind, at any depth. The hard ones lead to its own objects.
+std::vector<std::string> descendants(hid_t group, H5L_type_t kind = H5L_TYPE_HARD);
 
 }  // namespace talweg::detail::hdf5

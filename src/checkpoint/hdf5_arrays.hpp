@@ -12,6 +12,21 @@ Handle access_properties(bool unlocked = true);
 Handle open_to_read(const std::string& path);
 bool uses_mpi_io(hid_t object);
 
+/// Calls H5Dread or H5Dwrite for a run of a dataset's elements, which are of `type` in memory.
+template <class Call>
+void transfer_run(Call* call, hid_t dataset, hid_t type, Interval run, void* elements) {
+  const Handle space(H5Dget_space(dataset));
+  for (const auto& [offset, extents] : split_range(shape_of(space), run.begin, run.end)) {
+    const std::vector<hsize_t> start(offset.begin(), offset.end());
+    const std::vector<hsize_t> count(extents.begin(), extents.end());
+    if (!count.empty())
+      check(
+          H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
+    check(call(dataset, type, make_space(extents), space, H5P_DEFAULT, elements));
+    elements = static_cast<std::byte*>(elements) + extents.count() * H5Tget_size(type);
+  }
+}
+
 /// Implements all of ArrayIo but `select`, for an interface that is derived from it.
 template <class Interface>
 class Arrays : public Interface {
@@ -66,17 +81,8 @@ class Arrays : public Interface {
  private:
   template <class Call>
   void transfer(Call* call, Interval run, void* elements) const {
-    const Handle space(H5Dget_space(dataset_));
-    for (const auto& [offset, extents] :
-         split_range(shape_of(space), first_ + run.begin, first_ + run.end)) {
-      const std::vector<hsize_t> start(offset.begin(), offset.end());
-      const std::vector<hsize_t> count(extents.begin(), extents.end());
-      if (!count.empty())
-        check(H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, count.data(),
-                                  nullptr));
-      check(call(dataset_, memory_type(type_), make_space(extents), space, H5P_DEFAULT, elements));
-      elements = advance(elements, type_, extents.count());
-    }
+    transfer_run(call, dataset_, memory_type(type_), {first_ + run.begin, first_ + run.end},
+                 elements);
   }
 
   bool is_shared_, unfinished_;

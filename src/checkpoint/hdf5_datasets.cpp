@@ -3,43 +3,66 @@
 
 #include "checkpoint/datasets.hpp"
 #include "checkpoint/hdf5_arrays.hpp"
+#include "checkpoint/hdf5_missing.hpp"
+#include "core/narrowing.hpp"
 
 namespace talweg::detail {
 namespace hdf5 {
 namespace {
 
-/// Whether the writer has stored all elements. HDF5 would read the others as zeros.
-bool is_written(hid_t dataset, const Shape& shape) {
-  const Handle properties(H5Dget_create_plist(dataset));
-  const H5D_layout_t layout = H5Pget_layout(properties);
-  if (shape.count() == 0 || layout == H5D_VIRTUAL) return true;
-#if H5_VERSION_GE(1, 10, 5)
-  if (layout == H5D_CHUNKED) {
-    std::vector<hsize_t> chunk(shape.rank());
-    check(H5Pget_chunk(properties, shape.rank(), chunk.data()));
-    hsize_t needed = 1;
-    for (int axis = 0; axis < shape.rank(); ++axis)
-      needed *= divide_up(shape[axis], std::max<std::int64_t>(chunk[axis], 1));
-    hsize_t stored = 0;
-    check(H5Dget_num_chunks(dataset, Handle(H5Dget_space(dataset)), &stored));
-    return stored >= needed;
-  }
-#endif
-  return H5Dget_storage_size(dataset) >= (layout == H5D_CHUNKED ? 1 : hsize_t(shape.count()));
+/// Reads an attribute that has an element of variable length for each axis, and visits those.
+template <class Element, class Visit>
+void for_axes(hid_t dataset, const char* name, std::size_t rank, const Visit& visit) {
+  if (check(H5Aexists(dataset, name)) == 0) return;
+  const Handle attribute(H5Aopen(dataset, name, H5P_DEFAULT));
+  const Handle space(H5Aget_space(attribute));
+  const Handle type(H5Aget_type(attribute));
+  const bool fits = std::is_same_v<Element, hvl_t>
+                        ? H5Tget_class(type) == H5T_VLEN &&
+                              H5Tequal(Handle(H5Tget_super(type)), H5T_STD_REF_OBJ) > 0
+                        : H5Tis_variable_str(type) > 0;
+  if (!fits || H5Sget_simple_extent_npoints(space) != static_cast<hssize_t>(rank)) return;
+  std::vector<Element> elements(rank);
+  check(H5Aread(attribute, type, elements.data()));
+  for (std::size_t axis = 0; axis < rank; ++axis) visit(axis, elements[axis]);
+  free_variable_lengths(type, space, elements.data());
 }
 
-/// The number that stands for a missing element, or NaN. NetCDF's default for it is 9.97e36.
-double missing_value(hid_t dataset) {
-  const Handle properties(H5Dget_create_plist(dataset));
-  double fill = 0;
-  const bool is_set = H5Pget_fill_value(properties, H5T_NATIVE_DOUBLE, &fill) >= 0 && fill != 0;
-  const bool marks = std::abs(fill) >= 1e30 || check(H5Aexists(dataset, "_FillValue")) > 0;
-  return is_set && marks ? fill : std::nan("");
+int direction_of(hid_t coordinates) {
+  const Shape shape = shape_of(Handle(H5Dget_space(coordinates)));
+  const H5T_class_t kind = H5Tget_class(Handle(H5Dget_type(coordinates)));
+  if (shape.rank() != 1 || shape[0] < 2 || (kind != H5T_FLOAT && kind != H5T_INTEGER)) return 0;
+  double first[2] = {};
+  transfer_run(H5Dread, coordinates, H5T_NATIVE_DOUBLE, {0, 2}, first);
+  return first[1] > first[0] ? 1 : first[1] < first[0] ? -1 : 0;
+}
+
+/// NetCDF's dimensions are datasets that an axis refers to. HDF5 also has plain labels.
+std::vector<Axis> axes_of(hid_t dataset, std::size_t rank) {
+  std::vector<Axis> axes(rank);
+  for_axes<hvl_t>(dataset, "DIMENSION_LIST", rank, [&](std::size_t axis, const hvl_t& scales) {
+    const hid_t id =
+        scales.len > 0 ? H5Rdereference2(dataset, H5P_DEFAULT, H5R_OBJECT, scales.p) : -1;
+    if (id < 0) return;
+    const Handle scale(id);
+    if (H5Iget_type(scale) != H5I_DATASET) return;
+    const std::string path =
+        text_from([&](char* to, std::size_t size) { return H5Iget_name(scale, to, size); });
+    axes[axis] = {path.substr(path.rfind('/') + 1), direction_of(scale)};
+  });
+  for_axes<char*>(dataset, "DIMENSION_LABELS", rank, [&](std::size_t axis, const char* label) {
+    if (label != nullptr && *label != '\0') axes[axis].name = label;
+  });
+  return axes;
 }
 
 class PlainFile final : public Arrays<Datasets> {
  public:
-  using Arrays::Arrays;
+  template <class Open>
+  PlainFile(const Open& open_root, Access access, OnMissing on_missing)
+      : Arrays(open_root, access != Access::read),
+        is_writing_(access != Access::read),
+        on_missing_(on_missing) {}
 
   bool is_checkpoint() override {
     const auto attributes = read_attributes(root_);
@@ -61,23 +84,18 @@ class PlainFile final : public Arrays<Datasets> {
     return H5Tget_class(Handle(H5Dget_type(open(path)))) == H5T_FLOAT;
   }
 
-  StoredArray describe(const std::string& path) override {
+  DatasetInfo describe(const std::string& path) override {
     const std::string what = concat("the dataset ", quote(path));
     if (!has_reals(path)) fail(ErrorCode::invalid_argument, what, " does not hold real numbers");
     const Handle dataset = open(path);
-    const Handle space(H5Dget_space(dataset));
-    StoredArray array;
-    array.shape = shape_of(space);
-    check_shape(array.shape, what);
-    if (H5Sget_simple_extent_type(space) == H5S_NULL || !is_written(dataset, array.shape))
+    if (!with_context([&] { return MissingValues(dataset); }, [&] { return what; }).is_written())
       fail(ErrorCode::io, what, " has not been written in full");
-    for (const char* name : {"scale_factor", "add_offset"}) {
-      if (check(H5Aexists(dataset, name)) > 0)
+    for (const auto& [name, neutral] : {std::pair{"scale_factor", 1.0}, {"add_offset", 0.0}}) {
+      if (check(H5Aexists(dataset, name)) > 0 && numbers_in(dataset, name) != std::vector{neutral})
         fail(ErrorCode::invalid_argument, what, " has the attribute ", name, "; store it unscaled");
     }
-    const bool is_narrow = H5Tget_size(Handle(H5Dget_type(dataset))) <= sizeof(float);
-    array.type = is_narrow ? ScalarType::float32 : ScalarType::float64;
-    return array;
+    const Shape shape = shape_of(Handle(H5Dget_space(dataset)));
+    return {type_of(dataset), shape, axes_of(dataset, shape.rank())};
   }
 
   void create(const std::string& path, const StoredArray& array) override {
@@ -91,23 +109,46 @@ class PlainFile final : public Arrays<Datasets> {
     path_ = name.array;
     dataset_ = open(path_);
     type_ = array.type;
-    missing_ = missing_value(dataset_);
+    if (!is_writing_) missing_ = MissingValues(dataset_);
   }
 
+  /// Marks are recognised before any rounding.
   void read(Interval run, void* elements) override {
-    Arrays::read(run, elements);
-    const bool has_gaps = !std::isnan(missing_) && with_real_type(type_, [&](auto zero) {
+    const bool narrows = size_of(type_of(dataset_)) > size_of(type_);
+    wide_.resize(narrows ? run.size() : 0);
+    narrows ? transfer_run(H5Dread, dataset_, H5T_NATIVE_DOUBLE, run, wide_.data())
+            : Arrays::read(run, elements);
+    with_real_type(type_, [&](auto zero) {
       using T = decltype(zero);
-      return std::count(static_cast<T*>(elements), static_cast<T*>(elements) + run.size(),
-                        static_cast<T>(missing_)) > 0;
+      T* const to = static_cast<T*>(elements);
+      for (std::int64_t i = 0; i < run.size(); ++i) to[i] = take<T>(narrows ? wide_[i] : to[i]);
     });
-    if (has_gaps) {
-      fail(ErrorCode::io, "the dataset ", quote(path_),
-           " has missing elements, which hold its fill value ", missing_);
-    }
   }
 
  private:
+  static ScalarType type_of(hid_t dataset) {
+    const bool is_narrow = H5Tget_size(Handle(H5Dget_type(dataset))) <= sizeof(float);
+    return is_narrow ? ScalarType::float32 : ScalarType::float64;
+  }
+
+  template <class T>
+  T take(double value) const {
+    const bool is_masked = missing_.is_masked(value);
+    const bool is_refused = is_masked
+                                ? on_missing_ == OnMissing::refuse && !std::isnan(value)
+                                : on_missing_ != OnMissing::keep && missing_.is_ambiguous(value);
+    if (is_refused) refuse_element(value, is_masked);
+    return on_missing_ == OnMissing::flag ? T(is_masked) : narrowed<T>(value);
+  }
+
+  [[noreturn]] void refuse_element(double value, bool is_masked) const {
+    fail(ErrorCode::io, "the dataset ", quote(path_), " has missing elements, which hold ",
+         is_masked ? "" : "its fill value ", value,
+         is_masked ? ""
+                   : ". If they are a mask, give the dataset the attribute _FillValue, and if they "
+                     "are data, write it without a fill value");
+  }
+
   Handle open(const std::string& path) {
     // A run cuts through many compressed chunks, and the next run needs the same ones.
     constexpr std::size_t cached_bytes = 1 << 28;
@@ -122,14 +163,18 @@ class PlainFile final : public Arrays<Datasets> {
          near.empty() ? "" : concat("; did you mean ", quote(near), "?"));
   }
 
+  bool is_writing_;
+  OnMissing on_missing_;
   std::string path_;
-  double missing_ = 0;
+  MissingValues missing_;
+  std::vector<double> wide_;
 };
 
 }  // namespace
 }  // namespace hdf5
 
-std::unique_ptr<Datasets> open_datasets(const std::string& path, Access access) {
+std::unique_ptr<Datasets> open_datasets(const std::string& path, Access access,
+                                        OnMissing on_missing) {
   const auto open = [&] {
     if (access == Access::read) return hdf5::open_to_read(path);
     const hdf5::Handle properties = hdf5::access_properties();
@@ -137,7 +182,7 @@ std::unique_ptr<Datasets> open_datasets(const std::string& path, Access access) 
                             ? H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, properties)
                             : H5Fopen(path.c_str(), H5F_ACC_RDWR, properties));
   };
-  return std::make_unique<hdf5::PlainFile>(open, access != Access::read);
+  return std::make_unique<hdf5::PlainFile>(open, access, on_missing);
 }
 
 }  // namespace talweg::detail

@@ -56,9 +56,7 @@ bool is_group_or_file(hid_t id) {
 /// otherwise an empty string.
 std::string name_if_shared(hid_t object) {
   if (!is_group_or_file(object) || !hdf5::uses_mpi_io(object)) return "";
-  std::string name(static_cast<std::size_t>(check(H5Fget_name(object, nullptr, 0))) + 1, '\0');
-  check(H5Fget_name(object, name.data(), name.size()));
-  return name;
+  return hdf5::text_from([&](char* to, std::size_t size) { return H5Fget_name(object, to, size); });
 }
 
 class Hdf5File final : public hdf5::Arrays<File> {

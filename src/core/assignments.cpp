@@ -179,7 +179,8 @@ class Scanner {
   bool ends_word(std::size_t at) const {
     const char c = rest_[at];
     const bool before_digit = at + 1 < rest_.size() && rest_[at + 1] >= '0' && rest_[at + 1] <= '9';
-    return is_space(c) || starts_comment(c) || c == '=' || (is_separator(c) && !before_digit);
+    return is_space(c) || (starts_comment(c) && !is_within_number(rest_, at)) || c == '=' ||
+           (is_separator(c) && !before_digit);
   }
 
   std::string_view rest_;

@@ -100,6 +100,11 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
+bool is_within_number(std::string_view text, std::size_t at) {
+  if (at < 2 || text.substr(at - 2, 3) != "1.#" || at + 1 == text.size()) return false;
+  return text[at + 1] >= 'A' && text[at + 1] <= 'Z';
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) {

@@ -35,6 +35,10 @@ std::string enumerate(const std::vector<std::string_view>& words, std::string_vi
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// Whether the "#" at that place belongs to a number such as 1.#INF00, as Microsoft's C library
+/// prints infinities and NaNs, and so starts no comment.
+bool is_within_number(std::string_view text, std::size_t at);
+
 std::string lower_case(std::string_view text);
 
 /// The candidate that `word` is most likely a misspelling of, or "" if none is near.

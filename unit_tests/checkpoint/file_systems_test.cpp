@@ -1,7 +1,6 @@
 // Checkpoints among other programs, users and jobs.
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -103,11 +102,18 @@ TEST_F(RanksSharedFiles, AnyPathSavesInParallelAndAFallBackIsReported) {
 TEST_F(RanksSharedFiles, ASecondJobIsToldAndHarmsNothing) {
   Model model = usual();
   Checkpoints(folder_.path()).save(model.run(1).optimizer);
+  barrier();
   const std::string unfinished = folder_ / "step_2.h5.4242.tmp";
-  const int other_job = open(folder_.path().c_str(), O_RDONLY);
+  // A lock of this kind conflicts with the process's own, as another job's would.
+  const int other_job = open((folder_ / ".lock").c_str(), O_RDWR | O_CREAT, 0600);
+  const auto set_lock = [&](short kind) {
+    struct flock whole_file {};
+    whole_file.l_type = kind;
+    return fcntl(other_job, F_OFD_SETLK, &whole_file);
+  };
   on_root([&] {
     write_file(unfinished, "");
-    EXPECT_EQ(flock(other_job, LOCK_EX | LOCK_NB), 0);
+    EXPECT_EQ(set_lock(F_WRLCK), 0);
   });
   Checkpoints second(folder_.path());
   EXPECT_FAILS(second.resume(model.run(1).optimizer), io, "another running job");
@@ -116,12 +122,28 @@ TEST_F(RanksSharedFiles, ASecondJobIsToldAndHarmsNothing) {
   EXPECT_EQ(model.optimizer.step_count(), 2);
   {
     const NoFileLocks lustre;
-    EXPECT_TRUE(Checkpoints(folder_.path()).resume(model.optimizer));
+    Checkpoints unlocked(folder_.path());
+    EXPECT_TRUE(unlocked.resume(model.optimizer));
+    unlocked.save(model.run(1).optimizer);
+    EXPECT_TRUE(fs::exists(unfinished));
   }
-  on_root([&] { flock(other_job, LOCK_UN); });
+  on_root([&] { EXPECT_NE(set_lock(F_UNLCK), -1); });
   EXPECT_TRUE(second.resume(model.optimizer));
-  on_root([&] { EXPECT_NE(flock(other_job, LOCK_EX | LOCK_NB), 0); });
+  on_root([&] { EXPECT_NE(set_lock(F_WRLCK), 0); });
   close(other_job);
+}
+
+TEST_F(RanksSharedFiles, ARelativeFolderStaysWhereItWasMeant) {
+  const fs::path before = fs::current_path();
+  on_root([&] { fs::create_directory(folder_ / "elsewhere"); });
+  fs::current_path(folder_.path());
+  Model model = usual();
+  Checkpoints checkpoints("run", "every=1");
+  fs::current_path("elsewhere");
+  checkpoints.update(model.run(1).optimizer);
+  fs::current_path(before);
+  EXPECT_TRUE(fs::exists(folder_ / "run/step_1.h5"));
+  EXPECT_TRUE(fs::is_empty(folder_ / "elsewhere"));
 }
 
 TEST_F(RanksSharedFiles, AReadOnlyFolderIsRefusedBeforeAnythingChanges) {

@@ -28,6 +28,7 @@ class RanksCheckpoints : public testing::Test {
     barrier();
     std::set<std::string> names;
     for (const auto& entry : fs::directory_iterator(path_)) names.insert(entry.path().filename());
+    names.erase(".lock");
     barrier();
     return names;
   }

@@ -51,9 +51,9 @@ extern "C" int fsync(int descriptor) {
   return result;
 }
 
-extern "C" int flock(int descriptor, int operation) noexcept {
+extern "C" int lockf(int descriptor, int operation, off_t length) {
   errno = ENOSYS;
-  return locks_fail ? -1 : syscall(SYS_flock, descriptor, operation);
+  return locks_fail ? -1 : lockf64(descriptor, operation, length);
 }
 
 extern "C" ssize_t pwrite(int descriptor, const void* data, std::size_t count, off_t offset) {

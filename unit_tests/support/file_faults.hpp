@@ -24,7 +24,7 @@ struct FailingReads {
   ~FailingReads();
 };
 
-/// While one exists, flock fails as it does on a file system without locks.
+/// While one exists, lockf fails as it does on a file system without locks.
 struct NoFileLocks {
   NoFileLocks();
   NoFileLocks(const NoFileLocks&) = delete;
