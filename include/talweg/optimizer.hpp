@@ -204,7 +204,7 @@ class Optimizer {
                                 const Options& options = {});
 
   /// What the next step must bring. It is a product only if a solver has no function for that.
-  /// After a `load`, it says where the saved run stood.
+  /// After a `load`, it says how the saved run goes on.
   Request request() const;
 
   /// While a product is asked for: each parameter's direction, and the array to fill. Then call
@@ -246,7 +246,8 @@ class Optimizer {
   /// Takes one step, and reduces this rank's `objective` into the report.
   StepReport step(double objective);
 
-  /// Writes parameters, state and options to one HDF5 file, which appears whole or not at all.
+  /// Writes parameters, state and options to one HDF5 file, which appears whole or not at all. It
+  /// refuses to replace an HDF5 file that holds datasets and is no checkpoint.
   void save(const std::string& path);
 
   /// How the last checkpoint was written, whether by `save` or by a Checkpoints.
@@ -270,10 +271,12 @@ class Optimizer {
   /// dataset under each parameter's name. Collective.
   void load_parameters(const std::string& path, const std::vector<std::string>& names = {});
 
-  /// Makes `save` store an array of yours, such as a seed or a data cursor, and `load` restore it.
-  /// It is dense and row-major, of any type, on the host or where the parameters are. Rank 0's is
-  /// saved, and every rank gets that. Adding a name again replaces its array.
-  void add_extra(const std::string& name, const Tensor& array);
+  /// Makes `save` store an array of yours, such as a field or a data cursor, and `load` restore it.
+  /// It is of any type and layout, and is spread over the ranks as a parameter can be. `save`
+  /// refuses one that is replicated and differs between ranks. It lies where the parameters do, or
+  /// if it is replicated and row-major, on the host. Adding a name again replaces its array.
+  void add_extra(const std::string& name, const Tensor& array,
+                 const Distribution& distribution = {});
 
 #ifdef TALWEG_ENABLE_MPI
   /// Hints for MPI-IO in later saves, such as a striping. They are copied.

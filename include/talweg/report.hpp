@@ -69,19 +69,20 @@ struct StepReport {
   /// What a field holds if this step has not worked it out.
   static constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 
-  Status status = Status::running;  ///< whether to go on
-  std::int64_t step = 0;            ///< steps completed, this one included unless it was skipped
-  bool skipped = false;             ///< a gradient was not finite, under `nonfinite=skip`
-  double objective = unknown;       ///< reduced over ranks; NaN if none was given
-  double gradient_norm = unknown;   ///< before `clip_norm`; NaN if nothing needed it measured
-  double clip_factor = 1;           ///< what `clip_norm` multiplied the gradients by
-  double lr = unknown;              ///< the optimizer's own learning rate, after its schedule
-  std::int64_t updated = 0;         ///< parameters that were updated
-  std::int64_t absent = 0;          ///< parameters that had no gradient on any rank
-  bool replicas_equal = true;       ///< false between the averagings of post-local SGD
-  std::int64_t roots_computed = 0;  ///< roots or bases of a matrix method that took effect
-  std::int64_t roots_skipped = 0;   ///< roots whose old basis was within `refresh_tolerance`
-  std::int64_t roots_failed = 0;    ///< roots that failed, so that the previous ones stay
+  Status status = Status::running;     ///< whether to go on
+  std::int64_t step = 0;               ///< steps completed, this one included unless it was skipped
+  bool skipped = false;                ///< a gradient was not finite, under `nonfinite=skip`
+  double objective = unknown;          ///< reduced over ranks; NaN if none was given
+  double gradient_norm = unknown;      ///< before `clip_norm`; NaN if nothing needed it measured
+  double clip_factor = 1;              ///< what `clip_norm` multiplied the gradients by
+  double lr = unknown;                 ///< the optimizer's own learning rate, after its schedule
+  std::int64_t updated = 0;            ///< parameters that were updated
+  std::int64_t absent = 0;             ///< parameters that had no gradient on any rank
+  bool replicas_equal = true;          ///< false between the averagings of post-local SGD
+  std::int64_t roots_computed = 0;     ///< roots or bases of a matrix method that took effect
+  std::int64_t roots_skipped = 0;      ///< roots whose old basis was within `refresh_tolerance`
+  std::int64_t roots_failed = 0;       ///< roots that failed, so that the previous ones stay
+  std::int64_t blocks_overflowed = 0;  ///< blocks that stayed, because their direction overflowed
 
   // From K-FAC, which also sets `lr` to the rate that it used.
   double momentum = unknown;         ///< the momentum that it used
@@ -111,6 +112,10 @@ struct StepReport {
   /// From stochastic reconfiguration: the variance of the local energies, whose mean is
   /// `objective`.
   double variance = unknown;
+
+  /// Whether its conjugate gradients have spent `max_cg_iterations` before reaching their
+  /// tolerance, so that the step was taken along an approximate direction.
+  bool solve_unfinished = false;
 
   /// Whether the method wants another step.
   bool running() const { return status == Status::running; }

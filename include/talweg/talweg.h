@@ -303,9 +303,13 @@ int talweg_load_group(talweg_optimizer* optimizer, int64_t group);
 int talweg_load_parameters(talweg_optimizer* optimizer, const char* path, int count,
                            const char* const* names);
 
-/** A dense, row-major array on the host, which saves store and loads restore. It must stay alive.
- */
+/** An array on the host, which saves store and loads restore. It must stay alive, and be the same
+ * on every rank. */
 int talweg_add_extra(talweg_optimizer* optimizer, const char* name, const talweg_array* array);
+
+/** This rank's part of such an array, which lies where the parameters do. */
+int talweg_add_extra_part(talweg_optimizer* optimizer, const char* name, const talweg_array* array,
+                          const talweg_part* part);
 
 /** Hints for MPI-IO in later saves, passed as MPI_Info_c2f(info), and copied. */
 int talweg_set_io_hints(talweg_optimizer* optimizer, int fortran_info);

@@ -51,6 +51,7 @@ struct ParameterStep {
   double gradient_scale = 1;
   double largest_gradient = Range::unbounded;  ///< a larger entry would overflow the state
   bool active = true;                          ///< false if no rank has a gradient
+  std::int64_t gradient_shift = 0;             ///< in bytes; see Pipeline::follow_gradients
 };
 
 /// Whether the updates of two parameters have the same coefficients.

@@ -25,6 +25,12 @@ void fill_by_parameter(Operations<Op>& operations, const std::vector<ParameterSt
   });
 }
 
+/// Moves the operand that is the gradient by each parameter's ParameterStep::gradient_shift.
+inline void shift_gradients(Sweep& sweep, std::int64_t operand,
+                            const std::vector<ParameterStep*>& parameters) {
+  sweep.shift(operand, [&](std::int64_t owner) { return parameters[owner]->gradient_shift; });
+}
+
 /// One launch over a Sweep whose owners are the parameters, with coefficients that each step works
 /// out.
 template <class Op>
@@ -44,6 +50,8 @@ class ParameterKernel {
     fill_by_parameter(operations_, parameters_, make);
     for_each(executor_, label_, sweep_, operations_);
   }
+
+  void follow_gradients(std::int64_t operand) { shift_gradients(sweep_, operand, parameters_); }
 
  private:
   const Executor& executor_;

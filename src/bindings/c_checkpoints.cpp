@@ -45,6 +45,14 @@ int talweg_add_extra(talweg_optimizer* optimizer, const char* name, const talweg
       optimizer, [&](Optimizer& opt) { opt.add_extra(c::text(name), c::Place().tensor(array)); });
 }
 
+int talweg_add_extra_part(talweg_optimizer* optimizer, const char* name, const talweg_array* array,
+                          const talweg_part* part) {
+  return c::with_optimizer(optimizer, [&](Optimizer& opt) {
+    const Tensor tensor = optimizer->place.tensor(array);
+    opt.add_extra(c::text(name), tensor, c::distribution(part, tensor));
+  });
+}
+
 int talweg_set_io_hints(talweg_optimizer* optimizer, int fortran_info) {
   return c::with_optimizer(optimizer,
                            [&](Optimizer& opt) { opt.io_hints_from_fortran(fortran_info); });

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <string>
 #include <vector>
@@ -19,16 +21,20 @@ struct Handshake {
   static constexpr std::int32_t nobody = INT32_MAX;
 
   std::uint64_t hash = 0;
-  std::uint32_t flags = 0;  ///< combined by bitwise OR; the highest bit is `hashes_differ`
+  std::uint32_t flags = 0;  ///< combined by bitwise OR; the two highest bits are named below
   std::int32_t failed_rank = nobody;  ///< the lowest rank that has an error
   std::int64_t maxima[2] = {};
   double sums[3] = {};
+  double copy = std::numeric_limits<double>::quiet_NaN();  ///< to compare, on ranks that have one
 
   static constexpr std::uint32_t hashes_differ = 1U << 31U;
+  static constexpr std::uint32_t copies_differ = 1U << 30U;
 
   void merge(const Handshake& other) {
     flags |= other.flags | (hash != other.hash ? hashes_differ : 0);
     hash = std::min(hash, other.hash);
+    if (std::islessgreater(copy, other.copy)) flags |= copies_differ;
+    copy = std::fmin(copy, other.copy);
     failed_rank = std::min(failed_rank, other.failed_rank);
     for (int i = 0; i < 2; ++i) maxima[i] = std::max(maxima[i], other.maxima[i]);
     for (int i = 0; i < 3; ++i) sums[i] += other.sums[i];

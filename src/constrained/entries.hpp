@@ -276,7 +276,7 @@ void Planes::run(const std::string& label, const Kernel& kernel, int sums, bool 
   const PlanesView view = start_pass(sums);
   executor_.is_device()
       ? launch_teams(executor_, label, tiles_.size(), EntriesOnDevice<Kernel>{view, kernel})
-      : launch_short_tasks(executor_, label, tiles_.size(), EntriesOnHost<Kernel>{view, kernel});
+      : launch_tasks(executor_, label, tiles_.size(), EntriesOnHost<Kernel>{view, kernel});
   finish_pass(sums, has_maxima);
 }
 

@@ -86,6 +86,11 @@ const char* name_of(Cause cause) { return wording_of(causes, cause).name; }
 Status status_of(Ending ending) { return wording_of(endings, ending).status; }
 
 std::string StepReport::text() const {
+  if (solve_unfinished)
+    return "Running, but conjugate gradients have not finished. Raise max_cg_iterations or "
+           "damping.";
+  if (blocks_overflowed > 0)
+    return "Running, but a block has stayed where it was, because its direction has overflowed.";
   if (running()) return "Running.";
   return detail::concat(status == Status::converged ? "Converged (" : "Stopped (", name_of(ending),
                         "). ", wording_of(endings, ending).meaning,

@@ -25,7 +25,7 @@ class Table {
  public:
   Table() = default;
 
-  /// A table that never changes.
+  /// A table with these rows.
   Table(const Executor& executor, const std::string& label, std::vector<T> rows)
       : executor_(&executor), rows_(std::move(rows)) {
     if (!executor.is_device()) return;

@@ -100,6 +100,12 @@ std::vector<Patch> dense_patches(const Tensor& model, Interval interval, void* d
   return patches;
 }
 
+Shape squeezed(const Shape& shape) {
+  std::vector<std::int64_t> extents(shape.begin(), shape.end());
+  extents.erase(std::remove(extents.begin(), extents.end(), 1), extents.end());
+  return extents;
+}
+
 Shape axis_order(const Tensor& tensor) {
   Shape order = tensor.shape;
   for (int axis = 0; axis < tensor.rank(); ++axis) {

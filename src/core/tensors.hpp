@@ -98,6 +98,9 @@ struct Patch {
 /// an array with the shape, type and kind of memory of `model`.
 std::vector<Patch> dense_patches(const Tensor& model, Interval interval, void* data);
 
+/// The shape without its axes of length 1, which leaves the elements in their order.
+Shape squeezed(const Shape& shape);
+
 /// The axes, from the longest stride to the shortest.
 Shape axis_order(const Tensor& tensor);
 

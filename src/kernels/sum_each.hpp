@@ -47,7 +47,8 @@ struct Lanes {
   }
 };
 
-/// The host kernel. Each call sums one tile.
+/// The host kernel. Each task sums a stretch of tiles, from its end to its start: the last loop
+/// over these arrays has left their end in the cache, and the next loop begins at their start.
 template <class Op>
 struct SumEachOnHost {
   using T = typename Op::Scalar;
@@ -55,8 +56,17 @@ struct SumEachOnHost {
   SweepView sweep;
   OperationsView<Op> operations;
   SumsView sums;
+  std::int64_t tiles, tasks;
 
-  void operator()(std::int64_t tile) const {
+  void operator()(std::int64_t task) const {
+    constexpr std::int64_t forwards = 64;  // tiles at a time, so that prefetching works
+    const std::int64_t first = tiles * task / tasks;
+    for (std::int64_t end = tiles * (task + 1) / tasks; end > first; end -= forwards) {
+      for (std::int64_t tile = std::max(first, end - forwards); tile < end; ++tile) sum_tile(tile);
+    }
+  }
+
+  void sum_tile(std::int64_t tile) const {
     run_vectorized([&] {
       const std::int64_t begin = tile * tile_size;
       for (auto share = sweep.first(begin, begin + tile_size); share; share = sweep.next(share)) {
@@ -105,10 +115,13 @@ struct SumEachOnHost {
   template <std::size_t... K>
   static std::int64_t add_dense(const Op op, const RunOf<Op> run,
                                 std::array<Lanes, Op::sums>& partial, std::index_sequence<K...>) {
+    constexpr int bytes_on_their_way = 8192;  // which the arrays share
     std::array<Lanes, Op::sums> own = partial;
     std::int64_t done = 0;
     for (; done + Lanes::count <= run.length; done += Lanes::count) {
-      (prefetch_ahead<Lanes::count * sizeof(T)>(run.first[K] + done), ...);
+      (prefetch_ahead<Lanes::count * sizeof(T), bytes_on_their_way / Op::operands>(run.first[K] +
+                                                                                   done),
+       ...);
       TALWEG_OVER_LANES
       for (int j = 0; j < Lanes::count; ++j) {
         const TermsToSquare<T, Op::sums> roots = op(run.first[K][done + j]...);
@@ -202,8 +215,10 @@ void sum_each(const Executor& executor, const std::string& label, const Sweep& s
               const Operations<Op>& operations, Sums& sums) {
   const SumsView output = sums.start();
   if (!executor.is_device()) {
-    launch_short_tasks(executor, label, sweep.tile_count(),
-                       SumEachOnHost<Op>{sweep.view(), operations.view(), output});
+    const std::int64_t tiles = sweep.tile_count();
+    const std::int64_t tasks = std::min<std::int64_t>(executor.concurrency(), tiles);
+    launch_tasks(executor, label, tasks,
+                 SumEachOnHost<Op>{sweep.view(), operations.view(), output, tiles, tasks});
   } else if (output.exact) {
     launch_teams(executor, label, sweep.tile_count(),
                  SumExactlyOnDevice<Op>{sweep.view(), operations.view(), output});

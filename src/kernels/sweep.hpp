@@ -140,6 +140,19 @@ class Sweep {
   /// A sweep of one segment, whose owner is 0.
   static Sweep single(const Executor& executor, const std::vector<Tensor>& operands);
 
+  /// Moves one operand of every segment in memory, by `bytes_for(owner)`.
+  template <class BytesFor>
+  void shift(std::int64_t operand, const BytesFor& bytes_for) {
+    if (segment_count() == 0) return;
+    const std::int64_t each = operands_.size() / segment_count();
+    void** addresses = operands_.edit();
+    for (std::int64_t k = 0; k < segment_count(); ++k) {
+      void*& address = addresses[k * each + operand];
+      address = static_cast<std::byte*>(address) + bytes_for(segments_[k].owner);
+    }
+    operands_.send(operands_.size());
+  }
+
   std::int64_t size() const { return view_.size; }
   std::int64_t tile_count() const { return divide_up(size(), tile_size); }
   std::int64_t segment_count() const { return view_.segment_count; }

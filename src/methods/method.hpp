@@ -57,6 +57,9 @@ class Updater {
 
   /// Waits for work in the background, so that the state is complete.
   virtual void wait_for_background() {}
+
+  /// Each gradient has moved in memory, by its ParameterStep::gradient_shift.
+  virtual void follow_gradients() = 0;
 };
 
 /// One form of a method, such as Adam with `amsgrad`.
@@ -161,8 +164,8 @@ struct Method {
   bool (*suits)(const Recipe&, const Shape&) = nullptr;
   Recipe (*companion)(const Recipe&) = nullptr;
 
-  /// Returns values that take the place of the tables' defaults, given what the caller has named.
-  Assignments (*implied_options)(const Assignments& given) = nullptr;
+  /// Options whose values take the place of the tables' defaults.
+  const char* implied_options = "";
 
   /// The options of other calls that belong to this method.
   std::vector<OptionSection> other_options{};

@@ -93,7 +93,7 @@ Method search_method(std::string_view name, std::string_view summary,
   method.takes.weights = method.takes.scales = method.takes.preconditioner = true;
   method.make_solver = make_solver;
   method.ends = true;
-  method.implied_options = [](const Assignments&) { return Assignments("nonfinite=back_off"); };
+  method.implied_options = "nonfinite=back_off";
   return method;
 }
 

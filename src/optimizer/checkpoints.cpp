@@ -1,5 +1,6 @@
 #include <talweg/checkpoints.hpp>
 
+#include "checkpoint/claim.hpp"
 #include "checkpoint/folder.hpp"
 #include "optimizer/engine.hpp"
 #include "persistence/save_timer.hpp"
@@ -16,11 +17,12 @@ class Checkpoints::Keeper {
         fail(ErrorCode::invalid_argument, "the folder of the checkpoints is empty; use \".\"");
       const Settings settings({&table_of<CheckpointOptions>()}, Assignments(options),
                               "checkpoints");
+      anchor_.emplace(folder_);
       identity_ = folder_;
       for (const auto& [key, value] : settings.assignments())
         identity_ += concat("\n", key, "=", value);
       options_ = CheckpointOptions(&settings);
-      if (Assignments(options).find("deadline_seconds") == nullptr)
+      if (is_automatic(options_.deadline_seconds))
         options_.deadline_seconds = seconds_left_in_job();
     } catch (const Error& error) {
       if (!has_peers()) throw;
@@ -53,7 +55,7 @@ class Checkpoints::Keeper {
     on_root(engine, [&] {
       for (const auto& [path, why] : report.passed_over) set_aside(path);
     });
-    engine.resume_log();
+    if (!report) engine.resume_log();
     seen_step_ = engine.step_count();
     if (report) saved_step_ = seen_step_;
     saved_changes_ = engine.changes();
@@ -115,9 +117,11 @@ class Checkpoints::Keeper {
   std::vector<std::int64_t> steps_in_folder(const Engine& engine) {
     std::vector<std::int64_t> steps;
     on_root(engine, [&] {
+      folder_ = anchor_->now();
       claim_ = claim_folder(folder_);
       steps = stored_steps(folder_);
     });
+    engine.comm().broadcast(folder_, 0);
     engine.comm().broadcast(steps, 0);
     return steps;
   }
@@ -133,7 +137,7 @@ class Checkpoints::Keeper {
            " is from another run or a later step; resume first, move it away, or choose another "
            "folder");
     }
-    on_root(engine, [&] { remove_temporaries(folder_); });
+    on_root(engine, [&] { remove_temporaries(folder_, *claim_); });
     Location location{checkpoint_path(folder_, step)};
     location.read_back = options_.read_back ? ReadBack::everything : ReadBack::metadata;
     engine.save(location);
@@ -144,11 +148,12 @@ class Checkpoints::Keeper {
     return location.path;
   }
 
-  std::string folder_;
+  std::optional<AnchoredPath> anchor_;
+  std::string folder_;    ///< as rank 0 has last spelled it
   std::string identity_;  ///< what the ranks must agree on
   CheckpointOptions options_;
   std::optional<Error> error_;
-  std::shared_ptr<const void> claim_;  ///< on rank 0, from the first resume or save on
+  std::shared_ptr<const Claim> claim_;  ///< on rank 0, from the first resume or save on
   SaveTimer timer_;
   std::int64_t seen_step_ = -1, saved_step_ = -1, saved_changes_ = 0;
   bool stopped_by_deadline_ = false;

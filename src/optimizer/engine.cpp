@@ -129,11 +129,7 @@ void Engine::prepare(const Handshake& merged) {
       has(merged, has_ready_gradient) && !overlapping_ && comm().size() > 1;
   if (!has(merged, needs_pipeline) && !starts_overlapping) return;
   const Phase phase(Phase::plan);
-  if (pipeline_) pipeline_->flow().abandon();
-  if (pipeline_) pipeline_->wait_for_background();
-  executor_.fence();  // queued kernels still read the pipeline's tables
-  pipeline_.reset();
-  stale_ = true;
+  drop_pipeline();
   overlapping_ = overlapping_ || starts_overlapping;
 
   const OptimizerOptions& options = problem_->options();
@@ -176,6 +172,42 @@ void Engine::restart(const Options& options) {
     position_ = {position_.step, position_.period_weight};
     ++restarts_;
     return Stale::pipeline;
+  });
+}
+
+void Engine::drop_pipeline() {
+  if (pipeline_) pipeline_->flow().abandon();
+  if (pipeline_) pipeline_->wait_for_background();
+  executor_.fence();  // queued kernels still read the pipeline's tables
+  pipeline_.reset();
+  stale_ = true;
+}
+
+void Engine::remove(const std::string& name) {
+  edit([&](Problem& problem) {
+    drop_pipeline();
+    problem.remove(problem.at(name));
+    return Stale::pipeline;
+  });
+}
+
+void Engine::forget_state(const std::string& name) {
+  edit([&](Problem& problem) {
+    drop_pipeline();
+    Entry& entry = problem.at(name);
+    entry.state = {};
+    entry.step.progress = {};
+    return Stale::pipeline;
+  });
+}
+
+void Engine::follow_gradients() { stale_ = stale_ || !pipeline_->follow_gradients(); }
+
+void Engine::settle() {
+  collective("settle", "", {}, [&](const Handshake& merged) {
+    prepare(merged);
+    pipeline_->wait_for_background();
+    executor_.fence();
   });
 }
 

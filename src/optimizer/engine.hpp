@@ -64,7 +64,7 @@ class Engine {
   void load_values(const Location& location, const std::vector<std::string>& names);
   void set_hints(int fortran_info);
 
-  /// The run carries on from its present step, so a log drops what it has of later ones.
+  /// The run carries on from its present step; see RunLog::resume_at.
   void resume_log();
 
   /// Opens a collective call for another object, which may have an `error` to raise or `events` to
@@ -77,7 +77,25 @@ class Engine {
   void restart(const Options& options);
   TaylorReport taylor_test(const LossFunction& objective, const Options& given);
 
+  // The next five are for a framework that keeps the list of parameters, their gradients and their
+  // state itself, as PyTorch does.
+
+  /// Forgets a parameter and its state.
+  void remove(const std::string& name);
+
+  /// The parameter gets fresh state, in new memory.
+  void forget_state(const std::string& name);
+
+  /// Call this when gradients have kept their strides, and have moved to other addresses.
+  void follow_gradients();
+
+  /// Allocates any state that is missing, and waits for all work on it. Collective.
+  void settle();
+
+  void set_step_count(std::int64_t count);
+
   const Comm& comm() const { return topology_.all(); }
+  const Topology& topology() const { return topology_; }
   const Executor& executor() const { return executor_; }
   const Position& position() const { return position_; }
   std::int64_t step_count() const { return position_.step; }
@@ -88,7 +106,10 @@ class Engine {
  private:
   double gradient_weight() const;
   void invalidate(Stale stale);
-  void set_step_count(std::int64_t count);
+
+  /// For a change that frees what the pipeline refers to.
+  void drop_pipeline();
+  Request pending_request();  ///< the solver's, even if a function is going to answer it
 
   /// Opens a collective call, and runs `work(merged handshake)` if the ranks agree. Either way, no
   /// message is left on its way.
@@ -140,6 +161,8 @@ class Engine {
   Hints hints_;
   SaveReport last_save_;
   double sample_weight_ = 1;
+  Copies copies_;  ///< in this step
+  CopyCheck objective_check_;
 };
 
 }  // namespace talweg::detail

@@ -11,7 +11,7 @@
 namespace talweg::detail {
 
 void Engine::resume_log() {
-  if (log_) log_->resume_at(position_.step);
+  if (log_) log_->resume_at(position_.step, position_.objective);
 }
 
 Location Engine::with_io_options(Location location) const {
@@ -29,6 +29,7 @@ void Engine::save(const Location& location) {
   collective("save", location.path, {}, [&](const Handshake& merged) {
     prepare(merged);
     pipeline_->wait_for_background();
+    place_extras(topology_, *problem_);
     with_context(
         [&] {
           last_save_ = save_parameters(executor_, topology_, with_io_options(location), *problem_,
@@ -43,6 +44,7 @@ void Engine::load(const Location& location) {
   collective("load", location.path, {}, [&](const Handshake&) {
     if (pipeline_) pipeline_->wait_for_background();
     complete_placements(topology_, *problem_);
+    place_extras(topology_, *problem_);
     problem_->begin();
     const Position loaded = with_context(
         [&] { return load_parameters(executor_, topology_, with_io_options(location), *problem_); },
@@ -52,11 +54,11 @@ void Engine::load(const Location& location) {
     for (BoundConstraint& constraint : problem_->constraints()) constraint.own_value.reset();
     resume_log();
     invalidate(Stale::pipeline);
-    if (!is_product(request())) return;
+    if (!is_product(pending_request())) return;
     Handshake rebuild;
     rebuild.flags = needs_pipeline;
     prepare(rebuild);
-    pipeline_->present(request());
+    pipeline_->present(pending_request());
   });
 }
 

@@ -60,6 +60,17 @@ Handshake Engine::step_handshake(std::optional<double> objective) {
     handshake.sums[objective_weight] = share;
     handshake.sums[weighted_objective] = share * objective.value_or(0);
   }
+
+  // Ranks whose objective is not used must then have copies of one that is.
+  const bool is_chosen =
+      options.objective_reduction != OptimizerOptions::ObjectiveReduction::as_gradients;
+  copies_.holders = is_chosen                      ? nullptr
+                    : reduction == Reduction::none ? &comm()
+                    : by_shot                      ? &topology_.domain()
+                                                   : nullptr;
+  copies_.is_read = weight_under(reduction, sample_weight_) > 0;
+  if (copies_.holders != nullptr && copies_.is_read && objective)
+    handshake.copy = std::isnan(*objective) ? HUGE_VAL : *objective;
   return handshake;
 }
 
@@ -96,6 +107,9 @@ StepReport Engine::step(std::optional<double> objective) {
     if (problem_->method().takes.schedule) report.lr = problem_->recipe().lr_after(position_.step);
     const double divisor = objective_divisor(problem_->options(), merged);
     if (has(merged, has_objective)) report.objective = merged.sums[weighted_objective] / divisor;
+    const CopyCheck::Number number{"", objective, &report.objective};
+    if ((merged.flags & Handshake::copies_differ) != 0)
+      objective_check_.run(comm(), copies_, position_.step, &number, 1);
     const StepInputs inputs{position_.step,
                             gradient_weight(),
                             merged.sums[total_weight],
@@ -103,7 +117,8 @@ StepReport Engine::step(std::optional<double> objective) {
                             has(merged, has_ready_gradient),
                             has(merged, has_objective),
                             own.sums[objective_weight] / divisor,
-                            divisor};
+                            divisor,
+                            copies_};
     pipeline_->begin_step(inputs, report);
     Request next = take_callers_answer(inputs);
     while (problem_->callbacks().can_answer(next)) next = call_function(next);
@@ -119,10 +134,15 @@ StepReport Engine::step(std::optional<double> objective) {
 
 /// Passes on what the caller has brought to this step, and returns the next request.
 Request Engine::take_callers_answer(const StepInputs& inputs) {
-  const Request pending = request();
+  const Request pending = pending_request();
   if (!is_product(pending)) return pipeline_->take_evaluation();
   // A program with a function may resume from a checkpoint of one that answered requests.
-  if (problem_->callbacks().can_answer(pending)) return pipeline_->present(pending);
+  if (problem_->callbacks().can_answer(pending)) {
+    if (inputs.has_objective) return pipeline_->present(pending);
+    refuse_step(ErrorCode::invalid_argument, position_.step,
+                "the run has resumed amid its products, and your function may need what an "
+                "evaluation leaves behind; evaluate at the parameters, and call step(objective)");
+  }
   if (inputs.has_objective) {
     const bool is_curvature = pending == Request::product;
     refuse_step(
@@ -155,7 +175,14 @@ Request Engine::call_function(Request request) {
   return pipeline_->take_answer(request, objective);
 }
 
+// A function may use what the last evaluation has left behind. Within a step, the solver sees to it
+// that this evaluation is at the product's point. After a load, the next step must bring it.
 Request Engine::request() {
+  const Request pending = pending_request();
+  return problem_->callbacks().can_answer(pending) ? Request::evaluation : pending;
+}
+
+Request Engine::pending_request() {
   const Solver* solver = problem_->solver();
   const Request next = solver != nullptr ? solver->request() : Request::evaluation;
   if (next != Request::evaluation || wants_derivatives()) return next;
@@ -163,7 +190,7 @@ Request Engine::request() {
 }
 
 const RequestArrays& Engine::request_arrays() {
-  const RequestArrays* arrays = pipeline_ ? pipeline_->arrays_for(request()) : nullptr;
+  const RequestArrays* arrays = pipeline_ ? pipeline_->arrays_for(pending_request()) : nullptr;
   if (arrays == nullptr)
     fail(ErrorCode::invalid_argument, "no product is being asked for; look at the request first");
   executor_.fence();

@@ -283,9 +283,10 @@ void Optimizer::load_parameters(const std::string& path, const std::vector<std::
   or_abort(engine_->comm(), [&] { engine_->load_values({path}, names); });
 }
 
-void Optimizer::add_extra(const std::string& name, const Tensor& array) {
+void Optimizer::add_extra(const std::string& name, const Tensor& array,
+                          const Distribution& distribution) {
   engine_->edit([&](Problem& problem) {
-    problem.add_extra(name, array);
+    problem.add_extra(name, array, distribution);
     return Stale::description;
   });
 }

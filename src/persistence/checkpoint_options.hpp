@@ -24,9 +24,9 @@ struct CheckpointOptions : OptionStruct {
                              "on SIGINT, or on all four")
                   .setup());
   double deadline_seconds =
-      declare(Option::real("deadline_seconds", 0, non_negative,
+      declare(Option::real("deadline_seconds", automatic, non_negative,
                            "Save and stop before this much time has passed since construction; 0 "
-                           "turns it off. If it is not given, a Slurm job's end is the deadline")
+                           "turns it off. `auto` is the end of a Slurm job, if there is one")
                   .setup());
   bool read_back = declare(
       Option::flag(

@@ -21,7 +21,8 @@ void check_same_structure(const Recipe& stored, const Recipe& own, const std::st
 void check_same_arrays(const Comm& domain, const Contents& contents,
                        const std::vector<Entry*>& entries, bool exactly);
 
-/// Compares the names, shapes and types of the extras. The file may have further extras.
-void check_same_extras(const Contents& contents, const std::map<std::string, Tensor>& extras);
+/// Compares one array's shape and type, and its ids with any that the record has. Collective.
+void check_same_elements(const Comm& domain, const std::string& what, const StoredArray& stored,
+                         const Record& with_ids, const PlacedArray& own);
 
 }  // namespace talweg::detail

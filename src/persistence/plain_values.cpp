@@ -1,5 +1,7 @@
 #include "persistence/plain_values.hpp"
 
+#include <filesystem>
+
 #include "checkpoint/datasets.hpp"
 #include "checkpoint/mover.hpp"
 #include "checkpoint/posix.hpp"
@@ -36,6 +38,23 @@ bool is_plain_hdf5(const Comm& comm, const std::string& path) {
   return is_plain;
 }
 
+void refuse_to_replace_datasets(const Comm& comm, const std::string& path) {
+  collectively(comm, [&] {
+    std::error_code ignored;
+    if (comm.rank() != 0 || !std::filesystem::is_regular_file(path, ignored)) return;
+    std::vector<std::string> others;
+    try {
+      const std::unique_ptr<Datasets> file = open_datasets(path, Access::read);
+      if (!file->is_checkpoint()) others = file->paths();
+    } catch (const Error&) {
+      return;  // it may be a damaged checkpoint
+    }
+    if (others.empty()) return;
+    fail(ErrorCode::io, "it is no checkpoint, and its dataset ", quote(others.front()),
+         " would be lost; choose another name, or remove that file");
+  });
+}
+
 void load_plain_values(const Executor& executor, const Topology& topology, const std::string& path,
                        const std::vector<Entry*>& entries) {
   const Comm& comm = topology.all();
@@ -48,9 +67,9 @@ void load_plain_values(const Executor& executor, const Topology& topology, const
     file = open_datasets(path, Access::read);
     for_arrays(contents, [&](const ArrayName& name, const StoredArray& own) {
       const Shape shape = file->describe(std::string(name.array)).shape;
-      if (shape != own.shape)
+      if (squeezed(shape) != squeezed(own.shape))
         mismatch(quote(name.array), " is ", shape, " in the file and ", own.shape, " here");
-      read_through(*file, name, own);
+      with_context([&] { read_through(*file, name, own); }, [&] { return quote(name.array); });
     });
   });
   read_arrays(executor, comm, {file.get(), 1}, contents);

@@ -1,6 +1,7 @@
 #include "persistence/save_and_load.hpp"
 
 #include "comm/agreement.hpp"
+#include "persistence/extras.hpp"
 #include "persistence/mismatch.hpp"
 #include "persistence/plain_values.hpp"
 #include "persistence/solver_records.hpp"
@@ -145,6 +146,7 @@ void load_best_values(const Executor& executor, const Topology& topology, const 
 
 SaveReport save_parameters(const Executor& executor, const Topology& topology,
                            const Location& location, Problem& problem, const Position& position) {
+  if (!location.group) refuse_to_replace_datasets(topology.all(), location.path);
   const OptimizerOptions& options = problem.options();
   const bool by_rank =
       options.checkpoint_by_rank && steps_locally(options, topology.all(), position.step - 1);
@@ -167,13 +169,12 @@ SaveReport save_parameters(const Executor& executor, const Topology& topology,
     std::string words;
     for (const double weight : weights) words += concat(weight, " ");
     if (by_rank) contents.root.attributes["period_weights"] = words;
-    for (const auto& [name, array] : problem.extras())
-      contents.root.arrays[name] = stored_extra(array);
     for (const Entry* entry : problem.entries()) {
       contents.parameters[entry->name] = record_of(topology, *entry, by_rank);
     }
     if (options.checkpoint_packed && !location.group) pack_small_parameters(contents);
   });
+  store_extras(executor, topology, problem.extras(), contents);
   share_opening_options(topology.all(), contents);
   if (solver != nullptr)
     store_solver_state(executor, topology.all(), solver->state(), options.checkpoint_by_rank,
@@ -196,9 +197,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
       configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
   check_same_structure(*stored.recipe, *problem.configuration().recipe, "");
   check_same_arrays(topology.domain(), contents, entries, true);
-  check_same_extras(contents, problem.extras());
-  for (const auto& [name, array] : problem.extras())
-    contents.root.arrays[name].local_parts = stored_extra(array).local_parts;
+  prepare_to_load_extras(topology, problem.extras(), contents);
 
   // The next part may fail on some ranks only: ranks may differ in which options they spelled out,
   // and those options override the stored ones.

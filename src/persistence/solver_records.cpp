@@ -26,7 +26,7 @@ std::string record_title(const std::string& name) {
 
 /// The array as one vector. Unless every rank has it, its owner has it in `data`.
 StoredArray stored_whole(const Comm& comm, const StateRecord::Array& array, const Tensor& data) {
-  if (array.place == Place::replicated) return stored_extra(data);
+  if (array.place == Place::replicated) return stored_replica(data);
   StoredArray stored{array.type, {array.size}, 0, LocalParts()};
   if (array.owner == comm.rank())
     stored.local_parts->patches.push_back({whole(stored.shape), data});
@@ -83,7 +83,7 @@ StoredArray stored_end_to_end(const Comm& comm, const std::vector<std::int64_t>&
 }
 
 void store_varying(const Comm& comm, const StateRecord::Varying& vector, Record& record) {
-  StoredArray stored = stored_extra(vector.data);
+  StoredArray stored = stored_replica(vector.data);
   if (vector.copies == StateRecord::Copies::by_rank) {
     const std::vector<std::int64_t> lengths = comm.all_gathered({vector.data.size()});
     std::string words;
@@ -121,7 +121,7 @@ void prepare_varying(const Executor& executor, const Comm& comm, const StateReco
   }
   if (is_stored) {
     read_array_into(record, title, vector.name,
-                    lengths.empty() ? stored_extra(own) : stored_end_to_end(comm, lengths, own));
+                    lengths.empty() ? stored_replica(own) : stored_end_to_end(comm, lengths, own));
   }
   changes.emplace_back([adopt = vector.adopt, own] { adopt(own); });
 }

@@ -13,14 +13,14 @@ Shape prepend(std::int64_t first, const Shape& rest) {
   return all;
 }
 
-StoredArray empty_array(const Topology& topology, const Entry& entry, bool sharded) {
+StoredArray empty_array(const Topology& topology, const PlacedArray& entry, bool sharded) {
   const Placement& placement = entry.placement;
   const bool saves = placement.replicated() || topology.ensemble().rank() == 0;
   return {entry.values.type, placement.global_shape, 0,
           LocalParts{{}, placement.index, placement.replicated() && !sharded, saves}};
 }
 
-void hold(StoredArray& array, const Entry& entry, const Region& region, const Tensor& data) {
+void hold(StoredArray& array, const PlacedArray& entry, const Region& region, const Tensor& data) {
   array.local_parts->patches.push_back({{entry.global_offset(region), region.extents}, data});
 }
 
@@ -60,13 +60,13 @@ void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& e
 
 }  // namespace
 
-StoredArray stored_values(const Topology& topology, const Entry& entry) {
+StoredArray stored_values(const Topology& topology, const PlacedArray& entry) {
   StoredArray array = empty_array(topology, entry, false);
   hold(array, entry, whole(entry.values.shape), entry.values);
   return array;
 }
 
-StoredArray stored_extra(const Tensor& array) {
+StoredArray stored_replica(const Tensor& array) {
   return {array.type, array.shape, 0, LocalParts{{{whole(array.shape), array}}, nullptr, true}};
 }
 
@@ -105,7 +105,7 @@ std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topolog
   return stacked;
 }
 
-StoredArray stored_ids(const Topology& topology, const Entry& entry) {
+StoredArray stored_ids(const Topology& topology, const PlacedArray& entry) {
   const std::shared_ptr<RowIndex>& index = entry.placement.index;
   const Tensor ids =
       dense_tensor(index->ids.data(), ScalarType::int64, {length(index->ids)}, Memory::host);

@@ -7,8 +7,10 @@
 
 namespace talweg::detail {
 
-StoredArray stored_values(const Topology& topology, const Entry& entry);
-StoredArray stored_extra(const Tensor& array);
+StoredArray stored_values(const Topology& topology, const PlacedArray& entry);
+
+/// An array that every rank has whole.
+StoredArray stored_replica(const Tensor& array);
 
 /// The values and the state, by name.
 std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const Entry& entry);
@@ -17,8 +19,8 @@ std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const
 std::map<std::string, StoredArray> stored_arrays_by_rank(const Topology& topology,
                                                          const Entry& entry);
 
-/// The ids of an indexed parameter, to save.
-StoredArray stored_ids(const Topology& topology, const Entry& entry);
+/// The ids of an indexed array, to save.
+StoredArray stored_ids(const Topology& topology, const PlacedArray& entry);
 
 /// Tells the reader to read the record's array `name` into the memory that `own` describes. Throws
 /// unless the record has that array, with the same shape and type. `owner` names the record in the

@@ -16,6 +16,18 @@ void complete_placements(const Topology& topology, Problem& problem) {
   }
 }
 
+void place_extras(const Topology& topology, Problem& problem) {
+  for (auto& [name, extra] : problem.extras()) {
+    // One rank may have added an extra again, and another not.
+    if (extra.placement.replicated() ||
+        topology.all().all_reduced(extra.is_placed ? 1 : 0, Reduce::min) == 1)
+      continue;
+    complete_placement(topology, extra.placement, extra.values.shape,
+                       concat("extra ", quote(name)));
+    extra.is_placed = true;
+  }
+}
+
 void compare_replicas(const Executor& executor, const Topology& topology,
                       const std::vector<Entry*>& entries) {
   if (topology.all().size() == 1) return;

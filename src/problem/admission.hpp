@@ -1,6 +1,6 @@
 #pragma once
 
-// The checks of new and rebound parameters that need all ranks. Both are collective.
+// The checks of new and rebound arrays that need all ranks. All are collective.
 
 #include "problem/problem.hpp"
 
@@ -8,6 +8,9 @@ namespace talweg::detail {
 
 /// Throws if parameters overlap in memory, or unless the ranks own each element exactly once.
 void complete_placements(const Topology& topology, Problem& problem);
+
+/// Throws unless the ranks own each element of the extras exactly once.
+void place_extras(const Topology& topology, Problem& problem);
 
 /// Throws unless ranks that hold the same elements have the same values.
 void compare_replicas(const Executor& executor, const Topology& topology,

@@ -45,8 +45,7 @@ std::string OpeningOptions::text() const {
 
 Configuration configure_optimizer(Assignments restored, Assignments given) {
   Configuration made{std::move(restored), std::move(given), {}};
-  if (const auto imply = method_named_in(made.merged()).implied_options)
-    made.implied = imply(made.merged());
+  made.implied = Assignments(method_named_in(made.merged()).implied_options);
   made.recipe = std::make_shared<Recipe>(make_recipe(made.merged(), OptionScope::with_optimizer));
   const OptimizerOptions& options = made.recipe->optimizer;
   if (options.period > 0 && options.shard_state) {

@@ -57,10 +57,11 @@ std::string describe(const Recipe& optimizer, const std::vector<Entry*>& entries
   return text;
 }
 
-std::string describe_extras(const std::map<std::string, Tensor>& extras) {
+std::string describe_extras(const Extras& extras) {
   std::string text;
-  for (const auto& [name, array] : extras)
-    text += concat("extra \"", name, "\"\t", array.shape, " of ", array.type, "\n");
+  for (const auto& [name, extra] : extras)
+    text += concat("extra \"", name, "\"\t", describe(extra.placement), " of ", extra.values.type,
+                   "\n");
   return text;
 }
 

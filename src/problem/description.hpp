@@ -3,7 +3,6 @@
 // What must be the same on every rank: as a hash to compare, and as text to explain a difference.
 
 #include <cstdint>
-#include <map>
 #include <string>
 
 #include "problem/entry.hpp"
@@ -16,6 +15,6 @@ std::uint64_t configuration_hash(const Recipe& optimizer, const std::vector<Entr
 std::string describe(const Recipe& optimizer, const std::vector<Entry*>& entries);
 
 /// Describes the caller's extras in lines of "subject<tab>fact".
-std::string describe_extras(const std::map<std::string, Tensor>& extras);
+std::string describe_extras(const Extras& extras);
 
 }  // namespace talweg::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,9 +35,29 @@ struct StateArrays {
   void* floats = nullptr;  ///< the array Variant::first_float, if there is one
 };
 
+/// This rank's part of one of the caller's arrays, which a checkpoint holds.
+struct PlacedArray {
+  Tensor values;
+  Placement placement;
+  bool is_placed = false;  ///< whether the ranks have checked that they own each element once
+
+  bool owns_nothing() const { return !placement.replicated() && values.size() == 0; }
+
+  /// Where a region of this rank's array starts in the global array.
+  Shape global_offset(const Region& region) const {
+    Shape offset = region.offset;
+    if (placement.kind != Placement::Kind::box || values.size() == 0) return offset;
+    for (int axis = 0; axis < offset.rank(); ++axis) offset[axis] += placement.offset[axis];
+    return offset;
+  }
+};
+
+/// The arrays that are saved and loaded, and never stepped.
+using Extras = std::map<std::string, PlacedArray>;
+
 /// Everything that an optimizer knows of one parameter. The members that each step reads come
 /// first.
-struct Entry {
+struct Entry : PlacedArray {
   ParameterStep step;
   bool has_gradient = false;  ///< whether a gradient is bound, and not marked absent
   bool marked_absent = false;
@@ -44,13 +65,10 @@ struct Entry {
   bool ready = false;  ///< the caller has said that this step's gradient is complete
   /// Whether the parameter has had a local step since its replicas were last averaged.
   bool apart = false;
-  bool is_placed = false;  ///< whether the ranks have checked that they own each element once
   bool in_layer = false;
   bool replicas_compared = false;
-  Placement placement;
   std::int64_t sequence = 0;  ///< how many parameters were added before it
   std::string name;
-  Tensor values;
   Tensor gradient;
   Tensor jacobian;
   Configuration configuration;
@@ -74,8 +92,6 @@ struct Entry {
     return in_layer ? whole : whole.for_shape(placement.global_shape);
   }
 
-  bool owns_nothing() const { return !placement.replicated() && values.size() == 0; }
-
   /// The recipe that the caller asked for. The recipe that runs is `step.recipe`, which may be the
   /// companion.
   const Recipe& recipe() const { return *configuration.recipe; }
@@ -88,14 +104,6 @@ struct Entry {
 
   bool has_current_state() const {
     return state.variant == &variant() && state.layout_hash == step.recipe->layout_hash;
-  }
-
-  /// Where a region of this rank's array starts in the global array.
-  Shape global_offset(const Region& region) const {
-    Shape offset = region.offset;
-    if (placement.kind != Placement::Kind::box || values.size() == 0) return offset;
-    for (int axis = 0; axis < offset.rank(); ++axis) offset[axis] += placement.offset[axis];
-    return offset;
   }
 };
 

@@ -92,6 +92,15 @@ void Problem::add(const std::string& name, const Tensor& values, const Tensor& g
   entries_.clear();
 }
 
+void Problem::remove(Entry& entry) {
+  if (entry.in_layer)
+    fail(ErrorCode::invalid_argument, title(entry), " is in a layer, and so cannot be taken out");
+  check_shards_stay(entry);
+  bind(entry, {}, {});
+  by_name_.erase(std::string(entry.name));
+  entries_.clear();
+}
+
 void Problem::rebind(Entry& entry, const Tensor& values, const Tensor& gradient) {
   if (!entry.placement.is_owner) return;
   check_arrays(entry, values, gradient, entry.donated);
@@ -216,8 +225,7 @@ bool Problem::set_options(Entry& entry, const Options& options) {
 void Problem::begin() {
   if (!std::exchange(has_begun_, true)) {
     opening_.add(configuration_.given, recipe().settings);
-    // Freeze the options that the method has implied, so that they stay whatever options the caller
-    // sets later.
+    // What the method has implied stays when a restart names another method.
     configuration_.restored = configuration_.implied.with(configuration_.restored);
   }
   for (Entry* entry : entries()) {
@@ -310,14 +318,20 @@ Layers& Problem::layers_with(const std::string& name) {
   return *solver_->layers();
 }
 
-void Problem::add_extra(const std::string& name, const Tensor& array) {
+void Problem::add_extra(const std::string& name, const Tensor& array,
+                        const Distribution& distribution) {
   check_name(name);
   const std::string what = concat("extra ", quote(name));
-  check_tensor(array, what);
-  if (array.memory != Memory::host) executor_.check_reachable(array, what);
-  check_writable(array, what);
-  if (!is_row_major(array)) fail(ErrorCode::invalid_argument, what, " must be dense and row-major");
-  extras_[name] = array;
+  check_shape(array.shape, what);
+  PlacedArray extra{array, place(executor_, topology_, distribution, array.shape, what)};
+  if (!extra.placement.is_owner)
+    extra.values = dense_tensor(nullptr, array.type, {0}, executor_.memory());
+  check_tensor(extra.values, what);
+  check_writable(extra.values, what);
+  // The host copies a plain array itself. Any other takes a kernel.
+  const bool is_plain = extra.placement.replicated() && is_row_major(array);
+  if (!is_plain || array.memory != Memory::host) executor_.check_reachable(extra.values, what);
+  extras_[name] = std::move(extra);
 }
 
 Entry& Problem::at(const std::string& name) {

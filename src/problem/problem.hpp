@@ -20,6 +20,8 @@ class Problem {
   void add(const std::string& name, const Tensor& values, const Tensor& gradient,
            const Distribution& distribution);
 
+  void remove(Entry& entry);
+
   /// Binds the parameter to other arrays. Other parameters may still be bound to memory that has
   /// been freed and reused, so the check for overlaps is left to `check_rebound`.
   void rebind(Entry& entry, const Tensor& values, const Tensor& gradient);
@@ -73,8 +75,8 @@ class Problem {
   /// Whether this rank has a gradient or coefficients for the constraint with this index.
   bool has_array_for(std::int64_t constraint);
 
-  void add_extra(const std::string& name, const Tensor& array);
-  const std::map<std::string, Tensor>& extras() const { return extras_; }
+  void add_extra(const std::string& name, const Tensor& array, const Distribution& distribution);
+  Extras& extras() { return extras_; }
 
   /// Throws if there is no such parameter.
   Entry& at(const std::string& name);
@@ -111,7 +113,7 @@ class Problem {
   bool has_begun_ = false;
   std::map<std::string, Entry, NaturalOrder> by_name_;
   std::vector<Entry*> entries_;  ///< a cache of by_name_
-  std::map<std::string, Tensor> extras_;
+  Extras extras_;
   Callbacks callbacks_;
   BoundRows rows_;
   BoundConstraints constraints_;

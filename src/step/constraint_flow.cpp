@@ -7,7 +7,8 @@ namespace talweg::detail {
 ConstraintFlow::ConstraintFlow(const Context& context, const OptimizerOptions& options)
     : context_(context),
       takes_mean_(options.gradient_reduction == Reduction::mean),
-      totals_(3 * context.problem.constraints().size()) {
+      totals_(3 * context.problem.constraints().size()),
+      numbers_(context.problem.constraints().size()) {
   for (const Entry* entry : context.entries) gradients_.push_back(entry->constraint_arrays);
   for (std::int64_t k = 0; k < length(context.problem.constraints()); ++k)
     has_array_.push_back(context.problem.has_array_for(k) ? 1 : 0);
@@ -86,7 +87,10 @@ void ConstraintFlow::reduce_values(const StepInputs& inputs, double objective) {
       refuse(" has neither a gradient nor coefficients for any parameter");
     if (!constraint.is_linear && totals_[count + k] > 0 && std::isfinite(objective))
       refuse(" has no value; give it before each step, on every rank");
+    numbers_[k] = {constraint.name, constraint.own_value, &constraint.value};
   }
+  if (std::isfinite(objective))
+    copy_check_.run(context_.comm(), inputs.copies, inputs.completed, numbers_.data(), count);
 }
 
 void ConstraintFlow::reduce_gradients(const StepInputs& inputs) {

@@ -40,6 +40,8 @@ class ConstraintFlow {
   std::vector<std::vector<Tensor>> gradients_;  ///< by entry, and then by constraint
   std::list<Sum> sums_;
   std::vector<double> has_array_, totals_;
+  std::vector<CopyCheck::Number> numbers_;
+  CopyCheck copy_check_;
 };
 
 }  // namespace talweg::detail

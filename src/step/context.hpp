@@ -5,6 +5,7 @@
 
 #include "core/errors.hpp"
 #include "problem/problem.hpp"
+#include "step/copy_check.hpp"
 
 namespace talweg::detail {
 
@@ -58,6 +59,7 @@ struct StepInputs {
   double objective_share;  ///< this rank's weight in the reduced objective
   /// The sum of all ranks' weights in the objective if the objective is a mean, and otherwise 1.
   double objective_divisor;
+  Copies copies;  ///< of the objective and the constraints' values
 };
 
 }  // namespace talweg::detail

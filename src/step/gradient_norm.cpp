@@ -16,6 +16,8 @@ class GradientNorm::SquareSums {
   /// entry that is still too large for its method after clipping counts as NaN.
   virtual void run(double factor, double clip_factor) = 0;
 
+  virtual void follow_gradients() = 0;
+
   std::vector<ParameterStep*> parameters;
   std::vector<Role> roles;
   Sums sums;
@@ -85,6 +87,8 @@ class SquareSumsOf final : public GradientNorm::SquareSums {
     sum_each(executor_, label_, sweep_, operations_, sums);
   }
 
+  void follow_gradients() override { shift_gradients(sweep_, 0, parameters); }
+
  private:
   /// Returns whether SquareScaled suits every parameter that takes part in this step.
   bool fill_scalings() {
@@ -117,6 +121,10 @@ GradientNorm::GradientNorm(const Executor& executor, const std::vector<Batch>& b
 }
 
 GradientNorm::~GradientNorm() = default;
+
+void GradientNorm::follow_gradients() {
+  for (const auto& part : batches_) part->follow_gradients();
+}
 
 double GradientNorm::sum_of_squares(const Comm& comm, double factor, double clip_factor) {
   total_.clear();

@@ -39,6 +39,9 @@ class GradientNorm {
   /// one.
   std::set<const ParameterStep*> culprits() const;
 
+  /// As Updater::follow_gradients.
+  void follow_gradients();
+
   class SquareSums;
 
  private:

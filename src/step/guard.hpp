@@ -15,6 +15,8 @@ class Guard {
   /// For a bad gradient it throws or returns false, as the option `nonfinite` says. Collective.
   bool passes(const StepInputs& inputs, StepReport& report);
 
+  void follow_gradients() { norm_.follow_gradients(); }
+
  private:
   bool can_back_off() const;
   const Entry& first_culprit() const;

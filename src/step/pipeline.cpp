@@ -47,6 +47,7 @@ Pipeline::Pipeline(Context context)
   }
   if (!for_solver.empty()) stepper_ = context_.problem.solver()->make_stepper(executor, for_solver);
   if (context_.local) averager_.emplace(context_, options);
+  for (const Entry* entry : context_.entries) gradient_addresses_.push_back(entry->gradient.data);
   const auto is_sharded = [](const Entry* entry) { return entry->state.shard.has_value(); };
   if (std::any_of(context_.entries.begin(), context_.entries.end(), is_sharded)) {
     publisher_.emplace(executor, context_.comm(), context_.tensors(&Entry::values),
@@ -235,6 +236,22 @@ void Pipeline::restore_best() {
 
 void Pipeline::wait_for_background() {
   for (const auto& updater : updaters_) updater->wait_for_background();
+}
+
+bool Pipeline::follow_gradients() {
+  const auto address = [](const void* data) { return reinterpret_cast<std::intptr_t>(data); };
+  bool any_has_moved = false;
+  for (std::size_t i = 0; i < context_.entries.size(); ++i) {
+    Entry& entry = *context_.entries[i];
+    const void* before = std::exchange(gradient_addresses_[i], entry.gradient.data);
+    entry.step.gradient_shift = address(entry.gradient.data) - address(before);
+    any_has_moved = any_has_moved || entry.step.gradient_shift != 0;
+  }
+  if (!any_has_moved) return true;
+  if (stepper_ || context_.comm().size() > 1) return false;
+  guard_->follow_gradients();
+  for (const auto& updater : updaters_) updater->follow_gradients();
+  return true;
 }
 
 void Pipeline::end_local_step(double& period_weight) {

@@ -47,6 +47,10 @@ class Pipeline {
   /// Waits for the methods' background work.
   void wait_for_background();
 
+  /// Catches up with gradients that have kept their strides and moved to other addresses. Returns
+  /// false if that needs a new pipeline, as it does with a solver or with several ranks.
+  bool follow_gradients();
+
   void restore_best();
   Uncertainty uncertainty() { return stepper_->uncertainty(context_.problem.recipe()); }
 
@@ -72,6 +76,7 @@ class Pipeline {
   Projection<double> double_bounds_;
   std::optional<Publisher> publisher_;
   std::optional<Averager> averager_;
+  std::vector<const void*> gradient_addresses_;  ///< as the kernels' tables have them
 
   // These hold for one step.
   StepInputs inputs_{};

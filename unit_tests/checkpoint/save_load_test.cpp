@@ -217,8 +217,8 @@ TEST_F(RanksCheckpoint, AwkwardNamesDoNotCollide) {
 }
 
 TEST_F(RanksCheckpoint, ExtrasAreRestoredOrMissed) {
-  std::int64_t cursor[2] = {rank() + 7, -(std::int64_t{1} << 60)};
-  const Field losses = Field({3}, ScalarType::float32).set({1, 2, 3});
+  std::int64_t cursor[2] = {7, -(std::int64_t{1} << 60)};
+  const Field losses = Field({2, 2}, ScalarType::float32, Layout::left).set({1, 2, 3, 4});
   const auto with_extras = [&](const Shape& shape) {
     Model model = usual();
     model.optimizer.add_extra("data/cursor", {cursor, shape});
@@ -230,19 +230,59 @@ TEST_F(RanksCheckpoint, ExtrasAreRestoredOrMissed) {
   cursor[0] = cursor[1] = 0;
   losses.fill(0);
   expect_refusal([&] { return with_extras({}); }, ErrorCode::checkpoint_mismatch,
-                 {"extra \"data/cursor\" is 2 of int64"});
+                 {"extra \"data/cursor\" is 2 in the file"});
   EXPECT_EQ(cursor[0], 0);
   with_extras({2}).optimizer.load(path_);
   EXPECT_THAT(cursor, testing::ElementsAre(7, -(std::int64_t{1} << 60)));
   saved.optimizer.load(path_);
-  EXPECT_EQ(losses.get(), Values({1, 2, 3}));
+  EXPECT_EQ(losses.get(), Values({1, 2, 3, 4}));
   usual().optimizer.save(path_);
   EXPECT_FAILS(saved.optimizer.load(path_), checkpoint_mismatch, "here but not in the file");
-  EXPECT_FAILS(saved.optimizer.add_extra("x", Field({2, 2}, ScalarType::int32, Layout::left));
-               saved.run(1), invalid_argument, "row-major");
   if (ranks() == 1) return;
+  cursor[0] = rank();
+  EXPECT_FAILS(saved.optimizer.save(path_), ranks_disagree, "\"data/cursor\" has other values",
+               "Box");
+  saved.optimizer.add_extra("data/cursor", {cursor, {2}}, talweg::Replicated());
   if (rank() == 1) saved.optimizer.add_extra("mine", losses);
   EXPECT_FAILS(saved.optimizer.save(path_), ranks_disagree, "extra \"mine\" is on rank 1");
+}
+
+TEST_F(RanksCheckpoint, SpreadExtrasResumeOnAnotherDecomposition) {
+  // Rank r of P has two rows of each, whose entries tell their place. `turn` deals them otherwise.
+  struct Fields {
+    explicit Fields(int turn, std::int64_t last_id = 1000)
+        : place((rank() + turn) % ranks()), ids{last_id - place, place} {
+      model.optimizer.add_extra("box", box, talweg::Box{{2 * ranks(), 3}, {2 * place, 0}});
+      model.optimizer.add_extra("rows", rows, talweg::Indexed{{ids, {2}}});
+      model.optimizer.add_extra("owned", owned, talweg::OwnedBy{turn % ranks()});
+    }
+
+    Values box_values() const { return random_values(6, place); }
+    Values row_values() const { return {1000.0 - place, 1.0 * place}; }
+
+    int place;
+    std::int64_t ids[2];
+    Field box{{2, 3}, ScalarType::float64, Layout::ghosted};
+    Field rows{{2}, ScalarType::int32};
+    Field owned{{1}};
+    Model model{"", world()};
+  };
+  Fields saved(0);
+  saved.box.set(saved.box_values());
+  saved.rows.set(saved.row_values());
+  saved.owned.fill(rank() + 5);
+  saved.model.optimizer.save(path_);
+  EXPECT_EQ(saved.model.optimizer.state_bytes(), Model("", world()).run(1).optimizer.state_bytes());
+
+  Fields loaded(1);
+  loaded.owned.fill(0);
+  loaded.model.optimizer.load(path_);
+  EXPECT_EQ(loaded.box.get(), loaded.box_values());
+  EXPECT_TRUE(loaded.box.gaps_untouched());
+  EXPECT_EQ(loaded.rows.get(), loaded.row_values());
+  EXPECT_EQ(loaded.owned.get()[0], rank() == 1 % ranks() ? 5 : 0);
+  EXPECT_FAILS(Fields(0, 2000).model.optimizer.load(path_), checkpoint_mismatch, "other ids");
+  Model("", world()).optimizer.load(path_);
 }
 
 TEST_F(RanksCheckpoint, AWarmStartTakesOnlyValues) {

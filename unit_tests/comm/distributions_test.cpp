@@ -106,7 +106,7 @@ TEST(RanksBoxes, ShardsAreClippedTogether) {
   Optimizer optimizer(Space(), world(), "method=sgd lr=1 clip_norm=1 maximize=true");
   optimizer.add("x", x, Field({count}).set({whole.begin() + first, whole.end()}),
                 Box{{2}, {first}});
-  EXPECT_EQ(optimizer.step(rank() + 5).objective, 5);
+  EXPECT_EQ(optimizer.step(5).objective, 5);
   const Values expected{0.6, 0.8};
   EXPECT_THAT(x.get(), near({expected.begin() + first, expected.begin() + first + count}, 1e-15));
 }

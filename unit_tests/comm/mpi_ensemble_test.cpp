@@ -79,8 +79,7 @@ TEST_F(RanksEnsemble, ShotsAreAveragedAndEachEntryCountsOnce) {
       }
       h.set(mean);
       if (step > 0) optimizer.parameter("k").gradient_ready();
-      const talweg::StepReport report =
-          optimizer.step(kind == Kind::replicated || part_ == 0 ? shot_ : nan);
+      const talweg::StepReport report = optimizer.step(shot_);
       EXPECT_NEAR(report.objective, objective, 1e-15);
       EXPECT_NEAR(report.gradient_norm, alone.step().gradient_norm, 1e-14);
     }
@@ -93,6 +92,16 @@ TEST_F(RanksEnsemble, ShotsAreAveragedAndEachEntryCountsOnce) {
     EXPECT_EQ(x.get(), before);
 #endif
   }
+}
+
+TEST_F(RanksEnsemble, SubdomainsOfOneShotMustPassTheSameObjective) {
+  if (parts_ == 1) GTEST_SKIP() << "one subdomain cannot disagree";
+  Optimizer optimizer(Space(), world(), ensemble_, "method=sgd");
+  optimizer.add("k", Field({1}), Field({1}), talweg::Box{{parts_}, {part_}});
+  const bool is_last_shot = shot_ == shots_ - 1;
+  EXPECT_FAILS(optimizer.step(is_last_shot ? 1 + part_ : 1), ranks_disagree,
+               "objective_reduction=sum");
+  EXPECT_EQ(optimizer.step(1).objective, 1);
 }
 
 TEST_F(RanksEnsemble, EarlyMessagesAreDroppedThoughSubdomainsHaveUnequallyMany) {

@@ -99,10 +99,11 @@ TEST(RanksReplicas, GradientsAndObjectiveReduceAsAsked) {
   };
   const double sum = ranks() * (ranks() + 1) / 2.0;
   EXPECT_EQ(outcome("gradient_reduction=sum", rank() + 1), Values({sum, sum}));
-  EXPECT_EQ(outcome("gradient_reduction=none", 7), Values({7, 1}));
+  const std::string neither = "gradient_reduction=none objective_reduction=none";
+  EXPECT_EQ(outcome(neither, 7), Values({7, 1}));
   EXPECT_EQ(outcome("gradient_reduction=none objective_reduction=sum", 7), Values({7, sum}));
-  EXPECT_FAILS(outcome("gradient_reduction=none", rank() == ranks() - 1 ? inf : 7),
-               nonfinite_gradient, "Inf on rank " + std::to_string(ranks() - 1));
+  EXPECT_FAILS(outcome(neither, rank() == ranks() - 1 ? inf : 7), nonfinite_gradient,
+               "Inf on rank " + std::to_string(ranks() - 1));
 }
 
 TEST(RanksReplicas, DonatingSavesTheCopyAndKeepsTheResult) {

@@ -29,6 +29,7 @@ TEST_P(Contract, Converges) {
   defaults.set("method", GetParam())
       .set("lr", rates.count(GetParam()) > 0 ? rates.at(GetParam()) : 0.1);
   if (GetParam() == "lingvo_shampoo") defaults.set("start_preconditioning_steps", 10);
+  if (GetParam() == "kfac") defaults.set("norm_constraint", 0);
   for (const ScalarType type : real_types) {
     Model model(defaults, world(), {{4, 3}}, type);
     const Values target = random_values(12, 77);

@@ -203,8 +203,19 @@ TEST(Shampoo, ADirectionThatOverflowsIsNotTaken) {
     for (int step = 0; step < 13; ++step) model.optimizer.step();  // roots of 1e12, from eps alone
     const Values start = model.flat();
     EXPECT_EQ(model.run(2).flat(), start);
-    EXPECT_NE(model.run(6).flat(), start);
+    EXPECT_EQ(model.step().blocks_overflowed, 1);
+    EXPECT_NE(model.run(5).flat(), start);
+    EXPECT_EQ(model.step().blocks_overflowed, 0);
   }
+}
+
+TEST(RanksShampoo, ADirectionThatKeepsOverflowingIsRefused) {
+  Model model("method=shampoo exponent=1.5 precondition_frequency=2 max_root_failures=2", world(),
+              {{4, 3, 2, 2}, {3, 3, 2, 2}}, ScalarType::float32);
+  for (const Field& gradient : model.gradients) gradient.fill(1e-6);
+  model.step();
+  for (int step = 2; step <= 6; ++step) EXPECT_EQ(model.step().blocks_overflowed, 2) << step;
+  EXPECT_FAILS(model.step(), factorization_failed, "step 7 refused", "overflow");
 }
 
 TEST(MatrixMethods, BothLibrariesAgreeAndARefreshAllocatesNothing) {

@@ -150,7 +150,7 @@ contains
     w = 0
     dw = -12
     inputs = 2
-    call opt%create("method=kfac burn_in_steps=0 lr=1 damping=1e-20", comm)
+    call opt%create("method=kfac burn_in_steps=0 lr=1 damping=1e-20 norm_constraint=0", comm)
     call opt%add("w", w, dw)
     call opt%add_layer("only", "w")
     call expect(opt%wants_statistics(), "the wish for statistics")
@@ -266,6 +266,7 @@ contains
     type(talweg_optimizer) :: opt
     real(real64), target :: nodes(3, 2), forces(3, 2)
     integer(int64), target :: cursor(2)
+    integer, target :: field(0:3, 1)
     type :: cell
       integer :: kind_of, id
     end type
@@ -280,6 +281,8 @@ contains
     call opt%add("nodes", nodes, forces, talweg_indexed([rank, ranks + rank]))
     call opt%add("x", x, slope)
     call opt%add_extra("cursor", cursor)
+    field = rank
+    call opt%add_extra("field", field(1:2, :), talweg_box([2, ranks], [0, rank]))
     call opt%step()
     call expect(all(abs(nodes + rank + 1) < 1e-15), "rows with ids")
     call expect(all(abs(x + (ranks + 1)/2.0_real64) < 1e-15), "the mean over ranks")
@@ -288,12 +291,14 @@ contains
     call expect((stat == 0) .eqv. (index(talweg_build_options(), "hdf5=on") > 0), "a save")
     if (stat == 0) then
       cursor = 0
+      field = -1
       x = 7
       nodes = 7
       call opt%load_parameters("fortran_test.h5", ["x    ", "x    "])
       call expect(all(x < 0) .and. all(nodes > 0), "a warm start")
       call opt%load("fortran_test.h5")
       call expect(all(cursor == [5, 6]) .and. all(nodes < 0), "a load")
+      call expect(all(field(:, 1) == [-1, rank, rank, -1]), "an extra with a box and a halo")
     end if
     call opt%destroy()
 

@@ -199,6 +199,13 @@ module talweg_c_api
       character(kind=c_char), intent(in) :: name(*)
     end function
 
+    integer(c_int) function c_add_extra_part(handle, name, array, part) &
+        bind(c, name="talweg_add_extra_part")
+      import
+      type(c_ptr), value :: handle, array, part
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+
     integer(c_int) function c_add_layer(handle, name, weight, bias, options) &
         bind(c, name="talweg_add_layer")
       import

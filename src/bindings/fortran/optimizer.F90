@@ -45,7 +45,9 @@ module talweg_optimizers
     generic :: add => add_32, add_64 !< registers an array, and its gradient if it has one
     generic :: rebind => rebind_32, rebind_64 !< moves a parameter to other arrays
     !> Registers an array of yours to be saved and loaded with each checkpoint.
-    generic :: add_extra => extra_32, extra_64, extra_integer_32, extra_integer_64
+    generic :: add_extra => extra_32, extra_64, extra_integer_32, extra_integer_64, &
+      part_32, part_64, part_integer_32, part_integer_64
+    procedure, private :: part_32, part_64, part_integer_32, part_integer_64
     generic :: save => save_file, save_group !< saves to a path or an HDF5 group; collective
     generic :: load => load_file, load_group !< loads what `save` wrote; collective
     procedure :: destroy !< ends the optimizer, without waiting for other ranks
@@ -518,8 +520,8 @@ contains
     call finish(c_load_parameters(self%handle, c_text(path), number, c_loc(starts)), stat)
   end subroutine
 
-  !> Registers a contiguous TARGET array of yours, which `save` stores and `load` restores. Its axes
-  !> are reversed in the file.
+  !> Registers a TARGET array of yours, which `save` stores and `load` restores. It must be the same
+  !> on every rank. Its axes are reversed in the file.
   subroutine extra_32(self, name, array, stat)
     class(talweg_optimizer), intent(in) :: self
     character(*), intent(in) :: name
@@ -558,6 +560,62 @@ contains
     type(described), target :: room
 
     call finish(c_add_extra(self%handle, c_text(name), address_of_target(array, .true., room)), stat)
+  end subroutine
+
+  !> The same for this rank's part of an array, whose axes are in the order of a parameter's.
+  subroutine part_32(self, name, array, part, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_float), intent(in), pointer :: array(..)
+    type(talweg_part), intent(in), target :: part
+    integer, intent(out), optional :: stat
+
+    call part_any(self, name, array, part, stat)
+  end subroutine
+
+  subroutine part_64(self, name, array, part, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    real(c_double), intent(in), pointer :: array(..)
+    type(talweg_part), intent(in), target :: part
+    integer, intent(out), optional :: stat
+
+    call part_any(self, name, array, part, stat)
+  end subroutine
+
+  subroutine part_integer_32(self, name, array, part, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    integer(c_int32_t), intent(in), pointer :: array(..)
+    type(talweg_part), intent(in), target :: part
+    integer, intent(out), optional :: stat
+
+    call part_any(self, name, array, part, stat)
+  end subroutine
+
+  subroutine part_integer_64(self, name, array, part, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    integer(c_int64_t), intent(in), pointer :: array(..)
+    type(talweg_part), intent(in), target :: part
+    integer, intent(out), optional :: stat
+
+    call part_any(self, name, array, part, stat)
+  end subroutine
+
+  subroutine part_any(self, name, array, part, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(in), target :: array(..)
+    type(talweg_part), intent(in), target :: part
+    integer, intent(out), optional :: stat
+    type(described), target :: x
+    type(part_room), target :: room
+    type(c_ptr) :: x_at
+
+    x_at = address_of_target(array, self%reversed, x)
+    call finish(c_add_extra_part(self%handle, c_text(name), x_at, &
+                                 address_of_part(part, x, self%reversed, room)), stat)
   end subroutine
 
   !> Declares a K-FAC layer; see docs/kfac.md.

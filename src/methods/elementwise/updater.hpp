@@ -144,6 +144,8 @@ class ElementwiseUpdater final : public Updater {
     if (Fade::operands > 2 && (context.step + 1) % fading_period == 0) fade();
   }
 
+  void follow_gradients() override { shift_gradients(sweep_, 1, parameters_); }
+
  private:
   void fade() {
     static const std::string label = "talweg::fade";

@@ -75,6 +75,12 @@ Background::~Background() {
   thread_.join();
 }
 
+void Background::refuse_in_forked_child() const {
+  if (!thread_.joinable() || ::getpid() == process_) return;
+  fail(ErrorCode::unavailable, "a forked child lacks the thread that precondition_delay needs; ",
+       "make a new optimizer there, and load a checkpoint");
+}
+
 void Background::start(std::int64_t block, int slot, const RootRequest& request) {
   Job& job = jobs_[first_job_[block] + slot];
   walk_copy(*job.block->form, job.copy.get(),
@@ -103,6 +109,7 @@ void Background::start(std::int64_t block, int slot, const RootRequest& request)
 void Background::deliver(std::int64_t block, int slot) { deliver(jobs_[first_job_[block] + slot]); }
 
 void Background::deliver_all() {
+  refuse_in_forked_child();
   for (Job& job : jobs_) deliver(job);
 }
 

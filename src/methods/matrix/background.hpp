@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -31,6 +33,9 @@ class Background {
 
   void deliver_all();
 
+  /// Throws if there is a thread, and it has stayed in the parent of this process.
+  void refuse_in_forked_child() const;
+
   /// The memory that the copies of one block's factors need.
   static std::int64_t copy_bytes(const BlockForm& form);
 
@@ -60,6 +65,7 @@ class Background {
   Job* tail_ = nullptr;
   bool ending_ = false;
   std::thread thread_;
+  pid_t process_ = ::getpid();
 };
 
 }  // namespace talweg::detail

@@ -11,11 +11,13 @@
 
 namespace talweg::detail {
 
-/// How many roots had each Outcome.
+/// How many roots had each Outcome, and then how many directions have overflowed.
 struct OutcomeCounts {
-  std::int64_t counts[3] = {};
+  static constexpr int size = 4;
+  std::int64_t counts[size] = {};
 
   std::int64_t& operator[](Outcome outcome) { return counts[static_cast<int>(outcome)]; }
+  std::int64_t& overflows() { return counts[size - 1]; }
 };
 
 /// A batch of blocks that have the same form, update count and options.
@@ -27,6 +29,7 @@ struct BlockBatch {
   T* state;
   Outcome* outcomes;              ///< scratch on the host, one for each block
   OutcomeCounts* outcome_counts;  ///< counters on the host, one set for each block
+  bool counts_overflows = false;  ///< whether to count those too, for which a device is waited for
 
   /// The state array with this index, for every block. The result is empty for BlockForm::none.
   Matrices<T> array(int index) const {

@@ -1,5 +1,7 @@
 #include "methods/matrix/block_stage.hpp"
 
+#include <cmath>
+#include <limits>
 #include <map>
 
 #include "dense/basics.hpp"
@@ -16,10 +18,22 @@ std::vector<BlockScheduler::Job> jobs_of(const std::vector<const Block*>& blocks
   return jobs;
 }
 
+/// Whether the roots can make a direction overflow, from a gradient that the guard lets through.
+/// No root magnifies by more than eps^(−exponent), so with the usual options they cannot.
+bool can_overflow(const RootRefresh& refresh, const BlockForm& form, double largest_gradient) {
+  if (form.factors.empty()) return false;
+  const RootRequest request = refresh.request_for(form);
+  const double gain =
+      std::pow(request.eps, -request.exponent * static_cast<double>(form.factors.size()));
+  const double norm = gain * largest_gradient * std::sqrt(static_cast<double>(form.axes.count()));
+  return form.type == ScalarType::float32 ? norm > std::numeric_limits<float>::max()
+                                          : std::isinf(norm * norm);
+}
+
 /// Runs the rule in the form's precision P, converting `work` from and to its own type T.
 template <class T, class P>
 void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrices<T> work,
-              Outcome* outcomes, OutcomeCounts* outcome_counts) {
+              Outcome* outcomes, OutcomeCounts* outcome_counts, bool counts_overflows) {
   const Worker::Frame frame(worker);
   Matrices<P> own;
   if constexpr (std::is_same_v<T, P>) {
@@ -28,8 +42,9 @@ void run_rule(Worker& worker, const BlockRule& rule, const Block& first, Matrice
     own = worker.take<P>(work);
   }
   assign(worker, own, work);
-  const BlockBatch<P> blocks{*first.form, own, static_cast<P*>(first.state.get()), outcomes,
-                             outcome_counts};
+  const BlockBatch<P> blocks{
+      *first.form,     own, static_cast<P*>(first.state.get()), outcomes, outcome_counts,
+      counts_overflows};
   {
     const Worker::Frame rules_frame(worker);
     rule.run(worker, blocks);
@@ -113,7 +128,7 @@ BlockStage::BlockStage(const Executor& executor, const Batch& batch, MakeBlockRu
       rule_of_(parameters_.size()),
       exchange_(executor, *batch.comm, type_, layout.exchanged, layout.holders, batch.gpu_aware),
       own_(find_own(layout, exchange_)),
-      pack_gradients_(make_gradient_packer(executor, batch, exchange_)),
+      packer_(make_gradient_packer(executor, batch, exchange_)),
       scheduler_(executor, batch.portable, kernel_label(batch, "blocks"), jobs_of(layout.own)),
       background_(executor, batch.portable,
                   executor.is_device() ? std::vector<const Block*>() : layout.own),
@@ -147,22 +162,24 @@ Sweep BlockStage::direction_sweep(const Batch& batch, bool with_gradient) const 
 }
 
 void BlockStage::check(const StepContext& context) const {
+  background_.refuse_in_forked_child();
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const std::int64_t failures = parameters_[i]->progress.failures;
     if (failures == 0 || !parameters_[i]->active) continue;
     if (failures <= parameters_[i]->recipe->shared.max_root_failures) continue;
     refuse_step(
         ErrorCode::factorization_failed, context.step,
-        concat("a root of ", quote(blocked_[i].name), " has failed in each of the last ", failures,
-               " refreshes, in double too; its factor has probably overflowed. Resume from "
-               "a checkpoint with clipped gradients or a larger epsilon, or raise "
-               "max_root_failures to go on with the old roots"));
+        concat("in each of the last ", failures, " refreshes, a root of ", quote(blocked_[i].name),
+               " has failed, in double too, or has made a direction overflow. Resume from a "
+               "checkpoint with clipped gradients, a larger epsilon or a smaller exponent, or "
+               "raise max_root_failures to go on as it is"));
   }
 }
 
 void BlockStage::choose_rules() {
   const ParameterStep* last = nullptr;
   BlockRule* rule = nullptr;
+  counts_overflows_ = false;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const ParameterStep& parameter = *parameters_[i];
     rule_of_[i] = nullptr;
@@ -174,6 +191,8 @@ void BlockStage::choose_rules() {
       last = &parameter;
     }
     rule_of_[i] = rule;
+    for (const BlockGrid::Family& family : blocked_[i].blocks->families)
+      counts_overflows_ |= can_overflow(rule->refresh(), *family.form, parameter.largest_gradient);
   }
 }
 
@@ -201,13 +220,14 @@ void BlockStage::work(Worker& worker, std::int64_t first, std::int64_t count) {
     const Matrices<T> gradients{
         {count, 1, form.axes.count()}, static_cast<T*>(own.place), BlockExchange::pitch(form.axes)};
     const auto run = form.type == type_ ? run_rule<T, T> : run_rule<T, double>;
-    run(worker, *rule, *own.block, gradients, &outcomes_[first], &outcome_counts_[first]);
+    run(worker, *rule, *own.block, gradients, &outcomes_[first], &outcome_counts_[first],
+        counts_overflows_);
   });
 }
 
 void BlockStage::run(const StepContext& context) {
   choose_rules();
-  pack_gradients_(context);
+  packer_->run(context);
   exchange_.collect();
   bool heavy = false;
   for (std::int64_t i = 0; i < length(own_); ++i) {
@@ -235,20 +255,23 @@ void BlockStage::count_outcomes(const StepContext& context) {
   const auto refreshes = [](const BlockRule* rule) {
     return rule != nullptr && rule->refresh().takes_effect();
   };
-  if (std::none_of(rule_of_.begin(), rule_of_.end(), refreshes)) return;
+  if (!counts_overflows_ && std::none_of(rule_of_.begin(), rule_of_.end(), refreshes)) return;
   std::fill(totals_.begin(), totals_.end(), OutcomeCounts());
   for (std::size_t i = 0; i < own_.size(); ++i) {
     OutcomeCounts own = std::exchange(outcome_counts_[i], {});
     if (own_[i].block->owner == every_rank && context.comm.rank() > 0)
-      own = {{0, 0, own[Outcome::failed]}};
-    for (int k = 0; k < 3; ++k) totals_[own_[i].parameter].counts[k] += own.counts[k];
+      own[Outcome::computed] = own[Outcome::skipped] = 0;
+    for (int k = 0; k < OutcomeCounts::size; ++k)
+      totals_[own_[i].parameter].counts[k] += own.counts[k];
   }
-  context.comm.all_reduce(totals_.data(), totals_.data(), 3 * length(totals_), ScalarType::int64,
-                          Reduce::sum);
+  context.comm.all_reduce(totals_.data(), totals_.data(), OutcomeCounts::size * length(totals_),
+                          ScalarType::int64, Reduce::sum);
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    context.report.blocks_overflowed += totals_[i].overflows();
     if (!refreshes(rule_of_[i])) continue;
+    // New roots usually end an overflow. If they do not, the refresh has failed.
     std::int64_t& failures = parameters_[i]->progress.failures;
-    failures = totals_[i][Outcome::failed] > 0 ? failures + 1 : 0;
+    failures = totals_[i][Outcome::failed] + totals_[i].overflows() > 0 ? failures + 1 : 0;
     context.report.roots_computed += totals_[i][Outcome::computed];
     context.report.roots_skipped += totals_[i][Outcome::skipped];
     context.report.roots_failed += totals_[i][Outcome::failed];

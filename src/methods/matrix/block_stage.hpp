@@ -24,6 +24,8 @@ class BlockStage {
   /// Waits for the roots that are being computed in the background, and stores them in the state.
   void wait_for_background() { background_.deliver_all(); }
 
+  void follow_gradients() { packer_->follow_gradients(); }
+
   /// A sweep over {values, direction, state...} of every piece, or with `with_gradient` over
   /// {values, direction, gradient, state...}.
   Sweep direction_sweep(const Batch& batch, bool with_gradient) const;
@@ -60,9 +62,10 @@ class BlockStage {
   /// Each parameter's rule, or null if the parameter is not active in this step. Neighbouring
   /// parameters may share a rule.
   std::vector<const BlockRule*> rule_of_;
+  bool counts_overflows_ = false;  ///< in this step; it is the same on every rank
   BlockExchange exchange_;
   std::vector<Own> own_;
-  GradientPacker pack_gradients_;
+  std::unique_ptr<GradientPacker> packer_;
   BlockScheduler scheduler_;
   Background background_;
   std::vector<Outcome> outcomes_;

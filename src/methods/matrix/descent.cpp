@@ -70,6 +70,7 @@ class Descent final : public Updater {
   }
 
   void wait_for_background() override { stage_.wait_for_background(); }
+  void follow_gradients() override { stage_.follow_gradients(); }
 
  private:
   std::vector<ParameterStep*> parameters_;

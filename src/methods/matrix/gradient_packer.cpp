@@ -20,6 +20,25 @@ struct TakeGradient {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(T& to, T x, T g) const { to = filter(g) + l2 * x; }
 };
 
+template <class T>
+class GradientPackerOf final : public GradientPacker {
+ public:
+  GradientPackerOf(const Executor& executor, const Batch& batch, Sweep sweep)
+      : kernel_(executor, kernel_label(batch, "gather"), batch.parameters, std::move(sweep)) {}
+
+  void run(const StepContext& context) override {
+    kernel_.run([&](const ParameterStep& parameter) {
+      return TakeGradient<T>{{parameter, context.clip_factor},
+                             static_cast<T>(Decay(parameter.recipe->shared).l2)};
+    });
+  }
+
+  void follow_gradients() override { kernel_.follow_gradients(2); }
+
+ private:
+  ParameterKernel<TakeGradient<T>> kernel_;
+};
+
 /// Patches sorted by their first row, so that a piece need only examine the patches near its rows.
 class PatchesByRow {
  public:
@@ -71,23 +90,15 @@ Sweep sweep_with_patches(const Executor& executor, const Batch& batch,
   return {executor, std::move(segments)};
 }
 
-GradientPacker make_gradient_packer(const Executor& executor, const Batch& batch,
-                                    const BlockExchange& exchange) {
+std::unique_ptr<GradientPacker> make_gradient_packer(const Executor& executor, const Batch& batch,
+                                                     const BlockExchange& exchange) {
   Sweep sweep = sweep_with_patches(
       executor, batch, [&](std::int64_t item) -> auto& { return exchange.inputs(item); },
       [](std::vector<Tensor>& operands) {
         operands = {operands[1], operands[0], operands[2]};
       });
-  return with_real_type(batch.type, [&](auto zero) -> GradientPacker {
-    using T = decltype(zero);
-    const auto kernel = std::make_shared<ParameterKernel<TakeGradient<T>>>(
-        executor, kernel_label(batch, "gather"), batch.parameters, std::move(sweep));
-    return [kernel](const StepContext& context) {
-      kernel->run([&](const ParameterStep& parameter) {
-        return TakeGradient<T>{{parameter, context.clip_factor},
-                               static_cast<T>(Decay(parameter.recipe->shared).l2)};
-      });
-    };
+  return with_real_type(batch.type, [&](auto zero) -> std::unique_ptr<GradientPacker> {
+    return std::make_unique<GradientPackerOf<decltype(zero)>>(executor, batch, std::move(sweep));
   });
 }
 

@@ -13,9 +13,14 @@ Sweep sweep_with_patches(const Executor& executor, const Batch& batch,
                          const std::function<void(std::vector<Tensor>&)>& arrange);
 
 /// Writes the filtered gradients, plus their L2 weight decay, to the inputs of a BlockExchange.
-using GradientPacker = std::function<void(const StepContext&)>;
+class GradientPacker {
+ public:
+  virtual ~GradientPacker() = default;
+  virtual void run(const StepContext& context) = 0;
+  virtual void follow_gradients() = 0;
+};
 
-GradientPacker make_gradient_packer(const Executor& executor, const Batch& batch,
-                                    const BlockExchange& exchange);
+std::unique_ptr<GradientPacker> make_gradient_packer(const Executor& executor, const Batch& batch,
+                                                     const BlockExchange& exchange);
 
 }  // namespace talweg::detail

@@ -90,13 +90,19 @@ void set_direction(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> dire
       worker, own, KOKKOS_LAMBDA(Index b, Index, Index) {
         const double norm = sqrt(own(b));
         const double ratio = rescales ? sqrt(squared_norms(b)) / (norm + 1e-16) : 1;
-        ratios(b) = static_cast<T>(norm <= largest && ratio <= largest ? ratio : 0);
+        const bool fits = norm <= largest && ratio <= largest;
+        ratios(b) = static_cast<T>(fits ? ratio : 0);
+        own(b) = fits ? 0 : 1;
       });
   each(
       worker, work, KOKKOS_LAMBDA(Index b, Index, Index i) {
         const T entry = direction(b, i);
         work(b, i) = ratios(b) * (ratios(b) == 0 ? T(0) : entry);
       });
+  if (!blocks.counts_overflows) return;
+  const double* overflows = worker.read(own);
+  for (Index b = 0; b < work.count; ++b)
+    blocks.outcome_counts[b].overflows() += static_cast<std::int64_t>(overflows[b]);
 }
 
 #define TALWEG_INSTANTIATE(T)                                                      \

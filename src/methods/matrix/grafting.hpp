@@ -38,7 +38,7 @@ template <class T>
 Numbers update_moments(Worker& worker, const BlockBatch<T>& blocks, const Grafting& grafting);
 
 /// Copies `direction` into `blocks.work`. If `squared_norms` is not empty, each block is rescaled
-/// to that squared norm. A block whose direction has overflowed gets zeros.
+/// to that squared norm. A block whose direction has overflowed gets zeros, and is counted.
 template <class T>
 void set_direction(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> direction,
                    Numbers squared_norms);

@@ -192,6 +192,11 @@ class LingvoUpdater final : public Updater {
 
   void wait_for_background() override { stage_.wait_for_background(); }
 
+  void follow_gradients() override {
+    stage_.follow_gradients();
+    shift_gradients(sweep_, 2, parameters_);
+  }
+
  private:
   const Executor& executor_;
   std::vector<ParameterStep*> parameters_;

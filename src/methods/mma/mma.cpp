@@ -51,9 +51,7 @@ Method mma() {
       "consumes one evaluation. Unless you name them, `nonfinite` is `back_off` and `first_step` "
       "is 0.5.",
       table_of<MmaOptions>(), select, Mma::make);
-  method.implied_options = [](const Assignments&) {
-    return Assignments("nonfinite=back_off first_step=0.5");
-  };
+  method.implied_options = "nonfinite=back_off first_step=0.5";
   return method;
 }
 
