@@ -26,7 +26,8 @@ code=0
 "$talweg" step run --evaluation "$evaluation" --shots 4 --objective 'misfit_*.txt' \
   --gradient 'speed=gradient_*.bin' || code=$?
 case $code in
-  0) sbatch "$0" "$options" ;;
+  # A job does not hand its account and its partition on by itself.
+  0) sbatch ${SLURM_JOB_ACCOUNT:+"--account=$SLURM_JOB_ACCOUNT"} --partition="$SLURM_JOB_PARTITION" "$0" "$options" ;;
   3) echo "The result is in run/speed.bin." ;;
   *) exit "$code" ;;
 esac

@@ -41,7 +41,7 @@ struct Command {
 std::vector<Command> list_commands() {
   const Flag alone{"--alone", nullptr, "Uses no MPI, even if an MPI program has called it"};
   const Flag only{"--parameter", "[NEW=]NAME", "Takes only the arrays named, and may rename them"};
-  const Flag force{"--force", nullptr, "May replace a checkpoint"};
+  const Flag force{"--force", nullptr, "May replace a file that exists"};
   return {
       {"init",
        on_launched_ranks<init>,
@@ -96,7 +96,10 @@ std::vector<Command> list_commands() {
        "FILE",
        2,
        2,
-       {only, force}},
+       {only,
+        {"--extras", nullptr, "Also writes every extra, such as a simulation's fields"},
+        {"--extra", "[NEW=]NAME", "Also writes the extras named, and may rename them"},
+        force}},
       {"import",
        import_weights,
        "Makes a checkpoint from a .safetensors, .npz or HDF5 file",

@@ -1,12 +1,13 @@
 // talweg export, and talweg import.
 
+#include <cmath>
 #include <iostream>
 
 #include <talweg/optimizer.hpp>
 
-#include "checkpoint/datasets.hpp"
 #include "command/commands.hpp"
-#include "command/formats/input_file.hpp"
+#include "command/coupling/named_flags.hpp"
+#include "command/coupling/run.hpp"
 #include "command/formats/weights.hpp"
 #include "core/option_table.hpp"
 #include "persistence/upgrade.hpp"
@@ -14,26 +15,27 @@
 namespace talweg::command {
 namespace {
 
-/// For each name in the new file, the name in the old one, as the flags --parameter choose.
-std::map<std::string, std::string> choose_names(const Arguments& arguments,
-                                                const std::vector<std::string>& present) {
+/// For each name in the new file, the name in the old one, as a flag chooses. Without the
+/// flag, `takes_all` says whether to take every array or none.
+std::map<std::string, std::string> choose_names(const Arguments& arguments, const std::string& flag,
+                                                const std::vector<std::string>& present,
+                                                bool takes_all = true) {
   std::map<std::string, std::string> chosen;
-  for (const std::string& word : arguments.all("--parameter")) {
+  for (const std::string& word : arguments.all(flag)) {
     const bool is_plain = std::count(present.begin(), present.end(), word) > 0;
     const std::size_t equals = is_plain ? std::string::npos : word.find('=');
     const std::string old_name = word.substr(equals + 1);
     if (std::count(present.begin(), present.end(), old_name) == 0) {
       const std::string_view near = closest(old_name, {present.begin(), present.end()});
-      refuse("it has no array of real numbers named ", quote(old_name),
-             near.empty() ? "" : concat("; did you mean ", quote(near), "?"));
+      refuse("it has no ", flag == "--extra" ? "extra" : "array of real numbers", " named ",
+             quote(old_name), near.empty() ? "" : concat("; did you mean ", quote(near), "?"));
     }
     if (!chosen.emplace(word.substr(0, equals), old_name).second)
-      refuse("--parameter gives the name ", quote(word.substr(0, equals)), " twice");
+      refuse(flag, " gives the name ", quote(word.substr(0, equals)), " twice");
   }
-  if (arguments.all("--parameter").empty()) {
+  if (takes_all && !arguments.has(flag)) {
     for (const std::string& name : present) chosen[name] = name;
   }
-  if (chosen.empty()) refuse("it has no array of real numbers");
   return chosen;
 }
 
@@ -58,19 +60,33 @@ Weights read_best_values(const World& world, const std::string& path, const Argu
   Contents& contents = reader.contents();
   upgrade(contents);
   const std::string best = contents.shared[run_record].get<std::string>("best_array");
-  std::vector<std::string> names;
-  for (const auto& [name, record] : contents.parameters) names.push_back(name);
   Weights weights;
-  for (const auto& [name, old_name] : choose_names(arguments, names)) {
-    StoredArray& array = contents.parameters.at(old_name).arrays.at(best);
+  const auto take = [&](const std::string& name, StoredArray& array) {
     if (!array.local_parts) {
       const Patch patch{whole(array.shape), world.allocate(array.type, array.shape)};
       array.local_parts = LocalParts{{patch}, nullptr, true};
     }
-    weights[name] = Slab::whole(array.local_parts->patches.front().data);
-  }
+    if (!weights.emplace(name, Slab::whole(array.local_parts->patches.front().data)).second)
+      refuse(quote(name), " names a parameter and an extra; rename one, as in --extra NEW=", name);
+  };
+  const auto parameters = choose_names(arguments, "--parameter", names_in(contents.parameters));
+  for (const auto& [name, old_name] : parameters)
+    take(name, contents.parameters.at(old_name).arrays.at(best));
+  for (const auto& [name, old_name] : choose_names(
+           arguments, "--extra", names_in(contents.root.arrays), arguments.has("--extras")))
+    take(name, contents.root.arrays.at(old_name));
   reader.verify(true);
   reader.read();
+  if (path == arguments.words[0]) return weights;
+
+  // It is the checkpoint of a coupled run, whose masked cells hold no values.
+  const RunFolder folder(arguments.words[0]);
+  const Setup setup = folder.setup();
+  for (const auto& [name, old_name] : parameters) {
+    const Slab& values = weights.at(name);
+    Mask(read_stored(world, setup, folder.setup_folder(), old_name, "mask", values))
+        .fill(values, std::nan(""));
+  }
   return weights;
 }
 
@@ -92,7 +108,7 @@ void report_weights(const Arguments& arguments, const Weights& weights,
     return print_json({{"path", path}, {"parameters", names}, {"left_out", left_out}});
   for (const std::string& name : left_out)
     std::cout << "Left out " << quote(name) << ", which does not hold real numbers.\n";
-  std::cout << "Wrote " << weights.size() << (weights.size() == 1 ? " parameter" : " parameters")
+  std::cout << "Wrote " << weights.size() << (weights.size() == 1 ? " array" : " arrays")
             << " with " << count << " entries to " << path << ".\n";
 }
 
@@ -107,9 +123,7 @@ ExitCode export_weights(const Arguments& arguments) {
                      : ending == ".h5" || ending == ".hdf5" ? write_datasets
                                                             : nullptr;
   if (write == nullptr) refuse(to, " must end in .safetensors, .npz or .h5");
-  if (fs::is_regular_file(to) && InputFile(to).is_hdf5() &&
-      about(to, [&] { return open_datasets(to, Access::read)->is_checkpoint(); }))
-    refuse_to_replace(to, arguments);
+  refuse_to_replace(to, arguments);
   const World world;
   const Weights weights = about(from, [&] { return read_best_values(world, from, arguments); });
   about(to, [&] {
@@ -135,16 +149,21 @@ ExitCode import_weights(const Arguments& arguments) {
     const StoredWeights stored = open_weights(from);
     std::vector<std::string> names;
     for (const auto& [name, weight] : stored) (weight.read ? names : left_out).push_back(name);
-    for (const auto& [name, old_name] : choose_names(arguments, names)) {
+    if (names.empty()) refuse("it has no array of real numbers");
+    for (const auto& [name, old_name] : choose_names(arguments, "--parameter", names)) {
       const StoredWeight& weight = stored.at(old_name);
       const ScalarType type =
           chosen_type == ScalarType::none ? weight.encoding.type() : chosen_type;
       const Slab& slab = weights[name] = Slab::whole(world.allocate(type, weight.encoding.shape));
-      weight.read(world, slab);
+      about(quote(old_name), [&] { weight.read(world, slab); });
       optimizer.add(name, slab.data);
     }
   });
-  optimizer.save(arguments.words[1]);
+  about(arguments.words[1], [&] {
+    Replacement replacement(arguments.words[1]);
+    optimizer.save(replacement.temporary_path());
+    replacement.commit();
+  });
   if (arguments.has("--parameter")) left_out.clear();
   report_weights(arguments, weights, left_out);
   return fine;

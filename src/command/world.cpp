@@ -20,6 +20,15 @@ Execution start_host_threads() {
 World::World(const Communicator& ranks)
     : ranks_(ranks), comm_(make_comm(ranks)), executor_(start_host_threads()) {}
 
+void share(const Comm& comm, std::vector<std::string>& texts) {
+  std::string all;
+  for (const std::string& text : texts) all += text + '\0';
+  comm.broadcast(all, 0);
+  texts.clear();
+  for (std::size_t at = 0; at < all.size(); at += texts.back().size() + 1)
+    texts.emplace_back(all.c_str() + at);
+}
+
 Tensor World::allocate(ScalarType type, const Shape& shape) const {
   Tensor array;
   collectively(*comm_, [&] { array = executor_.allocate("talweg::command", type, shape); });

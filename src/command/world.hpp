@@ -41,6 +41,9 @@ class World {
   Executor executor_;
 };
 
+/// Gives all ranks the texts that rank 0 has.
+void share(const Comm& comm, std::vector<std::string>& texts);
+
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
   fail(ErrorCode::invalid_argument, parts...);

@@ -99,7 +99,7 @@ class Answer {
   }
 
   /// Stacks arrays along their first axis. Each rank takes a share of each.
-  Tensor read_stacked(const std::vector<ArrayFile>& arrays) const {
+  Tensor read_stacked(const std::vector<ArrayFile>& arrays, const Mask& mask = {}) const {
     const Comm& comm = world_.comm();
     Shape shape = arrays.front().encoding.shape;
     ScalarType type = ScalarType::float32;
@@ -118,7 +118,7 @@ class Answer {
       rows.extents[0] = shares[k].size();
       Shape offset = Shape::filled(shape.rank(), 0);
       offset[0] = shares[k].begin;
-      read_slab(world_, arrays[k], {arrays[k].encoding.shape, offset, slice(stack, rows), false});
+      mask.read(world_, arrays[k], {arrays[k].encoding.shape, offset, slice(stack, rows), false});
       rows.offset[0] += shares[k].size();
     }
     return stack;
@@ -127,7 +127,7 @@ class Answer {
   /// Reads one file for each file of residuals, in the shape that `shape_for` makes of theirs.
   template <class ShapeFor>
   Tensor read_beside(const std::vector<ArrayFile>& residuals, const std::string& label,
-                     const std::vector<Source>& sources, const Field& field,
+                     const std::vector<Source>& sources, const Field& field, const Mask& mask,
                      const ShapeFor& shape_for) const {
     if (sources.size() != residuals.size())
       refuse(label, " has ", sources.size(), " files, and --residuals has ", residuals.size());
@@ -136,7 +136,7 @@ class Answer {
       const Expectation expected{&field.model, shape_for(residuals[k].encoding.shape)};
       arrays.push_back(examine_together(world_, sources[k], expected));
     }
-    return read_stacked(arrays);
+    return read_stacked(arrays, mask);
   }
 
   static Shape joined(const Shape& first, const Shape& second) {
@@ -151,7 +151,9 @@ class Answer {
     std::int64_t count = 0;
     for (const Source& source : inputs_.sources("--residuals", arguments_.all("--residuals"))) {
       residuals.push_back(examine_together(world_, source, {&first.model}));
-      const Shape& shape = residuals.back().encoding.shape;
+      Shape& shape = residuals.back().encoding.shape;
+      if (shape.rank() != 2 || shape[1] != 2)
+        shape = shape.count() == 1 ? Shape{1} : squeezed(shape);
       const bool is_complex = shape.rank() == 2 && shape[1] == 2;
       if ((shape.rank() != 1 && !is_complex) || shape.rank() != residuals[0].encoding.shape.rank())
         refuse(source.path, ": its shape is ", shape, ", and residuals have one axis, or Nx2");
@@ -162,7 +164,7 @@ class Answer {
     if (arguments_.has("--row-weights") || inputs_.last_count("--row-weights") > 0) {
       const auto sources =
           inputs_.sources("--row-weights", arguments_.all("--row-weights"), run_.method.ends);
-      run_.optimizer.row_weights(read_beside(residuals, "--row-weights", sources, first,
+      run_.optimizer.row_weights(read_beside(residuals, "--row-weights", sources, first, {},
                                              [](const Shape& shape) { return Shape{shape[0]}; }));
     }
     if (!run_.optimizer.wants_derivatives()) return;
@@ -171,6 +173,7 @@ class Answer {
       const std::string label = "--jacobian " + named.first;
       const Tensor jacobian = read_beside(
           residuals, label, inputs_.sources(label, texts[named.first]), named.second,
+          named.second.mask,
           [&](const Shape& shape) { return joined(shape, named.second.values.global_shape); });
       run_.optimizer.parameter(named.first).jacobian(jacobian);
     }

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "command/coupling/freshness.hpp"
 #include "command/coupling/standing.hpp"
 
 namespace talweg::command {
@@ -32,12 +33,11 @@ class Inputs {
   /// Says how many terms each input has had, unless all have had one.
   std::string describe_terms() const;
 
-  /// Puts into `next` what the following step needs for these checks.
+  /// Puts into `next` what the following step needs for these checks. It is for rank 0 alone.
   void hand_on(Progress& next) const;
 
  private:
-  std::vector<Source> find(const std::string& text, bool may_be_old);
-  void check_fresh(const std::string& file) const;
+  std::vector<Source> find(const std::string& label, const std::string& text, bool may_be_old);
   void check_terms(const std::string& label, std::int64_t count);
 
   const World& world_;
@@ -46,7 +46,7 @@ class Inputs {
   std::optional<std::int64_t> shots_;
   std::map<std::string, std::int64_t> counts_;
   std::map<std::string, std::int64_t> terms_;                 ///< of this step alone
-  std::set<std::uint64_t> used_;                              ///< on rank 0
+  Freshness freshness_;                                       ///< on rank 0
   std::set<std::pair<std::uint64_t, std::string>> in_input_;  ///< on rank 0
 };
 

@@ -33,14 +33,36 @@ std::map<std::string, std::vector<double>> standard_errors_of(Optimizer& optimiz
   }
 }
 
-ArrayFile moved_to(ArrayFile array, const fs::path& folder) {
-  for (std::string& path : array.paths) path = folder / fs::path(path).filename();
-  return array;
-}
-
 }  // namespace
 
 const Method& method_of(const Setup& setup) { return method_named_in(Assignments(setup.options)); }
+
+std::vector<Source> find_together(const World& world, const std::string& text,
+                                  const std::function<void(const Source&)>& check) {
+  std::vector<std::string> words;
+  world.on_root([&] {
+    for (const Source& source : find_sources(text)) {
+      if (check) check(source);
+      words.insert(words.end(), {source.path, source.details});
+    }
+  });
+  share(world.comm(), words);
+  std::vector<Source> sources;
+  for (std::size_t k = 0; k < words.size(); k += 2) sources.push_back({words[k], words[k + 1]});
+  return sources;
+}
+
+Slab read_stored(const World& world, const Setup& setup, const fs::path& setup_folder,
+                 const std::string& name, const std::string& role, const Slab& like) {
+  const auto& checksums = setup.parameters.at(name).arrays;
+  if (checksums.count(role) == 0) return {};
+  const Source source{setup_folder / arrays_name, setup.dataset_of(name, role)};
+  Slab slab = like.twin(world, like.data.type);
+  read_slab(world, examine_together(world, source, {nullptr, like.global_shape}), slab,
+            OnMissing::keep);
+  if (checksum_of(world, slab) != checksums.at(role)) refuse(source.path, " is damaged");
+  return slab;
+}
 
 ArrayFile examine_together(const World& world, const Source& source, const Expectation& expected) {
   ArrayFile array;
@@ -86,13 +108,9 @@ void Run::declare(const std::string& name, const fs::path& setup_folder) {
   const Slab& values = field.values = slab_for(world, method, field.model.encoding);
   if (!method.takes.rows) field.gradient = values.twin(world, values.data.type);
   const auto stored = [&](const std::string& role) {
-    if (own.arrays.count(role) == 0) return Tensor();
-    const Source source{setup_folder / arrays_name, setup.dataset_of(name, role)};
-    const Slab slab = values.twin(world, values.data.type);
-    read_slab(world, examine_together(world, source, {nullptr, values.global_shape}), slab);
-    if (checksum_of(world, slab) != own.arrays.at(role)) refuse(source.path, " is damaged");
-    return slab.data;
+    return read_stored(world, setup, setup_folder, name, role, values).data;
   };
+  field.mask = Mask(read_stored(world, setup, setup_folder, name, "mask", values));
   Parameter parameter = optimizer.add(
       name, values.data, field.gradient.data,
       values.is_whole ? Distribution() : Distribution(Box{values.global_shape, values.offset}));
@@ -155,7 +173,7 @@ std::vector<std::string> Run::write_outputs(const fs::path& draft, Status status
       for (const std::int64_t k : fresh)
         about(array.paths[k], [&] { copy_frame(model, k, array.paths[k]); });
     });
-    write_slab(world, array, output.slab);
+    write_slab(world, array, output.field->mask.with_marks(world, model, output.slab));
   }
   return {names.begin(), names.end()};
 }
@@ -190,7 +208,9 @@ Run::Outputs Run::check_outputs(const fs::path& folder, std::string& culprit) co
     culprit = source.path;
     const Slab copy = output.slab.twin(world, output.slab.data.type);
     try {
-      read_slab(world, examine_together(world, source, {nullptr, copy.global_shape}), copy);
+      read_slab(world, examine_together(world, source, {nullptr, copy.global_shape}), copy,
+                OnMissing::keep);
+      output.field->mask.fill(copy, 0);
     } catch (const Error& error) {
       if (error.code() == ErrorCode::communication) throw;
       return Outputs::changed;

@@ -4,8 +4,8 @@
 
 #include <talweg/optimizer.hpp>
 
+#include "command/coupling/mask.hpp"
 #include "command/coupling/run_folder.hpp"
-#include "command/formats/transfer.hpp"
 #include "methods/method.hpp"
 
 namespace talweg::command {
@@ -19,7 +19,16 @@ inline constexpr const char* log_name = "log.csv";
 inline constexpr const char* starts_folder = "start";
 inline constexpr const char* arrays_name = "arrays.h5";
 
+/// Reads one of a parameter's arrays from there, such as "lower", into a twin of `like`. The slab
+/// has no data if the parameter has no such array.
+Slab read_stored(const World& world, const Setup& setup, const fs::path& setup_folder,
+                 const std::string& name, const std::string& role, const Slab& like);
+
 const Method& method_of(const Setup& setup);
+
+/// Finds the sources that a text names on rank 0, for all ranks. `check` sees each of them there.
+std::vector<Source> find_together(const World& world, const std::string& text,
+                                  const std::function<void(const Source&)>& check = {});
 
 /// Examines an array on rank 0, for all ranks.
 ArrayFile examine_together(const World& world, const Source& source, const Expectation& expected);
@@ -43,6 +52,7 @@ class SharedDraft {
 struct Field {
   ArrayFile model;  ///< the start's file, whose format every output has
   Slab values, gradient;
+  Mask mask;
 };
 
 class Run {

@@ -1,5 +1,6 @@
 #include "command/coupling/run_folder.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,12 +26,14 @@ void write_json(const fs::path& path, const nlohmann::json& value) {
   });
 }
 
+/// `added` has the fields that an earlier release did not write.
 template <class Value>
-Value read_json(const fs::path& path) {
+Value read_json(const fs::path& path, nlohmann::json added = nlohmann::json::object()) {
   return about(path.string(), [&] {
     const InputFile file(path);
     try {
-      return nlohmann::json::parse(file.read(0, file.size())).get<Value>();
+      added.update(nlohmann::json::parse(file.read(0, file.size())));
+      return added.get<Value>();
     } catch (const nlohmann::json::exception& error) {
       fail(ErrorCode::io, "it is damaged (", error.what(), ")");
     }
@@ -53,6 +56,8 @@ void for_states(const fs::path& state, const Visit& visit) {
 }  // namespace
 
 FileStamp FileStamp::of(const fs::path& path) {
+  // NFS caches a file's times until the file is opened.
+  ::close(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return {};
 #ifdef __APPLE__
@@ -136,6 +141,10 @@ void RunFolder::deliver(const fs::path& outbox, std::int64_t evaluation,
     publication.stamps.push_back(FileStamp::of(place).hash);
   }
   for (const fs::path& folder : folders) sync_folder(folder);
+  date(evaluation, std::move(publication));
+}
+
+void RunFolder::date(std::int64_t evaluation, Publication publication) const {
   const fs::path clock = after(evaluation) / "clock";
   create_file(clock);
   const FileTime now = FileStamp::of(clock).time;
@@ -143,13 +152,38 @@ void RunFolder::deliver(const fs::path& outbox, std::int64_t evaluation,
   if (publication.time == 0) publication.time = now;
   publication.point_time =
       publication.point_time == 0 ? now : std::min(publication.point_time, now);
+  publication.copy_time = std::min(publication.copy_time, now);
+  publication.own_stamp = FileStamp::of(after(evaluation) / progress_name).hash;
   write_json(after(evaluation) / publication_name, publication);
+}
+
+bool RunFolder::is_new_copy(std::int64_t evaluation) const {
+  return publication(evaluation).copy_time == not_yet;
+}
+
+void RunFolder::note_copy(std::int64_t evaluation) const {
+  if (is_new_copy(evaluation)) date(evaluation, publication(evaluation));
+}
+
+void RunFolder::refuse_foreign_state() const {
+  if (!fs::exists(state()) || latest()) return;
+  for (const fs::directory_entry& entry : fs::directory_iterator(state())) {
+    const std::string name = entry.path().filename();
+    const bool is_own = name == "setup"  ? fs::exists(entry.path() / "setup.json")
+                        : name == "lock" ? fs::is_empty(entry.path())
+                                         : name.rfind("0.draft.", 0) == 0;
+    // Another init may have finished in the meantime.
+    if (!is_own && !latest())
+      refuse("the run needs the folder ", state().string(), " for itself; choose another folder");
+  }
 }
 
 void RunFolder::publish(std::int64_t evaluation) const {
   const fs::path outbox = after(evaluation) / outbox_name;
-  if (!is_published(evaluation))
-    deliver(outbox, evaluation, {0, progress(evaluation).point_time, {}});
+  if (!is_published(evaluation)) {
+    const Progress own = progress(evaluation);
+    deliver(outbox, evaluation, {0, own.point_time, {}, own.copy_time});
+  }
   std::error_code ignored;  // leftovers do no harm
   fs::remove_all(outbox, ignored);
   for_states(state(), [&](std::int64_t number, bool is_draft, const fs::path& path) {
@@ -170,11 +204,16 @@ Setup RunFolder::setup() const {
 }
 
 Progress RunFolder::progress(std::int64_t evaluation) const {
-  return read_json<Progress>(after(evaluation) / progress_name);
+  return read_json<Progress>(after(evaluation) / progress_name,
+                             {{"taken", nlohmann::json::object()}, {"copy_time", 0}});
 }
 
 Publication RunFolder::publication(std::int64_t evaluation) const {
-  return read_json<Publication>(after(evaluation) / publication_name);
+  auto found = read_json<Publication>(after(evaluation) / publication_name,
+                                      {{"copy_time", 0}, {"own_stamp", 0}});
+  if (found.own_stamp != FileStamp::of(after(evaluation) / progress_name).hash)
+    found.copy_time = not_yet;
+  return found;
 }
 
 std::string checkpoint_at(const std::string& path) {

@@ -66,12 +66,22 @@ class RunFolder {
   /// been computed from the old ones becomes stale.
   void publish_again(const Draft& draft, std::int64_t evaluation, bool was_wrong) const;
 
+  /// Whether the folder has been copied since that step was published, or since `note_copy`.
+  bool is_new_copy(std::int64_t evaluation) const;
+
+  /// If so, records the time, so that files which are written from now on are known to be new.
+  void note_copy(std::int64_t evaluation) const;
+
+  /// Throws if there is no run, and the folder "state" holds files that are not Talweg's.
+  void refuse_foreign_state() const;
+
   Setup setup() const;
   Progress progress(std::int64_t evaluation) const;
   Publication publication(std::int64_t evaluation) const;
 
  private:
   void deliver(const fs::path& outbox, std::int64_t evaluation, Publication publication) const;
+  void date(std::int64_t evaluation, Publication publication) const;
 
   fs::path path_;
   std::optional<Descriptor> lock_;

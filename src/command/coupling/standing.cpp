@@ -33,6 +33,7 @@ void load_state(Run& run, const RunFolder& folder, const Standing& standing) {
 }
 
 void repair_outputs(const World& world, const RunFolder& folder, const Standing& standing) {
+  world.on_root([&] { folder.note_copy(standing.progress.completed); });
   if (standing.outputs_untouched) return;
   Run run(world, standing.setup, folder.setup_folder(), "");
   load_state(run, folder, standing);

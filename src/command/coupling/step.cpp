@@ -34,8 +34,10 @@ std::string take_step(const World& world, const Arguments& arguments, const RunF
   const SharedDraft draft(world, folder, completed + 1);
   Progress progress = run.write_state(draft.path(), report);
   progress.completed = completed + 1;
-  inputs.hand_on(progress);
-  world.on_root([&] { folder.commit(draft.on_root(), progress); });
+  world.on_root([&] {
+    inputs.hand_on(progress);
+    folder.commit(draft.on_root(), progress);
+  });
   return concat(inputs.describe_terms(), "Took evaluation ", completed + 1,
                 report.running() && !std::isnan(report.objective)
                     ? concat(", with the objective ", report.objective)
@@ -76,9 +78,12 @@ ExitCode step(const World& world, const Arguments& arguments) {
 
 ExitCode status(const Arguments& arguments) {
   RunFolder folder(arguments.words[0]);
-  if (!folder.is_published(folder.require_latest())) {
+  const std::int64_t latest = folder.require_latest();
+  if (!folder.is_published(latest) ||
+      (folder.is_new_copy(latest) && can_access(folder.after(latest), true))) {
     folder.lock();
     folder.publish(folder.require_latest());
+    folder.note_copy(folder.require_latest());
   }
   show(folder.progress(folder.require_latest()), arguments);
   return fine;

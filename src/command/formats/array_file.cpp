@@ -1,6 +1,6 @@
 #include "command/formats/array_file.hpp"
 
-#include "checkpoint/datasets.hpp"
+#include "command/formats/axes.hpp"
 #include "command/formats/headerless.hpp"
 #include "command/formats/input_file.hpp"
 #include "command/formats/npy.hpp"
@@ -25,8 +25,9 @@ void examine_hdf5(ArrayFile& array, const std::string& details, const Expectatio
   array.format = Format::hdf5;
   array.shares_file = true;
   array.dataset = details.empty() ? choose_dataset(*file, expected.dataset) : details;
-  const StoredArray stored = file->describe(array.dataset);
+  const DatasetInfo stored = file->describe(array.dataset);
   array.encoding = Encoding::of(stored.type, stored.shape);
+  array.axes = stored.axes;
 }
 
 void examine_npy(ArrayFile& array, const InputFile& file, const std::string& details) {
@@ -67,8 +68,12 @@ ArrayFile examine(const Source& source, const Expectation& expected) {
   array.paths = source.files();
   if (!about(array.paths.front(), [&] { return examine_header(array, source.details, expected); }))
     examine_headerless(array, source, expected);
-  if (expected.shape && array.encoding.shape != *expected.shape)
-    refuse(source.path, ": its shape is ", array.encoding.shape, ", not ", *expected.shape);
+  if (expected.shape) about(source.path, [&] { conform(array, *expected.shape, expected.model); });
+  return array;
+}
+
+ArrayFile moved_to(ArrayFile array, const std::string& folder) {
+  for (std::string& path : array.paths) path = fs::path(folder) / fs::path(path).filename();
   return array;
 }
 
@@ -78,12 +83,7 @@ void share(const Comm& comm, ArrayFile& array) {
   comm.broadcast(&array.shares_file, sizeof array.shares_file, 0);
   comm.broadcast(array.dataset, 0);
   comm.broadcast(array.extents, 0);
-  std::string paths;
-  for (const std::string& path : array.paths) paths += path + '\0';
-  comm.broadcast(paths, 0);
-  array.paths.clear();
-  for (const char* path = paths.c_str(); *path != '\0'; path += array.paths.back().size() + 1)
-    array.paths.emplace_back(path);
+  share(comm, array.paths);
 }
 
 }  // namespace talweg::command

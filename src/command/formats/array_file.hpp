@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "checkpoint/datasets.hpp"
 #include "command/formats/encoding.hpp"
 #include "command/formats/sources.hpp"
 
@@ -25,18 +26,22 @@ struct ArrayFile {
   std::string dataset;             ///< in an HDF5 file
   std::vector<Extent> extents;     ///< in any other, in the array's order
   bool shares_file = false;        ///< whether the file may hold other arrays too
+  std::vector<Axis> axes;          ///< what an HDF5 file says of them; on rank 0 alone
 };
 
 /// What is known of an array beforehand.
 struct Expectation {
   const ArrayFile* model = nullptr;  ///< a file without a header is taken to be laid out like this
-  std::optional<Shape> shape{};      ///< the array must have it
+  std::optional<Shape> shape{};      ///< the array must have it, but for axes of length 1
   std::string dataset{};             ///< the one to take from an HDF5 file that has several
 };
 
 /// Reads the headers, and throws unless the array is whole and as expected. The error names the
 /// file. This is not collective.
 ArrayFile examine(const Source& source, const Expectation& expected);
+
+/// The array in another folder.
+ArrayFile moved_to(ArrayFile array, const std::string& folder);
 
 /// Gives all ranks what rank 0 has examined.
 void share(const Comm& comm, ArrayFile& array);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/narrowing.hpp"
+
 namespace talweg::command {
 namespace {
 
@@ -38,8 +40,7 @@ void swap_bytes(std::vector<std::byte>& bytes, std::int64_t element) {
 }  // namespace
 
 Encoding Encoding::of(ScalarType type, const Shape& shape) {
-  return {type == ScalarType::float32 ? Precision::float32 : Precision::float64, false, false,
-          shape};
+  return {size_of(type) == 4 ? Precision::float32 : Precision::float64, false, false, shape};
 }
 
 std::int64_t Encoding::element_bytes() const {
@@ -64,7 +65,7 @@ void EncodedArray::read(Interval run, void* elements) {
   with_real_type(type_, [&](auto zero) {
     using T = decltype(zero);
     for (std::int64_t i = 0; i < run.size(); ++i)
-      static_cast<T*>(elements)[i] = static_cast<T>(decode(encoding_.precision, buffer_.data(), i));
+      static_cast<T*>(elements)[i] = narrowed<T>(decode(encoding_.precision, buffer_.data(), i));
   });
 }
 

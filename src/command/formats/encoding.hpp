@@ -18,7 +18,7 @@ struct Encoding {
   bool is_column_major = false;
   Shape shape;
 
-  /// A row-major, little-endian array.
+  /// A row-major, little-endian array. Integers are written like real numbers of their size.
   static Encoding of(ScalarType type, const Shape& shape);
 
   std::int64_t element_bytes() const;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "command/formats/numbers.hpp"
 #include "command/formats/records.hpp"
 
 namespace talweg::command {
@@ -13,6 +14,7 @@ struct Details {
   std::optional<bool> is_big_endian, is_column_major;
   std::optional<Shape> shape;
   std::int64_t record = 0;  ///< counted from 1; 0 stands for all
+  bool names_format = false;
 };
 
 /// Reads "100x200", or returns nothing.
@@ -61,6 +63,7 @@ Details parse_details(const std::string& text) {
 
 Details complete_details(const std::string& text, const ArrayFile* model) {
   Details details = parse_details(text);
+  details.names_format = details.format.has_value();
   if (model != nullptr && !details.precision) details.precision = model->encoding.precision;
   const bool has_model =
       model != nullptr && (model->format == Format::raw || model->format == Format::fortran);
@@ -90,8 +93,11 @@ FortranRecord choose_records(const InputFile& file, Details& details) {
     refuse("it has no record ", details.record, ", but only ", found.size());
   if (details.record > 0) return found[details.record - 1];
   FortranRecord all;
+  std::int64_t each = 0;
   for (const FortranRecord& record : found) {
-    if (bytes_in(record) != bytes_in(found.front()))
+    if (record.empty()) continue;
+    if (all.empty()) each = bytes_in(record);
+    if (bytes_in(record) != each)
       refuse("its ", found.size(), " records differ in length; name one, as in FILE:record=2");
     all.insert(all.end(), record.begin(), record.end());
   }
@@ -137,6 +143,10 @@ void examine_headerless(ArrayFile& array, const Source& source, const Expectatio
     about(array.paths[part], [&] {
       const InputFile file(array.paths[part]);
       const bool is_raw = array.format == Format::raw;
+      if (is_raw && !details.names_format && holds_text(file)) {
+        refuse("it holds text, and arrays must be binary. If it is binary after all, write ",
+               "FILE:raw");
+      }
       if (is_raw && !shape && (find_records(file, false) || find_records(file, true)))
         refuse(
             "it seems to hold Fortran's records; write fortran in place of raw, or give a shape");

@@ -66,7 +66,8 @@ NpyHeader parse_npy_header(std::string_view start, std::int64_t file_bytes) {
 
 std::string npy_header_for(const Tensor& array) {
   std::string literal = concat("{'descr': '", __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? ">" : "<",
-                               "f", size_of(array.type), "', 'fortran_order': False, 'shape': (");
+                               is_real(array.type) ? "f" : "i", size_of(array.type),
+                               "', 'fortran_order': False, 'shape': (");
   for (const std::int64_t extent : array.shape) literal += concat(extent, ",");
   literal += ")}";
   constexpr std::int64_t before = 10;

@@ -1,9 +1,9 @@
 #include "command/formats/numbers.hpp"
 
 #include <cmath>
+#include <cstring>
 #include <sstream>
 
-#include "command/formats/input_file.hpp"
 #include "command/formats/npy.hpp"
 #include "command/formats/transfer.hpp"
 #include "core/option_table.hpp"
@@ -30,7 +30,9 @@ double number_in_text(const InputFile& file) {
   std::replace(text.begin(), text.end(), '\r', '\n');
   std::vector<std::string> words;
   for (const std::string_view line : split(text, '\n')) {
-    std::istringstream stream(std::string(line.substr(0, line.find('#'))));
+    std::size_t comment = line.find('#');
+    if (comment != std::string::npos && is_within_number(line, comment)) comment = line.size();
+    std::istringstream stream(std::string(line.substr(0, comment)));
     for (std::string word; stream >> word;) words.push_back(word);
   }
   if (words.empty()) refuse("it holds no number");
@@ -48,6 +50,26 @@ bool is_number(const std::string& text) {
   const bool has_only_digits = text.find_first_not_of("0123456789+-.,eEdD") == std::string::npos;
   const bool may_be_file = text.find_first_of("0123456789") != 0 && fs::exists(text, ignored);
   return parse_non_finite(text) || (has_only_digits && !may_be_file);
+}
+
+bool holds_text(const InputFile& file) {
+  std::string text = file.read(0, longest_text);
+  const bool is_utf16 = file.starts_with("\xff\xfe") || file.starts_with("\xfe\xff");
+  text.erase(0, is_utf16 ? 2 : file.starts_with("\xef\xbb\xbf") ? 3 : 0);
+  if (is_utf16) text.erase(std::remove(text.begin(), text.end(), '\0'), text.end());
+  std::replace_if(
+      text.begin(), text.end(),
+      [](char c) { return std::strchr("\t\n\f\r,;=", c) != nullptr && c != 0; }, ' ');
+  // Of the bytes of binary numbers, most are no letters of ASCII. In text, a few may be.
+  const auto others =
+      std::count_if(text.begin(), text.end(), [](char c) { return c < ' ' || c > '~'; });
+  if (text.find('\0') != std::string::npos || 16 * others > length(text)) return false;
+  const std::vector<std::string_view> words = split(text, ' ');
+  return std::any_of(words.begin(), words.end(), [](std::string_view word) {
+    return parse_non_finite(word) ||
+           (word.find_first_of("0123456789") != std::string::npos &&
+            word.find_first_not_of("0123456789+-.eEdD") == std::string::npos);
+  });
 }
 
 double parse_number(std::string_view text) {

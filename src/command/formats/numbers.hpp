@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "command/formats/input_file.hpp"
 #include "command/formats/sources.hpp"
-#include "command/world.hpp"
 
 namespace talweg::command {
 
@@ -14,6 +14,9 @@ bool is_number(const std::string& text);
 
 /// Reads a number as C or Fortran prints it, which may be a NaN or infinite.
 double parse_number(std::string_view text);
+
+/// Whether a file starts with text that has numbers in it, which binary numbers hardly ever do.
+bool holds_text(const InputFile& file);
 
 /// Reads a text file with one number, or an array with one element. Collective.
 double read_number(const World& world, const Source& source);

@@ -12,7 +12,7 @@ namespace talweg::command {
 
 inline constexpr std::int64_t most_records = 1'000'000;
 
-/// The places of a record's pieces in its file.
+/// The places of a record's pieces in its file. An empty record has none.
 using FortranRecord = std::vector<Interval>;
 
 /// Returns nothing unless the file consists of whole records in that byte order.

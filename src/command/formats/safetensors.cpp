@@ -80,14 +80,15 @@ void write_safetensors(const World& world, const std::string& path, const Weight
   nlohmann::json header = {{metadata_key, {{"format", "pt"}}}};
   std::map<std::string, Interval> places;
   std::int64_t total = 0;
-  // The wider type comes first, so that every array is aligned.
-  for (const ScalarType type : {ScalarType::float64, ScalarType::float32}) {
+  // The wider types come first, so that every array is aligned.
+  for (const ScalarType type :
+       {ScalarType::float64, ScalarType::int64, ScalarType::float32, ScalarType::int32}) {
     for (const auto& [name, slab] : weights) {
       if (slab.data.type != type) continue;
       const Interval place = places[name] = {total, total + slab.data.size() * size_of(type)};
       total = place.end;
       const Shape& shape = slab.data.shape;
-      header[name] = {{"dtype", concat("F", 8 * size_of(type))},
+      header[name] = {{"dtype", concat(is_real(type) ? "F" : "I", 8 * size_of(type))},
                       {"shape", std::vector<std::int64_t>(shape.begin(), shape.end())},
                       {"data_offsets", {place.begin, place.end}}};
     }

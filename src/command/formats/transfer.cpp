@@ -1,8 +1,8 @@
 #include "command/formats/transfer.hpp"
 
-#include "checkpoint/datasets.hpp"
 #include "checkpoint/mover.hpp"
 #include "command/formats/input_file.hpp"
+#include "kernels/copy.hpp"
 
 namespace talweg::command {
 namespace {
@@ -81,8 +81,9 @@ Contents contents_of(const std::string& name, const Slab& slab, bool is_column_m
   return contents;
 }
 
-std::unique_ptr<ArrayIo> open_array(const ArrayFile& array, Access access) {
-  if (array.format == Format::hdf5) return open_datasets(array.paths.front(), access);
+std::unique_ptr<ArrayIo> open_array(const ArrayFile& array, Access access,
+                                    OnMissing on_missing = OnMissing::refuse) {
+  if (array.format == Format::hdf5) return open_datasets(array.paths.front(), access, on_missing);
   using For = Descriptor::For;
   return std::make_unique<ExtentArray>(array, access == Access::read ? For::reading : For::writing);
 }
@@ -103,10 +104,12 @@ Slab Slab::twin(const World& world, ScalarType type) const {
   return {global_shape, offset, world.allocate(type, data.shape), is_whole};
 }
 
-void read_slab(const World& world, const ArrayFile& array, const Slab& slab) {
+void read_slab(const World& world, const ArrayFile& array, const Slab& slab, OnMissing on_missing) {
+  if (on_missing == OnMissing::flag && array.format != Format::hdf5)
+    return fill(world.executor(), slab.data, 0);
   about(array.paths.front(), [&] {
     std::unique_ptr<ArrayIo> io;
-    collectively(world.comm(), [&] { io = open_array(array, Access::read); });
+    collectively(world.comm(), [&] { io = open_array(array, Access::read, on_missing); });
     Contents contents = contents_of(array.dataset, slab, array.encoding.is_column_major);
     read_arrays(world.executor(), world.comm(), {io.get(), world.comm().size()}, contents);
   });
@@ -181,6 +184,7 @@ void copy_frame(const ArrayFile& array, std::int64_t file, const std::string& to
     done = extent->place.end;
   }
   copy_bytes(done, from.size());
+  if (array.format == Format::hdf5) make_self_contained(array.paths[file], to);
   sync_file(to);
 }
 

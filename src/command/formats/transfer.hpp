@@ -23,8 +23,23 @@ struct Slab {
   Slab twin(const World& world, ScalarType type) const;
 };
 
+/// Calls `visit(entry, index)` for each entry of this rank's box.
+template <class Visit>
+void for_entries(const Slab& slab, const Visit& visit) {
+  with_real_type(slab.data.type, [&](auto zero) {
+    auto* entries = static_cast<decltype(zero)*>(slab.data.data);
+    for (std::int64_t i = 0, count = slab.data.size(); i < count; ++i) visit(entries[i], i);
+  });
+}
+
+inline double entry_of(const Slab& slab, std::int64_t index) {
+  return slab.data.type == ScalarType::float32 ? static_cast<const float*>(slab.data.data)[index]
+                                               : static_cast<const double*>(slab.data.data)[index];
+}
+
 /// Reads an array that has the slab's global shape, and converts it to the slab's type.
-void read_slab(const World& world, const ArrayFile& array, const Slab& slab);
+void read_slab(const World& world, const ArrayFile& array, const Slab& slab,
+               OnMissing on_missing = OnMissing::refuse);
 
 /// Overwrites the array in files that exist, and syncs them. It must have the slab's type.
 void write_slab(const World& world, const ArrayFile& array, const Slab& slab);
@@ -40,7 +55,7 @@ void write_datasets(const World& world, const std::string& path,
 std::uint64_t checksum_of(const World& world, const Slab& slab);
 
 /// Copies the array's file with that index. Where the file holds nothing else, the array's own
-/// bytes are left as holes. This is not collective.
+/// bytes are left as holes. The copy refers to no other file. This is not collective.
 void copy_frame(const ArrayFile& array, std::int64_t file, const std::string& to);
 
 }  // namespace talweg::command
