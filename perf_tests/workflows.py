@@ -21,7 +21,7 @@ import torch
 
 import talweg
 import talweg.torch
-from workloads import duration, median_seconds
+from workloads import SIZES, duration, median_seconds, parameters
 
 
 def compare_steps(build: Path) -> None:
@@ -98,6 +98,53 @@ def compare_training(_: Path) -> None:
     print()
 
 
+def adamw_seconds(sizes: list[int]) -> list[tuple[float, float]]:
+    """For a step and for `state_dict`: Talweg's time and PyTorch's, taken in turns."""
+    pair = [
+        talweg.torch.Optimizer(parameters(sizes), "adamw"),
+        torch.optim.AdamW(parameters(sizes), fused=True),
+    ]
+
+    def stepping(optimizer: Any) -> Callable[[], None]:
+        """Each step finds its gradients at other addresses, as it does after `zero_grad`."""
+        tensors = optimizer.param_groups[0]["params"]
+        gradients = itertools.cycle([[p.grad.clone() for p in tensors] for _ in range(2)])
+
+        def step() -> None:
+            for tensor, gradient in zip(tensors, next(gradients), strict=True):
+                tensor.grad = gradient
+            start = time.perf_counter()
+            optimizer.step()
+            spent[optimizer].append(time.perf_counter() - start)
+
+        return step
+
+    spent: dict[Any, list[float]] = {optimizer: [] for optimizer in pair}
+    steps = list(map(stepping, pair))
+    for _ in range(20):
+        for step in steps:
+            for _ in range(max(3, min(200, 10**7 // sum(sizes)))):
+                step()
+    ours, theirs = (statistics.median(spent[optimizer]) for optimizer in pair)
+    own, other = (median_seconds(optimizer.state_dict, 100) for optimizer in pair)
+    return [(ours, theirs), (own, other)]
+
+
+def compare_adamw(_: Path) -> None:
+    """`talweg.torch.Optimizer` beside PyTorch's fused AdamW."""
+    print("| Tensors | Call | Talweg | PyTorch | Ratio | Target |\n|---|---|---|---|---|---|")
+    for name, sizes, target in [
+        ("one of 2²⁴", [1 << 24], 0.9),
+        ("200 small ones", SIZES["many"][:200], 1.5),
+        ("a small network's", SIZES["network"], 3),
+    ]:
+        calls = {"step": target, "state_dict": 1}
+        for (call, aim), (ours, theirs) in zip(calls.items(), adamw_seconds(sizes), strict=True):
+            cells = f"{duration(ours)} | {duration(theirs)} | {theirs / ours:.2f}× | {aim}×"
+            print(f"| {name} | `{call}` | {cells} |")
+    print()
+
+
 def warm_memory(gibibytes: int) -> None:
     """A virtual machine gives idle memory back to its host, and then takes seconds to get it again.
     That would hit whichever side comes first."""
@@ -153,6 +200,7 @@ def main() -> None:
     parts = {
         "step": compare_steps,
         "minimize": compare_minimize,
+        "adamw": compare_adamw,
         "torch": compare_training,
         "command": compare_command,
     }

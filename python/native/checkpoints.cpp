@@ -2,8 +2,8 @@
 
 #include "checkpoint/checkpoint.hpp"
 #include "checkpoint/folder.hpp"
-#include "conversions.hpp"
 #include "persistence/stored_arrays.hpp"
+#include "plain_class.hpp"
 
 namespace talweg::python {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using Dictionary = nb::typed<nb::dict, nb::str, nb::any>;
 
 struct Folder {
-  std::filesystem::path path;
+  detail::AnchoredPath path;
   std::optional<Checkpoints> open;
 };
 
@@ -42,7 +42,7 @@ detail::Contents read_contents(const std::string& path, bool only_extras) {
   });
   for_arrays(contents, [&](const ArrayName&, StoredArray& array) {
     array.local_parts =
-        stored_extra(executor.allocate("talweg::python", array.type, array.shape)).local_parts;
+        stored_replica(executor.allocate("talweg::python", array.type, array.shape)).local_parts;
   });
   reader.verify();
   reader.read();
@@ -65,7 +65,7 @@ detail::Record record_from(nb::handle dictionary) {
     record.attributes[nb::cast<std::string>(name)] = nb::cast<detail::Attribute>(value, false);
   for (const auto& [name, array] :
        nb::cast<std::map<std::string, nb::object>>(dictionary["arrays"]))
-    record.arrays[name] = detail::stored_extra(tensor_of(array, name));
+    record.arrays[name] = detail::stored_replica(tensor_of(array, name));
   return record;
 }
 
@@ -100,20 +100,25 @@ void write_dictionary(const std::filesystem::path& path, const Dictionary& all) 
 }  // namespace
 
 void bind_checkpoints(nb::module_& module) {
-  nb::class_<ResumeReport>(module, "ResumeReport", "It is true if a checkpoint has been loaded.")
-      .def("__bool__", &ResumeReport::operator bool)
-      .def_ro("path", &ResumeReport::path, "That checkpoint's, or empty.")
-      .def_prop_ro(
+  using Reasons = std::map<std::string, std::string>;
+  PlainClass<ResumeReport>(module, "ResumeReport", "It is true if a checkpoint has been loaded.")
+      .field("path", &ResumeReport::path, "That checkpoint's, or empty.")
+      .converted(
           "passed_over",
           [](const ResumeReport& report) {
-            std::map<std::string, std::string> reasons;
+            Reasons reasons;
             for (const auto& [path, reason] : report.passed_over) reasons[path] = reason;
             return reasons;
           },
-          "The newer checkpoints that are damaged, and what is wrong with each.");
-  nb::class_<CheckpointReport>(module, "CheckpointReport", "The result of Checkpoints.update.")
-      .def_ro("saved", &CheckpointReport::saved)
-      .def_ro("stop", &CheckpointReport::stop)
+          [](ResumeReport& report, nb::handle reasons) {
+            for (const auto& [path, reason] : nb::cast<Reasons>(reasons))
+              report.passed_over.push_back({path, reason});
+          },
+          "The newer checkpoints that are damaged, and what is wrong with each.")
+      .def("__bool__", &ResumeReport::operator bool);
+  PlainClass<CheckpointReport>(module, "CheckpointReport", "The result of Checkpoints.update.")
+      .field("saved", &CheckpointReport::saved)
+      .field("stop", &CheckpointReport::stop)
       .def_prop_ro("should_stop", &CheckpointReport::should_stop,
                    "Whether the run should end now. If so, it has been saved.");
   nb::class_<Folder>(
@@ -124,7 +129,8 @@ void bind_checkpoints(nb::module_& module) {
           "__init__",
           [](Folder* self, const std::filesystem::path& path, const std::string& text,
              const nb::kwargs& keywords) {
-            new (self) Folder{path, Checkpoints(path, options_of(text, keywords))};
+            Checkpoints open(path, options_of(text, keywords));
+            new (self) Folder{detail::AnchoredPath(path), std::move(open)};
           },
           "folder"_a, "options"_a = "", "keywords"_a)
       .def("resume", with_folder(&Checkpoints::resume), "optimizer"_a,
@@ -137,11 +143,13 @@ void bind_checkpoints(nb::module_& module) {
           "paths",
           [](const Folder& self) {
             std::vector<std::filesystem::path> paths;
-            for (const std::int64_t step : detail::stored_steps(self.path))
-              paths.emplace_back(detail::checkpoint_path(self.path, step));
+            for (const std::int64_t step : detail::stored_steps(self.path.now()))
+              paths.emplace_back(detail::checkpoint_path(self.path.now(), step));
             return paths;
           },
           "The checkpoints in the folder, with the newest first.")
+      .def_prop_ro(
+          "folder", [](const Folder& self) { return self.path.now(); }, "Its path.")
       .def("close", close_folder, "Unlocks the folder, and puts the earlier signal handlers back.")
       .def(
           "__enter__", [](Folder& self) -> Folder& { return self; }, nb::rv_policy::reference)

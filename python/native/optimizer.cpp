@@ -297,11 +297,14 @@ void bind_files(nb::class_<Guarded>& type) {
           "Restores only values, from a checkpoint of any method or plain HDF5. Collective.")
       .def(
           "add_extra",
-          [](Guarded& self, const std::string& name, const Array& array) {
+          [](Guarded& self, const std::string& name, const Array& array, const Part& part) {
             const Tensor tensor = tensor_of(array, "extra " + detail::quote(name));
-            self.change([&](Optimizer& opt) { opt.add_extra(name, tensor); });
+            const Distribution distribution = distribution_of(part);
+            self.change([&](Optimizer& opt) { opt.add_extra(name, tensor, distribution); });
           },
-          "name"_a, "array"_a, "Makes save store a dense array of yours, and load restore it.")
+          "name"_a, "array"_a, "distribution"_a.none() = nb::none(),
+          "Makes save store an array of yours, and load restore it. Without a distribution, it\n"
+          "must be the same on every rank.")
       .def(
           "io_hints",
           [](Guarded& self, const nb::any& info) {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "conversions.hpp"
 #include "optimizer/run_log.hpp"
+#include "plain_class.hpp"
 
 namespace talweg::python {
 namespace {
@@ -68,79 +68,101 @@ std::map<std::string, ConstraintReport> constraints_of(const StepReport& report)
   return all;
 }
 
+void set_constraints(StepReport& report, nb::handle reports) {
+  const auto list = std::make_shared<ConstraintReports::List>();
+  for (const auto& named : nb::cast<std::map<std::string, ConstraintReport>>(reports))
+    list->push_back(named.second);
+  report.constraints = ConstraintReports(list);
+}
+
 void bind_step_report(nb::module_& module) {
-  nb::class_<ConstraintReport>(module, "ConstraintReport", "A constraint at the accepted point.")
-      .def_ro("name", &ConstraintReport::name)
-      .def_ro("value", &ConstraintReport::value)
-      .def_ro("multiplier", &ConstraintReport::multiplier, "λ in ∇f + Σ λ·∇c = 0.")
-      .def_ro("violation", &ConstraintReport::violation, "How far it is outside its limits, or 0.")
-      .def_ro("is_met", &ConstraintReport::is_met);
+  PlainClass<ConstraintReport>(module, "ConstraintReport", "A constraint at the accepted point.")
+      .field("name", &ConstraintReport::name)
+      .field("value", &ConstraintReport::value)
+      .field("multiplier", &ConstraintReport::multiplier, "λ in ∇f + Σ λ·∇c = 0.")
+      .field("violation", &ConstraintReport::violation, "How far it is outside its limits, or 0.")
+      .field("is_met", &ConstraintReport::is_met);
   using R = StepReport;
-  nb::class_<R>(module, "StepReport", "What a step has done. A number that it lacks is NaN.")
+  PlainClass<R>(module, "StepReport", "What a step has done. A number that it lacks is NaN.")
+      .field("status", &R::status)
+      .field("ending", &R::ending)
+      .field("cause", &R::cause)
+      .field("request", &R::request, "What the next step must bring.")
+      .field("step", &R::step, "The steps completed.")
+      .field("skipped", &R::skipped, "A gradient was not finite, under nonfinite=skip.")
+      .field("objective", &R::objective, "Reduced over the ranks. At an ending, the best one.")
+      .field("gradient_norm", &R::gradient_norm, "Before clipping.")
+      .field("clip_factor", &R::clip_factor)
+      .field("lr", &R::lr, "The learning rate, after its schedule.")
+      .field("updated", &R::updated, "How many parameters were updated.")
+      .field("absent", &R::absent, "How many had no gradient on any rank.")
+      .field("replicas_equal", &R::replicas_equal)
+      .field("roots_computed", &R::roots_computed)
+      .field("roots_skipped", &R::roots_skipped)
+      .field("roots_failed", &R::roots_failed)
+      .field("blocks_overflowed", &R::blocks_overflowed, "Blocks that stayed where they were.")
+      .field("momentum", &R::momentum)
+      .field("damping", &R::damping)
+      .field("reduction_ratio", &R::reduction_ratio)
+      .field("rejected", &R::rejected, "K-FAC's step would have raised the loss.")
+      .field("iterations", &R::iterations,
+             "The points that a solver has accepted, after the first.")
+      .field("accepted", &R::accepted, "Whether the point just evaluated was accepted.")
+      .field("best_objective", &R::best_objective, "At the last accepted point.")
+      .field("projected_gradient", &R::projected_gradient, "Its largest entry there.")
+      .field("evaluations", &R::evaluations)
+      .field("products", &R::products)
+      .field("jacobians", &R::jacobians)
+      .converted("constraints", constraints_of, set_constraints,
+                 "Each constraint's report, by its name.")
+      .field("violation", &R::violation, "The largest violation of a constraint.")
+      .field("optimality", &R::optimality, "The optimality error, which is 0 at a solution.")
+      .field("variance", &R::variance, "Of the local energies.")
+      .field("solve_unfinished", &R::solve_unfinished,
+             "Conjugate gradients have ended short of their tolerance.")
       .def_prop_ro("running", &R::running, "Whether the method wants another step.")
       .def_prop_ro("text", &R::text, "The status in words, with the likely cause.")
       .def("__str__", line_of)
-      .def("__repr__", [](const R& report) { return "<StepReport: " + line_of(report) + ">"; })
-      .def_ro("status", &R::status)
-      .def_ro("ending", &R::ending)
-      .def_ro("cause", &R::cause)
-      .def_ro("request", &R::request, "What the next step must bring.")
-      .def_ro("step", &R::step, "The steps completed.")
-      .def_ro("skipped", &R::skipped, "A gradient was not finite, under nonfinite=skip.")
-      .def_ro("objective", &R::objective, "Reduced over the ranks. At an ending, the best one.")
-      .def_ro("gradient_norm", &R::gradient_norm, "Before clipping.")
-      .def_ro("clip_factor", &R::clip_factor)
-      .def_ro("lr", &R::lr, "The learning rate, after its schedule.")
-      .def_ro("updated", &R::updated, "How many parameters were updated.")
-      .def_ro("absent", &R::absent, "How many had no gradient on any rank.")
-      .def_ro("replicas_equal", &R::replicas_equal)
-      .def_ro("roots_computed", &R::roots_computed)
-      .def_ro("roots_skipped", &R::roots_skipped)
-      .def_ro("roots_failed", &R::roots_failed)
-      .def_ro("momentum", &R::momentum)
-      .def_ro("damping", &R::damping)
-      .def_ro("reduction_ratio", &R::reduction_ratio)
-      .def_ro("rejected", &R::rejected, "K-FAC's step would have raised the loss.")
-      .def_ro("iterations", &R::iterations,
-              "The points that a solver has accepted, after the first.")
-      .def_ro("accepted", &R::accepted, "Whether the point just evaluated was accepted.")
-      .def_ro("best_objective", &R::best_objective, "At the last accepted point.")
-      .def_ro("projected_gradient", &R::projected_gradient, "Its largest entry there.")
-      .def_ro("evaluations", &R::evaluations)
-      .def_ro("products", &R::products)
-      .def_ro("jacobians", &R::jacobians)
-      .def_prop_ro("constraints", constraints_of, "Each constraint's report, by its name.")
-      .def_ro("violation", &R::violation, "The largest violation of a constraint.")
-      .def_ro("optimality", &R::optimality, "The optimality error, which is 0 at a solution.")
-      .def_ro("variance", &R::variance, "Of the local energies.");
+      .def("__repr__", [](const R& report) { return "<StepReport: " + line_of(report) + ">"; });
 }
 
 void bind_checks(nb::module_& module) {
-  nb::class_<TaylorReport>(module, "TaylorReport", "The result of Optimizer.taylor_test.")
-      .def("__str__", &TaylorReport::text)
-      .def_ro("passed", &TaylorReport::passed)
-      .def_ro("verdict", &TaylorReport::verdict)
-      .def_ro("steps", &TaylorReport::steps)
-      .def_ro("remainders", &TaylorReport::remainders)
-      .def_ro("order", &TaylorReport::order)
-      .def_ro("predicted_slope", &TaylorReport::predicted_slope)
-      .def_ro("measured_slope", &TaylorReport::measured_slope)
-      .def_ro("slope_uncertainty", &TaylorReport::slope_uncertainty)
-      .def_ro("name", &TaylorReport::name, "The constraint's; it is empty for the objective.")
-      .def_ro("constraints", &TaylorReport::constraints);
-  nb::class_<JacobianReport>(module, "JacobianReport", "The result of Optimizer.check_jacobian.")
-      .def("__str__", &JacobianReport::text)
-      .def_ro("passed", &JacobianReport::passed)
-      .def_ro("verdict", &JacobianReport::verdict);
+  PlainClass<TaylorReport>(module, "TaylorReport", "The result of Optimizer.taylor_test.")
+      .field("passed", &TaylorReport::passed)
+      .field("verdict", &TaylorReport::verdict)
+      .field("own_verdict", &TaylorReport::own_verdict, "The verdict without the constraints.")
+      .field("steps", &TaylorReport::steps)
+      .field("remainders", &TaylorReport::remainders)
+      .field("order", &TaylorReport::order)
+      .field("predicted_slope", &TaylorReport::predicted_slope)
+      .field("measured_slope", &TaylorReport::measured_slope)
+      .field("slope_uncertainty", &TaylorReport::slope_uncertainty)
+      .field("name", &TaylorReport::name, "The constraint's; it is empty for the objective.")
+      .field("constraints", &TaylorReport::constraints)
+      .def("__str__", &TaylorReport::text);
+  using Column = JacobianReport::Column;
+  PlainClass<Column>(module, "JacobianColumn", "One entry's derivatives, beside differences.")
+      .field("name", &Column::name)
+      .field("verdict", &Column::verdict)
+      .field("error", &Column::error)
+      .field("uncertainty", &Column::uncertainty)
+      .field("rank", &Column::rank)
+      .field("row", &Column::row)
+      .field("given", &Column::given)
+      .field("measured", &Column::measured);
+  PlainClass<JacobianReport>(module, "JacobianReport", "The result of Optimizer.check_jacobian.")
+      .field("passed", &JacobianReport::passed)
+      .field("columns", &JacobianReport::columns)
+      .field("verdict", &JacobianReport::verdict)
+      .def("__str__", &JacobianReport::text);
   const auto vector_of = [](const std::vector<double>& numbers) {
     const auto copy = std::make_shared<std::vector<double>>(numbers);
     Tensor tensor(copy->data(), {static_cast<std::int64_t>(copy->size())});
     tensor.owner = copy;
     return array_of(tensor, true);
   };
-  nb::class_<Uncertainty>(module, "Uncertainty", "How well the data determine a fit.")
-      .def("__str__", &Uncertainty::text)
-      .def_prop_ro(
+  PlainClass<Uncertainty>(module, "Uncertainty", "How well the data determine a fit.")
+      .converted(
           "standard_errors",
           [=](const Uncertainty& found) {
             std::map<std::string, nb::any> arrays;
@@ -148,18 +170,26 @@ void bind_checks(nb::module_& module) {
               arrays[name] = vector_of(errors);
             return arrays;
           },
+          [](Uncertainty& found, nb::handle errors) {
+            found.standard_errors = nb::cast<decltype(found.standard_errors)>(errors);
+          },
           "For each parameter, those of its entries in row-major order.")
-      .def_prop_ro(
+      .converted(
           "covariance",
           [=](const Uncertainty& found) {
             const auto side = std::llround(std::sqrt(found.covariance.size()));
             return nb::borrow<nb::any>(vector_of(found.covariance).attr("reshape")(side, side));
           },
+          [](Uncertainty& found, nb::handle matrix) {
+            found.covariance =
+                nb::cast<std::vector<double>>(matrix.attr("ravel")().attr("tolist")());
+          },
           "Of all entries, with the parameters in the order of Optimizer.names.")
-      .def_ro("variance", &Uncertainty::variance)
-      .def_ro("degrees_of_freedom", &Uncertainty::degrees_of_freedom)
-      .def_ro("undetermined", &Uncertainty::undetermined)
-      .def_ro("at_bounds", &Uncertainty::at_bounds);
+      .field("variance", &Uncertainty::variance)
+      .field("degrees_of_freedom", &Uncertainty::degrees_of_freedom)
+      .field("undetermined", &Uncertainty::undetermined)
+      .field("at_bounds", &Uncertainty::at_bounds)
+      .def("__str__", &Uncertainty::text);
 }
 
 }  // namespace
@@ -168,12 +198,12 @@ void bind_reports(nb::module_& module) {
   bind_enumerations(module);
   bind_step_report(module);
   bind_checks(module);
-  nb::class_<MemoryEstimate>(module, "MemoryEstimate", "What an optimizer allocates on one rank.")
-      .def_ro("state_bytes", &MemoryEstimate::state_bytes)
-      .def_ro("scratch_bytes", &MemoryEstimate::scratch_bytes);
-  nb::class_<SaveReport>(module, "SaveReport", "How a checkpoint was written.")
-      .def_ro("writers", &SaveReport::writers, "How many ranks had the file open.")
-      .def_ro("fallback", &SaveReport::fallback, "Why rank 0 had to write everything, or empty.");
+  PlainClass<MemoryEstimate>(module, "MemoryEstimate", "What an optimizer allocates on one rank.")
+      .field("state_bytes", &MemoryEstimate::state_bytes)
+      .field("scratch_bytes", &MemoryEstimate::scratch_bytes);
+  PlainClass<SaveReport>(module, "SaveReport", "How a checkpoint was written.")
+      .field("writers", &SaveReport::writers, "How many ranks had the file open.")
+      .field("fallback", &SaveReport::fallback, "Why rank 0 had to write everything, or empty.");
 }
 
 }  // namespace talweg::python

@@ -1,11 +1,33 @@
 #include "runtime.hpp"
 
+#include <chrono>
+#include <thread>
+
 #include "core/kokkos_versions.hpp"
 
 namespace talweg::python {
 namespace {
 
-bool has_exited = false;
+std::optional<std::thread::id> exiting_thread;
+int forks = 0;  ///< between the process that imported the module and this one
+auto* turn = new std::recursive_mutex;  // objects may outlive the statics
+
+[[noreturn]] void sleep_for_ever() {
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
+/// Runs `work`, which throws nothing, unless Python ends the thread within it.
+template <class Work>
+[[gnu::noinline]] void outlasting_python(const Work& work) {
+  struct Net {
+    bool is_spread = true;
+    ~Net() {
+      if (is_spread) sleep_for_ever();
+    }
+  } net;
+  work();
+  net.is_spread = false;
+}
 
 void check(int code) {
   if (code != TALWEG_SUCCESS) throw Error(static_cast<ErrorCode>(code), talweg_last_error());
@@ -26,57 +48,88 @@ void translate(const std::exception_ptr& thrown, void*) {
 }
 
 void end_kokkos() {
-  const nb::gil_scoped_release released;
-  const std::lock_guard turn(native_turn());
+  const WithoutGil released;
+  const std::lock_guard own(native_turn());
   detail::admit_this_thread();
-  has_exited = true;
+  exiting_thread = std::this_thread::get_id();
   talweg_finalize();
 }
 
-/// GCC's OpenMP would wait for ever, in a forked child, for the threads of its parent.
-void end_idle_threads() {
+/// Waits until no thread is inside Talweg, so that the child finds everything whole.
+void prepare_to_fork() {
+  const WithoutGil released;
+  native_turn().lock();
 #if defined(KOKKOS_ENABLE_OPENMP) && !defined(__clang__)
+  // GCC's OpenMP would wait for ever, in the child, for the threads of its parent.
   if (Kokkos::is_initialized()) omp_pause_resource_all(omp_pause_soft);
 #endif
 }
 
 }  // namespace
 
-std::recursive_mutex& native_turn() {
-  static auto* const turn = new std::recursive_mutex;  // objects may outlive the statics
-  return *turn;
+WithoutGil::~WithoutGil() {
+  outlasting_python([this] { PyEval_RestoreThread(state_); });
 }
 
+std::recursive_mutex& native_turn() { return *turn; }
+
 void prepare_thread() {
+  if (exiting_thread && exiting_thread != std::this_thread::get_id()) {
+    native_turn().unlock();
+    sleep_for_ever();
+  }
   detail::admit_this_thread();
-  if (Kokkos::is_initialized() || has_exited) return;
+  if (Kokkos::is_initialized() || exiting_thread) return;
   check(talweg_initialize());
   detail::admit_this_thread();
 }
 
+Guarded::Guarded() : born_after_(forks), used_after_(forks) {}
+
 Guarded::~Guarded() {
-  if (object) natively([&] { object.reset(); });
+  if (!object) return;
+  // A parent's optimizer may have a thread and communicators that this process cannot end.
+  static auto* const inherited = new std::vector<Optimizer>;
+  natively([&] {
+    if (born_after_ != forks) inherited->push_back(std::move(*object));
+    object.reset();
+  });
 }
 
 void Guarded::call_python(const std::function<void()>& work) {
   is_in_function_ = true;
   native_turn().unlock();
   std::string message;
-  {
-    const nb::gil_scoped_acquire acquired;
+  PyGILState_STATE gil{};
+  outlasting_python([&] {
+    gil = PyGILState_Ensure();
     try {
       work();
     } catch (const nb::python_error& error) {
       failure_ = std::current_exception();
-      message = nb::repr(error.value()).c_str();
+      PyObject* const text = PyObject_Repr(error.value().ptr());
+      message = text != nullptr ? nb::steal<nb::str>(text).c_str() : "an exception";
+      PyErr_Clear();
     } catch (const std::exception& error) {
       failure_ = std::current_exception();
       message = error.what();
     }
-  }
+    PyGILState_Release(gil);
+  });
   native_turn().lock();
+  prepare_thread();
   is_in_function_ = false;
   if (failure_) detail::fail(ErrorCode::invalid_argument, "it raised ", message);
+}
+
+void Guarded::refuse_if_forked_amid_call() {
+  if (used_after_ == forks) return;
+  if (!mutex_.try_lock()) {
+    detail::fail(ErrorCode::unavailable, "this process was forked while a thread was using the ",
+                 "optimizer; make a new one here, or fork between its steps");
+  }
+  mutex_.unlock();
+  used_after_ = forks;
 }
 
 void Guarded::refuse_within_function() const {
@@ -90,8 +143,13 @@ void bind_runtime(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(end_kokkos));
-  nb::module_::import_("os").attr("register_at_fork")("before"_a =
-                                                          nb::cpp_function(end_idle_threads));
+  nb::module_::import_("os").attr("register_at_fork")(
+      "before"_a = nb::cpp_function(prepare_to_fork),
+      "after_in_parent"_a = nb::cpp_function([] { turn->unlock(); }),
+      "after_in_child"_a = nb::cpp_function([] {
+        turn = new std::recursive_mutex;
+        ++forks;
+      }));
   module.def("version", version, "The version of the library, as major.minor.patch.");
   module.def("build_options", build_options,
              "What the library was built with, as key=value words.");
@@ -115,4 +173,5 @@ NB_MODULE(_core, module) {
   bind_optimizer(module);
   bind_checkpoints(module);
   bind_fillers(module);
+  bind_tracker(module);
 }

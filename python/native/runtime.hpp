@@ -12,17 +12,32 @@ namespace talweg::python {
 
 namespace nb = nanobind;
 
+/// Releases the GIL while it lives. Once the interpreter is ending, Python ends any other thread
+/// that asks for the GIL, by an unwinding that C++ does not survive. Such a thread sleeps here
+/// instead.
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil();
+
+ private:
+  PyThreadState* state_;
+};
+
 /// Kokkos and HDF5 serve one thread at a time. Take this only after releasing the GIL, because its
 /// holder may need the GIL to let go of an array.
 std::recursive_mutex& native_turn();
 
-/// Starts Kokkos if need be, and lets this thread use it.
+/// With the turn: starts Kokkos if need be, and lets this thread use it. If another thread has
+/// ended Kokkos as the interpreter exits, it gives the turn up and never returns.
 void prepare_thread();
 
 /// Runs `work` without the GIL. It must touch no Python object.
 template <class Work>
 decltype(auto) natively(const Work& work) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const std::lock_guard turn(native_turn());
   prepare_thread();
   return work();
@@ -32,14 +47,15 @@ decltype(auto) natively(const Work& work) {
 /// the garbage collector sees them.
 class Guarded : public c::Handle<Optimizer> {
  public:
-  Guarded() = default;
+  Guarded();
   ~Guarded() override;
 
   /// Runs `work(optimizer)` natively. If a Python function has failed in it, its own exception is
   /// raised. This is for calls that such a function may make too.
   template <class Work>
   decltype(auto) use(const Work& work) {
-    const nb::gil_scoped_release released;
+    refuse_if_forked_amid_call();
+    const WithoutGil released;
     const std::lock_guard own(mutex_);
     const std::lock_guard turn(native_turn());
     prepare_thread();
@@ -72,10 +88,12 @@ class Guarded : public c::Handle<Optimizer> {
 
  private:
   void refuse_within_function() const;
+  void refuse_if_forked_amid_call();
 
   std::recursive_mutex mutex_;
   std::exception_ptr failure_;
   bool is_in_function_ = false;
+  int born_after_, used_after_;  ///< numbers of forks
 };
 
 void bind_runtime(nb::module_& module);
@@ -85,5 +103,6 @@ void bind_handles(nb::module_& module);
 void bind_optimizer(nb::module_& module);
 void bind_checkpoints(nb::module_& module);
 void bind_fillers(nb::module_& module);
+void bind_tracker(nb::module_& module);
 
 }  // namespace talweg::python

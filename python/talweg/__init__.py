@@ -7,6 +7,10 @@ and works on any number of MPI ranks. `talweg.torch` has an optimizer for PyTorc
 import importlib
 from types import ModuleType
 
+# In a conda environment, NumPy loads that environment's C++ library, which its other packages need.
+# The compiled module would load the system's, which may be older, and a process has only one.
+import numpy  # noqa: F401
+
 from talweg import _options
 from talweg._arrays import Array
 from talweg._core import (
@@ -19,6 +23,7 @@ from talweg._core import (
     Ending,
     ErrorCode,
     Indexed,
+    JacobianColumn,
     JacobianReport,
     Layer,
     MemoryEstimate,
@@ -63,6 +68,7 @@ __all__ = [
     "ErrorCode",
     "Indexed",
     "InputError",
+    "JacobianColumn",
     "JacobianReport",
     "Layer",
     "MemoryEstimate",

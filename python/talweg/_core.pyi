@@ -129,6 +129,10 @@ class ErrorCode(enum.Enum):
 class ConstraintReport:
     """A constraint at the accepted point."""
 
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
+
     @property
     def name(self) -> str: ...
 
@@ -149,17 +153,9 @@ class ConstraintReport:
 class StepReport:
     """What a step has done. A number that it lacks is NaN."""
 
-    @property
-    def running(self) -> bool:
-        """Whether the method wants another step."""
+    def __getstate__(self) -> dict[str, Any]: ...
 
-    @property
-    def text(self) -> str:
-        """The status in words, with the likely cause."""
-
-    def __str__(self) -> str: ...
-
-    def __repr__(self) -> str: ...
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
     def status(self) -> Status: ...
@@ -218,6 +214,10 @@ class StepReport:
     def roots_failed(self) -> int: ...
 
     @property
+    def blocks_overflowed(self) -> int:
+        """Blocks that stayed where they were."""
+
+    @property
     def momentum(self) -> float: ...
 
     @property
@@ -271,16 +271,38 @@ class StepReport:
     def variance(self) -> float:
         """Of the local energies."""
 
+    @property
+    def solve_unfinished(self) -> bool:
+        """Conjugate gradients have ended short of their tolerance."""
+
+    @property
+    def running(self) -> bool:
+        """Whether the method wants another step."""
+
+    @property
+    def text(self) -> str:
+        """The status in words, with the likely cause."""
+
+    def __str__(self) -> str: ...
+
+    def __repr__(self) -> str: ...
+
 class TaylorReport:
     """The result of Optimizer.taylor_test."""
 
-    def __str__(self) -> str: ...
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
     def passed(self) -> bool: ...
 
     @property
     def verdict(self) -> Verdict: ...
+
+    @property
+    def own_verdict(self) -> Verdict:
+        """The verdict without the constraints."""
 
     @property
     def steps(self) -> list[float]: ...
@@ -307,21 +329,63 @@ class TaylorReport:
     @property
     def constraints(self) -> list[TaylorReport]: ...
 
+    def __str__(self) -> str: ...
+
+class JacobianColumn:
+    """One entry's derivatives, beside differences."""
+
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def verdict(self) -> Verdict: ...
+
+    @property
+    def error(self) -> float: ...
+
+    @property
+    def uncertainty(self) -> float: ...
+
+    @property
+    def rank(self) -> int: ...
+
+    @property
+    def row(self) -> int: ...
+
+    @property
+    def given(self) -> float: ...
+
+    @property
+    def measured(self) -> float: ...
+
 class JacobianReport:
     """The result of Optimizer.check_jacobian."""
 
-    def __str__(self) -> str: ...
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
     def passed(self) -> bool: ...
 
     @property
+    def columns(self) -> list[JacobianColumn]: ...
+
+    @property
     def verdict(self) -> Verdict: ...
+
+    def __str__(self) -> str: ...
 
 class Uncertainty:
     """How well the data determine a fit."""
 
-    def __str__(self) -> str: ...
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
     def standard_errors(self) -> dict[str, Any]:
@@ -343,8 +407,14 @@ class Uncertainty:
     @property
     def at_bounds(self) -> list[str]: ...
 
+    def __str__(self) -> str: ...
+
 class MemoryEstimate:
     """What an optimizer allocates on one rank."""
+
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
     def state_bytes(self) -> int: ...
@@ -354,6 +424,10 @@ class MemoryEstimate:
 
 class SaveReport:
     """How a checkpoint was written."""
+
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
     def writers(self) -> int:
@@ -696,8 +770,11 @@ class Optimizer:
         Restores only values, from a checkpoint of any method or plain HDF5. Collective.
         """
 
-    def add_extra(self, name: str, array: talweg._arrays.Array) -> None:
-        """Makes save store a dense array of yours, and load restore it."""
+    def add_extra(self, name: str, array: talweg._arrays.Array, distribution: Box | Indexed | OwnedBy | None = None) -> None:
+        """
+        Makes save store an array of yours, and load restore it. Without a distribution, it
+        must be the same on every rank.
+        """
 
     def io_hints(self, info: Any) -> None:
         """Copies hints for MPI-IO in later saves, from mpi4py's MPI.Info."""
@@ -709,7 +786,9 @@ class Optimizer:
 class ResumeReport:
     """It is true if a checkpoint has been loaded."""
 
-    def __bool__(self) -> bool: ...
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
     def path(self) -> str:
@@ -719,8 +798,14 @@ class ResumeReport:
     def passed_over(self) -> dict[str, str]:
         """The newer checkpoints that are damaged, and what is wrong with each."""
 
+    def __bool__(self) -> bool: ...
+
 class CheckpointReport:
     """The result of Checkpoints.update."""
+
+    def __getstate__(self) -> dict[str, Any]: ...
+
+    def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
     def saved(self) -> bool: ...
@@ -753,6 +838,10 @@ class Checkpoints:
     def paths(self) -> list[pathlib.Path]:
         """The checkpoints in the folder, with the newest first."""
 
+    @property
+    def folder(self) -> str:
+        """Its path."""
+
     def close(self) -> None:
         """Unlocks the folder, and puts the earlier signal handlers back."""
 
@@ -784,3 +873,52 @@ def fill_cotangents(cotangents: talweg._arrays.Array, predictions: talweg._array
     Turns predictions into the cotangents for K-FAC's statistics, and returns how many passes
     the estimator has.
     """
+
+class Watch:
+    """For talweg.torch: remembers lists and dictionaries."""
+
+    def __init__(self, containers: Sequence[object]) -> None: ...
+
+    def sees_change(self) -> bool:
+        """Whether any has other objects in it by now."""
+
+class Tracker:
+    """For talweg.torch: an optimizer's gradients and state."""
+
+    def __init__(self, optimizer: Optimizer) -> None: ...
+
+    def arrange(self, names: Sequence[str], strides: Sequence[Sequence[int]]) -> None:
+        """
+        Gives all parameters an order, and says which strides their gradients have.
+        """
+
+    def step(self, addresses: Sequence[int | None], objective: float | None) -> StepReport:
+        """
+        Takes a step, with a gradient at each address that is not None. Collective.
+        """
+
+    def catch_up(self) -> tuple[list[str], list[str]]:
+        """
+        Exchanges the counters with their views. Returns the parameters whose views are out
+        of date, and those that have a state and no views.
+        """
+
+    def settle(self) -> None:
+        """Makes every state exist and be complete. Collective."""
+
+    def show(self, name: str) -> dict[str, Any]:
+        """Writable views of a settled state, by name."""
+
+    def forget(self, names: Sequence[str]) -> None:
+        """
+        Gives these parameters fresh state, in other memory than their views have.
+        """
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """A parameter's bounds, weights and scales."""
+
+    def remove(self, name: str) -> None:
+        """Takes a parameter out. Then arrange again."""
+
+    def continue_from(self, step: int) -> None:
+        """Sets the optimizer's step count."""

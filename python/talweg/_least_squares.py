@@ -77,6 +77,11 @@ class _Fit(Loop):
             self.candidates.clear()
         return report
 
+    def repeat(self, _: Reals) -> list[tuple[Reals, Callable[[], Reals]]]:
+        """The best point whose residuals the checkpoint has."""
+        point, residuals = np.split(self.evaluated[1], [self.x.size])
+        return [(residuals, lambda: np.ravel(self.fun(point.astype(self.x.dtype))).astype(float))]
+
     def summary(self) -> OptimizeResult:
         """In SciPy's fits, `fun` has the residuals, and `cost` the objective."""
         summary = super().summary()
@@ -127,8 +132,8 @@ def least_squares(
     """Minimizes half the sum of the squares of `fun(x, *args, **kwargs)`, by gauss_newton.
 
     The arguments and the result are SciPy's, and the result also has `standard_errors` and
-    `covariance`. `loss` is "linear", "huber" or "cauchy". `checkpoint` and `progress` are as in
-    `talweg.minimize`. Other keywords are Talweg's options, or SciPy's names for them: xtol, gtol,
+    `covariance`. `loss` is "linear", "huber" or "cauchy". `checkpoint`, `check_resume` and
+    `progress` are as in `talweg.minimize`. Other keywords are Talweg's options, or SciPy's names for them: xtol, gtol,
     ftol, max_nfev, f_scale and x_scale.
     """
     own = {SCIPY_NAMES.get(key, key): value for key, value in options.items() if value is not None}
@@ -153,5 +158,5 @@ def least_squares(
     fit.set_bounds(*((bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds))
     with opened(checkpoint) as checkpoints:
         fit.declare(checkpoints)
-        fit.run(fit.answer, checkpoints, callback, progress or verbose > 0)
+        fit.run(fit.answer, fit.repeat, checkpoints, callback, progress or verbose > 0)
     return fit.result()

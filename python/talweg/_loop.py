@@ -15,7 +15,15 @@ import numpy as np
 import numpy.typing as npt
 
 from talweg._arrays import Reals
-from talweg._core import Checkpoints, Ending, Optimizer, Status, StepReport, read_checkpoint
+from talweg._core import (
+    Checkpoints,
+    Ending,
+    ErrorCode,
+    Optimizer,
+    Status,
+    StepReport,
+    read_checkpoint,
+)
 from talweg._errors import Error, InputError
 from talweg._options import TABLES
 
@@ -23,6 +31,11 @@ if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
 Checkpoint = str | os.PathLike[str] | Checkpoints | None
+# Given the best point: for each function, its stored values there, and a call that evaluates it.
+Repeat = Callable[[Reals], list[tuple[Reals, Callable[[], Reals]]]]
+
+# Of two differences between noisy values, one is this many times the other once in 150 cases.
+NOISE_MARGIN = 100
 
 
 def result_of(**fields: object) -> OptimizeResult:
@@ -61,6 +74,21 @@ def drop_widths(options: dict[str, Any], *keys: str) -> None:
             warnings.warn(f"talweg: {key} is ignored; a scale guides the differences", stacklevel=3)
 
 
+def is_same_function(stored: Reals, evaluate: Callable[[], Reals], tolerance: float) -> bool:
+    """Whether a function gives the stored values again, as nearly as it repeats itself."""
+
+    def distance(a: Reals, b: Reals) -> float:
+        is_same = (a == b) | (np.isnan(a) & np.isnan(b))
+        return float(np.max(np.abs(a[~is_same] - b[~is_same]), initial=0))
+
+    if (first := evaluate()).shape != stored.shape:
+        return False
+    gap = distance(first, stored)
+    if gap <= tolerance * np.max(np.abs(stored[np.isfinite(stored)]), initial=0):
+        return True
+    return gap <= NOISE_MARGIN * distance(first, evaluate()) < np.inf
+
+
 @contextlib.contextmanager
 def opened(checkpoint: Checkpoint) -> Iterator[Checkpoints | None]:
     """A folder's name stands for a save after every step."""
@@ -84,8 +112,10 @@ class Loop:
 
     def __init__(self, x: Reals, gradient: Reals | None, options: dict[str, Any]) -> None:
         scale = options.pop("scale") if np.ndim(options.get("scale", 0)) > 0 else None
+        checks_resume = options.pop("check_resume", True)
         self.optimizer = Optimizer(**options)
         self.x = x
+        self.start = x.copy()
         self.parameter = self.optimizer.add("x", x, gradient)
         if scale is not None:
             self.parameter.scale(scale)
@@ -99,6 +129,7 @@ class Loop:
         self.report = self.optimizer.standing
         self.interruption = ""
         self.has_stepped = False
+        self.checks_resume = checks_resume
 
     def set_bounds(self, lower: npt.ArrayLike, upper: npt.ArrayLike) -> None:
         """Also moves the start into them, which saves an evaluation."""
@@ -122,15 +153,38 @@ class Loop:
         is_trial = self.ends and self.has_stepped and self.report.running
         return self.report.best_objective if is_trial else self.report.objective
 
-    def _resume(self, checkpoints: Checkpoints) -> bool:
+    def _check_problem(self, checkpoints: Checkpoints, stored_start: Any, repeat: Repeat) -> None:
+        """Raises unless the run that has been resumed is of this problem."""
+        best = self.best()
+        is_other_start = stored_start not in (None, zlib.crc32(self.start.tobytes()))
+        reason = "another start" if is_other_start and (self.start != best).any() else ""
+        # A method that never ends may draw other samples each time, and claims no success.
+        if not reason and self.ends and (np.clip(best, self.lower, self.upper) == best).all():
+            tolerance = np.fmax(self.optimizer.get("noise"), np.sqrt(np.finfo(best.dtype).eps))
+            if not all(is_same_function(*pair, tolerance) for pair in repeat(best)):
+                reason = "other data, or another function"
+        if reason:
+            raise Error(
+                f"talweg: {checkpoints.folder} holds a run with {reason}; choose another folder, "
+                "or pass check_resume=False to go on with that run",
+                ErrorCode.checkpoint_mismatch,
+            )
+
+    def _resume(self, checkpoints: Checkpoints, repeat: Repeat) -> bool:
         """Returns whether the run has more to do."""
         options = self.optimizer.resolved_options | {"log": "", "max_evaluations": ""}
         problem = zlib.crc32(pickle.dumps([options, self.lower, self.upper, self.declared], 4))
         stored = np.array([problem], np.int64)
         self.optimizer.add_extra("problem", stored)
-        for reason in checkpoints.resume(self.optimizer).passed_over.values():
+        for reason in (resumed := checkpoints.resume(self.optimizer)).passed_over.values():
             warnings.warn(f"talweg: passed over a checkpoint: {reason}", stacklevel=4)
         self.report = self.optimizer.standing
+        start = stored_extra(checkpoints, "start_checksum") if resumed else None
+        if resumed and self.checks_resume:
+            self._check_problem(checkpoints, None if start is None else int(start[0]), repeat)
+        if start is None:
+            start = np.array([zlib.crc32(self.start.tobytes())], np.int64)
+        self.optimizer.add_extra("start_checksum", start)
         has_changed, stored[0] = stored[0] != problem, problem
         np.clip(self.x, self.lower, self.upper, out=self.x)
         if self.report.ending == Ending.max_evaluations:
@@ -152,13 +206,14 @@ class Loop:
     def run(
         self,
         answer: Callable[[], StepReport],
+        repeat: Repeat,
         checkpoints: Checkpoints | None,
         callback: Callable[..., object] | None,
         progress: bool,
         most_iterations: float | None = None,
     ) -> None:
         """Calls `answer` for each step, and leaves the best point in `x`."""
-        running = self._resume(checkpoints) if checkpoints else True
+        running = self._resume(checkpoints, repeat) if checkpoints else True
         notify = self._notifier(callback) if callback else None
         reached = self.iterations()
         while running and not self.interruption:
@@ -205,5 +260,5 @@ class Loop:
         }
         if self.interruption:
             return f"Stopped ({self.interruption}). {reasons[self.interruption]}"
-        note = " The checkpoint holds this result, so nothing has been evaluated."
+        note = " The checkpoint holds this result, so no step has been taken."
         return self.report.text + ("" if self.has_stepped else note)

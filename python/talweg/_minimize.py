@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -55,6 +56,10 @@ def _ends_of(bounds: Any) -> tuple[npt.ArrayLike, npt.ArrayLike]:
     return pairs[:, 0], pairs[:, 1]
 
 
+def _rows_of(block: Block, x: Reals, rows: list[int]) -> Reals:
+    return block.values(x)[rows]
+
+
 class _Problem:
     """Answers a solver's requests with the user's functions."""
 
@@ -75,6 +80,7 @@ class _Problem:
         self.lacks_gradient = self.jac is not True and not callable(self.jac)
         self.differences: Differences | None = None
         self.hessian: Any = None
+        self.is_prepared = False  # whether this call has evaluated the objective
         self.last: tuple[Reals, float, list[Reals]] | None = None
         self.is_flat = np.zeros(1)  # 1 if differences have seen no change at the start
         self.reported = [np.zeros(0)] * len(blocks)
@@ -95,6 +101,7 @@ class _Problem:
 
     def _objective(self, x: Reals) -> float:
         self.loop.counts[0] += 1
+        self.is_prepared = True
         value = self.fun(x.copy(), *self.args)
         if self.jac is True:
             value, gradient = value
@@ -102,6 +109,22 @@ class _Problem:
         if self.jac is True and math.isfinite(number):
             self._take_gradient(gradient)
         return number
+
+    def repeat(self, best: Reals) -> list[tuple[Reals, Callable[[], Reals]]]:
+        """The objective and the nonlinear constraints, if the run has accepted a point."""
+
+        def objective() -> Reals:
+            self.is_prepared = bool((best == self.loop.x).all())
+            value = self.fun(best.copy(), *self.args)
+            return shaped(value[0] if self.jac is True else value, (1,), "the objective")
+
+        if math.isnan(stored := self.loop.report.objective):
+            return []
+        pairs: list[tuple[Reals, Callable[[], Reals]]] = [(np.array([stored]), objective)]
+        for block, kept in zip(self.blocks, self.reported, strict=True):
+            if rows := list(block.handles) if block.function else []:
+                pairs.append((kept[0, rows], functools.partial(_rows_of, block, best, rows)))
+        return pairs
 
     def _take_gradient(self, gradient: object) -> None:
         self.loop.counts[1] += 1
@@ -156,6 +179,9 @@ class _Problem:
 
     def _multiply(self) -> None:
         x = self.loop.x
+        if not self.is_prepared:  # a product may use what an evaluation has left behind
+            self.fun(x.copy(), *self.args)
+            self.is_prepared = True
         direction, product = self.loop.optimizer.request_arrays["x"]
         if callable(self.hessp):
             self.loop.counts[2] += 1
@@ -234,7 +260,9 @@ def minimize(
     Options are keywords, or entries of `options`. Beside Talweg's own, there are:
 
       checkpoint: a folder, or a Checkpoints. The run is saved after each evaluation, and the same
-          call carries on from there.
+          call carries on from there. It first evaluates the stored point, and refuses a folder of
+          another problem.
+      check_resume: with False, it trusts the folder, and saves that evaluation.
       progress, or disp: prints a line for each iteration.
       maxiter: the most iterations. A method that never ends by itself needs it.
       scale: the size of a typical change, as a number or for each entry.
@@ -274,5 +302,5 @@ def minimize(
     )
     with opened(checkpoint) as checkpoints:
         problem.declare(checkpoints, scale)
-        loop.run(problem.answer, checkpoints, callback, progress, maxiter)
+        loop.run(problem.answer, problem.repeat, checkpoints, callback, progress, maxiter)
     return problem.result()

@@ -1,84 +1,54 @@
 """Talweg's methods as an optimizer of PyTorch's."""
 
-import contextlib
-import copy
+import functools
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
 import talweg
-from talweg import _core
+from talweg._core import Tracker
 from talweg._options import TABLES, add_options_to_help
+from talweg._torch_members import Members, give_settings
+from talweg._torch_options import Group, GroupOptions, defaults_of
+from talweg._torch_records import KEY, Records
+from talweg._torch_state import LiveState, State
 
-Group = dict[str, Any]
-
-# PyTorch's options that have two values, and those that only choose its own implementation.
-PAIRS = {
-    "betas": ("beta1", "beta2"),
-    "etas": ("eta_minus", "eta_plus"),
-    "step_sizes": ("step_min", "step_max"),
-}
+# PyTorch's options that only choose its own implementation.
 IGNORED = ("foreach", "fused", "capturable", "differentiable")
 
 
-def _as_value(word: str) -> Any:
-    with contextlib.suppress(ValueError):
-        return float(word)
-    return {"true": True, "false": False}.get(word, word)
+def _observed_on_demand(step: Callable[..., Any]) -> Callable[..., Any]:
+    """PyTorch's wrapper for hooks and profiles takes longer than a small step, even without any."""
+    observed = torch.optim.Optimizer.profile_hook_step(step)
+
+    @functools.wraps(step)
+    def either(self: "Optimizer", *args: Any, **keywords: Any) -> Any:
+        is_observed = (
+            self._optimizer_step_pre_hooks
+            or self._optimizer_step_post_hooks
+            or _global_optimizer_pre_hooks
+            or _global_optimizer_post_hooks
+            or torch.autograd._profiler_enabled()
+        )
+        return (observed if is_observed else step)(self, *args, **keywords)
+
+    vars(either)["hooked"] = True
+    return either
 
 
-def _keys_of(method: str) -> list[str]:
-    """The options that a group with that method has."""
-    tables = (TABLES["Every method"], TABLES[method.lower()])
-    return [option.name for table in tables for option in table.options]
+def _list_parameters(group: Group) -> list[Any]:
+    given = group["params"]
+    if isinstance(given, set):
+        raise TypeError("talweg: the parameters of a group must be in an order, unlike a set")
+    listed = group["params"] = [given] if isinstance(given, torch.Tensor) else list(given)
+    return listed
 
 
-def _in_pytorchs_form(options: dict[str, Any]) -> Group:
-    for key, names in PAIRS.items():
-        if all(name in options for name in names):
-            options[key] = tuple(options.pop(name) for name in names)
-    return options
-
-
-def _options_of(group: Group) -> dict[str, Any]:
-    """A group's options as Talweg names them. Its other keys are those of schedulers and users."""
-    options = dict(group)
-    for key, names in PAIRS.items():
-        if key in group:
-            options = dict(zip(names, group[key], strict=True)) | options
-    keys = _keys_of(group["method"])
-    return {
-        key: value.item() if isinstance(value, torch.Tensor) else value
-        for key, value in options.items()
-        if key in keys
-    }
-
-
-def _resolved(optimizer: talweg.Optimizer) -> Group:
-    words = optimizer.resolved_options
-    keys = _keys_of(words["method"])
-    return _in_pytorchs_form({key: _as_value(words[key]) for key in keys if key in words})
-
-
-def _stored_options(record: Group) -> dict[str, Any]:
-    words = (word.partition("=") for word in record["attributes"]["options"].split())
-    return {key: _as_value(value) for key, _, value in words}
-
-
-@dataclass
-class _Bound:
-    """A parameter, with the array of Talweg's own into which its gradients are copied."""
-
-    tensor: torch.Tensor
-    gradient: torch.Tensor
-    handle: talweg.Parameter
-    address: int
-    has_gradient: bool = True
+def _tensor_in(item: Any) -> Any:
+    return item[1] if isinstance(item, tuple) else item
 
 
 class Optimizer(torch.optim.Optimizer):
@@ -88,294 +58,265 @@ class Optimizer(torch.optim.Optimizer):
     simulation is to load the checkpoint, since state belongs to names. Without names they are p0,
     p1 and so on. Options are keywords, and a group may have its own, `method` among them.
 
-    `native` is the talweg.Optimizer behind it, for bounds, checkpoints and K-FAC's layers.
+    As in torch.optim, `param_groups` says what is trained and how, `state` has the method's tensors,
+    and both may be changed between steps. `native` is the talweg.Optimizer behind it, for bounds,
+    checkpoints and K-FAC's layers.
     """
+
+    state: State
+    param_groups: list[Group]
 
     def __init__(
         self, params: torch.nn.Module | Iterable[Any], method: str = "adam", **options: Any
     ) -> None:
         options = {key: value for key, value in options.items() if key not in IGNORED}
-        if isinstance(params, torch.nn.Module):
-            params = params.named_parameters()
+        module = params if isinstance(params, torch.nn.Module) else None
         if isinstance(params, torch.Tensor | set):
             raise TypeError("talweg: params must be a sequence of tensors or groups, or a module")
-        given: list[Any] = list(params)
-        groups = (
-            [dict(group) for group in given]
-            if given and isinstance(given[0], dict)
-            else [{"params": given}]
-        )
-        tensors = [item for group in groups for item in self._list_parameters(group)]
-        if not tensors:
+        given: list[Any] = list(params if module is None else module.named_parameters())
+        if not given:
             raise ValueError("talweg: the optimizer got no parameters")
-        self._is_on_device = any(
-            (item[1] if isinstance(item, tuple) else item).device.type != "cpu" for item in tensors
+        groups = (
+            [dict(group) for group in given] if isinstance(given[0], dict) else [{"params": given}]
         )
+        tensors = [_tensor_in(item) for group in groups for item in _list_parameters(group)]
+        memory = {"memory": "device"} if any(not tensor.is_cpu for tensor in tensors) else {}
         self._arguments = {"method": method, **options}
-        memory = {"memory": "device"} if self._is_on_device else {}
         self.native = talweg.Optimizer(**(memory | self._arguments))
         self.report = self.native.standing
-        self._bound: list[list[_Bound]] = []
-        self._seen: list[Group] = []  # each group, as it was when its options were last applied
-        self._own: list[dict[str, Any]] = []  # the options that its parameters override
-        super().__init__(groups, _resolved(self.native))
-        self._shared = _options_of(self.defaults)
-        self._apply_options()
-
-    @staticmethod
-    def _list_parameters(group: Group) -> list[Any]:
-        given = group["params"]
-        if isinstance(given, set):
-            raise TypeError("talweg: the parameters of a group must be in an order, unlike a set")
-        listed = group["params"] = [given] if isinstance(given, torch.Tensor) else list(given)
-        return listed
+        defaults = defaults_of(self.native)
+        comm = options.get("comm")
+        self._ends = TABLES[defaults["method"]].ends
+        self._has_solver = self._ends or defaults["method"] == "kfac"
+        # Such state is more than the parameters' tensors, and such steps take fixed addresses.
+        self._has_records = self._has_solver or bool(comm and comm.size > 1)
+        self._tracker = Tracker(self.native)
+        self._options = GroupOptions(self.native, defaults)
+        self._members = Members(self.native, self._tracker, module)
+        self._live = LiveState(self._tracker, self._members)
+        self._records = Records(self.native, comm)
+        self._groups: list[Group] | None = None  # the list that was last followed
+        super().__init__(groups, defaults)
+        self._catch_up()
 
     def add_param_group(self, param_group: Group) -> None:
         """Adds parameters, which may come with names. A group with a method has its defaults."""
         group = dict(param_group)
-        items = self._list_parameters(group)
-        count = sum(map(len, self._bound))
-        names = group.pop("param_names", None) or [
-            item[0] if isinstance(item, tuple) else f"p{count + k}" for k, item in enumerate(items)
-        ]
-        group["params"] = [item[1] if isinstance(item, tuple) else item for item in items]
+        items = _list_parameters(group)
+        if items and all(isinstance(item, tuple) for item in items):
+            group["param_names"] = [item[0] for item in items]
+        group["params"] = list(map(_tensor_in, items))
+        # PyTorch checks the tensors. It would add another method's defaults, and refuse a group
+        # without names beside one with names.
+        has_names = self.param_groups and "param_names" in self.param_groups[0]
+        super().add_param_group(
+            {"params": group["params"]} | ({"param_names": []} if has_names else {})
+        )
         method = group.get("method", self.defaults["method"])
         is_own = method != self.defaults["method"]
-        defaults = _resolved(talweg.Optimizer(method=method)) if is_own else self.defaults
-        group = defaults | group
-        super().add_param_group(dict(group))
-        self.param_groups.pop()  # PyTorch has checked it, but added another method's defaults
-        bound = []
-        for name, tensor in zip(names, group["params"], strict=True):
-            gradient = torch.zeros_like(tensor, requires_grad=False)
-            handle = self.native.add(name, tensor, gradient)
-            bound.append(_Bound(tensor, gradient, handle, tensor.data_ptr()))
-        self.param_groups.append(group)
-        self._bound.append(bound)
-        self._own.append({})
-        self._seen.append({})
-
-    def _snapshots(self) -> list[Group]:
-        return [
-            {
-                key: copy.copy(value)
-                if isinstance(value, list)
-                else value.tolist()
-                if isinstance(value, torch.Tensor)
-                else value
-                for key, value in group.items()
-                if key != "params"
-            }
-            for group in self.param_groups
-        ]
-
-    def _apply_options(self) -> None:
-        """The first group sets the optimizer's options, so that a simulation can change them."""
-        if (snapshots := self._snapshots()) == self._seen:
+        defaults = defaults_of(talweg.Optimizer(method=method)) if is_own else self.defaults
+        self.param_groups[-1] = defaults | group
+        self._options.mirror_momentum(self.param_groups[-1])
+        if self._groups is None:
             return
-        wanted = [_options_of(group) for group in self.param_groups]
-        shared = wanted[0] if wanted[0]["method"] == self._shared["method"] else self._shared
-        for options, own, bound in zip(wanted, self._own, self._bound, strict=True):
-            inherits = options["method"] == shared["method"]
-            changes = {
-                key: value
-                for key, value in options.items()
-                if (value != own[key] if key in own else not inherits or value != shared[key])
-            }
-            for parameter in bound if changes else ():
-                parameter.handle.options(**changes)
-            own.update(changes)
-        if changes := {
-            key: value for key, value in shared.items() if value != self._shared.get(key)
-        }:
-            self.native.options(**changes)
-        self._shared, self._seen = shared, snapshots
+        try:
+            self._catch_up()
+        except Exception:
+            self.param_groups.pop()
+            raise
 
-    def _parameters(self) -> Iterator[_Bound]:
-        return (parameter for bound in self._bound for parameter in bound)
+    def _catch_up(self) -> None:
+        """Makes `native`, `param_groups` and `state` agree."""
+        self._pass_on_changes()
+        self._live.show(self.state)
 
-    def _follow_tensors(self) -> None:
-        """Catches up with `tensor.data = ...`, and waits for PyTorch's kernels."""
-        for parameter in self._parameters():
-            if parameter.tensor.data_ptr() != parameter.address:
-                parameter.gradient = torch.zeros_like(parameter.tensor, requires_grad=False)
-                parameter.handle.rebind(parameter.tensor, parameter.gradient)
-                parameter.address = parameter.tensor.data_ptr()
-        self._wait()
+    def _pass_on_changes(self) -> None:
+        groups, members = self.param_groups, self._members
+        has_new_options = self._options.may_have_changed()
+        if (
+            groups is not self._groups
+            or members.may_have_changed()
+            or (has_new_options and not members.has_lists_of(groups))
+            or self._live.may_have_changed(self.state)
+        ):
+            self._follow()
+        elif has_new_options:
+            self._options.apply(groups, members.by_group(len(groups)))
 
-    def _wait(self) -> None:
-        if self._is_on_device:
-            torch.get_device_module(next(self._parameters()).tensor.device).synchronize()
+    def _follow(self) -> None:
+        groups, members = self.param_groups, self._members
+        if self._live.forget_changed(self.state) and self._has_solver:
+            self._restart()
+        if self._ends and {t for group in groups for t in group["params"]} != members.listed():
+            self._restart()
+        members.follow(groups, self._options)
+        self._groups = groups
+        self._live.forget_changed(self.state)
+        entries = [self.state.get(tensor, {}) for tensor in members.all]
+        rest = next((entry[KEY] for entry in entries if KEY in entry), None)
+        if rest is not None:
+            members.wait()
+            self._records.load(self._names(), entries, rest)
+            for tensor in members.all:
+                self.state.pop(tensor, None)
+            self.report = self.native.standing
+        elif self._has_solver:  # what is left of its state has no meaning
+            for tensor in self._live.waiting(self.state):
+                del self.state[tensor]
+        elif self._live.adopt(self.state):
+            steps = (int(self.state[t]["step"]) for t in members.all if self.state.get(t))
+            self._tracker.continue_from(max(steps))
 
-    def _take_step(self, loss: Any) -> None:
-        self._follow_tensors()
-        tensors, sources, targets = [], [], []
-        for parameter in self._parameters():
-            gradient = parameter.tensor.grad
-            if parameter.has_gradient != (gradient is not None):
-                parameter.has_gradient = gradient is not None
-                parameter.handle.gradient_present(parameter.has_gradient)
-            if gradient is not None:
-                tensors.append(parameter.tensor)
-                sources.append(gradient.to_dense() if gradient.is_sparse else gradient)
-                targets.append(parameter.gradient)
-        if sources:
-            torch._foreach_copy_(targets, sources)
-        self._wait()
-        self.report = self.native.step(None if loss is None else float(loss))
-        for tensor in tensors:  # so that autograd notices a graph that holds the old values
-            torch.autograd.graph.increment_version(tensor)
+    def _restart(self) -> None:
+        """A solver's state makes sense only as a whole."""
+        self.native.restart()
+        self.report = self.native.standing
 
+    def _names(self) -> list[str]:
+        return [member.handle.name for member in self._members.all.values()]
+
+    @_observed_on_demand
     def step(self, closure: Callable[[], Any] | None = None, max_iter: int = 20) -> Any:
         """Takes one step, and returns the closure's loss. `report` then says more.
 
         A solver such as lbfgs needs the closure. It takes up to `max_iter` iterations, and leaves
         the best point in the parameters.
         """
-        self._apply_options()
-        ends = TABLES[self._shared["method"]].ends
-        if ends and closure is None:
-            raise ValueError(f"talweg: method={self._shared['method']} needs a closure")
+        if closure is None:
+            if self._ends:
+                raise ValueError(f"talweg: method={self.defaults['method']} needs a closure")
+            return self._take_step(None)
+        if self._ends:
+            self._catch_up()
         losses: list[Any] = []
         last = self.report.iterations + max_iter
-        while not losses or (ends and self.report.running and self.report.iterations < last):
+        while not losses or (self._ends and self.report.running and self.report.iterations < last):
             with torch.enable_grad():
-                losses.append(closure() if closure else None)
+                losses.append(closure())
             with torch.no_grad():
-                self._take_step(losses[-1])
-        if ends and self.report.running:
+                self._take_step(None if losses[-1] is None else float(losses[-1]))
+            if not self._members.all:
+                break
+        if self._ends and self.report.running and self._members.all:
             self.native.restore_best()
         return losses[0]
 
+    def _take_step(self, objective: float | None) -> None:
+        self._pass_on_changes()
+        if self._members.all:
+            self.report = self._members.step(objective, self._has_records, self._ends)
+        self._live.show(self.state)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes weights and state as a checkpoint that C++, C and Fortran can load."""
-        self._apply_options()
-        self._follow_tensors()
+        self._catch_up()
+        self._members.wait()
         self.native.save(path)
 
     def load(self, path: str | os.PathLike[str]) -> None:
         """Loads weights and state from a checkpoint, and the groups' options too."""
-        self._apply_options()
-        self._follow_tensors()
+        self._catch_up()
+        self._members.wait()
         self.native.load(path)
         self.report = self.native.standing
-        records = self._from_root(lambda: talweg.read_checkpoint(path, only_extras=True))
-        for group, own, bound in zip(self.param_groups, self._own, self._bound, strict=True):
-            if not bound:
-                continue
-            overrides = _stored_options(records["parameters"][bound[0].handle.name])
-            stored = _stored_options(records["root"]) | overrides
-            group.update(_in_pytorchs_form({key: stored[key] for key in _options_of(group)}))
-            own.update(dict.fromkeys(overrides))  # so that they are set on its parameters again
-        self._seen = []
-        self._apply_options()
+        records = self._records.from_root(lambda: talweg.read_checkpoint(path, only_extras=True))
+        for index, handles in enumerate(self._members.by_group(len(self.param_groups))):
+            if handles:
+                own = records["parameters"][handles[0].name]
+                self._options.adopt(self.param_groups[index], index, records["root"], own)
+        self._catch_up()
 
-    def _from_root(self, make: Callable[[], Any]) -> Any:
-        """Only rank 0 sees the temporary checkpoints."""
-        comm = self._arguments.get("comm")
-        return comm.bcast(make() if comm.rank == 0 else None) if comm else make()
-
-    @contextlib.contextmanager
-    def _saved(self) -> Iterator[tuple[Path, dict[str, Any]]]:
-        """A temporary checkpoint, and its records."""
-        with tempfile.TemporaryDirectory() as folder:
-            path = self._from_root(lambda: Path(folder) / "state.h5")
-            self.save(path)
-            yield path, self._from_root(lambda: talweg.read_checkpoint(path))
+    def _whole_state(self) -> State:
+        """`state` itself, unless that does not hold everything."""
+        if self._has_records or self._options.may_have_changed() or self._live.is_behind():
+            self._catch_up()
+        if not any(self.state.values()):
+            return self.state
+        if not self._has_records:
+            self._tracker.settle()
+            return self.state
+        self._members.wait()
+        entries = self._records.entries(self._names())
+        return self.state | dict(zip(self._members.all, entries, strict=True))
 
     def state_dict(self) -> dict[str, Any]:
-        """A copy of the state and the groups, without the weights, as torch.optim's have it."""
-        with self._saved() as (_, records):
-            parameters = records.pop("parameters")
-        own = [parameters[parameter.handle.name] for parameter in self._parameters()]
-        for record in (*own, records["root"], *records["shared"].values()):
-            record["arrays"] = {name: torch.from_numpy(a) for name, a in record["arrays"].items()}
-        for parameter, record in zip(self._parameters(), own, strict=True):
-            del record["arrays"]["values"]
-            step = torch.tensor(float(record["attributes"]["step"]))
-            self.state[parameter.tensor] = {"step": step, **record["arrays"]}
+        """The state and the groups, as torch.optim's have them. Like those, it is no copy."""
+        live, self.state = self.state, self._whole_state()
         try:
-            state: dict[str, Any] = super().state_dict()
+            packed: dict[str, Any] = super().state_dict()
         finally:
-            self.state.clear()
-        return state | {"talweg": records | {"attributes": [r["attributes"] for r in own]}}
+            self.state = live
+        return packed | {"step_count": self.native.step_count}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Takes a `state_dict` of this class, or of the same element-wise method in torch.optim."""
-        groups = state_dict["param_groups"]
-        if [len(group["params"]) for group in groups] != list(map(len, self._bound)):
-            raise ValueError("talweg: the state has other numbers of groups or parameters")
-        keys = [key for group in groups for key in group["params"]]
-        earlier = [dict(group) for group in self.param_groups]
+
+        def set_aside(_: object, loaded: dict[str, Any]) -> dict[str, Any]:
+            """PyTorch would convert every tensor to its parameter's type."""
+            self._loading = loaded
+            return loaded | {"state": {}}
+
+        with self.register_load_state_dict_pre_hook(set_aside):
+            super().load_state_dict(state_dict)
+
+    def _finish_loading(self, groups: list[Group]) -> None:
+        loaded = vars(self).pop("_loading")
+        keys = [key for group in loaded["param_groups"] for key in group["params"]]
+        tensors = dict(zip(keys, (t for group in groups for t in group["params"]), strict=True))
+        state = {tensors.get(key, key): dict(entry) for key, entry in loaded["state"].items()}
+        if KEY in loaded:  # where release 0.2 has put it
+            state[next(iter(state))][KEY] = loaded[KEY]
+        earlier = dict(self._whole_state()), [dict(group) for group in self.param_groups]
+        step_count = self.native.step_count
         try:
-            for group, stored in zip(self.param_groups, groups, strict=True):
-                group.update({k: v for k, v in copy.deepcopy(stored).items() if k != "params"})
-            with self._saved() as (path, records):
-                self._merge(
-                    records,
-                    [state_dict["state"].get(key, {}) for key in keys],
-                    state_dict.get("talweg"),
-                )
-                self._from_root(lambda: _core.write_checkpoint(path, records))
-                self.native.load(path)
+            merged = [own | new for own, new in zip(self.param_groups, groups, strict=True)]
+            self._install(state, merged, loaded.get("step_count"))
         except Exception:
-            for group, kept in zip(self.param_groups, earlier, strict=True):
-                group.clear()
-                group.update(kept)
+            self._install(*earlier, step_count)
             raise
+
+    def _install(self, state: State, groups: list[Group], step_count: int | None) -> None:
+        for own, new in zip(self.param_groups, groups, strict=True):
+            own.clear()
+            own.update(new)
+        self.state.clear()
+        if self._live.forget_changed(self.state) and self._has_solver:
+            self._restart()
+        self._tracker.continue_from(0)
+        self.state.update(state)
+        self._catch_up()
+        if step_count is not None:
+            self._tracker.continue_from(step_count)
         self.report = self.native.standing
 
-    def _merge(self, records: dict[str, Any], states: list[Group], ours: Group | None) -> None:
-        """Puts loaded state into the records of this optimizer's own checkpoint."""
-        steps = 0
-        for index, (parameter, state) in enumerate(zip(self._parameters(), states, strict=True)):
-            record = records["parameters"][parameter.handle.name]
-            arrays, attributes = record["arrays"], record["attributes"]
-            given = {name: value for name, value in state.items() if value is not None}
-            # PyTorch's SGD counts no steps, and has a momentum once it has taken one.
-            attributes["step"] = int(given.pop("step", bool(given)))
-            if "mu_product" in given:
-                attributes["mu_product"] = float(given.pop("mu_product"))
-            if ours:
-                attributes.update(_without_options(ours["attributes"][index]))
-            if given and set(given) != set(arrays) - {"values"}:
-                raise ValueError(
-                    f"talweg: the state of {parameter.handle.name} has {sorted(given)}, and "
-                    f"method={attributes['method']} needs {sorted(set(arrays) - {'values'})}"
-                )
-            for name in set(arrays) - {"values"}:
-                arrays[name] = (
-                    given[name].detach().cpu().numpy().astype(arrays[name].dtype)
-                    if given
-                    else 0 * arrays[name]
-                )
-            steps = max(steps, attributes["step"])
-        records["root"]["attributes"]["step"] = (
-            ours["root"]["attributes"]["step"] if ours else steps
-        )
-        for name, record in ours["shared"].items() if ours else ():
-            attributes = records["shared"].get(name, {}).get("attributes", {})
-            records["shared"][name] = {
-                "attributes": attributes | _without_options(record["attributes"]),
-                "arrays": {key: array.cpu() for key, array in record["arrays"].items()},
-            }
-
     def __getstate__(self) -> dict[str, Any]:
-        """A copy or a pickle is made anew from this. It lacks whatever was set through `native`."""
+        """A copy or a pickle is made anew from this. It lacks K-FAC's layers, and any functions."""
+        state_dict, members = self.state_dict(), self._members.all
         groups = [
-            group | {"param_names": [parameter.handle.name for parameter in bound]}
-            for group, bound in zip(self.param_groups, self._bound, strict=True)
+            group
+            | {
+                "param_names": [
+                    members[t].handle.name if t in members else "" for t in group["params"]
+                ]
+            }
+            for group in self.param_groups
         ]
-        return {"groups": groups, "arguments": self._arguments, "state_dict": self.state_dict()}
+        settings = {name: self._tracker.settings(name) for name in self._names()}
+        return {
+            "groups": groups,
+            "arguments": self._arguments,
+            "state_dict": state_dict,
+            "settings": settings,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        """PyTorch's `load_state_dict` calls this too, between its hooks."""
+        if "arguments" not in state:
+            return self._finish_loading(state["param_groups"])
         Optimizer.__init__(self, state["groups"], **state["arguments"])
+        for name, settings in state.get("settings", {}).items():
+            give_settings(self.native.parameter(name), settings)
         self.load_state_dict(state["state_dict"])
-
-
-def _without_options(attributes: Group) -> Group:
-    """The groups hold the options, so those in the records are left as they are."""
-    return {key: value for key, value in attributes.items() if not key.endswith("options")}
 
 
 add_options_to_help(Optimizer, "The optimizer", "Every method", *talweg.method_names())

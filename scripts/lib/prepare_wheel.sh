@@ -15,6 +15,11 @@ fi
     packages+=(libhdf5-dev)
   fi
   [[ $* != *-DPython_EXECUTABLE=/usr/bin/* ]] || packages+=(python3-dev)
+  # pip hides a prompt for a password, and nobody expects it to ask for one.
+  missing=$(missing_packages "${packages[@]}" | xargs)
+  [ -z "$missing" ] || [ "$(id -u)" -eq 0 ] ||
+    die "building Talweg needs some packages. Install them, and then run pip again:
+  sudo apt-get install $missing"
   install_packages "${packages[@]}"
   build_host_kokkos
   fetch_kokkos_source

@@ -227,14 +227,14 @@ def test_a_checkpoint_wastes_no_evaluation():
     fun, limit = Counted(rosen, fails_at=7), Counted(limit.function)
     with pytest.raises(KeyboardInterrupt):
         solve(fun, limit, checkpoint="run")
-    for _ in range(2):
-        result = solve(fun, limit, checkpoint="run")
-        assert fun.points == limit.points == first.points
+    for check in (False, False, True):
+        result = solve(fun, limit, checkpoint="run", check_resume=check)
+        assert fun.points == limit.points == first.points + [tuple(whole.x)] * check
         assert all(
             np.array_equal(result[key], whole[key])
             for key in ["x", "fun", "jac", "nit", "nfev", "success", "v"]
         )
-    assert "nothing has been evaluated" in result.message
+    assert "no step has been taken" in result.message
 
 
 def test_carries_on_after_a_budget_or_a_signal():
@@ -301,9 +301,9 @@ def test_a_fit_resumes(jac):
     whole = talweg.least_squares(first, [1e3, 3e-6], jac)
     with pytest.raises(KeyboardInterrupt):
         talweg.least_squares(fun, [1e3, 3e-6], jac, checkpoint="run")
-    for _ in range(2):
-        fit = talweg.least_squares(fun, [1e3, 3e-6], jac, checkpoint="run")
-        assert fun.points == first.points
+    for check in (False, False, True):
+        fit = talweg.least_squares(fun, [1e3, 3e-6], jac, checkpoint="run", check_resume=check)
+        assert fun.points == first.points + [tuple(whole.x)] * check
         assert all(np.array_equal(fit[key], whole[key]) for key in ("x", "fun", "standard_errors"))
 
 

@@ -266,7 +266,7 @@ def test_kfac_trains_a_layer():
     inputs = rng.normal(size=(200, 3)) * [1, 10, 100]
     truth = rng.normal(size=(2, 3))
     weight, gradient, cotangents = np.zeros((2, 3)), np.zeros((2, 3)), np.zeros((200, 2))
-    opt = talweg.Optimizer(method="kfac", lr=0.1, momentum=0, damping=1e-6)
+    opt = talweg.Optimizer(method="kfac", lr=0.1, momentum=0, damping=1e-6, norm_constraint=0)
     opt.add("w", weight, gradient)
     layer = opt.add_layer("dense", "w")
     for step in range(200):

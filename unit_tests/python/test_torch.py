@@ -186,7 +186,7 @@ def test_autograd_notices_a_step():
         stale.backward()
 
 
-@pytest.mark.parametrize("first", ["torch", "talweg"])
+@pytest.mark.parametrize("first", ["torch", "talweg", "talweg.torch"])
 def test_imports_in_either_order(first):
     done = python(f"""
 import {first}, torch, talweg
