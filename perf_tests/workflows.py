@@ -105,7 +105,7 @@ def adamw_seconds(sizes: list[int]) -> list[tuple[float, float]]:
         torch.optim.AdamW(parameters(sizes), fused=True),
     ]
 
-    def stepping(optimizer: Any) -> Callable[[], None]:
+    def stepping(optimizer: torch.optim.Optimizer) -> Callable[[], None]:
         """Each step finds its gradients at other addresses, as it does after `zero_grad`."""
         tensors = optimizer.param_groups[0]["params"]
         gradients = itertools.cycle([[p.grad.clone() for p in tensors] for _ in range(2)])

@@ -899,8 +899,8 @@ class Tracker:
 
     def catch_up(self) -> tuple[list[str], list[str]]:
         """
-        Exchanges the counters with their views. Returns the parameters whose views are out
-        of date, and those that have a state and no views.
+        Exchanges the counters with their views. Returns the parameters that have views and
+        no longer a state, and those that have a state and lack its views.
         """
 
     def settle(self) -> None:

@@ -133,8 +133,8 @@ def least_squares(
 
     The arguments and the result are SciPy's, and the result also has `standard_errors` and
     `covariance`. `loss` is "linear", "huber" or "cauchy". `checkpoint`, `check_resume` and
-    `progress` are as in `talweg.minimize`. Other keywords are Talweg's options, or SciPy's names for them: xtol, gtol,
-    ftol, max_nfev, f_scale and x_scale.
+    `progress` are as in `talweg.minimize`. Other keywords are Talweg's options, or SciPy's names
+    for them: xtol, gtol, ftol, max_nfev, f_scale and x_scale.
     """
     own = {SCIPY_NAMES.get(key, key): value for key, value in options.items() if value is not None}
     if own.get("method") in ("trf", "dogbox", "lm"):

@@ -42,7 +42,7 @@ class LiveState:
         member, views = self._views.get(tensor, (None, {}))
         own = state.get(tensor, {})
         return member is self.members.all.get(tensor, False) and all(
-            own.get(key) is view and view.data_ptr() == address
+            view.data_ptr() == address and own.get(key) is view
             for key, (view, address) in views.items()
         )
 
@@ -84,7 +84,7 @@ class LiveState:
         handle = self.members.all[tensor].handle
         # PyTorch's SGD and Muon count no steps, and have a momentum once they have taken one.
         given.setdefault("step", int(bool(given)))
-        # Before its first step, PyTorch's Adagrad has the first sum, which Talweg adds in that step.
+        # PyTorch's Adagrad has its first sum from the start, and Talweg adds it in the first step.
         is_fresh = len(given) == 1 < len(views) or (given["step"] == 0 and "sum" in views)
         for key, view in () if is_fresh else views.items():
             piece = _piece_of(given, key, view.shape)

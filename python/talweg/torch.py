@@ -58,9 +58,9 @@ class Optimizer(torch.optim.Optimizer):
     simulation is to load the checkpoint, since state belongs to names. Without names they are p0,
     p1 and so on. Options are keywords, and a group may have its own, `method` among them.
 
-    As in torch.optim, `param_groups` says what is trained and how, `state` has the method's tensors,
-    and both may be changed between steps. `native` is the talweg.Optimizer behind it, for bounds,
-    checkpoints and K-FAC's layers.
+    As in torch.optim, `param_groups` says what is trained and how, `state` has the method's
+    tensors, and both may be changed between steps. `native` is the talweg.Optimizer behind it, for
+    bounds, checkpoints and K-FAC's layers.
     """
 
     state: State
@@ -260,7 +260,7 @@ class Optimizer(torch.optim.Optimizer):
             super().load_state_dict(state_dict)
 
     def _finish_loading(self, groups: list[Group]) -> None:
-        loaded = vars(self).pop("_loading")
+        loaded = self.__dict__.pop("_loading")
         keys = [key for group in loaded["param_groups"] for key in group["params"]]
         tensors = dict(zip(keys, (t for group in groups for t in group["params"]), strict=True))
         state = {tensors.get(key, key): dict(entry) for key, entry in loaded["state"].items()}

@@ -16,10 +16,10 @@ fi
   fi
   [[ $* != *-DPython_EXECUTABLE=/usr/bin/* ]] || packages+=(python3-dev)
   # pip hides a prompt for a password, and nobody expects it to ask for one.
-  missing=$(missing_packages "${packages[@]}" | xargs)
-  [ -z "$missing" ] || [ "$(id -u)" -eq 0 ] ||
+  lacking=$(missing_packages "${packages[@]}" | xargs)
+  [ -z "$lacking" ] || [ "$(id -u)" -eq 0 ] ||
     die "building Talweg needs some packages. Install them, and then run pip again:
-  sudo apt-get install $missing"
+  sudo apt-get install $lacking"
   install_packages "${packages[@]}"
   build_host_kokkos
   fetch_kokkos_source

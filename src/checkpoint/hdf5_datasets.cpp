@@ -85,7 +85,7 @@ class PlainFile final : public Arrays<Datasets> {
   }
 
   DatasetInfo describe(const std::string& path) override {
-    const std::string what = concat("the dataset ", quote(path));
+    std::string what = concat("the dataset ", quote(path));
     if (!has_reals(path)) fail(ErrorCode::invalid_argument, what, " does not hold real numbers");
     const Handle dataset = open(path);
     if (!with_context([&] { return MissingValues(dataset); }, [&] { return what; }).is_written())

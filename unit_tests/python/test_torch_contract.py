@@ -274,7 +274,8 @@ def test_resumes_under_zero_redundancy():
     python("""
 import copy, torch, talweg.torch
 from torch.distributed.optim import ZeroRedundancyOptimizer
-torch.distributed.init_process_group("gloo", init_method="file://" + __file__ + ".store", rank=0, world_size=1)
+store = "file://" + __file__ + ".store"
+torch.distributed.init_process_group("gloo", init_method=store, rank=0, world_size=1)
 def make(p):
     return ZeroRedundancyOptimizer([p], talweg.torch.Optimizer, method="sgd", lr=0.1, momentum=0.9)
 p = torch.ones(1, requires_grad=True)
