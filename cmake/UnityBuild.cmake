@@ -1,5 +1,9 @@
-# Under CMAKE_UNITY_BUILD, a target's sources compile a folder at a time, and so read Kokkos once.
-# Names in unnamed namespaces must therefore be unique within their folder.
+# Unless CMAKE_UNITY_BUILD is off, a target's sources compile a folder at a time, and so read Kokkos
+# once. Names in unnamed namespaces must therefore be unique within their folder.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+
 function(talweg_unite_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   if(CMAKE_UNITY_BUILD)

@@ -28,7 +28,7 @@ grep -qsF "=$Kokkos_ROOT/" "$build/CMakeCache.txt" || rm -rf "$build"
 quietly "$build/configure.log" cmake -S "$root" -B "$build" -G Ninja "${cuda_flags[@]}" \
   -DKokkos_ROOT="$Kokkos_ROOT" -DTALWEG_ENABLE_MPI=OFF -DTALWEG_ENABLE_HDF5=OFF \
   -DTALWEG_ENABLE_LAPACK=OFF -DTALWEG_ENABLE_TESTS=ON -DTALWEG_ENABLE_BENCHMARKS=ON \
-  -DTALWEG_TEST_FILES=. -DCMAKE_SKIP_RPATH=ON -DCMAKE_UNITY_BUILD=ON "$@"
+  -DTALWEG_TEST_FILES=. -DCMAKE_SKIP_RPATH=ON "$@"
 cmake --build "$build" -j "$jobs" --target unit_tests families_benchmark
 
 rm -rf "$bundle"

@@ -2,14 +2,13 @@
 # Builds the wheel into build-python/, installs it into an environment in the cache, and tests the
 # package and the command from outside the checkout. Arguments go to CMake.
 #
-#   TALWEG_TEST_TORCH=1  also installs PyTorch, which takes 6 GB; without it, those tests are skipped
+#   TALWEG_TEST_TORCH=1  also runs the tests that need PyTorch, in a conda environment
 set -euo pipefail
 source "$(dirname "$0")/lib/common.sh"
 
 install_packages python3-venv python3-dev
 environment=$cache/python-tests
 requirements=(-r "$root/unit_tests/python/requirements.txt")
-[ -z "${TALWEG_TEST_TORCH:-}" ] || requirements+=(torch==2.16.0)
 [ -x "$environment/bin/pip" ] || python3 -m venv --clear "$environment"
 export PATH=$environment/bin:$PATH
 say "installing the tests' Python packages into $environment"
@@ -24,8 +23,21 @@ done
 wheels=$root/build-python/wheels
 rm -rf "$wheels"
 quietly "$cache/logs/wheel.log" pip wheel -v --no-build-isolation --no-deps -w "$wheels" "${settings[@]}" "$root"
-quietly "$cache/logs/pip.log" pip install --force-reinstall --no-deps "$wheels"/talweg-*.whl
+
+# test_wheel PYTEST_ARGUMENT...: in the environment that is first on the PATH.
+test_wheel() {
+  quietly "$cache/logs/pip.log" pip install --force-reinstall --no-deps "$wheels"/talweg-*.whl
+  pytest -q -p no:cacheprovider -n "$jobs" "$root/unit_tests/python" "$@"
+}
 
 allow_local_mpi
+export OMP_WAIT_POLICY=passive
 cd "$wheels"
-pytest -q -p no:cacheprovider "$root/unit_tests/python"
+test_wheel
+[ -n "${TALWEG_TEST_TORCH:-}" ] || exit 0
+
+version=$(python -c 'import sysconfig; print(sysconfig.get_python_version())')
+conda_environment "$cache/python-torch" "pytorch=*=cpu_mkl*" "python=$version" pip
+export PATH=$cache/python-torch/bin:$PATH
+quietly "$cache/logs/pip.log" pip install --no-cache-dir "${requirements[@]}"
+test_wheel -k "torch or state_dict or manuals_programs"

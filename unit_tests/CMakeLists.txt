@@ -48,39 +48,51 @@ endif()
 
 # talweg_add_test(NAME RANKS n [ENVIRONMENT ...] COMMAND ...). The time limit turns a hang into a
 # failure. Open MPI needs leave to run as root, and to put more ranks than cores on a machine.
+# Tests run side by side, perhaps among other work, so a rank or a thread that waits must not spin.
 function(talweg_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "RANKS" "ENVIRONMENT;COMMAND")
   set(environment KOKKOS_DISABLE_WARNINGS=1 OMPI_ALLOW_RUN_AS_ROOT=1
       OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-      PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe ${test_ENVIRONMENT})
+      PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_mpi_yield_when_idle=1
+      OMP_WAIT_POLICY=passive ${test_ENVIRONMENT})
   if(test_RANKS GREATER 1)
     list(PREPEND test_COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${test_RANKS}
          ${MPIEXEC_PREFLAGS})
     list(PREPEND environment OMP_NUM_THREADS=1)
   endif()
   add_test(NAME ${name} COMMAND ${test_COMMAND} COMMAND_EXPAND_LISTS)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 PROCESSORS ${test_RANKS}
+                       ENVIRONMENT "${environment}")
 endfunction()
 
 # Suites whose names start with "Ranks" work on any number of ranks; the others on one.
 set(program $<TARGET_FILE:unit_tests>)
 talweg_add_test(one_rank RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 COMMAND ${program})
-# The first run has tried the large factorisations with the vendor's routines and the portable ones.
-set(the_rest ${program} --gtest_filter=-Sides/*)
+# Each further run leaves out what its setting cannot affect. The first run has tried the large
+# factorisations with the vendor's routines and the portable ones.
+set(settled Sides/*:*SlurmsEndTime*)
+set(of_files *Resume*:RanksSharedFiles*:RanksCheckpoint*:RanksPieces*:RanksWrites*:RanksRunLog*)
+set(without_matrices *Lbfgs*:Newton*:RanksNewton*:*SolverContract*:*ConstrainedContract*:Mma*:Sqp*)
 talweg_add_test(one_rank_device_path RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_TEST_DEVICE=1
-                COMMAND ${the_rest})
+                COMMAND ${program} --gtest_filter=-${settled})
 talweg_add_test(one_rank_baseline_vectors RANKS 1
-                ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_VECTOR_WIDTH=baseline COMMAND ${the_rest})
+                ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_VECTOR_WIDTH=baseline
+                COMMAND ${program} --gtest_filter=-${settled}:${of_files})
 talweg_add_test(one_rank_portable_algebra RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_DENSE=portable
-                COMMAND ${the_rest})
+                COMMAND ${program} --gtest_filter=-${settled}:${without_matrices})
+set(device_path_on_ranks Ranks*)
 if(TALWEG_GPU_ALGEBRA STREQUAL "none")
-  # Not the tests that read results as host arrays, or count Kokkos's own allocations.
-  set(not_on_mock *FromC:*EstimateTheirMemory*:*BuffersFollowTheFormulas)
+  # The mock device takes the same paths more strictly. It cannot run the tests that read results as
+  # host arrays, or count Kokkos's own allocations, and it is slow with thousands of arrays.
+  set(not_on_mock Ranks*FromC Ranks*EstimateTheirMemory* Ranks*BuffersFollowTheFormulas
+      RanksSharedFiles.ManySmallParameters*)
+  list(JOIN not_on_mock : device_path_on_ranks)
+  set(left_out *FromC:${device_path_on_ranks}:${settled})
   talweg_add_test(one_rank_mock_device RANKS 1 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_TEST_DEVICE=strict
-                  COMMAND ${program} --gtest_filter=Ranks*:Fit*:GaussNewton*:Lbfgs*:Mma*:Sqp*:Cotangents*:Random*:Functional*:Sweep*:Roots*:MatrixMethods*-${not_on_mock})
+                  COMMAND ${program} --gtest_filter=Ranks*:Fit*:GaussNewton*:Lbfgs*:Mma*:Sqp*:Cotangents*:Random*:Functional*:Sweep*:Roots*:MatrixMethods*-${left_out})
   if(TALWEG_ENABLE_MPI)
     talweg_add_test(ranks_2_mock_device RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=strict
-                    COMMAND ${program} --gtest_filter=Ranks*-${not_on_mock})
+                    COMMAND ${program} --gtest_filter=Ranks*-${left_out})
   endif()
   add_executable(planted_mistake programs/planted_mistake.cpp)
   target_link_libraries(planted_mistake PRIVATE talweg_objects)
@@ -102,8 +114,8 @@ if(TALWEG_ENABLE_MPI)
   endif()
   talweg_add_test(ranks_7 RANKS 7 COMMAND ${program} --gtest_filter=RanksReproducible*)
   talweg_add_test(ranks_2_device_path RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=1
-                  COMMAND ${program} --gtest_filter=Ranks*)
-  talweg_add_test(ranks_2_two_threads RANKS 2 ENVIRONMENT OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
+                  COMMAND ${program} --gtest_filter=${device_path_on_ranks})
+  talweg_add_test(ranks_2_two_threads RANKS 2 ENVIRONMENT OMP_NUM_THREADS=2
                   COMMAND ${program} --gtest_filter=RanksReproducible*)
 endif()
 
@@ -171,9 +183,8 @@ endif()
 set(check bash ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh)
 talweg_add_test(installed_package RANKS 1
                 COMMAND ${check} installed ${PROJECT_BINARY_DIR} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
-# It compiles the whole library again, file by file, which a unity build does not check.
 talweg_add_test(fetched_package RANKS 1
   COMMAND ${check} fetched ${PROJECT_BINARY_DIR} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}"
           -DKokkos_DIR=${Kokkos_DIR} -DTALWEG_ENABLE_MPI=${TALWEG_ENABLE_MPI}
           -DTALWEG_ENABLE_HDF5=${TALWEG_ENABLE_HDF5} -DTALWEG_ENABLE_LAPACK=${TALWEG_ENABLE_LAPACK})
-set_tests_properties(fetched_package PROPERTIES TIMEOUT 1800)
+set_tests_properties(fetched_package PROPERTIES RUN_SERIAL ON)

@@ -8,7 +8,7 @@ source "$here/../../scripts/lib/common.sh"
 install_packages libsimgrid-dev
 build=$root/build-simgrid
 quietly "$build/configure.log" cmake -S "$here" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-  -DCMAKE_UNITY_BUILD=ON -DKokkos_ROOT="${Kokkos_ROOT:-$cache/kokkos-openmp}"
+  -DKokkos_ROOT="${Kokkos_ROOT:-$cache/kokkos-openmp}"
 quietly "$build/build.log" cmake --build "$build" -j "$jobs"
 export OMP_NUM_THREADS=1 OMP_PROC_BIND=false
 

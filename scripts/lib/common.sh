@@ -57,15 +57,29 @@ install_packages() {
     apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
+# conda_environment PREFIX PACKAGE...: makes one from conda-forge, unless it has those packages.
+conda_environment() {
+  local prefix=$1 conda
+  shift
+  [ "$(cat "$prefix/complete" 2>/dev/null)" != "$*" ] || return 0
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    die "installing $1 needs micromamba, mamba or conda"
+  say "installing $* into $prefix"
+  rm -rf "$prefix"
+  quietly "$cache/logs/${prefix##*/}.log" "$conda" create -y -p "$prefix" --override-channels \
+    -c conda-forge "$@"
+  echo "$*" >"$prefix/complete"
+}
+
 # private_apt FOLDER ARGUMENT...: apt-get with the sources, lists and cache in that folder.
 private_apt() {
   apt-get -o "Dir::Etc::SourceList=$1/sources.list" -o "Dir::Etc::SourceParts=$1/parts" \
     -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1/cache" "${@:2}"
 }
 
-# Lets Open MPI start as root, as in a container, and with more ranks than cores.
+# Lets Open MPI start as root, as in a container, and with more ranks than free cores.
 allow_local_mpi() {
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
-  export OMPI_MCA_rmaps_base_oversubscribe=1
+  export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1
   export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 }

@@ -33,7 +33,7 @@ build_host_kokkos() {
 
 # configure CMAKE_ARGUMENT...: builds a Kokkos first, unless the user names one.
 configure() {
-  local arguments=(-DCMAKE_UNITY_BUILD=ON)
+  local arguments=()
   if ! user_names_kokkos "$@"; then
     build_host_kokkos
     arguments+=(-DKokkos_ROOT="$host_kokkos" -DKokkosKernels_ROOT="$host_kokkos")

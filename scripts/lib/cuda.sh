@@ -3,25 +3,12 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/kokkos.sh"
 
-# install_cuda VERSION PREFIX takes the toolkit from conda-forge.
-install_cuda() {
-  [ ! -f "$2/complete" ] || return 0
-  local conda
-  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-    die "installing the CUDA toolkit needs micromamba, mamba or conda"
-  say "installing CUDA $1 into $2"
-  rm -rf "$2"
-  quietly "$cache/logs/cuda.log" "$conda" create -y -p "$2" --override-channels \
-    -c conda-forge "cuda-version=$1" cuda-nvcc-impl cuda-nvcc-tools cuda-cudart-dev \
-    cuda-cudart-static cuda-driver-dev cuda-cccl libcublas-dev libcusolver-dev
-  touch "$2/complete"
-}
-
 # prepare_cuda VERSION ARCHITECTURE, as in "12.1 80". It sets cuda_flags, the CMake arguments for
 # Kokkos and for Talweg alike.
 prepare_cuda() {
   local toolkit=$cache/cuda-$1
-  install_cuda "$1" "$toolkit"
+  conda_environment "$toolkit" "cuda-version=$1" cuda-nvcc-impl cuda-nvcc-tools cuda-cudart-dev \
+    cuda-cudart-static cuda-driver-dev cuda-cccl libcublas-dev libcusolver-dev
   export CUDA_ROOT=$toolkit
 
   # CUDA 12 dropped the wrapper's default architecture, sm_35.
