@@ -2,6 +2,7 @@
 
 // Plain HDF5 files, such as other programs write. A NetCDF-4 file is one too.
 
+#include <cmath>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,14 +13,21 @@ namespace talweg::detail {
 
 /// What a file says of one axis of a dataset.
 struct Axis {
-  std::string name;   ///< empty if it has none
-  int direction = 0;  ///< 1 if its coordinates rise, −1 if they fall, and 0 if it has none
+  std::string name;  ///< empty if it has none
+  std::int64_t extent = 0;
+  double first = 0, last = 0;  ///< of its coordinates; equal if it has none
+};
+
+/// A reader takes an element outside this for a missing one.
+struct ValidRange {
+  double least = -HUGE_VAL, most = HUGE_VAL;
 };
 
 struct DatasetInfo {
   ScalarType type;  ///< the narrower of the real types that holds its elements
   Shape shape;
   std::vector<Axis> axes;
+  ValidRange valid;
 };
 
 /// What reading does with the elements that a dataset marks as missing.
@@ -35,8 +43,12 @@ class Datasets : public ArrayIo {
  public:
   virtual bool is_checkpoint() = 0;
 
-  /// The paths of all datasets, except for the coordinates of axes. None starts with a slash.
+  /// The paths of all datasets, except for the coordinates of axes and their cells' bounds. Those
+  /// in linked files count, and so does a link that leads nowhere. None starts with a slash.
   virtual std::vector<std::string> paths() = 0;
+
+  /// Whether the path is such a one, or a soft link to one.
+  virtual bool has(const std::string& path) = 0;
 
   virtual bool has_reals(const std::string& path) = 0;
 

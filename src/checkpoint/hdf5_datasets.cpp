@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "checkpoint/datasets.hpp"
 #include "checkpoint/hdf5_arrays.hpp"
@@ -28,18 +29,19 @@ void for_axes(hid_t dataset, const char* name, std::size_t rank, const Visit& vi
   free_variable_lengths(type, space, elements.data());
 }
 
-int direction_of(hid_t coordinates) {
+void read_ends(hid_t coordinates, Axis& axis) {
   const Shape shape = shape_of(Handle(H5Dget_space(coordinates)));
   const H5T_class_t kind = H5Tget_class(Handle(H5Dget_type(coordinates)));
-  if (shape.rank() != 1 || shape[0] < 2 || (kind != H5T_FLOAT && kind != H5T_INTEGER)) return 0;
-  double first[2] = {};
-  transfer_run(H5Dread, coordinates, H5T_NATIVE_DOUBLE, {0, 2}, first);
-  return first[1] > first[0] ? 1 : first[1] < first[0] ? -1 : 0;
+  if (shape.rank() != 1 || shape[0] < 2 || (kind != H5T_FLOAT && kind != H5T_INTEGER)) return;
+  transfer_run(H5Dread, coordinates, H5T_NATIVE_DOUBLE, {0, 1}, &axis.first);
+  transfer_run(H5Dread, coordinates, H5T_NATIVE_DOUBLE, {shape[0] - 1, shape[0]}, &axis.last);
 }
 
 /// NetCDF's dimensions are datasets that an axis refers to. HDF5 also has plain labels.
-std::vector<Axis> axes_of(hid_t dataset, std::size_t rank) {
-  std::vector<Axis> axes(rank);
+std::vector<Axis> axes_of(hid_t dataset, const Shape& shape) {
+  std::vector<Axis> axes;
+  for (const std::int64_t extent : shape) axes.push_back({"", extent});
+  const std::size_t rank = axes.size();
   for_axes<hvl_t>(dataset, "DIMENSION_LIST", rank, [&](std::size_t axis, const hvl_t& scales) {
     const hid_t id =
         scales.len > 0 ? H5Rdereference2(dataset, H5P_DEFAULT, H5R_OBJECT, scales.p) : -1;
@@ -48,12 +50,47 @@ std::vector<Axis> axes_of(hid_t dataset, std::size_t rank) {
     if (H5Iget_type(scale) != H5I_DATASET) return;
     const std::string path =
         text_from([&](char* to, std::size_t size) { return H5Iget_name(scale, to, size); });
-    axes[axis] = {path.substr(path.rfind('/') + 1), direction_of(scale)};
+    axes[axis].name = path.substr(path.rfind('/') + 1);
+    read_ends(scale, axes[axis]);
   });
   for_axes<char*>(dataset, "DIMENSION_LABELS", rank, [&](std::size_t axis, const char* label) {
     if (label != nullptr && *label != '\0') axes[axis].name = label;
   });
   return axes;
+}
+
+bool holds_coordinates(hid_t dataset) {
+  return read_attributes(dataset)["CLASS"] == Attribute("DIMENSION_SCALE");
+}
+
+/// See Datasets::paths. Links may form a cycle, so it follows only so many in a row.
+std::vector<std::string> datasets_in(hid_t group, int links_to_follow = 2) {
+  std::vector<std::string> found;
+  std::set<std::string> cell_bounds;
+  const auto consider = [&](const std::string& path, hid_t object) {
+    if (H5Iget_type(object) != H5I_DATASET) return;
+    if (!holds_coordinates(object)) return found.push_back(path);
+    auto attributes = read_attributes(object);
+    if (const auto* name = std::get_if<std::string>(&attributes["bounds"]))
+      cell_bounds.insert(path.substr(0, path.rfind('/') + 1) + *name);
+  };
+  for (const std::string& path : descendants(group))
+    consider(path, Handle(H5Oopen(group, path.c_str(), H5P_DEFAULT)));
+  for (const std::string& path : descendants(group, H5L_TYPE_EXTERNAL)) {
+    const hid_t id = links_to_follow > 0 ? H5Oopen(group, path.c_str(), H5P_DEFAULT) : -1;
+    if (id < 0) {
+      found.push_back(path);
+      continue;
+    }
+    const Handle object(id);
+    consider(path, object);
+    if (H5Iget_type(object) != H5I_GROUP) continue;
+    for (const std::string& inner : datasets_in(object, links_to_follow - 1))
+      found.push_back(concat(path, "/", inner));
+  }
+  const auto is_bounds = [&](const std::string& path) { return cell_bounds.count(path) > 0; };
+  found.erase(std::remove_if(found.begin(), found.end(), is_bounds), found.end());
+  return found;
 }
 
 class PlainFile final : public Arrays<Datasets> {
@@ -70,14 +107,14 @@ class PlainFile final : public Arrays<Datasets> {
     return format != attributes.end() && format->second == Attribute("talweg");
   }
 
-  std::vector<std::string> paths() override {
-    std::vector<std::string> found;
-    for (const std::string& path : descendants(root_)) {
-      const Handle object(H5Oopen(root_, path.c_str(), H5P_DEFAULT));
-      if (H5Iget_type(object) != H5I_DATASET) continue;
-      if (read_attributes(object)["CLASS"] != Attribute("DIMENSION_SCALE")) found.push_back(path);
-    }
-    return found;
+  std::vector<std::string> paths() override { return datasets_in(root_); }
+
+  bool has(const std::string& path) override {
+    if (H5Lexists(root_, path.c_str(), H5P_DEFAULT) <= 0) return false;
+    const hid_t id = H5Oopen(root_, path.c_str(), H5P_DEFAULT);
+    if (id < 0) return true;
+    const Handle object(id);
+    return H5Iget_type(object) == H5I_DATASET && !holds_coordinates(object);
   }
 
   bool has_reals(const std::string& path) override {
@@ -86,16 +123,17 @@ class PlainFile final : public Arrays<Datasets> {
 
   DatasetInfo describe(const std::string& path) override {
     std::string what = concat("the dataset ", quote(path));
-    if (!has_reals(path)) fail(ErrorCode::invalid_argument, what, " does not hold real numbers");
     const Handle dataset = open(path);
-    if (!with_context([&] { return MissingValues(dataset); }, [&] { return what; }).is_written())
-      fail(ErrorCode::io, what, " has not been written in full");
     for (const auto& [name, neutral] : {std::pair{"scale_factor", 1.0}, {"add_offset", 0.0}}) {
       if (check(H5Aexists(dataset, name)) > 0 && numbers_in(dataset, name) != std::vector{neutral})
         fail(ErrorCode::invalid_argument, what, " has the attribute ", name, "; store it unscaled");
     }
+    if (!has_reals(path)) fail(ErrorCode::invalid_argument, what, " does not hold real numbers");
+    const MissingValues missing =
+        with_context([&] { return MissingValues(dataset); }, [&] { return what; });
+    if (!missing.is_written()) fail(ErrorCode::io, what, " has not been written in full");
     const Shape shape = shape_of(Handle(H5Dget_space(dataset)));
-    return {type_of(dataset), shape, axes_of(dataset, shape.rank())};
+    return {type_of(dataset), shape, axes_of(dataset, shape), missing.valid()};
   }
 
   void create(const std::string& path, const StoredArray& array) override {
@@ -157,6 +195,7 @@ class PlainFile final : public Arrays<Datasets> {
     check(H5Pset_chunk_cache(properties, slots, cached_bytes, 1));
     const hid_t dataset = H5Dopen2(root_, path.c_str(), properties);
     if (dataset >= 0) return Handle(dataset);
+    if (has(path)) fail(ErrorCode::io, "its link ", quote(path), " leads to no dataset");
     const std::vector<std::string> all = paths();
     const std::string_view near = closest(path, {all.begin(), all.end()});
     fail(ErrorCode::checkpoint_mismatch, "it has no dataset ", quote(path),

@@ -106,12 +106,10 @@ void MissingValues::note_marks(hid_t dataset) {
       if (std::count(marks_.begin(), marks_.end(), mark) == 0) marks_.push_back(mark);
     }
   }
-  for (const double least : as_stored("valid_min")) least_ = least;
-  for (const double most : as_stored("valid_max")) most_ = most;
-  if (const std::vector<double> range = as_stored("valid_range"); range.size() == 2) {
-    least_ = range[0];
-    most_ = range[1];
-  }
+  for (const double least : as_stored("valid_min")) valid_.least = least;
+  for (const double most : as_stored("valid_max")) valid_.most = most;
+  if (const std::vector<double> range = as_stored("valid_range"); range.size() == 2)
+    valid_ = {range[0], range[1]};
 }
 
 /// Also notes the marks of the dataset, and of any that it takes its elements from.

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "checkpoint/datasets.hpp"
 #include "checkpoint/hdf5.hpp"
 
 namespace talweg::detail::hdf5 {
@@ -20,9 +21,11 @@ class MissingValues {
   /// False if some elements have never been stored, and would not read as masked.
   bool is_written() const { return is_written_; }
 
+  const ValidRange& valid() const { return valid_; }
+
   /// Whether NetCDF's conventions mask an element of the dataset with that value.
   bool is_masked(double value) const {
-    bool found = value < least_ || value > most_ || (masks_nan_ && std::isnan(value));
+    bool found = value < valid_.least || value > valid_.most || (masks_nan_ && std::isnan(value));
     for (const double mark : marks_) found |= value == mark;
     return found;
   }
@@ -37,7 +40,7 @@ class MissingValues {
   bool check_sources(hid_t dataset, hid_t properties, int depth);
 
   std::vector<double> marks_;
-  double least_ = -HUGE_VAL, most_ = HUGE_VAL;
+  ValidRange valid_;
   double fill_ = 0;
   bool masks_nan_ = false, is_written_ = true;
 };

@@ -220,7 +220,17 @@ def test_axes_are_matched_by_name():
     refused(*step("flipped.nc"), naming=["flipped.nc", '"y" runs the other way'])
     write_netcdf("turned.nc", GRADIENT.T, ("x", "y"))
     write_netcdf("timed.nc", GRADIENT.T[None], ("time", "x", "y"), scale_factor=1, add_offset=0.0)
-    write_netcdf("renamed.nc", GRADIENT, ("row", "column"))
+    write_netcdf("renamed.nc", GRADIENT.T, ("column", "row"))
+    refused(*step("renamed.nc"), naming=["(column, row)", "(y, x)", "same names"])
+    write_netcdf("renamed.nc", GRADIENT[::-1], ("row", "x"), coordinates={"row": [3, 2, 1]})
+    refused(*step("renamed.nc"), naming=['"row" runs the other way'])
+    write_netcdf("shifted.nc", GRADIENT, coordinates={"y": [0, 1, 2]})
+    refused(*step("shifted.nc"), naming=["from 0 to 2", "from 1 to 3"])
+    write_netcdf("renamed.nc", GRADIENT, ("row", "x"), coordinates={"row": [1e3, 2e3, 3e3]})
+    with netCDF4.Dataset("renamed.nc", "a") as file:
+        file.createDimension("sides", 2)
+        file.createVariable("edges", "f8", ("row", "sides"))[:] = 1
+        file["row"].bounds = "edges"
     with h5py.File("labelled.h5", "w") as file:
         file["v"] = GRADIENT.T
         file["v"].dims[0].label, file["v"].dims[1].label = "x", "y"
@@ -235,6 +245,33 @@ def test_axes_are_matched_by_name():
     write_netcdf("g.nc", np.ones((2, 2, 2)), ("z", "y", "x"))
     command(*step("g.nc", run="cube"))
     assert read_netcdf("cube/cube.nc").shape == (1, 2, 2, 2)
+
+
+@pytest.mark.parametrize("link", [h5py.ExternalLink("other.h5", "v"), h5py.SoftLink("/old/v")])
+def test_a_link_counts_as_the_dataset_that_it_leads_to(link):
+    with h5py.File("other.h5", "w") as file:
+        file["v"] = START
+    with h5py.File("model.h5", "w") as file:
+        file["x"], file["old/v"] = link, START + isinstance(link, h5py.ExternalLink)
+    init("model.h5")
+    for target, naming in [("v", "2 datasets"), ("/", "2 datasets"), ("gone", "leads to no")]:
+        with h5py.File("g.h5", "w") as file:
+            file["g"], file["illumination"] = h5py.ExternalLink("other.h5", target), GRADIENT
+        refused(*step("g.h5"), naming=[naming])
+    command(*step("g.h5:illumination"))
+    with h5py.File("run/model.h5") as file:
+        assert (file["x"][...] == START - GRADIENT).all()
+
+
+@pytest.mark.parametrize("mask", [False, LAND])
+def test_no_point_leaves_the_valid_range_of_the_start(mask):
+    write_netcdf("model.nc", np.ma.array(START, mask=mask), valid_range=[90.0, 110.0])
+    init("model.nc", "--bounds", "x=0:109")
+    np.save("g.npy", 3 * (GRADIENT - 20))
+    command(*step("g.npy"))
+    point = read_netcdf("run/model.nc")
+    assert (point.mask == mask).all()
+    assert (point == np.clip(START - 3 * (GRADIENT - 20), 90, 109)).all()
 
 
 def test_empty_records_are_passed_over():

@@ -194,7 +194,10 @@ std::string Founder::describe_start(const std::string& name, const Slab& values)
     extremes[1] = std::max(extremes[1], std::isfinite(entry) ? entry : HUGE_VAL);
   });
   world_.comm().all_reduce(extremes, Reduce::max);
-  if (extremes[1] == HUGE_VAL) refuse(start.file.paths.front(), ": it holds NaN or Inf");
+  if (extremes[1] == HUGE_VAL) {
+    refuse(start.file.paths.front(), ": it holds NaN or Inf",
+           start.file.format == Format::hdf5 ? ". If NaN is a mask, make it the _FillValue" : "");
+  }
   const fs::path file = fs::path(arguments_.words[0]) / setup_.parameters[name].file;
   return concat(file.string(), " holds ", quote(name), ", which is ", values.global_shape, " of ",
                 values.data.type, " and starts between ", 0.0 - extremes[0], " and ", extremes[1],

@@ -115,11 +115,22 @@ void Run::declare(const std::string& name, const fs::path& setup_folder) {
       name, values.data, field.gradient.data,
       values.is_whole ? Distribution() : Distribution(Box{values.global_shape, values.offset}));
   if (!own.options.empty()) parameter.options(own.options);
+  // The solver would read any point outside the start's valid range as missing.
+  const auto valid = [range = field.model.valid](double bound) {
+    return std::min(std::max(bound, range.least), range.most);
+  };
+  const auto stored_bound = [&](const std::string& role) {
+    const Slab bound = read_stored(world, setup, setup_folder, name, role, values);
+    for_entries(bound, [&](auto& entry, std::int64_t i) {
+      if (!field.mask.covers(i)) entry = static_cast<std::decay_t<decltype(entry)>>(valid(entry));
+    });
+    return bound.data;
+  };
   if (own.arrays.count("lower") > 0) {
-    const Tensor lower = stored("lower");
-    parameter.bounds(lower, stored("upper"));
+    const Tensor lower = stored_bound("lower");
+    parameter.bounds(lower, stored_bound("upper"));
   } else {
-    parameter.bounds(parse_number(own.bounds.lower), parse_number(own.bounds.upper));
+    parameter.bounds(valid(parse_number(own.bounds.lower)), valid(parse_number(own.bounds.upper)));
   }
   parameter.weights(stored("weights"));
   parameter.scale(stored("scale"));

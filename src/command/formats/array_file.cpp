@@ -9,9 +9,11 @@ namespace talweg::command {
 namespace {
 
 std::string choose_dataset(Datasets& file, const std::string& preferred) {
+  if (!preferred.empty() && file.has(preferred)) return preferred;
+  const std::vector<std::string> all = file.paths();
+  if (all.size() == 1) return all.front();
   std::vector<std::string> paths;
-  for (const std::string& path : file.paths()) {
-    if (path == preferred) return path;
+  for (const std::string& path : all) {
     if (file.has_reals(path)) paths.push_back(path);
   }
   if (paths.size() == 1) return paths.front();
@@ -28,6 +30,7 @@ void examine_hdf5(ArrayFile& array, const std::string& details, const Expectatio
   const DatasetInfo stored = file->describe(array.dataset);
   array.encoding = Encoding::of(stored.type, stored.shape);
   array.axes = stored.axes;
+  array.valid = stored.valid;
 }
 
 void examine_npy(ArrayFile& array, const InputFile& file, const std::string& details) {
@@ -81,6 +84,7 @@ void share(const Comm& comm, ArrayFile& array) {
   comm.broadcast(&array.format, sizeof array.format, 0);
   comm.broadcast(&array.encoding, sizeof array.encoding, 0);
   comm.broadcast(&array.shares_file, sizeof array.shares_file, 0);
+  comm.broadcast(&array.valid, sizeof array.valid, 0);
   comm.broadcast(array.dataset, 0);
   comm.broadcast(array.extents, 0);
   share(comm, array.paths);

@@ -27,6 +27,7 @@ struct ArrayFile {
   std::vector<Extent> extents;     ///< in any other, in the array's order
   bool shares_file = false;        ///< whether the file may hold other arrays too
   std::vector<Axis> axes;          ///< what an HDF5 file says of them; on rank 0 alone
+  detail::ValidRange valid;
 };
 
 /// What is known of an array beforehand.
