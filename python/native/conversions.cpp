@@ -90,8 +90,8 @@ Tensor tensor_of(nb::handle array, std::string_view what) {
   throw nb::type_error(
       concat("talweg: ", what, " is ", describe_object(array),
              ", which cannot be used in place, and a copy would go unnoticed. Pass "
-             "an array of float32 or float64 in this machine's byte order, with "
-             "strides of whole elements")
+             "an array of float32 or float64, or for an extra or ids also of int32 or int64, in "
+             "this machine's byte order and with strides of whole elements")
           .c_str());
 }
 

@@ -89,8 +89,8 @@ Guarded::Guarded() : born_after_(forks), used_after_(forks) {}
 Guarded::~Guarded() {
   if (!object) return;
   // A parent's optimizer may have a thread and communicators that this process cannot end.
-  static auto* const inherited = new std::vector<Optimizer>;
   natively([&] {
+    static auto* const inherited = new std::vector<Optimizer>;
     if (born_after_ != forks) inherited->push_back(std::move(*object));
     object.reset();
   });

@@ -172,6 +172,15 @@ class Tracker {
     });
   }
 
+  void remove_extras(const std::vector<std::string>& names) {
+    optimizer_->change([&](Optimizer& optimizer) {
+      engine_of(optimizer).edit([&](Problem& problem) {
+        for (const std::string& name : names) problem.extras().erase(name);
+        return Stale::description;
+      });
+    });
+  }
+
   void continue_from(std::int64_t step) {
     optimizer_->change([&](Optimizer& optimizer) { engine_of(optimizer).set_step_count(step); });
   }
@@ -252,6 +261,7 @@ void bind_tracker(nb::module_& module) {
            "Gives these parameters fresh state, in other memory than their views have.")
       .def("settings", &Tracker::settings, "name"_a, "A parameter's bounds, weights and scales.")
       .def("remove", &Tracker::remove, "name"_a, "Takes a parameter out. Then arrange again.")
+      .def("remove_extras", &Tracker::remove_extras, "names"_a, "Takes those extras out again.")
       .def("continue_from", &Tracker::continue_from, "step"_a, "Sets the optimizer's step count.");
 }
 

@@ -920,5 +920,8 @@ class Tracker:
     def remove(self, name: str) -> None:
         """Takes a parameter out. Then arrange again."""
 
+    def remove_extras(self, names: Sequence[str]) -> None:
+        """Takes those extras out again."""
+
     def continue_from(self, step: int) -> None:
         """Sets the optimizer's step count."""

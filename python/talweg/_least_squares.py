@@ -13,6 +13,7 @@ from talweg._arrays import Reals
 from talweg._core import Checkpoints, Request, StepReport
 from talweg._errors import InputError
 from talweg._loop import Checkpoint, Loop, drop_widths, opened, shaped, start_from, stored_extra
+from talweg._stored_values import StoredValues
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -26,6 +27,12 @@ SCIPY_NAMES = {
     "x_scale": "scale",
 }
 DIFFERENCES = {"2-point": "forward_differences", "3-point": "central_differences"}
+
+
+def _sums_of(jacobian: Reals) -> Reals:
+    """A number for each column, which a change of any entry alters."""
+    sums: Reals = np.linspace(1, 2, len(jacobian)) @ jacobian
+    return sums
 
 
 class _Fit(Loop):
@@ -44,6 +51,16 @@ class _Fit(Loop):
         self.optimizer.residuals(self.residuals)
         self.jacobian: Reals | None = None
         self.candidates: dict[bytes, Reals] = {}  # the rows evaluated since a point was accepted
+        if checkpoints and self.jac:  # the best point with a Jacobian, and `_sums_of` that
+            self.marks["jacobian_sums"] = np.full((3, self.x.size), np.nan)
+
+    def _start_anew(self) -> None:
+        super()._start_anew()
+        self.point[:] = np.nan  # so that its residuals are not used again
+
+    def _jacobian_at(self, x: Reals) -> Reals:
+        assert self.jac is not None
+        return shaped(self.jac(x.copy()), (self.residuals.size, x.size), "the Jacobian")
 
     def _evaluate_start(self) -> Reals:
         self.counts[0] += 1
@@ -62,25 +79,38 @@ class _Fit(Loop):
         """Takes one step. A point whose Jacobian is asked for has been evaluated already."""
         self._evaluate()
         self.candidates[self.x.tobytes()] = self.evaluated[0].copy()
+        mark = None
         if self.jac and self.report.request != Request.residuals:
             if self.jacobian is None:
                 self.jacobian = np.zeros((self.residuals.size, self.x.size))
                 self.parameter.jacobian(self.jacobian)
             if np.isfinite(self.residuals).all():
                 self.counts[1] += 1
-                self.jacobian[:] = shaped(
-                    self.jac(self.x.copy()), self.jacobian.shape, "the Jacobian"
-                )
+                self.jacobian[:] = self._jacobian_at(self.x)
+                if "jacobian_sums" in self.marks:
+                    mark = np.vstack(
+                        [self.x, _sums_of(self.jacobian), _sums_of(abs(self.jacobian))]
+                    )
         report = self.optimizer.step()
+        if mark is not None and np.array_equal(mark[0], self.best()):
+            self.marks["jacobian_sums"][:] = mark
         if report.accepted or not report.running:
             self.evaluated[1] = self.candidates.get(self.best().tobytes(), self.evaluated[1])
             self.candidates.clear()
         return report
 
-    def repeat(self, _: Reals) -> list[tuple[Reals, Callable[[], Reals]]]:
-        """The best point whose residuals the checkpoint has."""
+    def repeat(self, _: Reals) -> list[StoredValues]:
+        """The residuals at the best point that the checkpoint has them for, and its Jacobian."""
         point, residuals = np.split(self.evaluated[1], [self.x.size])
-        return [(residuals, lambda: np.ravel(self.fun(point.astype(self.x.dtype))).astype(float))]
+        point = point.astype(self.x.dtype)
+        stored = [StoredValues(residuals, lambda: np.ravel(self.fun(point.copy())).astype(float))]
+        mark = self.marks.get("jacobian_sums")
+        if mark is not None and np.array_equal(mark[0], point):
+            sizes = np.where(mark[2] > 0, mark[2], 1)  # each column has a unit of its own
+            stored.append(
+                StoredValues(mark[1] / sizes, lambda: _sums_of(self._jacobian_at(point)) / sizes, 1)
+            )
+        return stored
 
     def summary(self) -> OptimizeResult:
         """In SciPy's fits, `fun` has the residuals, and `cost` the objective."""

@@ -26,16 +26,14 @@ from talweg._core import (
 )
 from talweg._errors import Error, InputError
 from talweg._options import TABLES
+from talweg._stored_values import StoredValues
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
 Checkpoint = str | os.PathLike[str] | Checkpoints | None
-# Given the best point: for each function, its stored values there, and a call that evaluates it.
-Repeat = Callable[[Reals], list[tuple[Reals, Callable[[], Reals]]]]
-
-# Of two differences between noisy values, one is this many times the other once in 150 cases.
-NOISE_MARGIN = 100
+# Given the best point of a run that has been resumed, what the user's functions have given there.
+Repeat = Callable[[Reals], list[StoredValues]]
 
 
 def result_of(**fields: object) -> OptimizeResult:
@@ -72,21 +70,6 @@ def drop_widths(options: dict[str, Any], *keys: str) -> None:
     for key in keys:
         if options.pop(key, None) is not None:
             warnings.warn(f"talweg: {key} is ignored; a scale guides the differences", stacklevel=3)
-
-
-def is_same_function(stored: Reals, evaluate: Callable[[], Reals], tolerance: float) -> bool:
-    """Whether a function gives the stored values again, as nearly as it repeats itself."""
-
-    def distance(a: Reals, b: Reals) -> float:
-        is_same = (a == b) | (np.isnan(a) & np.isnan(b))
-        return float(np.max(np.abs(a[~is_same] - b[~is_same]), initial=0))
-
-    if (first := evaluate()).shape != stored.shape:
-        return False
-    gap = distance(first, stored)
-    if gap <= tolerance * np.max(np.abs(stored[np.isfinite(stored)]), initial=0):
-        return True
-    return gap <= NOISE_MARGIN * distance(first, evaluate()) < np.inf
 
 
 @contextlib.contextmanager
@@ -130,6 +113,8 @@ class Loop:
         self.interruption = ""
         self.has_stepped = False
         self.checks_resume = checks_resume
+        # Extras that tell one problem from another. Not every folder has them.
+        self.marks: dict[str, npt.NDArray[Any]] = {}
 
     def set_bounds(self, lower: npt.ArrayLike, upper: npt.ArrayLike) -> None:
         """Also moves the start into them, which saves an evaluation."""
@@ -153,16 +138,17 @@ class Loop:
         is_trial = self.ends and self.has_stepped and self.report.running
         return self.report.best_objective if is_trial else self.report.objective
 
-    def _check_problem(self, checkpoints: Checkpoints, stored_start: Any, repeat: Repeat) -> None:
+    def _check_problem(
+        self, checkpoints: Checkpoints, is_other_start: bool, repeat: Repeat
+    ) -> None:
         """Raises unless the run that has been resumed is of this problem."""
         best = self.best()
-        is_other_start = stored_start not in (None, zlib.crc32(self.start.tobytes()))
         reason = "another start" if is_other_start and (self.start != best).any() else ""
         # A method that never ends may draw other samples each time, and claims no success.
         if not reason and self.ends and (np.clip(best, self.lower, self.upper) == best).all():
             tolerance = np.fmax(self.optimizer.get("noise"), np.sqrt(np.finfo(best.dtype).eps))
-            if not all(is_same_function(*pair, tolerance) for pair in repeat(best)):
-                reason = "other data, or another function"
+            if not all(stored.come_again(tolerance) for stored in repeat(best)):
+                reason = "other data, another function or another derivative"
         if reason:
             raise Error(
                 f"talweg: {checkpoints.folder} holds a run with {reason}; choose another folder, "
@@ -170,21 +156,42 @@ class Loop:
                 ErrorCode.checkpoint_mismatch,
             )
 
+    def _put_back(self, options: dict[str, str]) -> None:
+        """A load restores the saving call's options, also those that this call has left out."""
+        loaded = self.optimizer.resolved_options
+        for table in ("The optimizer", "Every method", options["method"]):
+            for option in TABLES[table].options:
+                name = option.name
+                if option.lifetime == "changeable" and options.get(name) != loaded.get(name):
+                    self.optimizer.set(name, options[name])
+
+    def _start_anew(self) -> None:
+        """A start that has failed is worth nothing, and the function may have been mended since."""
+        self.optimizer.restart()
+        self.x[:] = self.start
+
     def _resume(self, checkpoints: Checkpoints, repeat: Repeat) -> bool:
         """Returns whether the run has more to do."""
-        options = self.optimizer.resolved_options | {"log": "", "max_evaluations": ""}
-        problem = zlib.crc32(pickle.dumps([options, self.lower, self.upper, self.declared], 4))
+        options = self.optimizer.resolved_options
+        telling = options | {"log": "", "max_evaluations": ""}
+        problem = zlib.crc32(pickle.dumps([telling, self.lower, self.upper, self.declared], 4))
         stored = np.array([problem], np.int64)
         self.optimizer.add_extra("problem", stored)
+        start = zlib.crc32(self.start.tobytes())
+        self.marks["start_checksum"] = stored_start = np.array([start], np.int64)
         for reason in (resumed := checkpoints.resume(self.optimizer)).passed_over.values():
             warnings.warn(f"talweg: passed over a checkpoint: {reason}", stacklevel=4)
+        self._put_back(options)
+        if has_failed := self.optimizer.standing.ending == Ending.failed_start:
+            self._start_anew()
+        goes_on = resumed and not has_failed
         self.report = self.optimizer.standing
-        start = stored_extra(checkpoints, "start_checksum") if resumed else None
-        if resumed and self.checks_resume:
-            self._check_problem(checkpoints, None if start is None else int(start[0]), repeat)
-        if start is None:
-            start = np.array([zlib.crc32(self.start.tobytes())], np.int64)
-        self.optimizer.add_extra("start_checksum", start)
+        for name, mark in self.marks.items():
+            if goes_on and (found := stored_extra(checkpoints, name)) is not None:
+                mark[...] = found
+            self.optimizer.add_extra(name, mark)
+        if goes_on and self.checks_resume:
+            self._check_problem(checkpoints, stored_start[0] != start, repeat)
         has_changed, stored[0] = stored[0] != problem, problem
         np.clip(self.x, self.lower, self.upper, out=self.x)
         if self.report.ending == Ending.max_evaluations:

@@ -25,6 +25,7 @@ from talweg._loop import (
     start_from,
     stored_extra,
 )
+from talweg._stored_values import StoredValues
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -83,6 +84,7 @@ class _Problem:
         self.is_prepared = False  # whether this call has evaluated the objective
         self.last: tuple[Reals, float, list[Reals]] | None = None
         self.is_flat = np.zeros(1)  # 1 if differences have seen no change at the start
+        self.first_gradient = loop.marks["first_gradient"] = np.full(1, np.nan)  # its largest entry
         self.reported = [np.zeros(0)] * len(blocks)
 
     def declare(self, checkpoints: Checkpoints | None, scale: npt.ArrayLike | None) -> None:
@@ -110,21 +112,34 @@ class _Problem:
             self._take_gradient(gradient)
         return number
 
-    def repeat(self, best: Reals) -> list[tuple[Reals, Callable[[], Reals]]]:
-        """The objective and the nonlinear constraints, if the run has accepted a point."""
+    def repeat(self, best: Reals) -> list[StoredValues]:
+        """The objective, the nonlinear constraints and the gradient, once a point is accepted."""
+        unused: list[Any] = []  # a gradient that has come with the objective
 
         def objective() -> Reals:
             self.is_prepared = bool((best == self.loop.x).all())
             value = self.fun(best.copy(), *self.args)
-            return shaped(value[0] if self.jac is True else value, (1,), "the objective")
+            if self.jac is True:
+                value, unused[:] = value[0], [value[1]]
+            return shaped(value, (1,), "the objective")
 
-        if math.isnan(stored := self.loop.report.objective):
+        def gradient() -> Reals:
+            if self.jac is True and not unused:
+                objective()
+            found = unused.pop() if unused else self.jac(best.copy(), *self.args)
+            return shaped(found, best.shape, "the gradient") * factor
+
+        if math.isnan(last := self.loop.report.objective):
             return []
-        pairs: list[tuple[Reals, Callable[[], Reals]]] = [(np.array([stored]), objective)]
+        stored = [StoredValues(np.array([last]), objective)]
         for block, kept in zip(self.blocks, self.reported, strict=True):
             if rows := list(block.handles) if block.function else []:
-                pairs.append((kept[0, rows], functools.partial(_rows_of, block, best, rows)))
-        return pairs
+                evaluate = functools.partial(_rows_of, block, best, rows)
+                stored.append(StoredValues(kept[0, rows], evaluate))
+        factor = self.loop.optimizer.get("gradient_scale")
+        if not self.lacks_gradient and math.isfinite(size := self.first_gradient[0] * factor):
+            stored.append(StoredValues(self.loop.parameter.state["gradient"], gradient, size))
+        return stored
 
     def _take_gradient(self, gradient: object) -> None:
         self.loop.counts[1] += 1
@@ -204,10 +219,12 @@ class _Problem:
         else:
             self.hessian = None
             report = optimizer.step(self.evaluate(request is not VALUES))
+        if is_first := report.evaluations == 1 and request is not PRODUCT:
+            self.first_gradient[0] = np.abs(self.gradient).max()
         if self.blocks:
             for block, kept in zip(self.blocks, self.reported, strict=True):
                 kept[:] = block.reported(report)
-        elif report.step == 1:
+        elif is_first:
             self.is_flat[0] = self.differences is not None and not self.differences.has_seen_change
         return report
 

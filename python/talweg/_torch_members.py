@@ -78,6 +78,12 @@ class Members:
         """The tensors that the groups had at the last `follow`."""
         return set(self._listed)
 
+    def buffers(self) -> dict[str, torch.Tensor]:
+        """What else the module has in its `state_dict`, such as BatchNorm's statistics."""
+        named = {} if self.module is None else self.module.state_dict(keep_vars=True)
+        tensors = {name: item for name, item in named.items() if isinstance(item, torch.Tensor)}
+        return {name: item.detach() for name, item in tensors.items() if item not in self.all}
+
     def by_group(self, count: int) -> list[list[Parameter]]:
         """The parameters of each group."""
         handles: list[list[Parameter]] = [[] for _ in range(count)]
@@ -89,10 +95,13 @@ class Members:
         """Adds, removes and rebinds parameters, and passes on the groups' options."""
         self._watch = self._layouts = None
         self._listed = [tensor for group in groups for tensor in group["params"]]
+        # A lazy module's parameters get their memory in its first call.
+        lazy = set(filter(torch.nn.parameter.is_lazy, self._listed))
+        self._others = [tensor for tensor in self._listed if tensor.dtype not in REAL_TYPES]
+        left_out = lazy.union(self._others)
         wanted: dict[torch.Tensor, int] = {}
         for index, group in enumerate(groups):
-            wanted.update((t, index) for t in group["params"] if t.dtype in REAL_TYPES)
-        self._others = [tensor for tensor in self._listed if tensor not in wanted]
+            wanted.update((tensor, index) for tensor in group["params"] if tensor not in left_out)
         self._refuse_others(tensor for tensor in self._others if tensor.requires_grad)
         try:
             former = dict(self._remove_or_rebind(wanted))
@@ -100,6 +109,8 @@ class Members:
             self._add(groups, wanted, former, options)
         finally:
             self._arrange()
+        if lazy:
+            return
         self._places = _places_of(self._listed)
         self._lists = [groups, *(group["params"] for group in groups)]
         self._watch = Watch(self._lists)

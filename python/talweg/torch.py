@@ -51,6 +51,15 @@ def _tensor_in(item: Any) -> Any:
     return item[1] if isinstance(item, tuple) else item
 
 
+def _as_extra(buffer: torch.Tensor) -> Any:
+    """In a type that a checkpoint has, and that holds the values exactly."""
+    real = torch.view_as_real(buffer) if buffer.is_complex() else buffer.to_dense()
+    wide = torch.promote_types(
+        real.dtype, torch.float32 if real.is_floating_point() else torch.int32
+    )
+    return real.to("cpu", wide).contiguous().numpy()
+
+
 class Optimizer(torch.optim.Optimizer):
     """Stands in for the optimizers of torch.optim, with any method that takes only gradients.
 
@@ -208,10 +217,20 @@ class Optimizer(torch.optim.Optimizer):
         self._live.show(self.state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes weights and state as a checkpoint that C++, C and Fortran can load."""
+        """Writes weights and state as a checkpoint that C++, C and Fortran can load.
+
+        If the optimizer was given a module, its buffers go in as extras.
+        """
         self._catch_up()
         self._members.wait()
-        self.native.save(path)
+        own = self._members.buffers()
+        buffers = self._records.from_root(lambda: {k: _as_extra(v) for k, v in own.items()})
+        try:
+            for name, array in buffers.items():
+                self.native.add_extra(name, array)
+            self.native.save(path)
+        finally:
+            self._tracker.remove_extras(list(buffers))
 
     def load(self, path: str | os.PathLike[str]) -> None:
         """Loads weights and state from a checkpoint, and the groups' options too."""
@@ -220,6 +239,10 @@ class Optimizer(torch.optim.Optimizer):
         self.native.load(path)
         self.report = self.native.standing
         records = self._records.from_root(lambda: talweg.read_checkpoint(path, only_extras=True))
+        for name, buffer in self._members.buffers().items():
+            if (stored := records["root"]["arrays"].get(name)) is not None:
+                real = torch.view_as_real(buffer) if buffer.is_complex() else buffer
+                real.copy_(torch.from_numpy(stored))
         for index, handles in enumerate(self._members.by_group(len(self.param_groups))):
             if handles:
                 own = records["parameters"][handles[0].name]

@@ -3,6 +3,7 @@
 import copy
 import os
 import pickle
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -50,6 +51,62 @@ def test_a_used_folder_gives_no_old_result_for_a_new_problem(call, budget, chang
                 call(**change, **options)
         assert {path: path.read_bytes() for path in Path("used").iterdir()} == files
     assert result.success and (call(start=result.x, **options).x == result.x).all()
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "newton", "sqp", "mma"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_gradient_tells_what_the_objective_cannot(method, dtype):
+    def run(centre, **options):
+        return talweg.minimize(
+            lambda x: (1e9 + np.cosh(x - centre).sum(), np.sinh(x - centre)),
+            np.array([0, 0, 1], dtype),
+            method=method,
+            jac=True,
+            hessp=lambda x, v: np.cosh(x - centre) * v,
+            bounds=[(-5, 5), (-5, 0.5), (1, 1)],
+            checkpoint="used",
+            **options,
+        )
+
+    for most in (*range(1, 8), 100):
+        run(2, maxfun=most)
+        with pytest.raises(talweg.Error, match="another derivative"):
+            run(2.1, maxfun=most)
+
+
+def test_a_mended_jacobian_gives_no_old_fit():
+    def run(mistake):
+        def jacobian(x):
+            decay = np.exp(-1e-9 * x[1] * TIMES)
+            return np.stack([decay, -1e-9 * mistake * x[0] * TIMES * decay], 1)
+
+        def residuals(x):
+            return x[0] * np.exp(-1e-9 * x[1] * TIMES) - 3 * np.exp(-TIMES)
+
+        return talweg.least_squares(residuals, [2, 2e9], jacobian, checkpoint="used")
+
+    assert (run(-1).x == run(-1).x).all()
+    with pytest.raises(talweg.Error, match="another derivative"):
+        run(1)
+
+
+def test_a_failed_start_is_tried_again():
+    assert not solve(centre=np.nan).success
+    np.testing.assert_allclose(solve().x, 1, rtol=1e-6)
+    failed = talweg.least_squares(lambda x: np.where(x == 0, 1, np.nan), [0], checkpoint="fit")
+    assert failed.report.ending == talweg.Ending.failed_start
+    assert talweg.least_squares(lambda x: x - 3, [0], checkpoint="fit").x == pytest.approx(3)
+
+
+def test_an_option_that_is_left_out_has_its_default_again():
+    def run(**options):
+        return talweg.minimize(rosen, [-1, 1], jac=rosen_der, checkpoint="run", **options)
+
+    assert not run(maxfun=5).success and run(gtol=1).fun > 1e-3
+    np.testing.assert_allclose(run().x, 1, rtol=1e-6)
+    robust, plain = fit(loss="huber", f_scale=1e-3), fit(loss="huber")
+    shutil.rmtree("used")
+    assert plain.x == pytest.approx(fit().x) != robust.x
 
 
 def test_a_noisy_function_still_resumes():

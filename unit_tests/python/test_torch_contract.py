@@ -288,3 +288,35 @@ second.load_state_dict(copy.deepcopy(first.state_dict()))
 second.step()
 assert abs(p.item() - 0.71) < 1e-6, p
 """)
+
+
+def test_a_lazy_module_is_trained_once_it_has_its_parameters():
+    weights = []
+    for make in (torch.optim.Adam, talweg.torch.Optimizer):
+        torch.manual_seed(0)
+        model = torch.nn.Sequential(torch.nn.LazyLinear(3), torch.nn.Linear(3, 1))
+        optimizer = make(model.parameters(), lr=0.1)
+        for _ in range(3):
+            optimizer.zero_grad()
+            model(torch.rand(5, 4)).square().sum().backward()
+            optimizer.step()
+        weights.append(model.state_dict())
+    torch.testing.assert_close(*weights)
+
+
+def test_a_checkpoint_holds_the_modules_buffers_too():
+    model = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4))
+    for dtype in (torch.bool, torch.bfloat16, torch.complex64):
+        model.register_buffer(f"of_{str(dtype)[6:]}", torch.zeros(2, 3, dtype=dtype).t())
+    other = copy.deepcopy(model)
+    optimizer = talweg.torch.Optimizer(model)
+    talweg.torch.Optimizer(model.named_parameters()).save("bare.h5")
+    model(torch.rand(8, 3)).square().sum().backward()
+    optimizer.step()
+    for buffer in model.buffers(recurse=False):
+        buffer[0] = 1
+    optimizer.save("network.h5")
+    talweg.torch.Optimizer(other).load("network.h5")
+    torch.testing.assert_close(other.state_dict(), model.state_dict(), rtol=0, atol=0)
+    optimizer.load("bare.h5")
+    assert optimizer.native.step_count == 0
