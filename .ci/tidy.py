@@ -1,6 +1,6 @@
 """Runs clang-tidy on every source of a build, remembering which have passed.
 
-Most of clang-tidy's time goes into the headers of Kokkos and GoogleTest. So the sources that a
+Much of clang-tidy's time goes into the headers of Kokkos and GoogleTest. So the sources that a
 unity build compiles together are checked together. They are pasted into one file, because some
 checks look only at the main file.
 
