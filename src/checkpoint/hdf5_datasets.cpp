@@ -124,7 +124,8 @@ class PlainFile final : public Arrays<Datasets> {
   DatasetInfo describe(const std::string& path) override {
     std::string what = concat("the dataset ", quote(path));
     const Handle dataset = open(path);
-    for (const auto& [name, neutral] : {std::pair{"scale_factor", 1.0}, {"add_offset", 0.0}}) {
+    for (const auto& [name, neutral] :
+         {std::pair{"scale_factor", 1.0}, std::pair{"add_offset", 0.0}}) {
       if (check(H5Aexists(dataset, name)) > 0 && numbers_in(dataset, name) != std::vector{neutral})
         fail(ErrorCode::invalid_argument, what, " has the attribute ", name, "; store it unscaled");
     }
