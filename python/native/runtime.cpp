@@ -90,7 +90,7 @@ Guarded::~Guarded() {
   if (!object) return;
   // A parent's optimizer may have a thread and communicators that this process cannot end.
   natively([&] {
-    static auto* const inherited = new std::vector<Optimizer>;
+    static auto* const inherited = std::make_unique<std::vector<Optimizer>>().release();
     if (born_after_ != forks) inherited->push_back(std::move(*object));
     object.reset();
   });
