@@ -29,11 +29,10 @@ target_link_libraries(talweg_objects PUBLIC ${TALWEG_PUBLIC_LIBRARIES} ${TALWEG_
 talweg_set_warnings(talweg_objects)
 talweg_set_kernel_flags(talweg_objects)
 talweg_unite_by_folder(talweg_objects)
-# These two take long enough to compile that they should do so side by side.
-set_source_files_properties(algebra/search_kernels.cpp algebra/cg_kernels.cpp PROPERTIES
-                            SKIP_UNITY_BUILD_INCLUSION ON)
-# GCC would turn their short loops into string instructions, which are several times slower.
-set_source_files_properties(constrained/evaluation.cpp methods/mma/approximation.cpp methods/sqp/kernels.cpp
+# GCC would turn the short loops of their passes into string instructions, which are several times slower.
+set_source_files_properties(solvers/search/descent_passes.cpp solvers/search/evaluation.cpp solvers/search/points.cpp
+                            solvers/search/projected_cg.cpp solvers/vectors/combinations.cpp
+                            methods/mma/approximation.cpp methods/sqp/kernels.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 
 add_library(talweg ${TALWEG_LIBRARY_TYPE} $<TARGET_OBJECTS:talweg_objects>)

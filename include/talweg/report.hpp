@@ -24,6 +24,7 @@ enum class Request : int {
   preconditioner = 4,  ///< the preconditioner, times a direction
   residuals = 5,       ///< the residuals at the parameters' values, without their Jacobian
   values = 6,  ///< the objective and the constraints at the parameters' values, without gradients
+  differences = 7,  ///< the same, where only the functions without a gradient array are read
 };
 
 /// Why a solver has ended. docs/scaling-and-stopping.md says more.
@@ -52,7 +53,8 @@ enum class Cause : int {
   rough_objective = 3,     ///< the objective has noise, jumps or kinks
   rounding = 4,            ///< rounding hides any further gain, but no minimum has shown
   tolerance_too_small =
-      5,  ///< it is at a minimum, but rounding keeps the gradient above its tolerance
+      5,          ///< it is at a minimum, but rounding keeps the gradient above its tolerance
+  no_effect = 6,  ///< some entries change nothing here, so this may be a plateau
 };
 
 /// The enumerator's name.

@@ -28,9 +28,10 @@ void bind_enumerations(nb::module_& module) {
       .value("product", Request::product)
       .value("preconditioner", Request::preconditioner)
       .value("residuals", Request::residuals)
-      .value("values", Request::values);
+      .value("values", Request::values)
+      .value("differences", Request::differences);
   bind_named(module, "Ending", Ending::optimality_tolerance, "Why a solver has ended.");
-  bind_named(module, "Cause", Cause::tolerance_too_small, "The likely cause of no_progress.");
+  bind_named(module, "Cause", Cause::no_effect, "The likely cause of no_progress.");
   nb::enum_<TaylorVerdict>(module, "Verdict", "What a check of derivatives has shown.")
       .value("failed", TaylorVerdict::failed)
       .value("passed", TaylorVerdict::passed)

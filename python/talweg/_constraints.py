@@ -41,9 +41,9 @@ class Block:
         lower, upper = (np.broadcast_to(np.ravel(end), rows) for end in (self.lower, self.upper))
         for row in np.flatnonzero((lower != -np.inf) | (upper != np.inf)).tolist():
             handle = optimizer.add_constraint(f"{self.name}[{row}]", lower[row], upper[row])
-            if self.matrix is None:
+            if self.derivative:
                 handle.gradient("x", self.jacobian[row])
-            else:
+            elif self.matrix is not None:
                 handle.coefficients("x", self.matrix[row])
             self.handles[row] = handle
 
@@ -53,6 +53,12 @@ class Block:
         found = self.function(x.copy()) if self.known is None else self.known
         self.known = None
         return shaped(np.ravel(found), self.jacobian.shape[:1], f"the value of {self.name}").copy()
+
+    def give(self, values: Reals) -> None:
+        """Passes the values on, for the next step."""
+        found = values.tolist()
+        for row, handle in self.handles.items():
+            handle.value(found[row])
 
     def reported(self, report: StepReport) -> Reals:
         """For each row, a line each of its value, its multiplier and its violation."""

@@ -142,7 +142,8 @@ class Loop:
         self, checkpoints: Checkpoints, is_other_start: bool, repeat: Repeat
     ) -> None:
         """Raises unless the run that has been resumed is of this problem."""
-        best = self.best()
+        has_stopped = self.report.status == Status.stopped and "best" in self.parameter.state
+        best = self.x.copy() if has_stopped else self.best()
         reason = "another start" if is_other_start and (self.start != best).any() else ""
         # A method that never ends may draw other samples each time, and claims no success.
         if not reason and self.ends and (np.clip(best, self.lower, self.upper) == best).all():

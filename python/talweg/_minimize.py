@@ -12,8 +12,7 @@ import numpy.typing as npt
 
 from talweg._arrays import Reals
 from talweg._constraints import Block, blocks_of
-from talweg._core import Checkpoints, Request, StepReport
-from talweg._differences import Differences
+from talweg._core import Checkpoints, Optimizer, Request, StepReport
 from talweg._errors import InputError
 from talweg._loop import (
     Checkpoint,
@@ -25,6 +24,7 @@ from talweg._loop import (
     start_from,
     stored_extra,
 )
+from talweg._options import TABLES
 from talweg._stored_values import StoredValues
 
 if TYPE_CHECKING:
@@ -40,9 +40,9 @@ SCIPY_NAMES = {
     "maxcor": "history",
     "maxls": "max_line_search",
 }
-PRODUCT, VALUES = Request.product, Request.values  # looking these up takes a while
+# Looking these up takes a while.
+PRODUCT, VALUES, DIFFERENCES = Request.product, Request.values, Request.differences
 SCIPY_METHODS = {"l-bfgs-b": "lbfgs", "bfgs": "lbfgs", "slsqp": "sqp", "newton-cg": "newton"}
-FLAT_START = "Stopped. Differences show no change of the objective. Pass jac, or a scale."
 
 
 def _ends_of(bounds: Any) -> tuple[npt.ArrayLike, npt.ArrayLike]:
@@ -77,23 +77,16 @@ class _Problem:
         self.hess, self.hessp = functions["hess"], functions["hessp"]
         self.blocks = blocks
         self.nonlinear = [block for block in blocks if block.function]
-        self.lacking = [block for block in self.nonlinear if block.derivative is None]
         self.lacks_gradient = self.jac is not True and not callable(self.jac)
-        self.differences: Differences | None = None
         self.hessian: Any = None
         self.is_prepared = False  # whether this call has evaluated the objective
         self.last: tuple[Reals, float, list[Reals]] | None = None
-        self.is_flat = np.zeros(1)  # 1 if differences have seen no change at the start
         self.first_gradient = loop.marks["first_gradient"] = np.full(1, np.nan)  # its largest entry
         self.reported = [np.zeros(0)] * len(blocks)
 
-    def declare(self, checkpoints: Checkpoints | None, scale: npt.ArrayLike | None) -> None:
+    def declare(self, checkpoints: Checkpoints | None) -> None:
         """Adds the constraints, and what a checkpoint must keep."""
         loop, optimizer = self.loop, self.loop.optimizer
-        if self.lacks_gradient or self.lacking:
-            self.differences = Differences(loop.x, loop.lower, loop.upper, scale)
-            optimizer.add_extra("widest", self.differences.widest)
-        optimizer.add_extra("is_flat", self.is_flat)
         for index, block in enumerate(self.blocks):
             stored = stored_extra(checkpoints, block.name)
             rows = block.count_rows(loop.x) if stored is None else stored.shape[1]
@@ -138,29 +131,36 @@ class _Problem:
                 stored.append(StoredValues(kept[0, rows], evaluate))
         factor = self.loop.optimizer.get("gradient_scale")
         if not self.lacks_gradient and math.isfinite(size := self.first_gradient[0] * factor):
-            stored.append(StoredValues(self.loop.parameter.state["gradient"], gradient, size))
+            stored.append(StoredValues(self._gradient_at(best), gradient, size))
         return stored
 
     def _take_gradient(self, gradient: object) -> None:
         self.loop.counts[1] += 1
         self.gradient[:] = shaped(gradient, self.gradient.shape, "the gradient")
 
-    def _take_differences(self, objective: float, values: list[Reals]) -> None:
-        """All functions are evaluated at one point together, as they may share a simulation."""
-        assert self.differences is not None
+    def _gradient_at(self, x: Reals) -> Reals:
+        """At the accepted point, or at the best feasible one if a stop has gone back there."""
+        state = self.loop.parameter.state
+        is_best = "best" in state and (x != state["accepted"]).any() and (x == state["best"]).all()
+        return state["best_gradient" if is_best else "gradient"]
 
-        def evaluate(x: Reals) -> Reals:
-            first = [[self._objective(x)]] if self.lacks_gradient else []
-            return np.concatenate([*first, *(block.values(x) for block in self.lacking)])
+    def _evaluate_for_differences(self) -> float:
+        """Only the functions without derivatives count here."""
+        objective = self._objective(self.loop.x) if self.lacks_gradient else 0.0
+        for block in self.nonlinear if math.isfinite(objective) else ():
+            if block.derivative is None:
+                block.give(block.values(self.loop.x))
+        return objective
 
-        known = [v for b, v in zip(self.nonlinear, values, strict=True) if b.derivative is None]
-        here = np.concatenate([[objective] if self.lacks_gradient else [], *known])
-        rows = self.differences.jacobian(evaluate, self.loop.x, here)
-        if self.lacks_gradient:
-            self._take_gradient(rows[0])
-            rows = rows[1:]
-        for block in self.lacking:
-            block.jacobian[:], rows = np.split(rows, [len(block.jacobian)])
+    def _differences_for_a_step(self, objective: float) -> Reals:
+        """A method that is no solver borrows the differences of one, at its start."""
+        x, loop = self.loop.x.copy(), self.loop
+        solver = Optimizer(method="lbfgs", derivatives="central_differences")
+        parameter = solver.add("x", x)
+        parameter.bounds(loop.lower, loop.upper)
+        while solver.step(objective).request is DIFFERENCES:
+            objective = self._objective(x)
+        return parameter.state["gradient"].copy()
 
     def evaluate(self, with_derivatives: bool = True) -> float:
         """Fills the arrays that the optimizer reads, and returns the objective."""
@@ -176,16 +176,17 @@ class _Problem:
             return objective
         if self.nonlinear:
             self._give_constraints(values, with_derivatives)
-        if with_derivatives and callable(self.jac):
+        if with_derivatives and self.lacks_gradient and self.loop.ends:
+            self.loop.counts[1] += 1
+        elif with_derivatives and callable(self.jac):
             self._take_gradient(self.jac(x.copy(), *self.args))
-        if with_derivatives and self.differences:
-            self._take_differences(objective, values)
+        elif with_derivatives and self.lacks_gradient and not self.loop.ends:
+            self._take_gradient(self._differences_for_a_step(objective))
         return objective
 
     def _give_constraints(self, values: list[Reals], with_derivatives: bool) -> None:
         for block, found in zip(self.nonlinear, values, strict=True):
-            for row, handle in block.handles.items():
-                handle.value(found[row])
+            block.give(found)
             if with_derivatives and block.derivative:
                 jacobian = block.derivative(self.loop.x.copy())
                 block.jacobian[:] = shaped(
@@ -216,32 +217,31 @@ class _Problem:
         if request is PRODUCT:
             self._multiply()
             report = optimizer.step()
+        elif request is DIFFERENCES:
+            report = optimizer.step(self._evaluate_for_differences())
         else:
             self.hessian = None
             report = optimizer.step(self.evaluate(request is not VALUES))
-        if is_first := report.evaluations == 1 and request is not PRODUCT:
+        if report.step == 1 and not self.lacks_gradient:
             self.first_gradient[0] = np.abs(self.gradient).max()
         if self.blocks:
             for block, kept in zip(self.blocks, self.reported, strict=True):
                 kept[:] = block.reported(report)
-        elif is_first:
-            self.is_flat[0] = self.differences is not None and not self.differences.has_seen_change
         return report
 
     def result(self) -> OptimizeResult:
         """SciPy's fields, and Talweg's report."""
         loop = self.loop
         objective = loop.objective() if loop.ends else self.evaluate()
-        is_doubtful = loop.has_converged() and bool(self.is_flat[0])
-        success = loop.has_converged() and not is_doubtful
+        success = loop.has_converged()
         stop = 99 if loop.interruption == "callback" else 1 if loop.is_out_of_budget() else 2
         result = result_of(
             x=loop.x,
             fun=objective,
-            jac=(loop.parameter.state["gradient"] if loop.ends else self.gradient).copy(),
+            jac=(self._gradient_at(loop.x) if loop.ends else self.gradient).copy(),
             success=success,
             status=0 if success else stop,
-            message=FLAT_START if is_doubtful else loop.message(),
+            message=loop.message(),
             nit=loop.iterations(),
             **dict(zip(("nfev", "njev", "nhev"), loop.counts.tolist(), strict=False)),
             report=loop.report,
@@ -289,7 +289,7 @@ def minimize(
     own = {SCIPY_NAMES.get(key, key): value for key, value in given.items() if value is not None}
     checkpoint: Checkpoint = own.pop("checkpoint", None)
     progress = any([own.pop("progress", False), own.pop("disp", False), own.pop("iprint", 0) > 0])
-    maxiter, scale = own.pop("maxiter", None), own.get("scale")
+    maxiter = own.pop("maxiter", None)
     x = start_from(x0)
     blocks = blocks_of(constraints, x.size)
     has_curvature = callable(hess) or callable(hessp)
@@ -304,8 +304,12 @@ def minimize(
     if name in SCIPY_METHODS.values():
         drop_widths(own, "eps", "finite_diff_rel_step")
 
+    has_gradient = jac is True or callable(jac)
+    is_solver = name in TABLES and TABLES[name].ends
+    if is_solver and not (has_gradient and all(b.derivative for b in blocks if b.function)):
+        own.setdefault("derivatives", "central_differences")
     gradient = np.zeros_like(x)
-    loop = Loop(x, gradient, own)
+    loop = Loop(x, gradient if has_gradient or not is_solver else None, own)
     if not loop.ends and maxiter is None:
         raise InputError(f"talweg: method={name} never ends by itself, so give maxiter")
     if bounds is not None:
@@ -318,6 +322,6 @@ def minimize(
         loop, gradient, functions, args if isinstance(args, tuple) else (args,), blocks
     )
     with opened(checkpoint) as checkpoints:
-        problem.declare(checkpoints, scale)
+        problem.declare(checkpoints)
         loop.run(problem.answer, problem.repeat, checkpoints, callback, progress, maxiter)
     return problem.result()

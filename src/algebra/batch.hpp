@@ -14,7 +14,7 @@
 #include "core/executor.hpp"
 #include "core/option_table.hpp"
 #include "core/text.hpp"
-#include "kernels/multivector.hpp"
+#include "kernels/sums.hpp"
 
 namespace talweg::detail {
 
@@ -24,6 +24,21 @@ struct Recipe;
 
 /// Many codes write this or more where they mean no bound.
 inline constexpr double no_bound = 1e20;
+
+/// A dense range of elements in each of several vectors. That of vector k starts k·pitch elements
+/// after `first`.
+struct Span {
+  static constexpr std::int64_t no_floats = std::numeric_limits<std::int64_t>::max();
+
+  void* first;
+  std::int64_t size, pitch;
+  /// Whether it counts in sums. It is false if another rank counts the same elements.
+  bool counted = true;
+  /// The vectors from `first_float` on hold floats, whatever the type of the others. Their ranges
+  /// start at `floats`, and are `pitch` floats apart.
+  void* floats = nullptr;
+  std::int64_t first_float = no_floats;
+};
 
 /// A parameter's state that is not an array.
 struct Progress {
@@ -104,6 +119,7 @@ struct Batch {
   std::int64_t unknowns = 0;      ///< the parameters' elements, over all ranks
   /// Whether any parameter of the optimizer has an array of weights, or of scales.
   bool has_weights = false, has_scales = false;
+  bool has_gradients = false;  ///< whether this rank has bound any
   Summation summation = Summation::plain;
   const Comm* comm = nullptr;
   const BoundRows* rows = nullptr;  ///< for a method that takes rows; each step refreshes them

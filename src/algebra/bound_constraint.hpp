@@ -12,6 +12,7 @@ struct BoundConstraint {
   std::string name;
   double lower, upper;
   bool is_linear = false;
+  bool has_array = true;              ///< whether any rank has bound a gradient or coefficients
   std::optional<double> own_value{};  ///< what this rank's caller has given for the next step
   double value = 0;                   ///< during a step, those values reduced over the ranks
 

@@ -51,6 +51,8 @@ struct Record {
   std::map<std::string, Attribute> attributes;
   std::map<std::string, StoredArray> arrays;
   bool is_packed = false;  ///< whether it is stored among others, without a group of its own
+  bool may_lack_arrays =
+      false;  ///< whether an upgrade has added state arrays, which start as zeros
 
   /// Throws if the attribute is missing or of another type.
   template <class T>

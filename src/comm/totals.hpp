@@ -19,9 +19,10 @@ class Totals {
       : plain_(summation == Summation::plain ? count : 0),
         exact_(summation == Summation::exact ? count : 0) {}
 
-  void clear() {
-    std::fill(plain_.begin(), plain_.end(), 0);
-    std::fill(exact_.begin(), exact_.end(), ExactSum());
+  /// Sets the first `count` totals to 0, or all of them.
+  void clear(std::int64_t count = std::numeric_limits<std::int64_t>::max()) {
+    std::fill_n(plain_.begin(), std::min(count, length(plain_)), 0);
+    std::fill_n(exact_.begin(), std::min(count, length(exact_)), ExactSum());
   }
 
   /// Adds sum `k` of `owner` in `sums` to the total with index `total`.

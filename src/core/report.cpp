@@ -1,5 +1,6 @@
 #include <talweg/report.hpp>
 
+#include <algorithm>
 #include <array>
 
 #include "core/errors.hpp"
@@ -18,8 +19,7 @@ constexpr std::array<Wording, 14> endings{{
     {"none", "", Status::running},
     {"gradient_tolerance", "The projected gradient is zero, or within its tolerance.",
      Status::converged},
-    {"objective_tolerance", "The last iteration gained less than objective_tolerance.",
-     Status::converged},
+    {"objective_tolerance", "No more than objective_tolerance is left to gain.", Status::converged},
     {"max_evaluations", "The budget of evaluations is spent."},
     {"no_progress", "It finds no lower point."},
     {"failed_start", "The starting point, its objective or its gradient is not finite."},
@@ -42,7 +42,7 @@ constexpr std::array<Wording, 14> endings{{
      "The constraints are met, and their gradients balance the objective's.", Status::converged},
 }};
 
-constexpr std::array<Wording, 6> causes{{
+constexpr std::array<Wording, 7> causes{{
     {"none", ""},
     {"wrong_gradient",
      " The objective rises where the gradient says that it falls, so the gradient is probably "
@@ -50,13 +50,16 @@ constexpr std::array<Wording, 6> causes{{
     {"failed_evaluations",
      " The simulation fails (NaN or Inf) on the way downhill. Set bounds that keep it valid."},
     {"rough_objective",
-     " The objective seems to have noise, jumps or kinks. Solve more exactly, or give its relative "
-     "error as the option noise."},
+     " The objective seems to have noise, jumps or kinks that hide its slope. Solve more exactly, "
+     "or smooth it."},
     {"rounding",
      " Rounding hides any further gain, but no minimum has shown. The objective may be flat or "
      "have a kink here, or the parameters may need scales."},
     {"tolerance_too_small",
      " This is a minimum, but rounding keeps the gradient above the tolerance that was asked for."},
+    {"no_effect",
+     " Some parameters have no effect on the objective here, so this may be a plateau. Check that "
+     "the model uses them, start nearer to the answer, or give scales."},
 }};
 
 template <std::size_t Size, class Enum>
@@ -65,16 +68,23 @@ Wording wording_of(const std::array<Wording, Size>& table, Enum value) {
   return index < Size ? table[index] : Wording{"unknown", ""};
 }
 
-/// A sentence that names the constraints that are not met, if there are any.
+/// A sentence that names the most violated constraints, if there are any, and counts the others.
 std::string describe_unmet(const ConstraintReports& constraints) {
-  std::vector<std::string> unmet;
+  constexpr std::size_t most_named = 5;
+  std::vector<const ConstraintReport*> unmet;
   for (const ConstraintReport& one : constraints) {
-    if (!one.is_met && one.violation > 0)
-      unmet.push_back(detail::concat(detail::quote(one.name), " by ", one.violation));
+    if (!one.is_met && one.violation > 0) unmet.push_back(&one);
   }
   if (unmet.empty()) return {};
+  std::stable_sort(unmet.begin(), unmet.end(),
+                   [](const auto* a, const auto* b) { return a->violation > b->violation; });
+  std::vector<std::string> parts;
+  for (std::size_t k = 0; k < std::min(unmet.size(), most_named); ++k)
+    parts.push_back(detail::concat(detail::quote(unmet[k]->name), " by ", unmet[k]->violation));
+  if (unmet.size() > most_named)
+    parts.push_back(detail::concat(unmet.size() - most_named, " more"));
   return detail::concat(" This point violates ",
-                        detail::enumerate({unmet.begin(), unmet.end()}, "and"), ".");
+                        detail::enumerate({parts.begin(), parts.end()}, "and"), ".");
 }
 
 }  // namespace

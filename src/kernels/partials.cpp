@@ -66,7 +66,8 @@ void Partials::request(int count) {
 
 void Partials::wait() {
   found_.wait();
-  std::fill(results_.begin(), results_.end(), 0.0);
+  for (auto own = results_.begin(); own != results_.end(); own += width_)
+    std::fill_n(own, count_, 0.0);
   for (std::int64_t g = 0; g < groups_.size(); ++g) {
     const auto [first, end, owner] = groups_[g];
     const auto take = [&, results = results_.data() + owner * width_](std::int64_t from) {

@@ -157,7 +157,7 @@ struct Method {
   int state_version = 1;
 
   /// Rewrites what an earlier release has stored for this method, so that the run carries on.
-  void (*upgrade)(Contents&) = nullptr;
+  void (*upgrade)(Contents&, const Method&) = nullptr;
 
   /// For a method that suits only some global shapes: whether it suits a shape, and the recipe
   /// for the parameters that it does not suit.

@@ -1,47 +1,55 @@
 #pragma once
 
-#include "algebra/descent_search.hpp"
 #include "methods/solver.hpp"
+#include "solvers/search/search.hpp"
 
 namespace talweg::detail {
 
-/// The base of a solver that is a DescentSearch with a CurvatureModel of its own. Its options
-/// derive from SearchOptions, and its variant's state arrays begin with those of Vector.
+/// The base of a solver that is a Search. Its options derive from SearchOptions, and its variant's
+/// state arrays begin with those of Vector.
 class SearchSolver : public Solver {
  public:
+  void use_constraints(const BoundConstraints& constraints) final { constraints_ = &constraints; }
+  void allocate(const Executor&, const Comm&, const Recipe& recipe) final;
+  std::vector<StateRecord> state() final;
   std::unique_ptr<Stepper> make_stepper(const Executor& executor,
                                         const std::vector<Batch>& batches) final;
+  void restart(const Executor&) final;
   bool has_begun() const final { return search_.evaluations > 0; }
-  Request request() const final {
-    return search_.ending == Ending::none ? search_.request : Request::none;
+  Request request() const final { return search_.verdict ? Request::none : search_.request; }
+  bool wants_derivatives(const Recipe&) const final {
+    return search_.wants_derivatives && !search_.by_differences.is_open;
   }
-  std::string_view best_point_array() const final { return search_.is_searching ? "accepted" : ""; }
+  bool is_differencing() const final { return search_.by_differences.is_open; }
+  bool takes_differences() const final { return takes_differences_; }
+  std::string_view best_point_array() const final {
+    return search_.has_best && (search_.is_searching || search_.by_differences.is_open) ? "accepted"
+                                                                                        : "";
+  }
+  std::int64_t scratch_arrays() const final { return Vectors::scratch_vectors(*constraints_); }
 
   void forget_point() final {
-    search_.break_off();
     search_.has_best = false;
+    search_.break_off();
   }
 
-  /// How many pairs (s, y) the state has, and the most dot products or terms that the model queues.
-  virtual std::int64_t slots() const { return 1; }
-  virtual std::int64_t longest_queue() const { return 4; }
-
-  virtual std::unique_ptr<CurvatureModel> make_model(const Executor& executor,
-                                                     const std::vector<Batch>& batches,
-                                                     SearchWorkspace& workspace) = 0;
+  /// Lists the state, under the method's name.
+  virtual void declare(StateRecord& record) = 0;
 
  protected:
+  /// These two concern the method's own state.
+  virtual void allocate(const Recipe&) {}
+  virtual void reset() = 0;
+
+  virtual std::unique_ptr<Search> make_search(const Search::Setup& setup) = 0;
+
+  static inline const BoundConstraints no_constraints;
+  const BoundConstraints* constraints_ = &no_constraints;
   SearchState search_;
+
+ private:
+  bool takes_differences_ = false;
 };
-
-/// The variant of such a solver: the vectors that every search has, and then `own_vectors`.
-Variant search_variant(const std::vector<std::string_view>& own_vectors);
-
-/// Refuses a step that lacks the objective, or some parameter's gradient.
-void check_evaluation(const StepContext& context);
-
-/// Throws if the options of the line search contradict each other.
-void check_search_options(const SearchOptions& options);
 
 /// Declares such a solver, with what they all can and cannot take.
 Method search_method(std::string_view name, std::string_view summary,

@@ -11,7 +11,7 @@
 
 #include "algebra/state_record.hpp"
 #include "methods/recipe.hpp"
-#include "rows/bound_rows.hpp"
+#include "solvers/rows/bound_rows.hpp"
 
 namespace talweg::detail {
 
@@ -117,6 +117,12 @@ class Solver {
 
   /// Whether the next evaluation must bring derivatives.
   virtual bool wants_derivatives(const Recipe&) const { return true; }
+
+  /// Whether it finds the gradients that the caller has bound no arrays for. It follows allocate().
+  virtual bool takes_differences() const { return false; }
+
+  /// Whether the next evaluation is for such a difference.
+  virtual bool is_differencing() const { return false; }
 
   /// Optimizer::add_rows, for a method that takes rows and ends.
   virtual void add_rows(const Executor&, const Comm&, const Recipe&, const BoundRows&) {}

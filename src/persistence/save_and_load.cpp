@@ -1,6 +1,7 @@
 #include "persistence/save_and_load.hpp"
 
 #include "comm/agreement.hpp"
+#include "kernels/copy.hpp"
 #include "persistence/extras.hpp"
 #include "persistence/mismatch.hpp"
 #include "persistence/plain_values.hpp"
@@ -116,14 +117,20 @@ double stored_period_weight(const Record& root, const Comm& comm) {
 }
 
 /// Tells the reader where each of the entry's arrays goes. With `local`, each rank goes on from its
-/// own replica, if the file has a replica for each rank.
-void read_arrays_into(const Topology& topology, Record& record, Entry& entry, bool local) {
+/// own replica, if the file has a replica for each rank. `lacking` gets the arrays that are to be
+/// zeros.
+void read_arrays_into(const Topology& topology, Record& record, Entry& entry, bool local,
+                      std::vector<Tensor>& lacking) {
   const auto stacked = record.arrays.find("values_by_rank");
   const bool by_rank = local && entry.placement.replicated() && stacked != record.arrays.end() &&
                        stacked->second.shape[0] == topology.all().size();
   entry.apart = by_rank && record.get<std::int64_t>("apart") != 0;
   for (auto& [name, own] :
        by_rank ? stored_arrays_by_rank(topology, entry) : stored_arrays(topology, entry)) {
+    if (record.may_lack_arrays && record.arrays.count(name) == 0) {
+      for (const Patch& patch : own.local_parts->patches) lacking.push_back(patch.data);
+      continue;
+    }
     read_array_into(record, quote(entry.name), name, std::move(own));
   }
 }
@@ -204,6 +211,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   Configuration next;
   std::vector<Entry> restored;
   std::vector<Entry*> pointers;
+  std::vector<Tensor> lacking;
   Solver* solver = problem.solver();
   std::function<void()> commit_solver_state;
   Agreement agreement(comm);
@@ -223,7 +231,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
     const bool local = steps_locally(next.recipe->optimizer, comm, position.step);
     if (local) position.period_weight = stored_period_weight(contents.root, comm);
     for (Entry& entry : restored)
-      read_arrays_into(topology, contents.parameters.at(entry.name), entry, local);
+      read_arrays_into(topology, contents.parameters.at(entry.name), entry, local, lacking);
   });
   Handshake handshake;
   if (next.recipe) handshake.hash = configuration_hash(*next.recipe, pointers);
@@ -231,6 +239,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
                     [&] { return describe(*next.recipe, pointers); });
   reader.verify();
   reader.read();
+  for (const Tensor& array : lacking) fill(executor, array, 0);
 
   commit_solver_state();
   if (solver != nullptr) solver->forget_step_inputs();

@@ -15,7 +15,7 @@ void upgrade(Contents& contents) {
   for (auto& [name, record] : contents.parameters)
     record.attributes.try_emplace("opening_options", "");
   for (const Method& method : methods()) {
-    if (method.upgrade != nullptr) method.upgrade(contents);
+    if (method.upgrade != nullptr) method.upgrade(contents, method);
   }
 }
 

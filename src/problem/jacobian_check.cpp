@@ -10,8 +10,8 @@
 #include "comm/agreement.hpp"
 #include "kernels/copy.hpp"
 #include "problem/callbacks.hpp"
-#include "rows/packing.hpp"
-#include "rows/unknowns.hpp"
+#include "solvers/rows/packing.hpp"
+#include "solvers/rows/unknowns.hpp"
 
 namespace talweg::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <talweg/least_squares.hpp>
 
 #include "core/option_struct.hpp"
-#include "rows/bound_rows.hpp"
+#include "solvers/rows/bound_rows.hpp"
 
 namespace talweg::detail {
 

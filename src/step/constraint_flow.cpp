@@ -83,9 +83,11 @@ void ConstraintFlow::reduce_values(const StepInputs& inputs, double objective) {
       refuse_step(ErrorCode::invalid_argument, inputs.completed,
                   concat("constraint ", quote(constraint.name), why));
     };
-    if (totals_[2 * count + k] == 0)
+    constraint.has_array = totals_[2 * count + k] > 0;
+    if (!constraint.has_array && !context_.problem.solver()->takes_differences())
       refuse(" has neither a gradient nor coefficients for any parameter");
-    if (!constraint.is_linear && totals_[count + k] > 0 && std::isfinite(objective))
+    const bool is_unused = constraint.has_array && context_.problem.solver()->is_differencing();
+    if (!constraint.is_linear && !is_unused && totals_[count + k] > 0 && std::isfinite(objective))
       refuse(" has no value; give it before each step, on every rank");
     numbers_[k] = {constraint.name, constraint.own_value, &constraint.value};
   }

@@ -45,6 +45,13 @@ Pipeline::Pipeline(Context context)
       for_solver.push_back(std::move(batch));
     }
   }
+  const auto is_whole = [](const Entry* entry) {
+    return entry->placement.replicated() && !entry->state.shard;
+  };
+  if (!for_solver.empty() && context_.problem.solver()->takes_differences() &&
+      !std::all_of(context_.entries.begin(), context_.entries.end(), is_whole))
+    fail(ErrorCode::invalid_argument,
+         "differences need replicated parameters, without shard_state");
   if (!for_solver.empty()) stepper_ = context_.problem.solver()->make_stepper(executor, for_solver);
   if (context_.local) averager_.emplace(context_, options);
   for (const Entry* entry : context_.entries) gradient_addresses_.push_back(entry->gradient.data);
@@ -93,6 +100,7 @@ std::vector<Batch> Pipeline::make_batches() const {
       batch.method_name = method.name;
       batch.has_weights = context_.any_has(&Entry::weights);
       batch.has_scales = context_.any_has(&Entry::scales);
+      batch.has_gradients = context_.any_has(&Entry::gradient);
       batch.comm = &context_.comm();
       if (method.takes.rows) batch.rows = &context_.problem.rows();
       batch.gpu_aware = options.gpu_aware_mpi;

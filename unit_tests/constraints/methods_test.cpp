@@ -105,7 +105,7 @@ TEST(Mma, TakesAHundredConstraintsInTheMemoryThatItPromises) {
   }
   Minimization run(problem, on_one_rank("method=mma"));
   const talweg::MemoryEstimate memory = run.optimizer.estimate_memory();
-  EXPECT_EQ(memory.state_bytes + memory.scratch_bytes, (2 * 100 + 8) * size * 8);
+  EXPECT_EQ(memory.state_bytes + memory.scratch_bytes, (2 * 100 + 7) * size * 8);
   EXPECT_EQ(run.run().status, talweg::Status::converged);
   EXPECT_EQ(run.optimizer.state_bytes(), memory.state_bytes);
   Minimization other(problem, on_one_rank("method=sqp"));

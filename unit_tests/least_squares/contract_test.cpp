@@ -216,9 +216,9 @@ TEST(FitContract, SaysWhyItHasStopped) {
             Cause::failed_evaluations);
   EXPECT_EQ(stop(one_row([](double x) { return 1 + std::exp(-x); },
                          [](double x) { return -std::exp(-x); }, 1)),
-            Cause::rounding);
+            Cause::no_effect);
   EXPECT_EQ(stop(one_row([](double x) { return x; }, [](double) { return 0.0; }, 1)),
-            Cause::rounding);
+            Cause::wrong_gradient);
   EXPECT_EQ(Fitting(one_row(std::exp, std::exp, nan), {"", true}).run().ending,
             Ending::failed_start);
 }

@@ -234,7 +234,7 @@ TEST(RanksLbfgs, ASteadyStepAllocatesNothingAndKeepsFewVectors) {
     }
     EXPECT_EQ(run.gradients[0].get(), gradient);
   }
-  EXPECT_EQ(run.optimizer.state_bytes(), (2 * 3 + 4) * 24 * 8);
+  EXPECT_EQ(run.optimizer.state_bytes(), (2 * 3 + 5) * 24 * 8);
 }
 
 TEST(RanksLbfgs, AHistoryOfFloatsTakesLessMemoryAndTheSameStepsInAnyUnits) {
@@ -252,7 +252,7 @@ TEST(RanksLbfgs, AHistoryOfFloatsTakesLessMemoryAndTheSameStepsInAnyUnits) {
     EXPECT_EQ(floats.run(14).iterations, doubles.run(14).iterations);
     EXPECT_GT(floats.report.iterations, 6);
     EXPECT_THAT(times(floats.point(), 1 / length), near(times(doubles.point(), 1 / length), 1e-4));
-    EXPECT_EQ(floats.optimizer.state_bytes(), (5 + 6) * 2500 * 8);
+    EXPECT_EQ(floats.optimizer.state_bytes(), (5 + 7) * 2500 * 8);
   }
 }
 

@@ -198,17 +198,15 @@ TEST_P(SolverContract, ScalesLetQuantitiesShareAnOptimizer) {
       scales == numbers ? parameter.scale(run.problem.start[6 * k])
                         : parameter.scale(Field(piece.shape).set(piece.of(run.problem.start)));
     }
-    // Without scales it may be slow, but it must not claim a wrong answer.
-    const bool has_converged = run.run(300).status == Status::converged;
-    EXPECT_TRUE(has_converged || scales == none);
+    EXPECT_EQ(run.run(300).status, Status::converged);
     const Values found = run.point();
-    for (std::size_t i = 0; i < 18 && has_converged; ++i)
+    for (std::size_t i = 0; i < 18; ++i)
       EXPECT_NEAR(found[i] / true_materials()[i], 1, 1e-6) << scales;
     return run.report.evaluations;
   };
   EXPECT_LT(evaluations(numbers), 25);
   EXPECT_EQ(evaluations(arrays), evaluations(numbers));
-  EXPECT_GE(evaluations(none), evaluations(numbers) + (takes_preconditioner() ? 1 : 0));
+  EXPECT_LT(evaluations(none), 25);  // each named parameter has its own size
 }
 
 TEST_P(SolverContract, EveryTrialPointIsFeasible) {

@@ -28,7 +28,8 @@ TEST(RanksRunLog, PrintsALineForEachIterationOnOneRankAndOnlyIfAsked) {
   EXPECT_EQ(text.empty(), rank() > 0);
   if (rank() > 0) return;
   const auto lines = split(text, '\n');
-  ASSERT_EQ(static_cast<std::int64_t>(lines.size()), report.iterations + 2);
+  // The check of the ending takes evaluations after the last iteration, so it has a line too.
+  ASSERT_EQ(static_cast<std::int64_t>(lines.size()), report.iterations + 3);
   EXPECT_EQ(lines.front(),
             "iteration     0  evaluation     1  objective 2.42000000e+01  gradient 2.16e+02");
   EXPECT_EQ(lines.back(), report.text());

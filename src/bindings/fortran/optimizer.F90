@@ -21,7 +21,7 @@ module talweg_optimizers
   integer, parameter, public :: talweg_request_none = 0, talweg_request_evaluation = 1, &
                                 talweg_request_objective = 2, talweg_request_product = 3, &
                                 talweg_request_preconditioner = 4, talweg_request_residuals = 5, &
-                                talweg_request_values = 6
+                                talweg_request_values = 6, talweg_request_differences = 7
 
   !> The verdict of a Taylor test.
   integer, parameter, public :: talweg_taylor_failed = 0, talweg_taylor_passed = 1, &

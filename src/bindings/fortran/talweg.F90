@@ -19,7 +19,7 @@ module talweg
   public :: talweg_running, talweg_converged, talweg_stopped
   public :: talweg_request_none, talweg_request_evaluation, talweg_request_objective
   public :: talweg_request_product, talweg_request_preconditioner, talweg_request_residuals
-  public :: talweg_request_values, talweg_fill_residuals
+  public :: talweg_request_values, talweg_request_differences, talweg_fill_residuals
   public :: talweg_taylor_failed, talweg_taylor_passed, talweg_taylor_inconclusive
   public :: talweg_part, talweg_box, talweg_indexed, talweg_owned_by
   public :: talweg_initialize, talweg_finalize, talweg_last_error, talweg_version

@@ -76,9 +76,9 @@ Uncertainty find_uncertainty(Fit& fit, const BoundRows& rows) {
   remove_leaks(c, is_undetermined, damping);
   found.degrees_of_freedom =
       std::max<std::int64_t>(model.weighted_rows - free + std::llround(missing_rank), 0);
-  found.variance = found.degrees_of_freedom > 0 ? 2 * fit.state.standing.objective /
-                                                      static_cast<double>(found.degrees_of_freedom)
-                                                : Range::unbounded;
+  found.variance = found.degrees_of_freedom > 0
+                       ? 2 * fit.state.objective() / static_cast<double>(found.degrees_of_freedom)
+                       : Range::unbounded;
   for (std::int64_t i = 0; i < n; ++i) {
     for (std::int64_t j = 0; j <= i; ++j) {
       const bool is_unknown =

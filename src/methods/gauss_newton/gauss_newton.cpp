@@ -3,6 +3,7 @@
 // steps.cpp chooses D, λ and the geodesic corrections, and stepper.cpp what to ask for next.
 
 #include "methods/gauss_newton/solver.hpp"
+#include "methods/solver_upgrade.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -31,6 +32,15 @@ Plan plan_for(const GaussNewtonOptions& options, RowCounts counts, bool in_chunk
           options.factorization == Factorization::qr ||
               (options.factorization == Factorization::as_needed && (is_small || needs_qr)),
           !in_chunks && (form == Form::rows || corrects || options.takes_differences())};
+}
+
+/// A Jacobian by differences keeps its finished columns, and begins the present one again.
+void upgrade_fit(Contents& contents, const Method& method) {
+  if (upgrade_solver(contents, method) == 0) return;
+  auto& numbers = contents.shared["gauss_newton"].attributes;
+  numbers["standing_objective"] = numbers["objective"];
+  numbers["accepted_damping"] = numbers["damping"];
+  numbers["sides_tried"] = 0.0;
 }
 
 const Variant& select(const Recipe& recipe) {
@@ -73,7 +83,9 @@ bool GaussNewtonSolver::wants_derivatives(const Recipe& recipe) const {
   const auto& options = recipe.options<GaussNewtonOptions>();
   if (options.derivatives != GaussNewtonOptions::Derivatives::on_request)
     return !options.takes_differences();
-  return fit.phase != FitState::Phase::trial || fit.ending != Ending::none;
+  const bool is_trial =
+      fit.phase == FitState::Phase::trial || fit.phase == FitState::Phase::checking;
+  return !is_trial || fit.ending != Ending::none;
 }
 
 void GaussNewtonSolver::begin_next(const GaussNewtonOptions& options, RowCounts counts,
@@ -122,6 +134,8 @@ Method gauss_newton() {
     return std::make_unique<GaussNewtonSolver>();
   };
   method.ends = true;
+  method.state_version = 2;
+  method.upgrade = upgrade_fit;
   method.implied_options = "nonfinite=back_off";
   return method;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "algebra/solver_options.hpp"
-#include "rows/forms.hpp"
+#include "solvers/convergence/options.hpp"
+#include "solvers/rows/forms.hpp"
 
 namespace talweg::detail {
 

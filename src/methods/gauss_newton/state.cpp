@@ -2,27 +2,24 @@
 
 #include <cmath>
 
+#include "solvers/convergence/sizes.hpp"
+
 namespace talweg::detail {
 
 void FitState::declare(StateRecord& record) {
-  record.add("phase", phase, static_cast<int>(Phase::differences));
-  record.add("ending", ending, static_cast<int>(Ending::objective_changed));
-  record.add("cause", cause, static_cast<int>(Cause::tolerance_too_small));
+  record.add("phase", phase, static_cast<int>(Phase::checking));
+  record.add("ending", ending, static_cast<int>(Ending::optimality_tolerance));
+  record.add("cause", cause, static_cast<int>(Cause::no_effect));
   record.add("evaluations", evaluations);
   record.add("jacobians", jacobians);
   record.add("iterations", iterations);
   record.add("has_accepted", has_accepted);
+  record.add("is_model_rough", is_model_rough, 1);
   record.add("needs_qr", needs_qr);
   record.add_varying("asked", asked);
   record.add_varying("accepted", accepted);
   record.add_varying("candidate", candidate);
   record.add("candidate_objective", candidate_objective);
-  record.add("objective", standing.objective);
-  record.add("first_objective", standing.first_objective);
-  record.add("objective_before", standing.objective_before);
-  record.add("projected_gradient", standing.projected_gradient);
-  record.add("gradient_norm", standing.gradient_norm);
-  record.add("first_gradient", standing.first_gradient);
   record.add_varying("start", start);
   record.add_varying("largest", largest);
   record.add_varying("largest_norms", largest_norms);
@@ -35,17 +32,16 @@ void FitState::declare(StateRecord& record) {
   record.add("corrections", corrections);
   record.add("rejections", rejections);
   record.add("was_easy", was_easy);
-  record.add("poor_iterations", poor_iterations);
-  record.add("blocked_iterations", blocked_iterations);
+  record.add("accepted_damping", accepted_damping);
   record.add("last_remaining_gain", last_remaining_gain);
-  record.add("last_ratio", last_ratio);
-  record.add("last_rise", last_rise);
-  record.add("has_changed", has_changed);
-  record.add("column", column);
-  record.add("sides_tried", sides_tried);
-  record.add("sides_taken", sides_taken);
-  record.add("retries", retries);
-  record.add("width", width);
+  record.add_varying("probe_line", probe_line);
+  record.add_varying("promising_step", promising_step);
+  record.add("has_probed_idle", has_probed_idle, 1);
+  record.add_varying("switched_off", switched_off);
+  judge.declare(record);
+  check.declare(record);
+  diagnosis.declare(record);
+  differences.declare(record);
 }
 
 void FitState::start_again() {
@@ -54,6 +50,8 @@ void FitState::start_again() {
   next.jacobians = jacobians;
   next.iterations = iterations;
   next.needs_qr = needs_qr;
+  next.judge.noise.reserve(1);
+  next.check.reserve(1);
   *this = std::move(next);
 }
 
@@ -63,12 +61,6 @@ double Fit::precision() const {
 
 double Fit::jacobian_error() const { return std::max(precision(), model.error); }
 
-double Fit::range_of_residuals() const {
-  const Standing& at = state.standing;
-  return std::max(std::sqrt(2 * at.objective),
-                  std::min(std::sqrt(2 * at.first_objective), size_of_terms()));
-}
-
 double Fit::size_of_terms() const {
   double squares = 0;
   for (std::int64_t i = 0; i < size(); ++i)
@@ -77,19 +69,23 @@ double Fit::size_of_terms() const {
 }
 
 /// A residual is usually a difference of much larger terms, and has their rounding error.
-double Fit::noise() const {
-  const double norm = std::sqrt(2 * state.standing.objective);
-  const double of_one_row =
-      range_of_residuals() / std::sqrt(static_cast<double>(model.weighted_rows));
-  return norm * (precision() * (2 * norm + 4 * size_of_terms()) + options->noise * of_one_row);
+void Fit::expect_noise(double objective, double terms, std::int64_t rows) const {
+  Noise& of = state.judge.noise;
+  const double norm = std::sqrt(2 * objective);
+  const double range =
+      std::max(norm, std::min(std::sqrt(2 * state.judge.first_objective()), terms));
+  of.rounding[0] = norm * precision() * (2 * norm + 4 * terms);
+  of.guess[0] = norm * options->noise * range / std::sqrt(static_cast<double>(rows));
+  of.follow(objective, norm);
 }
 
 double Fit::size_of_entry(std::int64_t i) const {
-  return std::max(std::abs(state.accepted[i]),
-                  1e-4 * std::max(state.largest[i], unknowns[i].scale));
+  const Unknowns::Entry& entry = unknowns[i];
+  return entry_size(state.accepted[i], threshold::least_size * state.largest[i], entry.scale,
+                    entry.upper - entry.lower);
 }
 
-double Fit::reach(const HostVector& step) const {
+double Fit::relative_step(const HostVector& step) const {
   double most = 0;
   for (std::int64_t i = 0; i < size(); ++i) {
     if (step[i] != 0) most = std::max(std::abs(step[i]) / size_of_entry(i), most);

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "methods/gauss_newton/options.hpp"
-#include "rows/damped_system.hpp"
-#include "rows/unknowns.hpp"
+#include "solvers/convergence/check.hpp"
+#include "solvers/differences/differences.hpp"
+#include "solvers/rows/damped_system.hpp"
+#include "solvers/rows/unknowns.hpp"
 
 namespace talweg::detail {
 
@@ -14,21 +16,22 @@ struct FitState {
     trial,        ///< the residuals at a trial point
     jacobian,     ///< the Jacobian at `candidate`, which is accepted once that has arrived
     differences,  ///< the residuals beside `candidate`, for one column of its Jacobian
+    checking,     ///< the residuals at a point of the Check
   };
 
   Phase phase = Phase::start;
   Ending ending = Ending::none;
-  Cause cause = Cause::none;  ///< before the ending, what the rejected trials have suggested
+  Cause cause = Cause::none;
   std::int64_t evaluations = 0, jacobians = 0, iterations = 0;
   bool has_accepted = false;
-  bool needs_qr = false;  ///< Cholesky has lost too many digits
+  bool is_model_rough = false;  ///< its differences have one side, though the options ask for two
+  bool needs_qr = false;        ///< Cholesky has lost too many digits
 
   HostVector start;      ///< the first accepted point
   HostVector asked;      ///< the point in the parameters
   HostVector accepted;   ///< the point of the model
   HostVector candidate;  ///< the best trial point of this step
   double candidate_objective = Range::unbounded;
-  Standing standing{};  ///< at the accepted point
 
   /// The largest size that each entry has had, and the largest norm of its column.
   HostVector largest, largest_norms;
@@ -43,17 +46,26 @@ struct FitState {
   std::int64_t corrections = 0, rejections = 0;
   bool was_easy = true;  ///< whether the last iteration has needed neither of those
 
-  std::int64_t poor_iterations = 0;  ///< in a row, that have gained far from what was predicted
-  std::int64_t blocked_iterations =
-      0;  ///< that have met a failed evaluation, and gained next to nothing
-  double last_remaining_gain = Range::unbounded;
-  double last_ratio = 0, last_rise = 0;  ///< of the last rejected trial
-  bool has_changed = false;  ///< whether that has risen by as much as the longer trial before it
+  double accepted_damping = 0;                    ///< λ before any rejection
+  double last_remaining_gain = Range::unbounded;  ///< of the last undamped step
 
-  // The differences.
-  std::int64_t column = 0;
-  std::int64_t sides_tried = 0, sides_taken = 0, retries = 0;
-  double width = 0;
+  Judge judge;
+  Check check;
+  Diagnosis diagnosis;
+  Differences differences;
+  HostVector probe_line;
+  HostVector
+      promising_step;  ///< the undamped one, while it promises a gain and is yet to be probed
+  bool has_probed_idle = false;
+  /// 1 for each entry whose column has vanished in the step that has put another entry on a bound.
+  HostVector switched_off;
+
+  double objective() const { return judge.standing().objective; }
+
+  /// Whether the candidate is so much lower that a rough Jacobian will do for the next step.
+  bool is_gaining_fast() const {
+    return has_accepted && candidate_objective < threshold::record_share * objective();
+  }
 
   void declare(StateRecord& record);
 
@@ -73,26 +85,24 @@ struct Fit {
 
   /// The machine epsilon of the parameters, or of the rows if that is larger.
   double precision() const;
-  bool is_float() const { return precision() > 1e-10; }
 
   /// About the relative error of a column of the Jacobian.
   double jacobian_error() const;
 
-  /// Objectives that differ by less than this may differ in rounding alone.
-  double noise() const;
+  /// Objectives that differ by less than this may differ for no reason.
+  double noise() const { return state.judge.noise(0); }
+
+  /// Tells the Judge what rounding and the option `noise` leave in an objective of so many rows.
+  void expect_noise(double objective, double terms, std::int64_t rows) const;
 
   /// The size of the terms that make up the residuals: the norm of each column times its entry.
   double size_of_terms() const;
-
-  /// About the size of the model's values: that of the first residuals, unless the start was far
-  /// off.
-  double range_of_residuals() const;
 
   /// An entry's size at the accepted point. One that comes near 0 keeps a share of its largest.
   double size_of_entry(std::int64_t i) const;
 
   /// The most that a step moves an entry, relative to its size.
-  double reach(const HostVector& step) const;
+  double relative_step(const HostVector& step) const;
 
   /// How far an entry can go downhill before it meets its bound.
   double room(std::int64_t i) const;

@@ -1,12 +1,13 @@
 // What a fit does with each evaluation, and what it asks for next.
 
+#include <cfloat>
 #include <cmath>
 
 #include "comm/agreement.hpp"
+#include "methods/gauss_newton/columns.hpp"
 #include "methods/gauss_newton/covariance.hpp"
-#include "methods/gauss_newton/differences.hpp"
+#include "methods/gauss_newton/evidence.hpp"
 #include "methods/gauss_newton/solver.hpp"
-#include "methods/gauss_newton/verdicts.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -18,14 +19,18 @@ class FitStepper final : public Stepper {
   FitStepper(GaussNewtonSolver& solver, const BoundRows& rows)
       : solver_(solver),
         state_(solver.fit),
+        judge_(state_.judge),
         space_(*solver.space),
         rows_(rows),
         unknowns_(space_, rows),
         system_(space_, solver.model),
         fit_{state_, solver.model, unknowns_, system_},
         steps_(fit_),
-        verdicts_(fit_, steps_),
-        differences_(fit_, space_, solver.next) {}
+        evidence_(fit_, steps_),
+        columns_(fit_, space_, rows, solver.next) {
+    judge_.noise.reserve(1);
+    state_.check.reserve(1);
+  }
 
   Request take_evaluation(const StepContext& context) override {
     const Recipe& recipe = *context.recipe;
@@ -33,8 +38,8 @@ class FitStepper final : public Stepper {
     unknowns_.read_options();
     unknowns_.read(point_);
     const bool is_new = state_.ending != Ending::none || point_ != state_.asked ||
-                        (state_.has_accepted && !is_feasible(state_.accepted)) ||
-                        !is_feasible(point_);
+                        (state_.has_accepted && !unknowns_.holds(state_.accepted)) ||
+                        !unknowns_.holds(point_);
     try {
       read_rows(recipe, is_new ? Phase::start : state_.phase);
     } catch (const Error& error) {
@@ -44,11 +49,13 @@ class FitStepper final : public Stepper {
     const std::int64_t iterations = state_.iterations;
     const bool had_accepted = state_.has_accepted && !is_new;
     if (is_new) state_.start_again();
+    judge_.prepare(options(),
+                   std::max(fit_.precision(), totals_.with_floats > 0 ? double{FLT_EPSILON} : 0));
     ++state_.evaluations;
     advance();
     const std::int64_t budget = options().max_evaluations;
     if (state_.ending == Ending::none && budget > 0 && state_.evaluations >= budget)
-      end(Ending::max_evaluations);
+      end({Ending::max_evaluations});
     if (state_.asked != point_) unknowns_.write(state_.asked);
     unknowns_.count_update();
     fill_report(context.report);
@@ -73,7 +80,7 @@ class FitStepper final : public Stepper {
 
  private:
   const GaussNewtonOptions& options() const { return *fit_.options; }
-  double objective() const { return state_.standing.objective; }
+  double objective() const { return state_.objective(); }
 
   /// Both count a candidate whose Jacobian has not yet arrived.
   double best_objective() const {
@@ -83,13 +90,6 @@ class FitStepper final : public Stepper {
   const HostVector& best_point() const {
     return state_.has_accepted && objective() <= state_.candidate_objective ? state_.accepted
                                                                             : state_.candidate;
-  }
-
-  bool is_feasible(const HostVector& point) const {
-    for (std::int64_t i = 0; i < fit_.size(); ++i) {
-      if (!std::isfinite(point[i]) || unknowns_[i].nearest(point[i]) != point[i]) return false;
-    }
-    return true;
   }
 
   /// Does everything that can refuse the step, and changes nothing but the next model.
@@ -107,11 +107,12 @@ class FitStepper final : public Stepper {
     totals_.sum_over_ranks(space_.comm);
     is_finite_ = std::isfinite(totals_.objective);
     has_next_model_ = false;
-    if (phase == Phase::start && !is_feasible(point_)) return;
+    if (phase == Phase::start && !unknowns_.holds(point_)) return;
 
     const bool may_be_accepted =
-        phase != Phase::trial ||
-        totals_.objective < std::min(objective() + fit_.noise(), state_.candidate_objective);
+        phase == Phase::trial
+            ? totals_.objective < std::min(objective() + fit_.noise(), state_.candidate_objective)
+            : phase != Phase::checking;
     if (is_finite_ && is_offered && may_be_accepted) {
       build_model();
       has_next_model_ = is_finite_ = solver_.next.first_bad_column() < 0;
@@ -148,18 +149,19 @@ class FitStepper final : public Stepper {
       case Phase::start: return take_start();
       case Phase::trial: return take_trial();
       case Phase::jacobian: return take_jacobian();
+      case Phase::checking: return take_probe();
       case Phase::differences: break;
     }
     // A load on another number of ranks has dropped the columns so far, or the rows have changed.
     if (!solver_.next.keeps_rows || totals_.with_other_count > 0)
       return ask_for_jacobian(state_.candidate);
-    go_on_with(differences_.take(rows_, is_finite_));
+    go_on_with(columns_.take(totals_.objective));
   }
 
   void take_start() {
     state_.asked = state_.candidate = point_;
     const auto is_finite = [](double entry) { return std::isfinite(entry); };
-    if (!std::all_of(point_.begin(), point_.end(), is_finite)) return end(Ending::failed_start);
+    if (!std::all_of(point_.begin(), point_.end(), is_finite)) return end({Ending::failed_start});
     for (std::int64_t i = 0; i < fit_.size(); ++i)
       state_.asked[i] = unknowns_[i].nearest(point_[i]);
     const bool lacks_jacobian = is_finite_ && !has_next_model_ && !options().takes_differences();
@@ -172,12 +174,12 @@ class FitStepper final : public Stepper {
     if (!options().takes_differences()) return accept_candidate();
     solver_.next.note(totals_);
     state_.phase = Phase::differences;
-    go_on_with(differences_.begin(rows_));
+    go_on_with(columns_.begin());
   }
 
-  void go_on_with(Differences::Progress progress) {
-    if (progress == Differences::Progress::asking) return;
-    if (progress == Differences::Progress::failed) return give_up_candidate();
+  void go_on_with(Differences::Outcome progress) {
+    if (progress == Differences::Outcome::asking) return;
+    if (progress == Differences::Outcome::failed) return give_up_candidate();
     solver_.next.finish(space_);
     solver_.next.first_bad_column() < 0 ? accept_candidate() : give_up_candidate();
   }
@@ -187,21 +189,24 @@ class FitStepper final : public Stepper {
     state_.candidate_objective = Range::unbounded;
     if (!state_.has_accepted) {
       state_.asked = state_.candidate;
-      return end(Ending::failed_start);
+      return end({Ending::failed_start});
     }
     if (state_.candidate != state_.accepted) return reject(Range::unbounded);
-    state_.cause = Cause::failed_evaluations;
-    end(Ending::no_progress);
+    end(Verdict::stop(Cause::failed_evaluations));
+  }
+
+  /// Other rows make another objective, so the fit then starts again from the accepted point.
+  bool has_other_rows() {
+    if (counts().total == solver_.model.total_rows) return false;
+    const HostVector from = state_.accepted;
+    state_.start_again();
+    state_.asked = from;
+    return true;
   }
 
   void take_trial() {
     const double value = is_finite_ ? totals_.objective : Range::unbounded;
-    if (counts().total != solver_.model.total_rows) {  // other rows make another objective
-      const HostVector from = state_.accepted;
-      state_.start_again();
-      state_.asked = from;
-      return;
-    }
+    if (has_other_rows()) return;
     const bool is_best = value < state_.candidate_objective;
     if (is_best) {
       state_.candidate = point_;
@@ -220,7 +225,7 @@ class FitStepper final : public Stepper {
     const double rise = state_.candidate_objective - objective();
     const bool passes = state_.predicted > noise ? rise < -std::min(noise, state_.predicted / 10)
                                                  : rise <= noise && state_.rejections == 0;
-    if (!passes) return reject(rise);
+    if (!passes) return reject(state_.candidate_objective);
     const bool is_at_hand = is_best && (has_next_model_ || options().takes_differences());
     is_at_hand ? take_jacobian() : ask_for_jacobian(state_.candidate);
   }
@@ -229,15 +234,18 @@ class FitStepper final : public Stepper {
     state_.asked = state_.candidate = point;
     if (state_.candidate == state_.accepted) state_.candidate_objective = objective();
     state_.phase = Phase::jacobian;
+    state_.check.close();
   }
 
   void accept_candidate() {
-    Standing& at = state_.standing;
     const bool has_moved = state_.has_accepted && state_.candidate != state_.accepted;
+    double relative_step = 0;
+    state_.is_model_rough = options().takes_central_differences() && state_.is_gaining_fast();
     if (has_moved) {
-      const double gain = at.objective - state_.candidate_objective;
+      const double gain = objective() - state_.candidate_objective;
       steps_.adapt(state_.predicted > fit_.noise() ? std::max(gain / state_.predicted, 0.0) : 1);
-      verdicts_.note_gain(gain);
+      relative_step = evidence_.sample(state_.candidate, 0).relative_step;
+      note_switched_off();
       ++state_.iterations;
       state_.rejections = 0;
     } else {
@@ -246,52 +254,131 @@ class FitStepper final : public Stepper {
     std::swap(solver_.model, solver_.next);
     system_.forget();
     ++state_.jacobians;
-    at.objective_before = has_moved ? at.objective : StepReport::unknown;
-    at.objective = state_.candidate_objective;
     state_.accepted = state_.candidate;
     unknowns_.write(state_.accepted, &RowParameter::state);
-    const Ending ending = verdicts_.arrive();
+    const Cause suspected = state_.diagnosis.cause();
+    evidence_.arrive(state_.candidate_objective, relative_step, !state_.has_accepted);
     state_.has_accepted = true;
     steps_.update_metric(has_moved ? &solver_.next.gradient : nullptr);
-    if (ending != Ending::none) return end(ending);
+    if (const Ending met = judge_.tolerance_met(); met != Ending::none) return claim(met);
+    if (judge_.has_stalled()) return give_up(suspected);
+    plan_from_accepted();
+  }
+
+  /// A term whose amplitude has gone to a bound of 0 leaves its other entries without effect.
+  void note_switched_off() {
+    bool has_met_zero = false;
+    for (std::int64_t i = 0; i < fit_.size(); ++i) {
+      const bool is_bound = unknowns_[i].lower == 0 || unknowns_[i].upper == 0;
+      has_met_zero =
+          has_met_zero || (is_bound && state_.candidate[i] == 0 && state_.accepted[i] != 0);
+    }
+    state_.switched_off.resize(fit_.size());
+    for (std::int64_t i = 0; i < fit_.size(); ++i) {
+      if (solver_.model.norms[i] > 0) state_.switched_off[i] = has_met_zero ? 1 : 0;
+    }
+  }
+
+  void plan_from_accepted() {
     state_.phase = Phase::trial;
     steps_.plan();
-    if (verdicts_.may_be_over()) judge_small_step();
+    state_.accepted_damping = state_.damping;
+    const Evidence damped{fit_.relative_step(steps_.step()), state_.predicted};
+    const bool may_be_over = state_.predicted <= fit_.noise() ||
+                             judge_.is_idle(damped.relative_step) ||
+                             judge_.claim(damped) != Ending::none;
+    if (may_be_over) judge_small_step();
   }
 
   void judge_small_step() {
-    const auto left = remainder(has_next_model_);
+    const auto left = undamped(has_next_model_);
     if (!left) return;
-    if (const Ending ending = verdicts_.before_trial(*left); ending != Ending::none)
-      return end(ending);
+    if (const Ending ending = judge_.claim(*left); ending != Ending::none) return claim(ending);
+    // The model still leads on where rounding is too coarse to confirm its steps.
+    const double gain = left->predicted_decrease;
+    const bool is_closing_in =
+        gain < threshold::record_share * std::exchange(state_.last_remaining_gain, gain) &&
+        !(options().takes_differences() && fit_.noise() > judge_.noise.rounding[0]);
+    if ((gain <= 2 * fit_.noise() && !is_closing_in) || judge_.is_idle(left->relative_step))
+      return claim(Ending::rounding);
     // The damping may be hiding a direction of little curvature, unless it has just proved
     // necessary.
-    if (left->gain <= 2 * std::max(state_.predicted, fit_.noise())) return;
-    if (!state_.was_easy && state_.predicted > fit_.noise()) return;
-    state_.damping = std::min(state_.damping, left->damping);
-    steps_.plan();
-    if (state_.predicted <= fit_.noise()) end(verdicts_.after_rejection(*left, true));
+    if (gain > 2 * std::max(state_.predicted, fit_.noise()) &&
+        (state_.was_easy || state_.predicted <= fit_.noise())) {
+      state_.damping = std::min(state_.damping, left->damping);
+      steps_.plan();
+      if (state_.predicted <= fit_.noise()) return give_up(Cause::rounding);
+    }
+    if (state_.length == 0) give_up(Cause::rounding);
   }
 
-  void reject(double rise) {
+  void reject(double value) {
     ++state_.rejections;
-    verdicts_.note_rejection(rise);
     state_.phase = Phase::trial;
     if (!solver_.model.can_solve()) return ask_for_jacobian(state_.accepted);
-    step_.resize(fit_.size());
-    for (std::int64_t i = 0; i < fit_.size(); ++i) step_[i] = state_.asked[i] - state_.accepted[i];
-    const bool is_small = verdicts_.is_small(fit_.reach(step_));
+    const Sample trial =
+        evidence_.sample(std::isfinite(value) ? state_.candidate : state_.asked, value);
+    state_.diagnosis.note(trial, fit_.noise(), judge_.least_jump());
     const bool is_hidden = state_.predicted <= fit_.noise();
     steps_.shorten();
-    const bool is_stuck = is_hidden || state_.length == 0;
-    if (!is_small && !is_stuck) return;
-    if (const auto left = remainder(false)) end(verdicts_.after_rejection(*left, is_stuck));
+    if (is_hidden || state_.length == 0 || judge_.is_idle(trial.relative_step) ||
+        state_.diagnosis.is_conclusive())
+      give_up(state_.diagnosis.cause());
+  }
+
+  /// Residuals of 0 need no check.
+  void claim(Ending ending) {
+    if (objective() == 0 || judge_.is_callers_definition(ending)) return end({ending});
+    if (state_.is_model_rough) return ask_for_jacobian(state_.accepted);
+    if (!judge_.has_vanished(judge_.first_objective()) && evidence_.has_run_off())
+      return end(Verdict::stop(Cause::no_effect));
+    follow(state_.check.begin(evidence_.subject(), ending, Cause::none));
+  }
+
+  void give_up(Cause suspected) {
+    if (state_.is_model_rough) return ask_for_jacobian(state_.accepted);
+    if (const Verdict evident =
+            judge_.evident_stop(state_.diagnosis, suspected, options().takes_differences()))
+      return end(evident);
+    if (!undamped(false)) return;
+    if (evidence_.has_run_off()) return end(Verdict::stop(Cause::no_effect));
+    follow(state_.check.begin(evidence_.subject(), Ending::rounding, suspected));
+  }
+
+  void take_probe() {
+    if (has_other_rows()) return;
+    if (!solver_.model.can_solve()) return ask_for_jacobian(state_.accepted);
+    probed_[0] = totals_.objective;
+    follow(state_.check.take(evidence_.subject(), {evidence_.sample(point_, probed_[0]), probed_}));
+  }
+
+  void follow(Check::Next next) {
+    using Action = Check::Next::Action;
+    state_.candidate_objective = Range::unbounded;
+    state_.phase = Phase::checking;
+    if (next.action == Action::end) return end(next.verdict);
+    if (next.action == Action::evaluate || next.action == Action::evaluate_values) return;
+    state_.damping = state_.accepted_damping;
+    state_.predicted = 0;
+    state_.rejections = 0;
+    state_.diagnosis = {};
+    if (next.action == Action::go_on_from_probe) {
+      ask_for_jacobian(point_);
+      state_.candidate_objective = totals_.objective;
+      if (options().takes_differences()) take_jacobian();
+    } else if (options().takes_differences()) {
+      state_.differences.forget_widths();
+      ask_for_jacobian(state_.accepted);
+    } else {
+      has_next_model_ = false;
+      plan_from_accepted();
+    }
   }
 
   /// Makes the model again by QR if the verdict needs that. If its rows are neither kept nor still
   /// bound, it asks for them, and returns nothing.
-  std::optional<FitVerdicts::Remainder> remainder(bool rows_are_bound) {
-    if (const auto left = verdicts_.remainder()) return left;
+  std::optional<FitEvidence::Undamped> undamped(bool rows_are_bound) {
+    if (const auto left = evidence_.undamped()) return left;
     Linearization& model = solver_.model;
     if (model.keeps_rows) {
       model.by_qr = true;
@@ -304,14 +391,14 @@ class FitStepper final : public Stepper {
       return std::nullopt;
     }
     system_.forget();
-    return verdicts_.remainder();
+    return evidence_.undamped();
   }
 
-  /// Does nothing for Ending::none.
-  void end(Ending ending) {
-    if (ending == Ending::none) return;
-    state_.ending = verdicts_.confirm(ending);
-    if (ending != Ending::max_evaluations) state_.candidate_objective = Range::unbounded;
+  void end(Verdict verdict) {
+    state_.ending = verdict.ending;
+    state_.cause = verdict.cause;
+    state_.check.close();
+    if (verdict.ending != Ending::max_evaluations) state_.candidate_objective = Range::unbounded;
     if (std::isfinite(best_objective())) state_.asked = best_point();
   }
 
@@ -330,22 +417,24 @@ class FitStepper final : public Stepper {
     }
     if (!state_.has_accepted) return;
     if (report.running()) report.best_objective = objective();
-    report.projected_gradient = state_.standing.projected_gradient;
-    report.gradient_norm = state_.standing.gradient_norm;
+    report.projected_gradient = judge_.standing().projected_gradient;
+    report.gradient_norm = judge_.standing().gradient_norm;
     report.damping = state_.damping;
   }
 
   GaussNewtonSolver& solver_;
   FitState& state_;
+  Judge& judge_;
   RowWorkspace& space_;
   const BoundRows& rows_;
   Unknowns unknowns_;
   DampedSystem system_;
   Fit fit_;
   DampedSteps steps_;
-  FitVerdicts verdicts_;
-  Differences differences_;
+  FitEvidence evidence_;
+  JacobianColumns columns_;
   HostVector step_;
+  std::vector<double> probed_{0};
 
   // These describe the evaluation that the present step has brought.
   HostVector point_;

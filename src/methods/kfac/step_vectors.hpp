@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "algebra/vectors.hpp"
 #include "kernels/copy.hpp"
 #include "methods/kfac/preconditioner.hpp"
+#include "solvers/vectors/vectors.hpp"
 
 namespace talweg::detail {
 
@@ -56,7 +56,7 @@ class StepVectors : public Vectors {
 
  protected:
   StepVectors(const Executor& executor, const Tensor& rows, std::int64_t size)
-      : Vectors(executor, rows, size, 4), rows_(rows) {
+      : Vectors(executor, rows, size), rows_(rows) {
     fill(executor, rows_, 0);
   }
 

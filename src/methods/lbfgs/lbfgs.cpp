@@ -5,16 +5,15 @@
 //   x ← project(x − t·r), with t from a strong-Wolfe search.
 
 #include "methods/lbfgs/two_loop.hpp"
-#include "methods/lbfgs/upgrade.hpp"
-#include "methods/search_solver.hpp"
+#include "methods/solver_kinds.hpp"
 
 namespace talweg::detail {
 namespace {
 
-struct LbfgsOptions : SearchOptions {
+struct LbfgsOptions : DescentOptions {
   enum class Precision { of_parameter, always_float };
 
-  using SearchOptions::SearchOptions;
+  using DescentOptions::DescentOptions;
   std::int64_t history = declare(
       Option::integer("history", 10, {1, 500}, "Pairs of steps and gradient changes that are kept")
           .structural());
@@ -30,7 +29,12 @@ class Lbfgs final : public SearchSolver {
  public:
   static std::unique_ptr<Solver> make() { return std::make_unique<Lbfgs>(); }
 
-  void allocate(const Executor&, const Comm&, const Recipe& recipe) override {
+  std::optional<RequestVectors> request_vectors(Request) const override {
+    return RequestVectors{work_vector, Vector::direction};
+  }
+
+ private:
+  void allocate(const Recipe& recipe) override {
     const auto& options = recipe.options<LbfgsOptions>();
     const std::int64_t count = options.history;
     history_.ratios.resize(options.keeps_floats() ? count : 0);
@@ -38,38 +42,32 @@ class Lbfgs final : public SearchSolver {
     history_.s_dot_gradient.resize(count);
   }
 
-  std::vector<StateRecord> state() override {
-    StateRecord record{"lbfgs"};
-    search_.declare(record);
+  void declare(StateRecord& record) override {
+    record.name = "lbfgs";
+    descent_.declare(record, search_);
     history_.declare(record);
-    return {record};
   }
 
-  void restart(const Executor&) override { *this = {}; }
-
-  std::optional<RequestVectors> request_vectors(Request) const override {
-    return RequestVectors{Vector::work, Vector::direction};
+  void reset() override {
+    descent_ = {};
+    history_ = {};
   }
 
-  std::int64_t slots() const override { return history_.keeps_floats() ? 1 : history_.slots(); }
-  std::int64_t longest_queue() const override { return 2 * history_.slots() + 6; }
-
-  std::unique_ptr<CurvatureModel> make_model(const Executor&, const std::vector<Batch>&,
-                                             SearchWorkspace& workspace) override {
-    return std::make_unique<TwoLoop>(workspace, history_);
+  std::unique_ptr<Search> make_search(const Search::Setup& setup) override {
+    return std::make_unique<TwoLoop>(setup, descent_, history_);
   }
 
- private:
+  DescentState descent_;
   LbfgsHistory history_;
 };
 
 /// Each length of the history has a variant, whose state arrays end with s0, y0, s1, y1 and so on.
 const Variant& select(const Recipe& recipe) {
   const auto& options = recipe.options<LbfgsOptions>();
-  check_search_options(options);
-  static const Variant without_pairs = search_variant({});
+  options.check();
+  static const Variant without_pairs = descent_variant({});
   static const Variant before_floats = [] {
-    Variant variant = search_variant({"trial_s", "trial_y"});
+    Variant variant = descent_variant({"trial_s", "trial_y"});
     variant.first_float = length(variant.state_names);
     return variant;
   }();
@@ -80,14 +78,11 @@ const Variant& select(const Recipe& recipe) {
 }  // namespace
 
 Method lbfgs() {
-  Method method = search_method(
+  return descent_method(
       "lbfgs",
       "Limited-memory BFGS within bounds, for a whole optimizer. Each step consumes one "
       "evaluation. Unless you name `nonfinite`, it is `back_off`.",
       table_of<LbfgsOptions>(), select, Lbfgs::make);
-  method.state_version = 2;
-  method.upgrade = upgrade_lbfgs;
-  return method;
 }
 
 }  // namespace talweg::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "algebra/curvature_model.hpp"
+#include "solvers/search/descent_search.hpp"
 
 namespace talweg::detail {
 
@@ -12,9 +12,9 @@ namespace talweg::detail {
 struct LbfgsHistory {
   std::int64_t pairs = 0;      ///< they are in the slots just before `next_slot`
   std::int64_t next_slot = 0;  ///< where the next pair will be
-  double scale = 1;            ///< sᵀy/yᵀH₀y of the newest pair
 
-  double preconditioned_scale = 1;  ///< the last `scale` for which H₀ was the preconditioner
+  double preconditioned_scale =
+      1;  ///< sᵀy/yᵀH₀y of the newest pair, where H₀ is the preconditioner
   std::vector<double> s_dot_y;  ///< sᵢᵀyⱼ at i·slots + j, where pair i is not newer than pair j
   std::vector<double> s_dot_gradient;  ///< by slot, with the gradient where it is not held
   std::vector<double> ratios;          ///< σ/η by slot; it is empty unless the ring holds floats
@@ -26,35 +26,22 @@ struct LbfgsHistory {
 };
 
 /// The two-loop recursion (Nocedal 1980). Stored products sᵢᵀyⱼ stand in for the inner products of
-/// each loop. So a loop is one pass for its dot products, one allreduce, and one pass to combine.
+/// each loop. So an iteration reads the history three times: every s as the step is measured, every
+/// y as the point is accepted, and every s as the direction is finished.
 ///
-/// The caller's preconditioner takes the place of H₀. It multiplies work, into direction.
-class TwoLoop final : public CurvatureModel {
+/// The caller's preconditioner takes the place of H₀. It multiplies `work`, into the direction.
+class TwoLoop final : public DescentSearch {
  public:
-  TwoLoop(SearchWorkspace& workspace, LbfgsHistory& history);
-
-  bool has_curvature() const override { return history_.pairs > 0; }
-  void forget_curvature() override { history_.pairs = 0; }
-  std::int64_t spare_slot() const override {
-    return history_.keeps_floats() ? 0 : history_.next_slot;
-  }
-  void free_spare_slot() override {
-    history_.pairs = std::min(history_.pairs, history_.slots() - 1);
-  }
-  bool allows_fused_accept() const override { return has_plain_metric(); }
-
-  Request begin_arrival() override;
-  bool arrive(bool has_step, bool is_freed) override;
-  void reconsider() override;
-  Request begin_direction() override;
-  Request continue_direction(double) override;
+  TwoLoop(const Setup& setup, DescentState& state, LbfgsHistory& history);
 
  private:
-  /// Whether H₀ is a multiple of I, which saves passes.
-  bool has_plain_metric() const {
-    return !workspace_.is_preconditioned() && workspace_.sizes.is_uniform() &&
-           !workspace_.state.is_relative;
-  }
+  bool has_curvature() const override { return history_.pairs > 0; }
+  void forget_curvature() override { history_.pairs = 0; }
+  void measure(int gradient, bool is_trial) override;
+  Request accept_point(const Arrival& arrival) override;
+  void continue_arrival() override;
+  Request begin_direction() override;
+  Request continue_direction() override;
 
   /// The slot of the pair that is `age` older than the newest.
   std::int64_t slot(std::int64_t age) const {
@@ -62,33 +49,29 @@ class TwoLoop final : public CurvatureModel {
     return behind < 0 ? behind + history_.slots() : behind;
   }
 
-  /// The vectors of a slot of the ring.
-  std::int64_t s(std::int64_t slot) const {
-    return Vector::s(slot + (history_.keeps_floats() ? 1 : 0));
+  /// The vector s of a slot of the ring, which its y follows.
+  int s(std::int64_t slot) const {
+    return work_vector + 1 + 2 * static_cast<int>(slot + (history_.keeps_floats() ? 1 : 0));
   }
-  std::int64_t y(std::int64_t slot) const {
-    return Vector::y(slot + (history_.keeps_floats() ? 1 : 0));
-  }
+
+  /// Where a trial's s goes.
+  int trial_s() const { return history_.keeps_floats() ? work_vector + 1 : s(history_.next_slot); }
 
   double& s_dot_y(std::int64_t older, std::int64_t newer) {
     return history_.s_dot_y[older * history_.slots() + newer];
   }
 
-  /// Calls `visit(slot)` for the pairs with ages in [from, to), in loops that vectorise.
-  template <class Visit>
-  void for_slots(std::int64_t from, std::int64_t to, Visit visit) const;
-
-  double y_dot_scaled_y(std::int64_t slot);
+  int pairs() const { return static_cast<int>(history_.pairs); }
+  bool add_pair(double curvature_share);
   void store_floats(double s_square, double y_square);
-  void first_loop();
-  void queue_second_loop_dots();
-  void second_loop();
+  void first_loop(DirectionPlan plan);
+  void second_loop(double scale);
 
-  SearchWorkspace& workspace_;
-  Vectors& vectors_;
-  SearchKernels& kernels_;
   LbfgsHistory& history_;
-  std::vector<double> alphas_, betas_;  ///< by slot; each is times sᵀy until its loop reaches it
+  std::vector<double> alphas_, betas_;  ///< by age; each is times sᵀy until its loop reaches it
+  double y_square_ = 0;                 ///< yᵀH₀y of the newest pair
+  /// Whether the first loop has run since the last evaluation, and nothing has used its result yet.
+  bool has_first_loop_ = false;
 };
 
 }  // namespace talweg::detail

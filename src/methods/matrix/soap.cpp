@@ -101,7 +101,7 @@ const Variant& select_soap(const Recipe& recipe) {
 }
 
 /// A run that was saved without the option `rotate_second_moment` did not rotate it.
-void upgrade_soap(Contents& contents) {
+void upgrade_soap(Contents& contents, const Method&) {
   edit_stored_options(contents, [](Assignments& options) {
     if (has_value(options, "method", "soap") && options.find("rotate_second_moment") == nullptr)
       options.set({"rotate_second_moment", "false"});

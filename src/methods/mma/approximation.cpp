@@ -2,16 +2,19 @@
 
 #include <cmath>
 
-#include "constrained/passes.hpp"
+#include "solvers/search/constrained_passes.hpp"
 
 namespace talweg::detail {
 namespace {
 
-/// The planes hold the last step, and σ as a share of the width.
-enum MmaPlane : int { last_step = Plane::first_own, asymptotes };
+/// The vectors hold the last step, and σ as a share of the width.
+enum MmaVector : int { last_step = Vector::direction, asymptotes = ConstrainedVector::first_own };
 
 constexpr double slope_factor = 1.002;
 constexpr double nearest_approach = 0.9;  ///< the largest |t|
+
+/// The asymptotes remember their distance as a share of the width, so that must change gradually.
+constexpr double width_growth = 2;
 
 /// Every ρ is at least this share of the mean of |derivative|·width.
 constexpr double least_convexity = 1e-5;
@@ -23,14 +26,14 @@ struct MoveAsymptotes {
   // Each function has a sum of each of the first three kinds.
   enum Sum { variation, scale, curvature, kinds };
 
-  bool resets;
+  bool resets, prefers_box;
   double start, shrink, grow, nearest;
 
   template <class Entries>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
-    const Boxed<Entries> at(entries, Plane::evaluated);
-    const auto width = sizes_of(entries, at, true);
-    const auto before = entries.read(Plane::accepted);
+    const Boxed<Entries> at(entries, Vector::evaluated);
+    const auto width = sizes_of(entries, at, prefers_box, width_growth);
+    const auto before = entries.read(Vector::accepted);
     const auto earlier_step = entries.read(last_step);
     const auto earlier_share = entries.read(asymptotes);
     const auto step =
@@ -84,8 +87,8 @@ struct MinimizeApproximations {
 
   template <class Entries>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
-    const Boxed<Entries> at(entries, Plane::accepted);
-    const auto width = entries.read(Plane::sizes);
+    const Boxed<Entries> at(entries, Vector::accepted);
+    const auto width = entries.read(Vector::sizes);
     const auto share = entries.read(asymptotes);
     const auto sigma = entries.map([&](int i) { return share[i] * width[i]; });
     const auto two_over_width = entries.map([&](int i) { return 2 / width[i]; });
@@ -115,10 +118,10 @@ struct MinimizeApproximations {
       return at_most(at_most(own, nearest_approach * sigma[i]), entries.longest_move(at.x[i]));
     });
     if (places) {
-      entries.write(Plane::evaluated, entries.map([&](int i) {
+      entries.write(Vector::evaluated, entries.map([&](int i) {
         return clamp(at.x[i] + clamp(wanted[i], -limit[i], limit[i]), at.lower[i], at.upper[i]);
       }));
-      return look_out(entries, at, width, entries.read(Plane::evaluated), layout.multipliers());
+      return look_out(entries, at, width, entries.read(Vector::evaluated), layout.multipliers());
     }
 
     const auto move = entries.map([&](int i) {
@@ -166,45 +169,44 @@ MmaLayout layout_of(std::size_t functions, const std::vector<Side>& sides) {
 
 }  // namespace
 
-Planes::Capacity MmaApproximation::capacity(const BoundConstraints& constraints) {
+Vectors::Capacity MmaApproximation::capacity(const BoundConstraints& constraints) {
   const MmaLayout layout = layout_of(1 + constraints.size(), sides_of(constraints));
   return {std::max(layout.sums(), MoveAsymptotes::kinds * layout.functions + 1),
           layout.multipliers() + layout.functions};
 }
 
-MmaApproximation::MmaApproximation(Planes& planes, const std::vector<Side>& sides,
-                                   ConstrainedState& search, MmaState& state)
-    : planes_(planes),
+MmaApproximation::MmaApproximation(Vectors& vectors, const std::vector<Side>& sides,
+                                   SearchState& search, MmaState& state)
+    : vectors_(vectors),
       sides_(sides),
       search_(search),
       state_(state),
-      scales_(planes.functions()),
+      scales_(vectors.functions()),
       curvatures_{scales_, 0},
       dual_(static_cast<int>(sides.size())) {
   std::fill(dual_.upper.begin(), dual_.upper.end(), price_of_violation);
 }
 
 const MmaApproximation::Curvatures& MmaApproximation::accept(const Evaluation& evaluation,
-                                                             const MmaOptions& options,
-                                                             bool resets) {
+                                                             const MmaOptions& options, bool resets,
+                                                             std::int64_t settled_iterations) {
   using Kernel = MoveAsymptotes;
   static const std::string label = "talweg::mma::move_asymptotes";
-  const int count = planes_.functions();
+  const int count = vectors_.functions();
   // The note keeps the asymptotes at 1% of the width or more, where entries may swing for ever. So
   // that limit fades for as long as the functions stay as they are.
-  const double fading =
-      std::pow(0.8, std::max(0.0, static_cast<double>(search_.settled_iterations) - 15));
+  const double fading = std::pow(0.8, std::max(0.0, static_cast<double>(settled_iterations) - 15));
   const double nearest = 0.01 * std::max(fading, 1e-3);
-  evaluation.list_magnitudes(planes_.numbers());
-  planes_.run(label,
-              Kernel{resets, options.asymptote_start, options.asymptote_shrink,
-                     options.asymptote_grow, nearest},
-              Kernel::kinds * count + 1);
-  curvatures_.per_convexity = planes_.sum(Kernel::kinds * count);
+  evaluation.list_magnitudes(vectors_.numbers());
+  vectors_.run(label,
+               Kernel{resets, !state_.is_wary, options.asymptote_start, options.asymptote_shrink,
+                      options.asymptote_grow, nearest},
+               Kernel::kinds * count + 1);
+  curvatures_.per_convexity = vectors_.sum(Kernel::kinds * count);
   for (int k = 0; k < count; ++k) {
-    curvatures_.of_gradients[k] = slope_factor * planes_.sum(Kernel::curvature * count + k);
+    curvatures_.of_gradients[k] = slope_factor * vectors_.sum(Kernel::curvature * count + k);
     // While constraints compete, their weights must change slowly, or no compromise would settle.
-    const double slope = planes_.sum(Kernel::scale * count + k);
+    const double slope = vectors_.sum(Kernel::scale * count + k);
     state_.slopes[k] = state_.is_relaxed && k > 0 ? std::max(state_.slopes[k] / 2, slope) : slope;
   }
   return curvatures_;
@@ -212,7 +214,7 @@ const MmaApproximation::Curvatures& MmaApproximation::accept(const Evaluation& e
 
 /// ρ, for the function divided by its scale.
 double MmaApproximation::convexity(int function) const {
-  return state_.rho(function) / scales_[function] + least_convexity / planes_.unknowns();
+  return state_.rho(function) / scales_[function] + least_convexity / vectors_.unknowns();
 }
 
 double MmaApproximation::scaled_change(int function, double sign) const {
@@ -223,8 +225,8 @@ double MmaApproximation::scaled_change(int function, double sign) const {
 
 /// The Lagrangian is divided by the objective's scale.
 void MmaApproximation::write_numbers(const std::vector<double>& point) {
-  const MmaLayout layout = layout_of(planes_.functions(), sides_);
-  double* numbers = planes_.numbers();
+  const MmaLayout layout = layout_of(vectors_.functions(), sides_);
+  double* numbers = vectors_.numbers();
   std::fill_n(numbers, layout.side(0), 0.0);
   numbers[MmaLayout::signed_weight(0)] = numbers[layout.weight(0)] = 1 / scales_[0];
   numbers[layout.convexity()] = convexity(0);
@@ -242,16 +244,16 @@ void MmaApproximation::write_numbers(const std::vector<double>& point) {
 
 void MmaApproximation::evaluate(const std::vector<double>& point, DualModel& model) {
   static const std::string label = "talweg::mma::dual";
-  const MmaLayout layout = layout_of(planes_.functions(), sides_);
+  const MmaLayout layout = layout_of(vectors_.functions(), sides_);
   write_numbers(point);
-  planes_.run(label, MinimizeApproximations{layout, move_limit_, asymptote_start_, false},
-              layout.sums());
-  state_.distance = planes_.sum(MmaLayout::distance);
+  vectors_.run(label, MinimizeApproximations{layout, move_limit_, asymptote_start_, false},
+               layout.sums());
+  state_.distance = vectors_.sum(MmaLayout::distance);
   for (int k = 0; k < layout.functions; ++k) {
-    state_.linear_terms[k] = planes_.sum(MmaLayout::linear_term(k));
-    state_.convex_terms[k] = slope_factor * planes_.sum(MmaLayout::convex_term(k));
+    state_.linear_terms[k] = vectors_.sum(MmaLayout::linear_term(k));
+    state_.convex_terms[k] = slope_factor * vectors_.sum(MmaLayout::convex_term(k));
   }
-  const double travel = planes_.sum(MmaLayout::travel) / planes_.unknowns();
+  const double travel = vectors_.sum(MmaLayout::travel) / vectors_.unknowns();
   model.value = scaled_change(0, 1);
   model.noise = 1e-14 * travel;
   for (int j = 0; j < layout.sides; ++j) {
@@ -262,17 +264,17 @@ void MmaApproximation::evaluate(const std::vector<double>& point, DualModel& mod
     model.value += point[j] * model.gradient[j];
     model.noise += 1e-14 * point[j] * (std::abs(excess) + travel);
     for (int i = 0; i <= j; ++i)
-      model.curvature(i, j) = model.curvature(j, i) = planes_.sum(layout.gram() + gram_slot(i, j));
+      model.curvature(i, j) = model.curvature(j, i) = vectors_.sum(layout.gram() + gram_slot(i, j));
   }
 }
 
 Outlook MmaApproximation::solve(const MmaOptions& options, double move_limit) {
   static const std::string label = "talweg::mma::place";
-  const MmaLayout layout = layout_of(planes_.functions(), sides_);
+  const MmaLayout layout = layout_of(vectors_.functions(), sides_);
   move_limit_ = move_limit;
   asymptote_start_ = options.asymptote_start;
   for (int k = 0; k < layout.functions; ++k) {
-    scales_[k] = std::max(state_.slopes[k], state_.rho(k) * planes_.unknowns());
+    scales_[k] = std::max(state_.slopes[k], state_.rho(k) * vectors_.unknowns());
     if (scales_[k] == 0) scales_[k] = std::max(std::abs(search_.values[k]), 1e-100);
   }
   for (int i = 0; i < layout.sides; ++i)
@@ -292,10 +294,10 @@ Outlook MmaApproximation::solve(const MmaOptions& options, double move_limit) {
 
   write_numbers(dual_.point);
   std::copy_n(search_.multipliers.begin(), layout.functions,
-              planes_.numbers() + layout.multipliers());
-  planes_.run(label, MinimizeApproximations{layout, move_limit_, asymptote_start_, true},
-              Outlook::sums, true);
-  return Outlook(planes_);
+              vectors_.numbers() + layout.multipliers());
+  vectors_.run(label, MinimizeApproximations{layout, move_limit_, asymptote_start_, true},
+               Outlook::sums, Outlook::maxima);
+  return Outlook(vectors_);
 }
 
 }  // namespace talweg::detail

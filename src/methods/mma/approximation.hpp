@@ -11,17 +11,17 @@
 // accepted point. If Γ and K are the sums of g and κ over the functions, weighted by their
 // multipliers, the Lagrangian is least at t = −Γ/(K + √(K² − Γ²)).
 
-#include "constrained/dual_ascent.hpp"
-#include "constrained/search.hpp"
 #include "methods/mma/state.hpp"
+#include "solvers/search/constrained_search.hpp"
+#include "solvers/search/dual_ascent.hpp"
 
 namespace talweg::detail {
 
 class MmaApproximation final : DualFunction {
  public:
-  static Planes::Capacity capacity(const BoundConstraints& constraints);
+  static Vectors::Capacity capacity(const BoundConstraints& constraints);
 
-  MmaApproximation(Planes& planes, const std::vector<Side>& sides, ConstrainedState& search,
+  MmaApproximation(Vectors& vectors, const std::vector<Side>& sides, SearchState& search,
                    MmaState& state);
 
   /// What `accept` has measured of the step s that has led to the point.
@@ -33,10 +33,11 @@ class MmaApproximation final : DualFunction {
 
   /// Accepts the evaluated point, moves the asymptotes or with `resets` places them anew, and
   /// measures the functions' scales.
-  const Curvatures& accept(const Evaluation& evaluation, const MmaOptions& options, bool resets);
+  const Curvatures& accept(const Evaluation& evaluation, const MmaOptions& options, bool resets,
+                           std::int64_t settled_iterations);
 
   /// Solves the subproblem, with no move longer than `move_limit` times the entry's width. Leaves
-  /// the solution in Plane::evaluated, and its multipliers and predictions in the states.
+  /// the solution in Vector::evaluated, and its multipliers and predictions in the states.
   Outlook solve(const MmaOptions& options, double move_limit);
 
  private:
@@ -45,9 +46,9 @@ class MmaApproximation final : DualFunction {
   double convexity(int function) const;
   double scaled_change(int function, double sign) const;
 
-  Planes& planes_;
+  Vectors& vectors_;
   const std::vector<Side>& sides_;
-  ConstrainedState& search_;
+  SearchState& search_;
   MmaState& state_;
   std::vector<double> scales_;  ///< what the subproblem divides each function by
   Curvatures curvatures_;

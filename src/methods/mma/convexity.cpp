@@ -17,15 +17,11 @@ void Convexity::reset(bool is_conservative) {
     state_.convexity[k] = is_conservative ? mean_slope(k) / 10 : 0;
 }
 
-/// A solver inside the simulation may leave more noise than the caller has declared.
-double Convexity::noise(int function) const {
-  return 2 * verdicts_.noise(function) +
-         1e-9 * std::min(std::abs(search_.values[function]), search_.variations[function]);
-}
+double Convexity::noise(int function) const { return feasibility_.noise(function); }
 
 /// By how much sign·function is worse at the trial than its approximation, beyond the noise.
 double Convexity::excess(const Evaluation& trial, int function, double sign) const {
-  const double change = trial.functions[function].value - search_.values[function];
+  const double change = trial.values[function] - search_.values[function];
   return sign * change - noise(function) - state_.predicted_change(function, sign);
 }
 
@@ -42,9 +38,9 @@ double Convexity::needed(const Evaluation& trial, int function) const {
 bool Convexity::has_kept_promises(const Evaluation& trial) const {
   const auto is_kept = [&](const Side& side) {
     const int k = side.function;
-    const double violation = side.sign * (trial.functions[k].value - side.level);
+    const double violation = side.sign * (trial.values[k] - side.level);
     const double before = side.sign * (search_.values[k] - side.level);
-    return violation <= std::max(verdicts_.allowed_violation(k), before / 2) ||
+    return violation <= std::max(feasibility_.allowed_violation(k), before / 2) ||
            excess(trial, k, side.sign) <= 0;
   };
   return excess(trial, 0, 1) <= std::abs(state_.predicted_change(0, 1)) / 2 &&
@@ -58,14 +54,17 @@ double Convexity::largest_excess(const Evaluation& trial) const {
   return largest;
 }
 
-void Convexity::raise(const Evaluation& trial) {
+bool Convexity::raise(const Evaluation& trial) {
+  bool is_enough = true;
   for (int k = 0; k < functions(); ++k) {
     double& rho = state_.convexity[k];
     const double wanted = needed(trial, k);
     const double limit = 100 * std::max(rho, mean_slope(k));  // in case the value is wild
-    if (wanted > rho)
-      rho = std::min(convexity_margin * wanted, limit > 0 ? limit : Range::unbounded);
+    if (wanted <= rho) continue;
+    rho = std::min(convexity_margin * wanted, limit > 0 ? limit : Range::unbounded);
+    is_enough = is_enough && rho >= wanted;
   }
+  return is_enough;
 }
 
 void Convexity::ease(const Evaluation& trial) {

@@ -8,9 +8,13 @@ namespace talweg::detail {
 /// Each function that takes a trial must come before that trial is accepted.
 class Convexity {
  public:
-  Convexity(const std::vector<Side>& sides, const ConstrainedState& search, MmaState& state,
-            const Verdicts& verdicts, double unknowns)
-      : sides_(sides), search_(search), state_(state), verdicts_(verdicts), unknowns_(unknowns) {}
+  Convexity(const std::vector<Side>& sides, const SearchState& search, MmaState& state,
+            const Feasibility& feasibility, double unknowns)
+      : sides_(sides),
+        search_(search),
+        state_(state),
+        feasibility_(feasibility),
+        unknowns_(unknowns) {}
 
   /// Starts anew. GCMMA begins with a share of the gradients' size, and MMA with none.
   void reset(bool is_conservative);
@@ -22,8 +26,9 @@ class Convexity {
   /// The largest share of its gradient's size by which a function is worse than its approximation.
   double largest_excess(const Evaluation& trial) const;
 
-  /// For GCMMA: after a trial that it rejects, and after one that it accepts.
-  void raise(const Evaluation& trial);
+  /// After a trial that is rejected, and after one that is accepted. The first returns false if it
+  /// has held back, because some value is wild.
+  bool raise(const Evaluation& trial);
   void ease(const Evaluation& trial);
 
   /// The approximations have no curvature where the gradients vanish, so the iterates would circle
@@ -38,9 +43,9 @@ class Convexity {
   double needed(const Evaluation& trial, int function) const;
 
   const std::vector<Side>& sides_;
-  const ConstrainedState& search_;
+  const SearchState& search_;
   MmaState& state_;
-  const Verdicts& verdicts_;
+  const Feasibility feasibility_;
   double unknowns_;
 };
 

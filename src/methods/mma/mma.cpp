@@ -1,8 +1,8 @@
 // The method of moving asymptotes (Svanberg 1987), and its globally convergent form (Svanberg
 // 2002).
 
-#include "methods/constrained_solver.hpp"
 #include "methods/mma/search.hpp"
+#include "methods/solver_kinds.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -11,34 +11,29 @@ class Mma final : public ConstrainedSolver {
  public:
   static std::unique_ptr<Solver> make() { return std::make_unique<Mma>(); }
 
-  void allocate(const Executor&, const Comm&, const Recipe&) override {
-    search_.allocate(*constraints_);
-    own_.allocate(*constraints_);
-  }
+ private:
+  void allocate(const Recipe&) override { own_.allocate(*constraints_); }
 
-  std::vector<StateRecord> state() override {
-    StateRecord record{"mma"};
-    search_.declare(record, *constraints_);
+  void declare(StateRecord& record) override {
+    record.name = "mma";
+    constrained_.declare(record, search_, *constraints_);
     own_.declare(record);
-    return {record};
   }
 
-  void restart(const Executor&) override {
-    search_ = {};
+  void reset() override {
+    constrained_ = {};
     own_ = {};
   }
 
- private:
-  std::unique_ptr<ConstrainedSearch> make_search(const Executor& executor,
-                                                 const std::vector<Batch>& batches) override {
-    return std::make_unique<MmaSearch>(executor, batches, *constraints_, search_, own_);
+  std::unique_ptr<Search> make_search(const Search::Setup& setup) override {
+    return std::make_unique<MmaSearch>(setup, constrained_, own_);
   }
 
   MmaState own_;
 };
 
 const Variant& select(const Recipe&) {
-  static const Variant variant = constrained_variant({"last_step", "asymptotes"});
+  static const Variant variant = constrained_variant("last_step", {"asymptotes"});
   return variant;
 }
 

@@ -4,28 +4,29 @@
 
 namespace talweg::detail {
 
-/// The iterations of MMA and GCMMA. Plain MMA does not ask that the objective fall, so the caller
-/// may change the functions at any step.
+/// The iterations of MMA and GCMMA. Plain MMA rejects only a trial that does harm, and GCMMA any
+/// that is worse than promised. A rejection that shorter steps do not cure is taken for a change of
+/// the functions, which the caller may make at any step.
 class MmaSearch final : public ConstrainedSearch {
  public:
-  MmaSearch(const Executor& executor, const std::vector<Batch>& batches,
-            const BoundConstraints& constraints, ConstrainedState& search, MmaState& state);
+  MmaSearch(const Setup& setup, ConstrainedState& constrained, MmaState& state);
 
  private:
-  Ending begin(Start start) override;
-  Ending judge_trial() override;
-  bool is_first_trial_far_too_long();
+  Verdict begin_at(Start start) override;
+  Verdict judge_trial() override;
+  bool has_met_noise();
+  bool is_tolerable() const;
+  Verdict reject();
   bool is_worth_another_trial();
-  bool belies_gradient();
-  Ending try_again(bool with_derivatives, Cause if_stuck);
+  Verdict try_again(bool with_derivatives, Cause if_stuck);
   bool functions_have_changed() const;
-  Ending accept();
-  Ending begin_iteration();
+  Verdict accept();
+  Verdict begin_iteration();
   Outlook solve();
-  Ending conclude(const Outlook& outlook);
+  std::optional<Verdict> review(const Outlook& outlook);
 
   const MmaOptions& own_options() const { return options<MmaOptions>(); }
-  Convexity convexity() { return {sides_, state_, own_, verdicts(), planes_.unknowns()}; }
+  Convexity convexity() { return {sides_, state_, own_, feasibility(), vectors_.unknowns()}; }
 
   MmaState& own_;
   MmaApproximation approximation_;

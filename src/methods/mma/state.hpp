@@ -1,7 +1,6 @@
 #pragma once
 
-#include "constrained/options.hpp"
-#include "constrained/state.hpp"
+#include "solvers/search/constrained_search.hpp"
 
 namespace talweg::detail {
 
@@ -25,7 +24,7 @@ struct MmaOptions : ConstrainedOptions {
                            "Multiplies that distance when the entry has gone on the same way"));
 };
 
-/// What MMA keeps beside its planes. A vector has an element for each function.
+/// What MMA keeps beside its vectors. A vector has an element for each function.
 struct MmaState {
   std::vector<double> slopes;     ///< Σ |derivative|·width
   std::vector<double> dual;       ///< the last subproblem's multipliers, for its scaled functions
@@ -37,17 +36,19 @@ struct MmaState {
   std::vector<double> linear_terms, convex_terms;
   double distance = 0;
 
-  double length = 0;               ///< the trial's Outlook::length
-  double move_share = 1;           ///< below 1 after a failed evaluation
-  bool is_capped = false;          ///< whether `max_step` has cut the trial short
-  bool is_relaxed = false;         ///< whether the subproblem could not meet the constraints
-  bool is_trial_accepted = false;  ///< if so, only its derivatives are missing
-  std::int64_t rounds = 0;         ///< iterations since the asymptotes were set
-  std::int64_t trials = 0;         ///< that this iteration has rejected
-  double last_excess = 0, last_length = 0,
-         last_ratio = 0;             ///< of the last trial that was not conservative
+  double length = 0;          ///< the trial's Outlook::length
+  double move_share = 1;      ///< below 1 after a failed or a wild evaluation
+  bool is_capped = false;     ///< whether `max_step` has cut the trial short
+  bool is_relaxed = false;    ///< whether the subproblem could not meet the constraints
+  bool is_wary = false;       ///< whether a trial has been rejected, so that the box is no guide
+  std::int64_t failures = 0;  ///< above 0 for two iterations after a failed evaluation
+  bool is_trial_accepted = false;           ///< if so, only its derivatives are missing
+  std::int64_t rounds = 0;                  ///< iterations since the asymptotes were set
+  std::int64_t trials = 0;                  ///< that this iteration has rejected
+  double last_excess = 0, last_length = 0;  ///< of the last trial that was not conservative
   std::int64_t idle_iterations = 0;  ///< in a row, with a relaxed subproblem and hardly a move
-  double contradictions = 0;  ///< the recent share of steps whose objective belied the gradients
+  double last_mismatch = 0;  ///< the last change of the objective that its slopes did not explain
+  std::int64_t turns = 0;    ///< how often the sign of that has turned
 
   double rho(int function) const { return convexity[function] + missing_convexity[function]; }
 
@@ -75,13 +76,15 @@ struct MmaState {
     record.add("is_capped", is_capped, 1);
     record.add("is_relaxed", is_relaxed, 1);
     record.add("is_trial_accepted", is_trial_accepted, 1);
+    record.add("is_wary", is_wary, 1);
+    record.add("failures", failures);
     record.add("rounds", rounds);
     record.add("trials", trials);
     record.add("last_excess", last_excess);
     record.add("last_length", last_length);
-    record.add("last_ratio", last_ratio);
     record.add("idle_iterations", idle_iterations);
-    record.add("contradictions", contradictions);
+    record.add("last_mismatch", last_mismatch);
+    record.add("turns", turns);
   }
 };
 

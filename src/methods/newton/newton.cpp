@@ -5,7 +5,7 @@
 // that the products are not wasted (Nocedal and Yuan 1998).
 
 #include "methods/newton/trust_region.hpp"
-#include "methods/search_solver.hpp"
+#include "methods/solver_kinds.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -14,41 +14,42 @@ class Newton final : public SearchSolver {
  public:
   static std::unique_ptr<Solver> make() { return std::make_unique<Newton>(); }
 
-  std::vector<StateRecord> state() override {
-    StateRecord record{"newton"};
-    search_.declare(record);
-    trust_region_.declare(record);
-    return {record};
-  }
-
-  void restart(const Executor&) override { *this = {}; }
-
   std::optional<RequestVectors> request_vectors(Request request) const override {
     return request == Request::product
                ? RequestVectors{CgVector::conjugate, CgVector::product}
                : RequestVectors{CgVector::free_residual, CgVector::scaled_residual};
   }
 
-  std::unique_ptr<CurvatureModel> make_model(const Executor& executor,
-                                             const std::vector<Batch>& batches,
-                                             SearchWorkspace& workspace) override {
-    return std::make_unique<TrustRegion>(executor, batches, workspace, trust_region_);
+ private:
+  void declare(StateRecord& record) override {
+    record.name = "newton";
+    descent_.declare(record, search_);
+    trust_region_.declare(record);
   }
 
- private:
+  void reset() override {
+    descent_ = {};
+    trust_region_ = {};
+  }
+
+  std::unique_ptr<Search> make_search(const Search::Setup& setup) override {
+    return std::make_unique<TrustRegion>(setup, descent_, trust_region_);
+  }
+
+  DescentState descent_;
   TrustRegionState trust_region_;
 };
 
 const Variant& select(const Recipe& recipe) {
-  check_search_options(recipe.options<NewtonOptions>());
-  static const Variant variant = search_variant({"s0", "y0", "conjugate", "product", "residual"});
+  recipe.options<NewtonOptions>().check();
+  static const Variant variant = descent_variant({"s0", "y0", "conjugate", "product", "residual"});
   return variant;
 }
 
 }  // namespace
 
 Method newton() {
-  return search_method(
+  return descent_method(
       "newton",
       "Truncated Newton within bounds, for a whole optimizer. It asks for products with your "
       "Hessian or Gauss-Newton matrix. Unless you name `nonfinite`, it is `back_off`.",

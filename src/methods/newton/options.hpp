@@ -1,11 +1,11 @@
 #pragma once
 
-#include "algebra/search_options.hpp"
+#include "solvers/search/descent_search.hpp"
 
 namespace talweg::detail {
 
-struct NewtonOptions : SearchOptions {
-  using SearchOptions::SearchOptions;
+struct NewtonOptions : DescentOptions {
+  using DescentOptions::DescentOptions;
   std::int64_t max_inner_products = declare(Option::integer(
       "max_inner_products", 0, non_negative,
       "The most products for one direction; 0 means 20 and five for each unknown, up to 10,000"));

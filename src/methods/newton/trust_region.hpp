@@ -1,7 +1,7 @@
 #pragma once
 
-#include "algebra/projected_cg.hpp"
 #include "methods/newton/options.hpp"
+#include "solvers/search/projected_cg.hpp"
 
 namespace talweg::detail {
 
@@ -19,38 +19,31 @@ struct TrustRegionState {
 };
 
 /// Newton's directions, from conjugate gradients within a trust region.
-class TrustRegion final : public CurvatureModel {
+class TrustRegion final : public DescentSearch {
  public:
-  TrustRegion(const Executor& executor, const std::vector<Batch>& batches,
-              SearchWorkspace& workspace, TrustRegionState& state);
-
-  bool has_curvature() const override { return !state_.is_steepest; }
-  void forget_curvature() override { state_.is_steepest = true; }
-  void begin_problem() override { state_ = {}; }
-  bool aims_at_minimum() const override;
-  bool is_exact() const override;
-  bool needs_products() const override { return has_curvature(); }
-
-  bool arrive(bool has_step, bool is_freed) override;
-  void reconsider() override { workspace_.kernels.run(SearchPass::free_part); }
-  Request begin_direction() override;
-  Request continue_direction(double product_factor) override;
+  TrustRegion(const Setup& setup, DescentState& descent, TrustRegionState& state);
 
  private:
-  const NewtonOptions& options() const {
-    return static_cast<const NewtonOptions&>(workspace_.stopping->options());
-  }
+  bool has_curvature() const override { return !own_.is_steepest; }
+  void forget_curvature() override { own_.is_steepest = true; }
+  void begin_problem() override { own_ = {}; }
+  bool aims_at_minimum() const override;
+  bool needs_products() const override { return has_curvature(); }
+  Request accept_point(const Arrival& arrival) override;
+  Request begin_direction() override;
+  Request continue_direction() override;
+
+  const NewtonOptions& own_options() const { return options<NewtonOptions>(); }
+  std::int64_t unknowns() const { return static_cast<std::int64_t>(vectors_.unknowns()); }
   void update_radius();
-  void update_forcing(double gradient_before);
+  void update_forcing(double gradient_norm);
   double forcing_to_use() const;
   std::int64_t most_products() const;
+  ProjectedCg& cg();
   Request check_solution(Request request);
 
-  SearchWorkspace& workspace_;
-  SearchState& search_;
-  TrustRegionState& state_;
+  TrustRegionState& own_;
   ProjectedCg cg_;
-  std::int64_t unknowns_ = 0;
 };
 
 }  // namespace talweg::detail

@@ -8,20 +8,20 @@
 
 namespace talweg::detail {
 
-SqpSearch::SqpSearch(const Executor& executor, const std::vector<Batch>& batches,
-                     const BoundConstraints& constraints, ConstrainedState& search, SqpState& state,
+SqpSearch::SqpSearch(const Setup& setup, ConstrainedState& constrained, SqpState& state,
                      int history)
-    : ConstrainedSearch(executor, batches, constraints, search,
-                        SqpKernels::capacity(1 + static_cast<int>(constraints.size()), history),
-                        {1e-8, 1e-4}),
+    : ConstrainedSearch(
+          setup, constrained,
+          SqpKernels::capacity(1 + static_cast<int>(setup.constraints.size()), history),
+          {1e-8, 1e-4}),
       own_(state),
       history_(history),
-      kernels_(planes_),
-      model_(planes_, sides_, search, state, history) {}
+      kernels_(vectors_),
+      model_(vectors_, sides_, state_, state, history) {}
 
-Ending SqpSearch::begin(Start start) {
+Verdict SqpSearch::begin_at(Start start) {
   kernels_.accept(evaluation_, state_.multipliers, -1);
-  record_accepted(false);
+  finish_accepting(false);
   if (start != Start::same || own_.is_relaxed) {
     own_.relaxations = 0;
     own_.radius = options<SqpOptions>().first_step;
@@ -32,54 +32,57 @@ Ending SqpSearch::begin(Start start) {
 }
 
 /// The model must have measured its columns in this step.
-Ending SqpSearch::aim() {
+Verdict SqpSearch::aim() {
   if (own_.curvature == 0) {
-    const double mean_slope = model_.column_norm(0) / std::sqrt(planes_.unknowns());
+    const double mean_slope = model_.column_norm(0) / std::sqrt(vectors_.unknowns());
     own_.curvature = mean_slope > 0 ? mean_slope : 1;
   }
-  std::optional<Outlook> outlook = model_.solve(verdicts());
+  std::optional<Outlook> outlook = model_.solve(feasibility());
   if (own_.pairs > 0 && !(outlook && std::isfinite(outlook->length))) {
     forget_pairs();  // they may have made the subproblem too hard to solve
-    outlook = model_.solve(verdicts());
+    outlook = model_.solve(feasibility());
   }
   if (!outlook) {
     relax();
-    outlook = model_.solve(verdicts());
+    outlook = model_.solve(feasibility());
   }
-  if (!outlook || !std::isfinite(outlook->length)) return verdicts().give_up(Cause::rounding);
+  if (!outlook || !std::isfinite(outlook->length)) return conclude(Cause::rounding);
   if (own_.is_relaxed) return judge_relaxed(*outlook);
-  if (const Ending ending = verdicts().judge(*outlook); ending != Ending::none) return ending;
-  if (!verdicts().has_stalled()) return begin_line_search(*outlook);
-  if (verdicts().is_feasible(1e3)) return verdicts().give_up(Cause::rough_objective);
+  merit().raise_penalties();
+  if (const auto verdict = judge(*outlook, std::abs(merit().slope()) / 2)) return *verdict;
+  if (!judge_.has_stalled()) return begin_line_search(*outlook);
+  if (feasibility().is_feasible(1e3)) return conclude(Cause::rough_objective);
   relax();
   return aim();
 }
 
-Ending SqpSearch::judge_relaxed(const Outlook& outlook) {
-  verdicts().record(outlook);
+Verdict SqpSearch::judge_relaxed(const Outlook& outlook) {
+  record(outlook);
   const bool is_settled =
-      outlook.reach <= 1e-6 || -merit().slope() <= 1e-10 * square(merit().violation_norm());
+      outlook.relative_step <= 1e-6 || -merit().slope() <= 1e-10 * square(merit().violation_norm());
   if (is_settled && std::exchange(own_.objective_weight, 0) > 0) return aim();
-  const bool is_minimum =
-      is_settled && own_.pairs > 1 && verdicts().violation_is_stationary(outlook);
-  if (!is_minimum && outlook.reach > 0 && !verdicts().has_stalled())
+  const bool is_minimum = is_settled && own_.pairs > 1 && violation_is_stationary(outlook);
+  if (!is_minimum && outlook.relative_step > 0 && !judge_.has_stalled())
     return begin_line_search(outlook);
-  return verdicts().give_up_on_constraints();
+  return give_up_on_constraints();
 }
 
 /// The line search has found nothing. A simpler model may, or a relaxed one.
-Ending SqpSearch::give_up(Cause cause) {
-  if (verdicts().minimum_is_near() && !own_.is_relaxed) return verdicts().give_up(cause);
+Verdict SqpSearch::retry(Cause cause) {
+  const bool may_be_noise = cause == Cause::rough_objective && !judge_.noise.is_current();
+  const bool is_near = constrained_.relative_step <= threshold::least_travel;
+  if (state_.diagnosis.has_jumped() || (feasibility().is_feasible() && (is_near || may_be_noise)))
+    return conclude(cause);
   const bool had_pairs = own_.pairs > 0;
-  if (!had_pairs && (verdicts().is_feasible() || cause == Cause::failed_evaluations))
-    return verdicts().give_up(cause);
+  if (!had_pairs && (feasibility().is_feasible() || cause == Cause::failed_evaluations))
+    return conclude(cause);
   forget_pairs();
   model_.measure();
   if (had_pairs) return aim();
   if (!own_.is_relaxed) {
     relax();
   } else if (std::exchange(own_.objective_weight, 0) == 0) {
-    return verdicts().give_up_on_constraints();
+    return give_up_on_constraints();
   }
   return aim();
 }
@@ -89,13 +92,13 @@ Ending SqpSearch::give_up(Cause cause) {
 void SqpSearch::review_relaxation(bool was_step_short) {
   own_.short_steps = was_step_short ? own_.short_steps + 1 : 0;
   if (!own_.is_relaxed) {
-    if (own_.short_steps >= 3 && !verdicts().is_feasible()) relax();
+    if (own_.short_steps >= 3 && !feasibility().is_feasible()) relax();
     return;
   }
   const double violation = merit().violation_norm();
   own_.objective_weight /= 10;
   if (own_.objective_weight * model_.column_norm(0) < 1e-8 * violation) own_.objective_weight = 0;
-  if (violation <= own_.violation_goal || verdicts().is_feasible()) end_relaxation();
+  if (violation <= own_.violation_goal || feasibility().is_feasible()) end_relaxation();
 }
 
 /// Each time, the objective starts with less weight, and the violation has to fall further.
@@ -108,7 +111,8 @@ void SqpSearch::relax() {
   for (int k = 1; k < functions(); ++k) {
     const double norm = model_.column_norm(k);
     own_.scales[k] =
-        norm > 0 ? norm : std::max({verdicts().violation(k), std::abs(state_.values[k]), 1e-150});
+        norm > 0 ? norm
+                 : std::max({feasibility().violation(k), std::abs(state_.values[k]), 1e-150});
     state_.multipliers[k] = 0;
   }
   const double violation = merit().violation_norm();

@@ -1,12 +1,13 @@
 #include "methods/sqp/kernels.hpp"
 
-#include "constrained/passes.hpp"
+#include "solvers/search/constrained_passes.hpp"
+#include "solvers/search/constrained_search.hpp"
 
 namespace talweg::detail {
 namespace {
 
-/// After these come s and y for each slot of the history.
-enum SqpPlane : int { target = Plane::first_own, first_pair };
+/// The history has s and y for each slot.
+enum SqpVector : int { target = Vector::direction, first_pair = ConstrainedVector::first_own };
 
 /// The multipliers follow the numbers for `sizes_of`.
 struct AcceptForSqp {
@@ -14,8 +15,8 @@ struct AcceptForSqp {
 
   template <class Entries>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
-    const Boxed<Entries> at(entries, Plane::evaluated);
-    const auto before = entries.read(Plane::accepted);
+    const Boxed<Entries> at(entries, Vector::evaluated);
+    const auto before = entries.read(Vector::accepted);
     const auto s = entries.map([&](int i) { return at.x[i] - before[i]; });
     const auto size = sizes_of(entries, at, false);
 
@@ -44,11 +45,11 @@ struct CombineColumns {
 
   template <class Entries>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
-    const Boxed<Entries> at(entries, Plane::accepted);
-    const auto size = entries.read(Plane::sizes);
+    const Boxed<Entries> at(entries, Vector::accepted);
+    const auto size = entries.read(Vector::sizes);
     const auto over_size = entries.map([&](int i) { return 1 / size[i]; });
-    // A column is a plane times the sizes, or for a step over them.
-    const auto plane_of = [&](int k) {
+    // A column is a vector times the sizes, or for a step over them.
+    const auto vector_of = [&](int k) {
       return k < entries.functions() ? entries.gradient(k).accepted
                                      : first_pair + k - entries.functions();
     };
@@ -67,7 +68,7 @@ struct CombineColumns {
     for (int k = 0; k < count && purpose != Purpose::measure; ++k) {
       const double weight = entries.number(k);
       if (weight == 0) continue;
-      const auto own = entries.read(plane_of(k));
+      const auto own = entries.read(vector_of(k));
       auto& sum = is_step(k) ? of_steps : of_gradients;
       TALWEG_INDEPENDENT
       for (int i = 0; i < entries.size; ++i) sum[i] -= weight * own[i];
@@ -97,14 +98,14 @@ struct CombineColumns {
     const auto d_for_steps = over_sizes(d);
     const auto d_for_gradients = in_sizes(d);
     for (int k = 0; k < count && purpose != Purpose::measure; ++k) {
-      const auto own = entries.read(plane_of(k));
+      const auto own = entries.read(vector_of(k));
       const auto& factor = is_step(k) ? d_for_steps : d_for_gradients;
       entries.add(1 + k, [&](int i) { return own[i] * factor[i]; });
     }
     const auto free_for_steps = over_sizes(is_free);
     const auto free_for_gradients = in_sizes(is_free);
     entries.add_gram(1 + count, count, [&](int k) {
-      const auto own = entries.read(plane_of(k));
+      const auto own = entries.read(vector_of(k));
       const auto& factor = is_step(k) ? free_for_steps : free_for_gradients;
       return entries.map([&](int i) { return own[i] * factor[i]; });
     });
@@ -116,9 +117,9 @@ struct MoveToTarget {
 
   template <class Entries>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
-    const Boxed<Entries> at(entries, Plane::accepted);
+    const Boxed<Entries> at(entries, Vector::accepted);
     const auto end = entries.read(target);
-    entries.write(Plane::evaluated, entries.map([&](int i) {
+    entries.write(Vector::evaluated, entries.map([&](int i) {
       const double whole = end[i] - at.x[i];
       const double longest = entries.longest_move(at.x[i]);
       const double move = clamp(step * whole, -longest, longest);
@@ -131,7 +132,7 @@ int sums_for_columns(int count) { return 1 + count + gram_slot(0, count); }
 
 }  // namespace
 
-Planes::Capacity SqpKernels::capacity(int functions, int history) {
+Vectors::Capacity SqpKernels::capacity(int functions, int history) {
   const int columns = functions + 2 * history;
   return {sums_for_columns(columns), columns + functions};
 }
@@ -139,41 +140,42 @@ Planes::Capacity SqpKernels::capacity(int functions, int history) {
 void SqpKernels::accept(const Evaluation& evaluation, const std::vector<double>& multipliers,
                         int slot) {
   static const std::string label = "talweg::sqp::accept";
-  std::copy(multipliers.begin(), multipliers.end(), evaluation.list_magnitudes(planes_.numbers()));
-  planes_.run(label, AcceptForSqp{slot}, planes_.functions());
+  std::copy(multipliers.begin(), multipliers.end(), evaluation.list_magnitudes(vectors_.numbers()));
+  vectors_.run(label, AcceptForSqp{slot}, vectors_.functions());
 }
 
 void SqpKernels::measure_columns(int count) {
   static const std::string label = "talweg::sqp::measure";
   count_ = count;
-  planes_.run(label, CombineColumns{CombineColumns::Purpose::measure, count},
-              sums_for_columns(count));
+  vectors_.run(label, CombineColumns{CombineColumns::Purpose::measure, count},
+               sums_for_columns(count));
 }
 
 void SqpKernels::try_weights(const std::vector<double>& weights, int count) {
   static const std::string label = "talweg::sqp::dual";
   count_ = count;
-  std::copy_n(weights.begin(), count, planes_.numbers());
-  planes_.run(label, CombineColumns{CombineColumns::Purpose::try_weights, count},
-              sums_for_columns(count));
+  std::copy_n(weights.begin(), count, vectors_.numbers());
+  vectors_.run(label, CombineColumns{CombineColumns::Purpose::try_weights, count},
+               sums_for_columns(count));
 }
 
 double SqpKernels::product(int i, int j) const {
-  return planes_.sum(1 + count_ + gram_slot(std::min(i, j), std::max(i, j)));
+  return vectors_.sum(1 + count_ + gram_slot(std::min(i, j), std::max(i, j)));
 }
 
 Outlook SqpKernels::aim(const std::vector<double>& weights, int count,
                         const std::vector<double>& multipliers) {
   static const std::string label = "talweg::sqp::aim";
   std::copy(multipliers.begin(), multipliers.end(),
-            std::copy_n(weights.begin(), count, planes_.numbers()));
-  planes_.run(label, CombineColumns{CombineColumns::Purpose::aim, count}, Outlook::sums, true);
-  return Outlook(planes_);
+            std::copy_n(weights.begin(), count, vectors_.numbers()));
+  vectors_.run(label, CombineColumns{CombineColumns::Purpose::aim, count}, Outlook::sums,
+               Outlook::maxima);
+  return Outlook(vectors_);
 }
 
 void SqpKernels::move(double step) {
   static const std::string label = "talweg::sqp::move";
-  planes_.run(label, MoveToTarget{step}, 0);
+  vectors_.run(label, MoveToTarget{step}, 0);
 }
 
 }  // namespace talweg::detail

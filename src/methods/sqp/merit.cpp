@@ -15,7 +15,7 @@ void Merit::raise_penalties() {
 double Merit::penalty(int function, double value) const {
   const double violation = constraints_[function - 1].violation(value);
   if (state_.is_relaxed) return square(violation / state_.scales[function]) / 2;
-  return state_.penalties[function] * std::max(0.0, violation - verdicts_.noise(function));
+  return state_.penalties[function] * std::max(0.0, violation - feasibility_.noise(function));
 }
 
 /// The merit of a point where each constraint k has `value(k)`.
@@ -31,32 +31,27 @@ double Merit::slope() const {
 }
 
 double Merit::objective_change(const Evaluation& trial) const {
-  const Evaluation::Function& objective = trial.functions[0];
-  const double change = objective.value - search_.values[0];
-  const double estimate = objective.estimated_change();
-  double noise = 2 * verdicts_.noise(0);
-  // A solver inside the simulation may leave more noise than the caller has declared.
-  if (state_.step == 1 && search_.reach <= 1e-4)
-    noise += 1e-7 * std::min(std::abs(objective.value),
-                             std::abs(search_.first_objective - objective.value));
-  return std::abs(change - estimate) <= noise || change == 0 ? estimate : change;
+  const double change = trial.values[0] - search_.values[0];
+  const double estimate = trial.functions[0].estimated_change();
+  return std::abs(change - estimate) <= 2 * feasibility_.noise(0) ? estimate : change;
 }
 
 double Merit::at(const Evaluation& trial) const {
-  return of(objective_change(trial), [&](int k) { return trial.functions[k].value; });
+  return of(objective_change(trial), [&](int k) { return trial.values[k]; });
 }
 
 bool Merit::accepts(const Evaluation& trial) const {
   double bar = 0;
-  const bool may_rise = state_.trials == 0 && search_.stalls < 5 && !state_.is_relaxed;
+  const bool may_rise =
+      state_.trials == 0 && search_.judge.stalled_iterations() < 5 && !state_.is_relaxed;
   for (std::int64_t i = 0; i < state_.earlier_points && may_rise; ++i) {
     const double* values = &state_.earlier_values[i * functions()];
     bar = std::max(bar, of(values[0], [&](int k) { return values[k]; }));
   }
   // Near a solution, the constraints' rounding is worth more than all that is left to gain.
   for (int k = 1; k < functions() && state_.step == 1; ++k)
-    bar += std::abs(search_.multipliers[k]) * verdicts_.noise(k);
-  return trial.has_moved && at(trial) <= bar + 1e-4 * state_.step * std::min(slope(), 0.0) &&
+    bar += std::abs(search_.multipliers[k]) * feasibility_.noise(k);
+  return trial.has_moved() && at(trial) <= bar + 1e-4 * state_.step * std::min(slope(), 0.0) &&
          !has_strayed(trial);
 }
 
@@ -64,9 +59,9 @@ bool Merit::accepts(const Evaluation& trial) const {
 /// than any penalty grows.
 bool Merit::has_strayed(const Evaluation& trial) const {
   for (int k = 1; k < functions() && !state_.is_relaxed; ++k) {
-    const double violation = constraints_[k - 1].violation(trial.functions[k].value);
+    const double violation = constraints_[k - 1].violation(trial.values[k]);
     const double size = std::max(search_.variations[k], std::abs(search_.values[k]));
-    if (size > 0 && violation > std::max(verdicts_.violation(k), size / 2)) return true;
+    if (size > 0 && violation > std::max(feasibility_.violation(k), size / 2)) return true;
   }
   return false;
 }
@@ -83,7 +78,7 @@ void Merit::remember(const Evaluation& trial) {
 
 double Merit::violation_norm() const {
   double sum = 0;
-  for (int k = 1; k < functions(); ++k) sum += square(verdicts_.violation(k) / state_.scales[k]);
+  for (int k = 1; k < functions(); ++k) sum += square(feasibility_.violation(k) / state_.scales[k]);
   return std::sqrt(sum);
 }
 

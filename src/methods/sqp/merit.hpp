@@ -1,8 +1,8 @@
 #pragma once
 
-#include "constrained/evaluation.hpp"
-#include "constrained/verdicts.hpp"
 #include "methods/sqp/state.hpp"
+#include "solvers/search/constrained_search.hpp"
+#include "solvers/search/evaluation.hpp"
 
 namespace talweg::detail {
 
@@ -12,9 +12,9 @@ namespace talweg::detail {
 /// fading share of the objective. Every merit is relative to that of the accepted point.
 class Merit {
  public:
-  Merit(const BoundConstraints& constraints, const ConstrainedState& search, SqpState& state,
-        const Verdicts& verdicts)
-      : constraints_(constraints), search_(search), state_(state), verdicts_(verdicts) {}
+  Merit(const BoundConstraints& constraints, const SearchState& search, SqpState& state,
+        const Feasibility& feasibility)
+      : constraints_(constraints), search_(search), state_(state), feasibility_(feasibility) {}
 
   /// Makes the penalties large enough for the direction to lead downhill.
   void raise_penalties();
@@ -42,9 +42,9 @@ class Merit {
   bool has_strayed(const Evaluation& trial) const;
 
   const BoundConstraints& constraints_;
-  const ConstrainedState& search_;
+  const SearchState& search_;
   SqpState& state_;
-  const Verdicts& verdicts_;
+  const Feasibility feasibility_;
 };
 
 }  // namespace talweg::detail

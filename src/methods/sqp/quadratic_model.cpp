@@ -5,16 +5,16 @@
 
 namespace talweg::detail {
 
-QuadraticModel::QuadraticModel(Planes& planes, const std::vector<Side>& sides,
-                               ConstrainedState& search, SqpState& state, int history)
+QuadraticModel::QuadraticModel(Vectors& vectors, const std::vector<Side>& sides,
+                               SearchState& search, SqpState& state, int history)
     : sides_(sides),
       search_(search),
       state_(state),
-      kernels_(planes),
-      functions_(planes.functions()),
+      kernels_(vectors),
+      functions_(vectors.functions()),
       history_(history),
       capacity_(functions_ + 2 * history),
-      unknowns_(planes.unknowns()),
+      unknowns_(vectors.unknowns()),
       dual_(static_cast<int>(sides.size()) + 2 * history),
       products_(static_cast<std::size_t>(capacity_) * capacity_),
       u_(history, Combination(capacity_)),
@@ -22,7 +22,9 @@ QuadraticModel::QuadraticModel(Planes& planes, const std::vector<Side>& sides,
       by_variable_(dual_.point.size(), Combination(capacity_)),
       norms_(dual_.point.size()),
       weights_(capacity_),
-      work_(capacity_) {}
+      work_(capacity_),
+      plain_weights_(capacity_),
+      offsets_(functions_) {}
 
 /// The column of a pair's s, which its y follows. The newest pair has age 0.
 int QuadraticModel::s_column(int age) const {
@@ -96,17 +98,19 @@ int QuadraticModel::unroll() {
 double QuadraticModel::scale_of(int function) const {
   if (state_.is_relaxed) return state_.scales[function];
   const double norm = column_norm(function);
-  return norm > 0 ? norm : std::max(verdicts_->violation(function), 1e-150);
+  return norm > 0 ? norm : std::max(feasibility_->violation(function), 1e-150);
 }
 
-std::optional<Outlook> QuadraticModel::solve(const Verdicts& verdicts) {
-  verdicts_ = &verdicts;
+/// Returns whether the linearized constraints can be met.
+bool QuadraticModel::solve_dual(const Feasibility& feasibility) {
+  feasibility_ = &feasibility;
   const auto sides = static_cast<int>(sides_.size());
   const double gamma = state_.curvature;
   rank_ = unroll();
   double scale = state_.objective_weight * column_norm(0) / gamma;
   for (int k = 1; k < functions_; ++k)
-    scale = std::max(scale, verdicts.violation(k) / scale_of(k) / (state_.is_relaxed ? gamma : 1));
+    scale =
+        std::max(scale, feasibility.violation(k) / scale_of(k) / (state_.is_relaxed ? gamma : 1));
   if (scale == 0) scale = 1;
   const double largest = state_.is_relaxed ? Range::unbounded : 1e8 * scale;
   for (int i = 0; i < sides; ++i) {
@@ -134,10 +138,39 @@ std::optional<Outlook> QuadraticModel::solve(const Verdicts& verdicts) {
     const int k = sides_[i].function;
     const double excess = dual_.model().gradient[i];
     const double left = (sides_[i].is_equality ? std::abs(excess) : excess) * scale_of(k);
-    const double allowed = std::max(verdicts.allowed_violation(k), 1e-3 * verdicts.violation(k));
-    if (left > allowed + 1e-6 * scale_of(k) * std::sqrt(kernels_.direction_square()))
-      return std::nullopt;
+    const double allowed =
+        std::max(feasibility.allowed_violation(k), 1e-3 * feasibility.violation(k));
+    if (left > allowed + 1e-6 * scale_of(k) * std::sqrt(kernels_.direction_square())) return false;
   }
+  return true;
+}
+
+bool QuadraticModel::correct(const Feasibility& feasibility, const Evaluation& trial,
+                             double tried_step, double step) {
+  measure();
+  solve_dual(feasibility);
+  plain_weights_ = weights_;
+  for (int k = 1; k < functions_; ++k) {
+    const double curving = trial.values[k] - search_.values[k] - trial.functions[k].slope_before;
+    offsets_[k] = curving * step / square(tried_step);
+  }
+  bool is_trusted = solve_dual(feasibility);
+  std::fill(offsets_.begin(), offsets_.end(), 0.0);
+  double square_of_bend = 0;  // if no bound cuts it
+  for (int i = 0; i < columns(); ++i) {
+    if (weights_[i] == plain_weights_[i]) continue;
+    for (int j = 0; j < columns(); ++j)
+      square_of_bend +=
+          (weights_[i] - plain_weights_[i]) * product(i, j) * (weights_[j] - plain_weights_[j]);
+  }
+  is_trusted = is_trusted && square_of_bend <= state_.direction_square;
+  kernels_.aim(is_trusted ? weights_ : plain_weights_, columns(), search_.multipliers);
+  return is_trusted;
+}
+
+std::optional<Outlook> QuadraticModel::solve(const Feasibility& feasibility) {
+  if (!solve_dual(feasibility)) return std::nullopt;
+  const double gamma = state_.curvature;
   for (int k = 0; k < functions_; ++k) {
     search_.multipliers[k] = k == 0 ? state_.objective_weight : gamma * weights_[k];
     state_.slopes[k] = kernels_.along_direction(k);
@@ -182,7 +215,9 @@ void QuadraticModel::evaluate(const std::vector<double>& point, DualModel& model
     }
 
     const double excess =
-        i < sides ? by_variable_[i][first] * (search_.values[first] - sides_[i].level) : 0;
+        i < sides
+            ? by_variable_[i][first] * (search_.values[first] + offsets_[first] - sides_[i].level)
+            : 0;
     const double stiffness = i >= sides + rank_  ? -1
                              : i >= sides        ? 1
                              : state_.is_relaxed ? state_.curvature
@@ -192,7 +227,8 @@ void QuadraticModel::evaluate(const std::vector<double>& point, DualModel& model
     model.value += point[i] * (excess + along - stiffness * point[i] / 2);
     model.noise += 1e-15 * std::abs(point[i]) * (std::abs(excess) + std::abs(stiffness * point[i]));
     model.tolerance[i] = norms_[i] * (1e-9 * norm + 2e-16 * terms) +
-                         (i < sides ? verdicts_->noise(first) / scale_of(first) / 4 : 0) + 1e-290;
+                         (i < sides ? feasibility_->noise(first) / scale_of(first) / 4 : 0) +
+                         1e-290;
   }
 }
 

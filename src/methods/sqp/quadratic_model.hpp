@@ -11,16 +11,16 @@
 // The dual is concave in λ and μ, and convex in ω. Every vector in it is a combination of the
 // columns of SqpKernels, so only their products cross the ranks.
 
-#include "constrained/dual_ascent.hpp"
-#include "constrained/search.hpp"
 #include "methods/sqp/kernels.hpp"
 #include "methods/sqp/state.hpp"
+#include "solvers/search/constrained_search.hpp"
+#include "solvers/search/dual_ascent.hpp"
 
 namespace talweg::detail {
 
 class QuadraticModel final : DualFunction {
  public:
-  QuadraticModel(Planes& planes, const std::vector<Side>& sides, ConstrainedState& search,
+  QuadraticModel(Vectors& vectors, const std::vector<Side>& sides, SearchState& search,
                  SqpState& state, int history);
 
   /// Measures the columns, after a point has been accepted or the history has changed.
@@ -32,10 +32,16 @@ class QuadraticModel final : DualFunction {
   /// Sets SqpState::curvature from the newest pair.
   void learn_curvature();
 
-  /// Solves the subproblem, relaxed if the state says so. Leaves the target in its plane, and the
+  /// Solves the subproblem, relaxed if the state says so. Leaves the target in its vector, and the
   /// multipliers and the slopes in the states. Returns nothing if the linearized constraints cannot
   /// be met.
-  std::optional<Outlook> solve(const Verdicts& verdicts);
+  std::optional<Outlook> solve(const Feasibility& feasibility);
+
+  /// Moves the target so that the point at `step` allows for the constraints' curvature, which a
+  /// trial at `tried_step` has shown (Fletcher's second-order correction). It leaves the states as
+  /// they are. If the correction is too large to trust, it returns false, with the plain target.
+  bool correct(const Feasibility& feasibility, const Evaluation& trial, double tried_step,
+               double step);
 
  private:
   using Combination = std::vector<double>;  ///< a weight for each column
@@ -45,23 +51,25 @@ class QuadraticModel final : DualFunction {
   double product(int i, int j) const { return products_[i * capacity_ + j]; }
   double product(const Combination& combination, int column) const;
   int unroll();
+  bool solve_dual(const Feasibility& feasibility);
   double scale_of(int function) const;
   void evaluate(const std::vector<double>& point, DualModel& model) override;
 
   const std::vector<Side>& sides_;
-  ConstrainedState& search_;
+  SearchState& search_;
   SqpState& state_;
   SqpKernels kernels_;
   const int functions_, history_, capacity_;
   const double unknowns_;
-  const Verdicts* verdicts_ = nullptr;
+  const Feasibility* feasibility_ = nullptr;
   DualAscent dual_;
   int rank_ = 0;                          ///< the number of columns of U, and of V
   std::vector<double> products_;          ///< of the columns, over all entries
   std::vector<Combination> u_, v_;        ///< the columns of U and V
   std::vector<Combination> by_variable_;  ///< what each dual variable adds to −d
   std::vector<double> norms_;             ///< bounds on the norms of those
-  Combination weights_, work_;
+  Combination weights_, work_, plain_weights_;
+  std::vector<double> offsets_;  ///< what a correction adds to each function's value
 };
 
 }  // namespace talweg::detail

@@ -12,30 +12,29 @@ namespace talweg::detail {
 /// have fallen well or have shown a minimum above 0.
 class SqpSearch final : public ConstrainedSearch {
  public:
-  SqpSearch(const Executor& executor, const std::vector<Batch>& batches,
-            const BoundConstraints& constraints, ConstrainedState& search, SqpState& state,
-            int history);
+  SqpSearch(const Setup& setup, ConstrainedState& constrained, SqpState& state, int history);
 
  private:
   // directions.cpp: from an accepted point, or a failed line search, to the next trial.
-  Ending begin(Start start) override;
-  Ending aim();
-  Ending judge_relaxed(const Outlook& outlook);
-  Ending give_up(Cause cause);
+  Verdict begin_at(Start start) override;
+  Verdict aim();
+  Verdict judge_relaxed(const Outlook& outlook);
+  Verdict retry(Cause cause);
   void review_relaxation(bool was_step_short);
   void relax();
   void end_relaxation();
   void forget_pairs();
 
   // trials.cpp: the line search.
-  Ending begin_line_search(const Outlook& outlook);
-  Ending place_trial();
-  Ending judge_trial() override;
-  Ending accept();
-  Ending diagnose();
-  Ending shorten();
+  Verdict begin_line_search(const Outlook& outlook);
+  Verdict place_trial();
+  Verdict judge_trial() override;
+  Verdict accept();
+  Verdict reject();
+  Verdict shorten();
+  bool is_trial_quadratic() const;
 
-  Merit merit() { return {constraints_, state_, own_, verdicts()}; }
+  Merit merit() { return {constraints_, state_, own_, feasibility()}; }
 
   SqpState& own_;
   const int history_;

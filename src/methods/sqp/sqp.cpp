@@ -1,6 +1,6 @@
 // Sequential quadratic programming, with a limited-memory model of the Lagrangian.
 
-#include "methods/constrained_solver.hpp"
+#include "methods/solver_kinds.hpp"
 #include "methods/sqp/search.hpp"
 
 namespace talweg::detail {
@@ -10,28 +10,25 @@ class Sqp final : public ConstrainedSolver {
  public:
   static std::unique_ptr<Solver> make() { return std::make_unique<Sqp>(); }
 
-  void allocate(const Executor&, const Comm&, const Recipe& recipe) override {
+ private:
+  void allocate(const Recipe& recipe) override {
     history_ = static_cast<int>(recipe.options<SqpOptions>().history);
-    search_.allocate(*constraints_);
     own_.allocate(*constraints_);
   }
 
-  std::vector<StateRecord> state() override {
-    StateRecord record{"sqp"};
-    search_.declare(record, *constraints_);
+  void declare(StateRecord& record) override {
+    record.name = "sqp";
+    constrained_.declare(record, search_, *constraints_);
     own_.declare(record, history_);
-    return {record};
   }
 
-  void restart(const Executor&) override {
-    search_ = {};
+  void reset() override {
+    constrained_ = {};
     own_ = {};
   }
 
- private:
-  std::unique_ptr<ConstrainedSearch> make_search(const Executor& executor,
-                                                 const std::vector<Batch>& batches) override {
-    return std::make_unique<SqpSearch>(executor, batches, *constraints_, search_, own_, history_);
+  std::unique_ptr<Search> make_search(const Search::Setup& setup) override {
+    return std::make_unique<SqpSearch>(setup, constrained_, own_, history_);
   }
 
   int history_ = 1;
@@ -39,7 +36,7 @@ class Sqp final : public ConstrainedSolver {
 };
 
 const Variant& select(const Recipe& recipe) {
-  static const Variant without_pairs = constrained_variant({"target"});
+  static const Variant without_pairs = constrained_variant("target", {});
   return with_numbered_arrays(without_pairs, {"s", "y"}, recipe.options<SqpOptions>().history);
 }
 

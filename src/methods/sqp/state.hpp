@@ -1,7 +1,6 @@
 #pragma once
 
-#include "constrained/options.hpp"
-#include "constrained/state.hpp"
+#include "solvers/search/constrained_search.hpp"
 
 namespace talweg::detail {
 
@@ -12,7 +11,7 @@ struct SqpOptions : ConstrainedOptions {
           .structural());
 };
 
-/// What SQP keeps beside its planes. A vector has an element for each function, unless it says
+/// What SQP keeps beside its vectors. A vector has an element for each function, unless it says
 /// otherwise.
 struct SqpState {
   /// How many earlier points a trial may be compared with.
@@ -30,8 +29,7 @@ struct SqpState {
   double step = 1, last_step = 1;
   double radius = 0;                      ///< the longest Outlook::length that a trial may have
   std::int64_t trials = 0, failures = 0;  ///< rejected in this search, and failed among those
-  double last_mismatch = 0;      ///< of the last trial's objective, from what its slopes suggest
-  std::int64_t short_steps = 0;  ///< in a row, at points that are not feasible
+  std::int64_t short_steps = 0;           ///< in a row, at points that are not feasible
   /// The values at the last few accepted points, with the objective relative to the newest.
   std::vector<double> earlier_values;
   std::int64_t earlier_points = 0;
@@ -62,7 +60,6 @@ struct SqpState {
     record.add("radius", radius);
     record.add("trials", trials);
     record.add("failures", failures);
-    record.add("last_mismatch", last_mismatch);
     record.add("short_steps", short_steps);
     record.add("earlier_values", earlier_values);
     record.add("earlier_points", earlier_points, remembered);

@@ -12,9 +12,9 @@
 #include "dense/loops.hpp"
 #include "methods/shared_options.hpp"
 #include "methods/solver.hpp"
-#include "rows/damped_system.hpp"
-#include "rows/forms.hpp"
-#include "rows/unknowns.hpp"
+#include "solvers/rows/damped_system.hpp"
+#include "solvers/rows/forms.hpp"
+#include "solvers/rows/unknowns.hpp"
 
 namespace talweg::detail {
 namespace {

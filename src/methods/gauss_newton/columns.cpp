@@ -1,0 +1,110 @@
+#include "methods/gauss_newton/columns.hpp"
+
+#include <cfloat>
+#include <cmath>
+
+#include "comm/agreement.hpp"
+#include "dense/loops.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// Returns the squared norm of the changes of the residuals, less `width` times the column so far.
+/// With `subtracts`, `changes` starts as the residuals beside the candidate.
+double measure_changes(Worker& worker, Matrix changes, Matrix rows, Index column, double width,
+                       bool subtracts) {
+  double total = 0;
+  constexpr Index longest_stretch = 1 << 24;
+  for (Index first = 0; first < rows.rows; first += longest_stretch) {
+    const Worker::Frame frame(worker);
+    const Numbers squares = worker.numbers(1);
+    sum(
+        worker, squares, {1, 1, std::min(longest_stretch, rows.rows - first)},
+        KOKKOS_LAMBDA(Index, Index, Index k) {
+          const Index r = first + k;
+          if (subtracts) changes(0, r) -= rows(0, r, rows.columns - 1);
+          return square(changes(0, r) - width * rows(0, r, column));
+        });
+    total += *worker.read(squares);
+  }
+  return total;
+}
+
+void blend_quotient(Worker& worker, Matrix rows, Index column, Matrix changes, double width,
+                    double weight) {
+  each(
+      worker, {1, 1, rows.rows}, KOKKOS_LAMBDA(Index, Index, Index r) {
+        const double before = weight == 1 ? 0 : rows(0, r, column);
+        rows(0, r, column) = before + weight * (changes(0, r) / width - before);
+      });
+}
+
+}  // namespace
+
+double JacobianColumns::precision() const {
+  return filled_.has_floats ? std::numeric_limits<float>::epsilon() : fit_.unknowns.precision();
+}
+
+Differences::Subject JacobianColumns::subject() {
+  centre_[0] = state_.candidate_objective;
+  return {*this,
+          fit_.unknowns,
+          state_.judge.noise,
+          state_.candidate,
+          state_.has_accepted ? state_.accepted : state_.candidate,
+          state_.asked,
+          centre_,
+          last_,
+          precision(),
+          fit_.options->noise,
+          fit_.options->takes_central_differences() && !state_.is_gaining_fast(),
+          false};
+}
+
+Differences::Outcome JacobianColumns::begin() {
+  collectively(space_.comm, [&] {
+    const Matrix own = filled_.rows.resize(space_.executor, rows_.count(), fit_.size() + 1);
+    set_to_zero(space_.worker, own);
+    pack_residuals(space_, own, rows_, 0, fit_.options->row_loss());
+  });
+  if (!state_.has_accepted) fit_.expect_noise(state_.candidate_objective, 0, filled_.weighted_rows);
+  return state_.differences.begin(subject());
+}
+
+Differences::Outcome JacobianColumns::take(double objective) {
+  last_[0] = objective;
+  const Differences::Outcome progress =
+      state_.differences.take(subject(), std::isfinite(objective));
+  filled_.error = state_.differences.error();
+  return progress;
+}
+
+/// The objective's noise is that of one row, times the norm of the residuals.
+Differenced::Change JacobianColumns::measure(std::int64_t column, double move, bool has_quotient) {
+  const Matrix own = filled_.rows.get();
+  const Matrix changes = space_.image.resize(space_.executor, own.rows, 1);
+  pack_residuals(space_, changes, rows_, 0, fit_.options->row_loss());
+  const auto distance = [&](double from_width, bool subtracts) {
+    return std::sqrt(space_.comm.all_reduced(
+        measure_changes(space_.worker, changes, own, column, from_width, subtracts), Reduce::sum));
+  };
+  const double change = distance(0, true);
+  const double bend = has_quotient ? distance(move, false) : 0;
+
+  const Noise& noise = state_.judge.noise;
+  const double norm = std::sqrt(2 * state_.candidate_objective);
+  const double terms = std::max({norm, change * (1 + std::abs(state_.candidate[column] / move)),
+                                 state_.has_accepted ? fit_.size_of_terms() : 0, DBL_MIN});
+  const double accepted_norm = state_.has_accepted ? std::sqrt(2 * state_.objective()) : norm;
+  const double of_one_row =
+      noise(0) > noise.rounding[0] ? noise(0) / threshold::deviations / accepted_norm : 0;
+  const double error =
+      precision() * terms + of_one_row * std::sqrt(static_cast<double>(filled_.weighted_rows));
+  return {change / error, bend / error, bend, change > norm / threshold::clearly};
+}
+
+void JacobianColumns::blend(std::int64_t column, double move, double weight) {
+  blend_quotient(space_.worker, filled_.rows.get(), column, space_.image.get(), move, weight);
+}
+
+}  // namespace talweg::detail

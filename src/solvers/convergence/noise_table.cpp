@@ -1,0 +1,94 @@
+#include "solvers/convergence/noise_table.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "solvers/convergence/thresholds.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// No two gaps have a simple ratio.
+constexpr std::array<double, NoiseTable::most_points> places{1, 1.83, 3.07, 3.79, 5.13, 6.21, 7};
+
+/// The first order that removes a parabola.
+constexpr std::int64_t lowest_order = 3;
+
+/// Differences have levelled off if the next order is at most this many times smaller.
+constexpr double level_ratio = 4;
+
+}  // namespace
+
+void NoiseTable::begin(const std::vector<double>& origin, std::int64_t watched, double spacing,
+                       double longest) {
+  reserve(length(origin));
+  std::copy(origin.begin(), origin.end(), values_.begin());
+  watched_ = watched;
+  widest_ = longest / places.back();
+  spacing_ = std::min(spacing, widest_);
+  points_ = 0;
+  is_open_ = true;
+}
+
+double NoiseTable::distance() const { return spacing_ * places[points_]; }
+
+void NoiseTable::take(const std::vector<double>& values, const std::vector<double>& enough) {
+  if (!std::all_of(values.begin(), values.end(), [](double v) { return std::isfinite(v); })) {
+    points_ = 0;
+    is_open_ = false;
+    return;
+  }
+  if (points_ == 0 && values[watched_] == values_[watched_] && spacing_ < widest_) {
+    spacing_ = std::min(threshold::clearly * spacing_, widest_);
+    return;
+  }
+  std::copy(values.begin(), values.end(), values_.begin() + ++points_ * functions());
+  bool is_enough = points_ > lowest_order;
+  for (std::int64_t k = 0; k < functions() && is_enough; ++k)
+    is_enough = level(k, points_ - 1) <= enough[k];
+  is_open_ = !is_enough && points_ < most_points;
+}
+
+/// The root mean square of the divided differences of that order, each scaled so that noise of
+/// deviation 1 would give it deviation 1.
+double NoiseTable::level(std::int64_t function, std::int64_t order) const {
+  const auto value = [&](std::int64_t point) {
+    return values_[(point + 1) * functions() + function];
+  };
+  double total = 0;
+  for (std::int64_t first = 0; first + order < points_; ++first) {
+    double difference = 0;
+    double norm = 0;
+    for (std::int64_t i = first; i <= first + order; ++i) {
+      double weight = 1;
+      for (std::int64_t j = first; j <= first + order; ++j)
+        weight /= j == i ? 1 : places[i] - places[j];
+      difference += weight * (value(i) - value(first));
+      norm = std::hypot(norm, weight);
+    }
+    total = std::hypot(total, difference / norm);
+  }
+  return total / std::sqrt(static_cast<double>(points_ - order));
+}
+
+double NoiseTable::deviation(std::int64_t function) const {
+  if (points_ <= lowest_order) return 0;
+  if (points_ < most_points) return level(function, points_ - 1);
+  // The highest order has a single difference, which may be small by chance.
+  std::int64_t order = lowest_order - 1;
+  while (order + 2 < points_ && level(function, order) > level_ratio * level(function, order + 1))
+    ++order;
+  return level(function, order);
+}
+
+void NoiseTable::declare(StateRecord& record, const std::string& prefix) {
+  record.add_varying(prefix + "values", values_);
+  record.add(prefix + "points", points_, most_points);
+  record.add(prefix + "watched", watched_);
+  record.add(prefix + "spacing", spacing_);
+  record.add(prefix + "widest", widest_);
+  record.add(prefix + "is_open", is_open_, 1);
+}
+
+}  // namespace talweg::detail
