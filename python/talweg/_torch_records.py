@@ -59,8 +59,11 @@ class Records:
         with self._saved() as (path, records):
             for name, entry, attributes in zip(names, entries, rest["attributes"], strict=True):
                 record = records["parameters"][name]
-                record["attributes"].update(_without_options(attributes))
                 arrays = record["arrays"]
+                if attributes["state_version"] < record["attributes"]["state_version"]:
+                    for key in set(arrays) - {"values", *entry}:
+                        del arrays[key]  # the load upgrades what an earlier release has kept
+                record["attributes"].update(_without_options(attributes))
                 needed = set(arrays) - {"values"}
                 if not needed <= set(entry):
                     raise ValueError(
@@ -71,9 +74,10 @@ class Records:
                     arrays[key] = entry[key].detach().cpu().numpy().astype(arrays[key].dtype)
             records["root"]["attributes"]["step"] = rest["root"]["attributes"]["step"]
             for name, record in rest["shared"].items():
-                attributes = records["shared"].get(name, {}).get("attributes", {})
+                now = records["shared"].get(name, {}).get("attributes", {})
+                options = {key: now[key] for key in now.keys() - _without_options(now).keys()}
                 records["shared"][name] = {
-                    "attributes": attributes | _without_options(record["attributes"]),
+                    "attributes": options | _without_options(record["attributes"]),
                     "arrays": {key: array.cpu() for key, array in record["arrays"].items()},
                 }
             self.from_root(lambda: write_checkpoint(path, records))

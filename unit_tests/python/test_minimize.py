@@ -124,7 +124,8 @@ def test_takes_a_linear_constraint(options):
 def test_callbacks_see_accepted_points_and_may_stop():
     points, results = [], []
     whole = talweg.minimize(rosen, START, jac=rosen_der, callback=points.append)
-    assert len(points) == whole.nit and np.all(np.diff([rosen(x) for x in points]) <= 0)
+    values = [rosen(x) for x in points]  # the slopes decide once these differ in their last bit
+    assert len(points) == whole.nit and np.all(np.diff(values) <= np.spacing(values[1:]))
 
     def stop(intermediate_result):
         results.append(intermediate_result)

@@ -100,7 +100,7 @@ Differenced::Change JacobianColumns::measure(std::int64_t column, double move, b
       noise(0) > noise.rounding[0] ? noise(0) / threshold::deviations / accepted_norm : 0;
   const double error =
       precision() * terms + of_one_row * std::sqrt(static_cast<double>(filled_.weighted_rows));
-  return {change / error, bend / error, bend, change > norm / threshold::clearly};
+  return {change / error, bend / error, bend, change / norm};
 }
 
 void JacobianColumns::blend(std::int64_t column, double move, double weight) {

@@ -52,8 +52,8 @@ Check::Next Check::begin(const Subject& subject, Ending claim, Cause suspected,
   negligible_gain_ = negligible_gain;
   rounds_ = 0;
   const Judge& judge = subject.judge;
-  if (judge.noise.rests_on_guess() && claim == Ending::rounding)
-    return begin_with_noise(subject, {}, judge.options().noise);
+  if (judge.noise.is_unconfirmed() && claim == Ending::rounding)
+    return begin_with_noise(subject, {}, std::max(judge.options().noise, judge.probe_step()));
   return begin_round(subject, ProbeLine::Entries::unbalanced);
 }
 
@@ -120,7 +120,6 @@ Check::Next Check::take_bracketing(const Subject& subject, const Probe& probe) {
     negligible_gain_ = std::max(negligible_gain_, 2 * std::abs(subject.values[0]));
     return pass_round(subject, ProbeLine::Entries::idle);
   }
-  was_wild_ = has_small_entries_ && sample.change > std::abs(subject.values[0]);
   // A value of 0 at a point of zeros says nothing of what it can resolve.
   if (sample.change == 0 && noise(subject) == 0 && is_straight(sample) &&
       probes_ < threshold::most_probes)
@@ -247,7 +246,8 @@ Check::Next Check::take_extending(const Subject& subject, const Probe& probe) {
 Check::Next Check::pass_round(const Subject& subject, ProbeLine::Entries next) {
   // Only a probe beyond the minimum shows which entries are settled.
   if (rounds_ == threshold::most_rounds || stage_ == Stage::descending) return confirm(subject);
-  const bool is_swamped = was_wild_ && rounds_ == 1 && next == ProbeLine::Entries::unsettled;
+  // The size of an entry near 0 is a guess, and one that is far too large swamps all others.
+  const bool is_swamped = has_small_entries_ && rounds_ == 1 && next == ProbeLine::Entries::unsettled;
   return begin_round(subject, is_swamped ? ProbeLine::Entries::sized : next);
 }
 
@@ -336,7 +336,6 @@ void Check::declare(StateRecord& record) {
   record.add("check_distance", distance_);
   record.add("check_has_shrunk", has_shrunk_, 1);
   record.add("check_has_small_entries", has_small_entries_, 1);
-  record.add("check_was_wild", was_wild_, 1);
   record.add("check_kept_distance", kept_.relative_step);
   record.add("check_kept_change", kept_.change);
   record.add("check_kept_first", kept_.by_first_slope);

@@ -141,7 +141,6 @@ class Check {
   double distance_ = 0;
   bool has_shrunk_ = false;
   bool has_small_entries_ = false;
-  bool was_wild_ = false;  ///< whether such an entry may have swamped the last probe
   Sample kept_{};          ///< an earlier probe on this line, whose `relative_step` is its distance
   NoiseTable table_;
   std::vector<double> enough_;

@@ -25,6 +25,7 @@ class Noise {
 
   /// Whether a measurement still describes the accepted point.
   bool is_current() const { return is_current_; }
+  bool is_unconfirmed() const { return !is_current_ && (*this)(0) > rounding[0]; }
   bool rests_on_guess() const { return !has_measured_ && guess[0] > rounding[0]; }
 
   /// The objective's noise is taken to be in proportion to its `amplitude`, once it has fallen
@@ -34,7 +35,7 @@ class Noise {
     amplitude_ = amplitude;
     objective_ = objective;
     if (!has_measured_) return;
-    is_current_ = is_current_ && std::abs(objective - measured_objective_) <=
+    is_current_ = is_current_ && threshold::clearly * amplitude >= measured_amplitude_ && std::abs(objective - measured_objective_) <=
                                      threshold::clearly * std::max(measured_[0], rounding[0]);
     fading_ = is_current_ || amplitude >= measured_amplitude_ ? 1 : amplitude / measured_amplitude_;
   }

@@ -8,9 +8,6 @@
 namespace talweg::detail {
 namespace {
 
-/// Parameters whose sizes are within this factor may well share a unit, as a network's layers do.
-constexpr double same_unit = 30;
-
 struct MeasureScales {
   template <class Entries>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
@@ -78,7 +75,7 @@ void Sizes::publish(const Extents& at) {
     facts.common_factor = 1 / (most > 0 ? most : facts.typical);
     const double ratio = facts.is_guessed ? 1 : facts.typical / most;
     facts.metric_factor = has_array(i)                            ? 1 / most
-                          : !is_scaled_ && ratio * same_unit >= 1 ? 1
+                          : !is_scaled_ && ratio * threshold::same_unit >= 1 ? 1
                                                                   : ratio;
   });
 }

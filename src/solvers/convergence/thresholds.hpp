@@ -28,6 +28,9 @@ inline constexpr double deviations = 5;
 /// share of its parameter's size.
 inline constexpr double least_size = 1e-3;
 
+/// Sizes within this factor may well share a unit, as those of a network's layers do.
+inline constexpr double same_unit = 30;
+
 /// A probe goes at least this many step tolerances, so that it passes a minimum that is within one.
 inline constexpr double probe_length = 100;
 

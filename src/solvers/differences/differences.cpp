@@ -108,7 +108,7 @@ Differences::Outcome Differences::ask_next(const Subject& subject) {
     subject.asked[column_] = entry.nearest(x + wanted, from, to);
     return Outcome::asking;
   }
-  if (sides_taken_ > 0 && !(was_large_ && is_first_)) return review_column(subject, {});
+  if (sides_taken_ > 0 && !(was_large() && is_first_)) return review_column(subject, {});
   if (from == to) return review_column(subject, {});
   if (retries_ < most_retries && within_reason(subject, 0) < width_) return narrow(subject, 0);
   return sides_taken_ > 0 ? review_column(subject, {}) : Outcome::failed;
@@ -129,19 +129,20 @@ Differences::Outcome Differences::take(const Subject& subject, bool is_finite) {
     subject.functions.blend(column_, move, 1);
     first_move_ = move;
     first_change_ = change.size;
-    was_large_ = change.is_large;
+    largest_share_ = change.share;
     return takes_two_sides(subject) ? ask_next(subject) : review_column(subject, {});
   }
   // The slope at the centre of the parabola through the three points.
   subject.functions.blend(column_, move, first_move_ / (first_move_ - move));
   first_change_ =
       std::max(first_change_, change.size * std::min(1.0, std::abs(first_move_ / move)));
-  was_large_ = was_large_ || change.is_large;
+  largest_share_ = std::fmax(largest_share_, change.share);
   return review_column(subject, change);
 }
 
 Differences::Outcome Differences::narrow(const Subject& subject, double raw_bend) {
   wider_bend_ = raw_bend > 0 ? raw_bend / (width_ * width_) : Range::unbounded;
+  wider_share_ = largest_share_;
   ++retries_;
   return ask_at(subject, width_ / narrowing);
 }
@@ -156,10 +157,20 @@ Differences::Outcome Differences::review_column(const Subject& subject,
   if (is_first_) {
     const bool is_parabola =
         std::abs(change.raw_bend / (width * width) / wider_bend_ - 1) < strong_bend;
-    if (bend > strong_bend * signal && was_large_ && !is_parabola && may_retry &&
-        within_reason(subject, 0) < width_)
+    // The width for an entry without a size is a guess, and an odd function hides its bend.
+    const bool is_wild = !has_size(subject) && largest_share_ > narrowing && std::isfinite(largest_share_);
+    const bool is_too_wide = is_wild || (bend > strong_bend * signal && was_large());
+    // A bend that stays while the change shrinks with the width is noise.
+    const bool is_noise = wider_bend_ > 0 && clearly * largest_share_ < wider_share_ &&
+                          clearly * change.raw_bend > wider_bend_ * std::pow(narrowing * width, 2);
+    if (is_noise && subject.noise.is_current() && may_retry) {
+      retries_ = most_retries;
+      wider_bend_ = 0;
+      return ask_at(subject, narrowing * width_);
+    }
+    if (is_too_wide && !is_noise && !is_parabola && may_retry && within_reason(subject, 0) < width_)
       return narrow(subject, change.raw_bend);
-    if (wider_bend_ > 0 && signal > 0 && !is_parabola)
+    if (wider_bend_ > 0 && signal > 0 && !is_parabola && !is_noise)
       lengths_[column_] = width * std::clamp(signal / bend, narrowing, 1 / usual_bend);
     const bool disagrees =
         bend > usual_bend * signal || (was_unchanged_ && signal > least_signal * widening);
@@ -239,7 +250,8 @@ void Differences::declare(StateRecord& record) {
   record.add("first_side_change", first_change_);
   record.add("wider_bend", wider_bend_);
   record.add("was_unchanged", was_unchanged_, 1);
-  record.add("was_large", was_large_, 1);
+  record.add("largest_share", largest_share_);
+  record.add("wider_share", wider_share_);
   table_.declare(record, "difference_table_");
 }
 

@@ -14,7 +14,7 @@ class Differenced {
     double size = 0;
     double bend = 0;        ///< from what the column so far predicts, if it has a first quotient
     double raw_bend = 0;    ///< the same in any fixed unit
-    bool is_large = false;  ///< whether it is a good part of the values themselves
+    double share = 0;  ///< of the values themselves
   };
 
   /// Measures the last evaluation, which has moved that entry by `move`.
@@ -74,6 +74,7 @@ class Differences {
   bool has_size(const Subject& subject) const;
   double within_reason(const Subject& subject, double width) const;
   bool takes_two_sides(const Subject& subject) const { return subject.is_central || is_first_; }
+  bool was_large() const { return threshold::clearly * largest_share_ > 1; }
   Outcome begin_column(const Subject& subject);
   Outcome ask_at(const Subject& subject, double width);
   Outcome ask_next(const Subject& subject);
@@ -94,7 +95,8 @@ class Differences {
   std::int64_t column_ = 0, sides_tried_ = 0, sides_taken_ = 0, retries_ = 0;
   double width_ = 0, first_move_ = 0, first_change_ = 0;
   double wider_bend_ = 0;  ///< over the square of its width, if the column has been narrowed
-  bool was_unchanged_ = false, was_large_ = false;
+  double largest_share_ = 0, wider_share_ = 0;  ///< the Change::share of either side, now and before
+  bool was_unchanged_ = false;
   NoiseTable table_;
 };
 

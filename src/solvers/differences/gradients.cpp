@@ -128,7 +128,7 @@ Differenced::Change GradientsByDifferences::measure(std::int64_t column, double 
     const double error = unknowns_.precision() * terms + beyond_rounding / threshold::deviations;
     const double signal = std::max(std::abs(change), bend) / error;
     if (found.size > 0 && signal >= found.size) continue;
-    found = {signal, bend / error, bend, std::abs(change) > size / threshold::clearly};
+    found = {signal, bend / error, bend, std::abs(change) / size};
   }
   return found;
 }

@@ -37,7 +37,10 @@ KOKKOS_FORCEINLINE_FUNCTION auto sizes_of(const Entries& entries, const Boxed<En
       const double others = magnitude - fabs(g[i] * at.x[i]);
       const double known = before[i] > 0 ? before[i] : starts_known * fabs(at.x[i]);
       const double least = at_most(typical / threshold::far, known > 0 ? known : typical);
-      const double enough = at_least(magnitude / fabs(g[i]), least);
+      const double felt = at_least(magnitude / fabs(g[i]), least);
+      const double own = at_least(known, fabs(at.x[i]));
+      const bool has_own_unit = threshold::same_unit * felt < typical && threshold::least_travel * felt < own;
+      const double enough = has_own_unit ? at_most(felt, own) : felt;
       const double alone =
           k == 0 && known > 0 && known < typical / threshold::far ? known : size[i];
       const double most = before[i] > 0 ? growth * before[i] : size[i];
