@@ -72,7 +72,7 @@ talweg_add_test(one_rank RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 COMMAND ${program
 # factorisations with the vendor's routines and the portable ones.
 set(settled Sides/*:*SlurmsEndTime*)
 set(of_files *Resume*:RanksSharedFiles*:RanksCheckpoint*:RanksPieces*:RanksWrites*:RanksRunLog*)
-set(without_matrices *Lbfgs*:Newton*:RanksNewton*:*SolverContract*:*ConstrainedContract*:Mma*:Sqp*)
+set(without_matrices *Lbfgs*:Newton*:RanksNewton*:*SolverContract*:Mma*:Sqp*)
 talweg_add_test(one_rank_device_path RANKS 1 ENVIRONMENT OMP_NUM_THREADS=2 TALWEG_TEST_DEVICE=1
                 COMMAND ${program} --gtest_filter=-${settled})
 talweg_add_test(one_rank_baseline_vectors RANKS 1

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -92,6 +93,10 @@ class Parameter {
 
   /// The array that the parameter is bound to.
   Tensor values() const;
+
+  /// The state arrays that have this parameter's shape, by their names, for reading. There are none
+  /// before its first update or with `shard_state`, and a matrix method keeps its state by block.
+  std::map<std::string, Tensor> state() const;
 
   /// How many updates this parameter has had.
   std::int64_t step_count() const;
@@ -285,6 +290,10 @@ class Optimizer {
 
   /// Sets the hints for MPI-IO from a Fortran handle.
   void io_hints_from_fortran(int info);
+
+  /// Where the run stands, also after a `load`: the step, the iterations, the objective at the
+  /// accepted point, the ending and the request. The report's other fields are unknown.
+  StepReport standing() const;
 
   /// Steps completed, counting those before a `load`.
   std::int64_t step_count() const;

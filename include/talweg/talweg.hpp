@@ -2,6 +2,7 @@
 
 // The whole C++ API.
 
+#include <talweg/adapter.hpp>
 #include <talweg/checkpoints.hpp>
 #include <talweg/functional.hpp>
 #include <talweg/gather.hpp>

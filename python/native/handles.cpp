@@ -4,9 +4,6 @@
 
 #include <cmath>
 
-#include "optimizer/engine.hpp"
-#include "problem/state.hpp"
-
 namespace talweg::python {
 namespace {
 
@@ -53,20 +50,8 @@ P& set_scale(P& self, const Numbers& size) {
 }
 
 std::map<std::string, nb::any> state_of(P& self) {
-  using namespace detail;
-  using Arrays = std::map<std::string, Tensor>;
-  const auto find = [&](Problem& problem) {
-    const Entry& entry = problem.at(self.inner.name());
-    Arrays arrays;
-    if (!entry.has_current_state() || entry.state.shard) return arrays;
-    const std::vector<Tensor> all = state_arrays(entry, whole(entry.values.shape));
-    for (std::size_t k = 0; k < all.size(); ++k)
-      (arrays[std::string(entry.variant().state_names[k])] = all[k]).owner = entry.state.first;
-    return arrays;
-  };
   std::map<std::string, nb::any> views;
-  for (const auto& [name, array] : self.guard->use(
-           [&](Optimizer& optimizer) { return engine_of(optimizer).query(Arrays(), find); }))
+  for (const auto& [name, array] : self.guard->use([&](Optimizer&) { return self.inner.state(); }))
     views[name] = array_of(array, false);
   return views;
 }

@@ -2,7 +2,6 @@
 
 #include "core/assignments.hpp"
 #include "handles.hpp"
-#include "optimizer/engine.hpp"
 
 namespace talweg::python {
 namespace {
@@ -82,19 +81,6 @@ JacobianReport run_jacobian_check(Guarded& self, const nb::typed<nb::callable, n
   const Options options = options_of(text, keywords);
   const auto call = [&] { self.call_python([&] { fill(); }); };
   return self.change([&](Optimizer& opt) { return opt.check_jacobian(call, options); });
-}
-
-StepReport standing_of(Optimizer& optimizer) {
-  const detail::Position& position = detail::engine_of(optimizer).position();
-  StepReport report;
-  report.step = position.step;
-  report.objective = position.objective;
-  report.iterations = std::max<std::int64_t>(position.iterations, 0);
-  report.ending = position.ending;
-  report.cause = position.cause;
-  report.status = status_of(position.ending);
-  report.request = optimizer.request();
-  return report;
 }
 
 std::map<std::string, std::string> resolved_of(Optimizer& optimizer) {
@@ -247,7 +233,7 @@ void bind_queries(nb::class_<Guarded>& type) {
                    "Whether the next step needs Layer.record to have been called for every layer.")
       .def_prop_ro("step_count", reading(&Optimizer::step_count),
                    "The steps completed, counting those before a load.")
-      .def_prop_ro("standing", reading(standing_of),
+      .def_prop_ro("standing", reading(&Optimizer::standing),
                    "The step, objective, iterations and ending so far, as a checkpoint keeps them.")
       .def_prop_ro("names", reading(&Optimizer::names), "The parameters' names.")
       .def_prop_ro("resolved_options", reading(resolved_of),

@@ -9,7 +9,7 @@ import numpy as np
 from talweg._arrays import Reals
 from talweg._core import Constraint, Optimizer, StepReport
 from talweg._errors import InputError
-from talweg._loop import shaped
+from talweg._loop import bound, shaped
 
 
 @dataclass
@@ -38,27 +38,41 @@ class Block:
         self.jacobian = np.zeros((rows, x.size), x.dtype)
         if any(np.size(end) not in (1, rows) for end in (self.lower, self.upper)):
             raise InputError(f"talweg: {self.name} has {rows} values, and other counts of limits")
-        lower, upper = (np.broadcast_to(np.ravel(end), rows) for end in (self.lower, self.upper))
-        for row in np.flatnonzero((lower != -np.inf) | (upper != np.inf)).tolist():
-            handle = optimizer.add_constraint(f"{self.name}[{row}]", lower[row], upper[row])
+        limits = np.empty((2, rows))
+        limits[0], limits[1] = np.ravel(self.lower), np.ravel(self.upper)
+        for row, (lower, upper) in enumerate(limits.T.tolist()):
+            if -lower == upper == np.inf:
+                continue
+            handle = optimizer.add_constraint(f"{self.name}[{row}]", lower, upper)
             if self.derivative:
                 handle.gradient("x", self.jacobian[row])
             elif self.matrix is not None:
                 handle.coefficients("x", self.matrix[row])
             self.handles[row] = handle
 
-    def values(self, x: Reals) -> Reals:
+    def values(self, x: Reals) -> list[float]:
         """Evaluates the function."""
         assert self.function is not None
         found = self.function(x.copy()) if self.known is None else self.known
         self.known = None
-        return shaped(np.ravel(found), self.jacobian.shape[:1], f"the value of {self.name}").copy()
+        shape = self.jacobian.shape[:1]
+        if isinstance(found, float) and shape == (1,):
+            return [found]
+        values: list[float] = shaped(np.ravel(found), shape, f"the value of {self.name}").tolist()
+        return values
 
-    def give(self, values: Reals) -> None:
+    def give(self, values: list[float]) -> None:
         """Passes the values on, for the next step."""
-        found = values.tolist()
         for row, handle in self.handles.items():
-            handle.value(found[row])
+            handle.value(values[row])
+
+    def differentiate(self, x: Reals) -> None:
+        """Fills the Jacobian."""
+        assert self.derivative is not None
+        shape = self.jacobian.shape if len(self.jacobian) > 1 else x.shape
+        self.jacobian[...] = shaped(
+            self.derivative(x.copy()), shape, f"the Jacobian of {self.name}"
+        )
 
     def reported(self, report: StepReport) -> Reals:
         """For each row, a line each of its value, its multiplier and its violation."""
@@ -79,8 +93,8 @@ def _from_dictionary(name: str, given: Mapping[str, Any]) -> Block:
         name,
         0.0,
         0.0 if kind == "eq" else np.inf,
-        lambda x: given["fun"](x, *args),
-        (lambda x: derivative(x, *args)) if callable(derivative) else None,
+        bound(given["fun"], args),
+        bound(derivative, args) if callable(derivative) else None,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,16 @@ import numpy.typing as npt
 from talweg._arrays import Reals
 from talweg._core import Checkpoints, Request, StepReport
 from talweg._errors import InputError
-from talweg._loop import Checkpoint, Loop, drop_widths, opened, shaped, start_from, stored_extra
+from talweg._loop import (
+    Checkpoint,
+    Loop,
+    bound,
+    drop_widths,
+    opened,
+    shaped,
+    start_from,
+    stored_extra,
+)
 from talweg._stored_values import StoredValues
 
 if TYPE_CHECKING:
@@ -26,6 +36,7 @@ SCIPY_NAMES = {
     "f_scale": "loss_scale",
     "x_scale": "scale",
 }
+RESIDUALS = Request.residuals  # looking it up takes a while
 DIFFERENCES = {"2-point": "forward_differences", "3-point": "central_differences"}
 
 
@@ -47,7 +58,9 @@ class _Fit(Loop):
         stored = stored_extra(checkpoints, "evaluated")
         self.evaluated = self._evaluate_start() if stored is None else stored
         self.optimizer.add_extra("evaluated", self.evaluated)
-        self.point, self.residuals = np.split(self.evaluated[0], [self.x.size])
+        self.last = self.evaluated[0]
+        self.point, self.residuals = self.last[: self.x.size], self.last[self.x.size :]
+        self.key = self.point.astype(self.x.dtype).tobytes()  # of the last point evaluated
         self.optimizer.residuals(self.residuals)
         self.jacobian: Reals | None = None
         self.candidates: dict[bytes, Reals] = {}  # the rows evaluated since a point was accepted
@@ -56,7 +69,7 @@ class _Fit(Loop):
 
     def _start_anew(self) -> None:
         super()._start_anew()
-        self.point[:] = np.nan  # so that its residuals are not used again
+        self.key = b""  # so that its residuals are not used again
 
     def _jacobian_at(self, x: Reals) -> Reals:
         assert self.jac is not None
@@ -66,25 +79,26 @@ class _Fit(Loop):
         self.counts[0] += 1
         residuals = self.fun(self.x.copy())
         residuals = shaped(residuals, (np.size(residuals),), "the vector of residuals")
-        return np.tile(np.concatenate([self.x, residuals], dtype=float), (2, 1))
+        return np.array([np.concatenate([self.x, residuals])] * 2, float)
 
     def _evaluate(self) -> None:
-        if not np.array_equal(self.x, self.point):
+        if (key := self.x.tobytes()) != self.key:
             self.counts[0] += 1
             found = self.fun(self.x.copy())
             self.residuals[:] = shaped(found, self.residuals.shape, "the vector of residuals")
-            self.point[:] = self.x
+            self.point[:], self.key = self.x, key
 
     def answer(self) -> StepReport:
         """Takes one step. A point whose Jacobian is asked for has been evaluated already."""
         self._evaluate()
-        self.candidates[self.x.tobytes()] = self.evaluated[0].copy()
+        key = self.key
+        self.candidates[key] = self.last.copy()
         mark = None
-        if self.jac and self.report.request != Request.residuals:
+        if self.jac and self.report.request is not RESIDUALS:
             if self.jacobian is None:
                 self.jacobian = np.zeros((self.residuals.size, self.x.size))
                 self.parameter.jacobian(self.jacobian)
-            if np.isfinite(self.residuals).all():
+            if math.isfinite(self.residuals.dot(self.residuals)):
                 self.counts[1] += 1
                 self.jacobian[:] = self._jacobian_at(self.x)
                 if "jacobian_sums" in self.marks:
@@ -95,7 +109,9 @@ class _Fit(Loop):
         if mark is not None and np.array_equal(mark[0], self.best()):
             self.marks["jacobian_sums"][:] = mark
         if report.accepted or not report.running:
-            self.evaluated[1] = self.candidates.get(self.best().tobytes(), self.evaluated[1])
+            # A Jacobian is accepted at its own point, and differences at an earlier one.
+            best = key if self.jac and report.running else self.best().tobytes()
+            self.evaluated[1] = self.candidates.get(best, self.evaluated[1])
             self.candidates.clear()
         return report
 
@@ -121,7 +137,7 @@ class _Fit(Loop):
     def result(self) -> OptimizeResult:
         """SciPy's fields, the standard errors, and Talweg's report."""
         stop = -2 if self.interruption == "callback" else 0 if self.is_out_of_budget() else -1
-        if not np.array_equal(self.evaluated[1, : self.x.size], self.x):
+        if self.evaluated[1, : self.x.size].tolist() != self.x.tolist():
             self._evaluate()  # the run has resumed amid the differences at this point
             self.evaluated[1] = self.evaluated[0]
         result = self.summary()
@@ -183,8 +199,8 @@ def least_squares(
     own["loss"] = "squares" if loss == "linear" else loss
 
     fit = _Fit(start_from(x0), None, own)
-    fit.fun = lambda x: fun(x, *args, **(kwargs or {}))
-    fit.jac = (lambda x: jac(x, *args, **(kwargs or {}))) if callable(jac) else None
+    fit.fun = bound(fun, args, kwargs)
+    fit.jac = bound(jac, args, kwargs) if callable(jac) else None
     fit.set_bounds(*((bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds))
     with opened(checkpoint) as checkpoints:
         fit.declare(checkpoints)

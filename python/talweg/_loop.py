@@ -8,7 +8,7 @@ import os
 import pickle
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,6 +65,13 @@ def shaped(result: Any, shape: tuple[int, ...], what: str) -> Reals:
     return array.reshape(shape)
 
 
+def bound(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: Mapping[str, Any] | None = None
+) -> Callable[[Reals], Any]:
+    """The function of x alone."""
+    return (lambda x: function(x, *args, **(kwargs or {}))) if len(args) or kwargs else function
+
+
 def drop_widths(options: dict[str, Any], *keys: str) -> None:
     """SciPy's options for the width of a difference, which Talweg chooses by itself."""
     for key in keys:
@@ -82,11 +89,15 @@ def opened(checkpoint: Checkpoint) -> Iterator[Checkpoints | None]:
             yield checkpoints
 
 
+def _extras_of(path: str | os.PathLike[str]) -> Any:
+    return read_checkpoint(path, only_extras=True)["root"]["arrays"]
+
+
 def stored_extra(checkpoints: Checkpoints | None, name: str) -> Any:
     """An extra of the newest sound checkpoint, or None. It tells sizes without an evaluation."""
     for path in checkpoints.paths if checkpoints else []:
         with contextlib.suppress(Error):
-            return read_checkpoint(path, only_extras=True)["root"]["arrays"].get(name)
+            return _extras_of(path).get(name)
     return None
 
 
@@ -118,6 +129,8 @@ class Loop:
 
     def set_bounds(self, lower: npt.ArrayLike, upper: npt.ArrayLike) -> None:
         """Also moves the start into them, which saves an evaluation."""
+        if isinstance(lower, float) and isinstance(upper, float) and -lower == upper == np.inf:
+            return
         ends = [np.asarray(end, float).ravel() for end in (lower, upper)]
         if any(end.size not in (1, self.x.size) for end in ends):
             raise InputError(f"talweg: the bounds must have 1 or {self.x.size} entries")
@@ -187,9 +200,9 @@ class Loop:
             self._start_anew()
         goes_on = resumed and not has_failed
         self.report = self.optimizer.standing
+        extras = _extras_of(resumed.path) if goes_on else {}
         for name, mark in self.marks.items():
-            if goes_on and (found := stored_extra(checkpoints, name)) is not None:
-                mark[...] = found
+            mark[...] = extras.get(name, mark)
             self.optimizer.add_extra(name, mark)
         if goes_on and self.checks_resume:
             self._check_problem(checkpoints, stored_start[0] != start, repeat)

@@ -58,7 +58,7 @@ def _ends_of(bounds: Any) -> tuple[npt.ArrayLike, npt.ArrayLike]:
 
 
 def _rows_of(block: Block, x: Reals, rows: list[int]) -> Reals:
-    return block.values(x)[rows]
+    return np.array(block.values(x))[rows]
 
 
 class _Problem:
@@ -79,14 +79,16 @@ class _Problem:
         self.nonlinear = [block for block in blocks if block.function]
         self.lacks_gradient = self.jac is not True and not callable(self.jac)
         self.hessian: Any = None
+        self.is_saved = False
         self.is_prepared = False  # whether this call has evaluated the objective
-        self.last: tuple[Reals, float, list[Reals]] | None = None
+        self.last: tuple[Reals, float, list[list[float]]] | None = None
         self.first_gradient = loop.marks["first_gradient"] = np.full(1, np.nan)  # its largest entry
         self.reported = [np.zeros(0)] * len(blocks)
 
     def declare(self, checkpoints: Checkpoints | None) -> None:
         """Adds the constraints, and what a checkpoint must keep."""
         loop, optimizer = self.loop, self.loop.optimizer
+        self.is_saved = checkpoints is not None
         for index, block in enumerate(self.blocks):
             stored = stored_extra(checkpoints, block.name)
             rows = block.count_rows(loop.x) if stored is None else stored.shape[1]
@@ -140,8 +142,8 @@ class _Problem:
 
     def _gradient_at(self, x: Reals) -> Reals:
         """At the accepted point, or at the best feasible one if a stop has gone back there."""
-        state = self.loop.parameter.state
-        is_best = "best" in state and (x != state["accepted"]).any() and (x == state["best"]).all()
+        state, key = self.loop.parameter.state, x.tobytes()
+        is_best = "best" in state and state["accepted"].tobytes() != key == state["best"].tobytes()
         return state["best_gradient" if is_best else "gradient"]
 
     def _evaluate_for_differences(self) -> float:
@@ -184,14 +186,11 @@ class _Problem:
             self._take_gradient(self._differences_for_a_step(objective))
         return objective
 
-    def _give_constraints(self, values: list[Reals], with_derivatives: bool) -> None:
+    def _give_constraints(self, values: list[list[float]], with_derivatives: bool) -> None:
         for block, found in zip(self.nonlinear, values, strict=True):
             block.give(found)
             if with_derivatives and block.derivative:
-                jacobian = block.derivative(self.loop.x.copy())
-                block.jacobian[:] = shaped(
-                    jacobian, block.jacobian.shape, f"the Jacobian of {block.name}"
-                )
+                block.differentiate(self.loop.x)
 
     def _multiply(self) -> None:
         x = self.loop.x
@@ -222,12 +221,15 @@ class _Problem:
         else:
             self.hessian = None
             report = optimizer.step(self.evaluate(request is not VALUES))
-        if report.step == 1 and not self.lacks_gradient:
-            self.first_gradient[0] = np.abs(self.gradient).max()
-        if self.blocks:
-            for block, kept in zip(self.blocks, self.reported, strict=True):
-                kept[:] = block.reported(report)
+        if self.is_saved:
+            if report.step == 1 and not self.lacks_gradient:
+                self.first_gradient[0] = np.abs(self.gradient).max()
+            self._keep_constraints(report)
         return report
+
+    def _keep_constraints(self, report: StepReport) -> None:
+        for block, kept in zip(self.blocks, self.reported, strict=True):
+            kept[:] = block.reported(report)
 
     def result(self) -> OptimizeResult:
         """SciPy's fields, and Talweg's report."""
@@ -247,6 +249,8 @@ class _Problem:
             report=loop.report,
         )
         if self.blocks:
+            if loop.has_stepped:
+                self._keep_constraints(loop.report)
             result.constr = [kept[0] for kept in self.reported]
             result.v = [kept[1] for kept in self.reported]
             result.maxcv = float(max(kept[2].max(initial=0) for kept in self.reported))

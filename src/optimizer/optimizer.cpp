@@ -110,6 +110,19 @@ Tensor Parameter::values() const {
   return engine_->query(Tensor(), [&](Problem& problem) { return problem.at(name_).values; });
 }
 
+std::map<std::string, Tensor> Parameter::state() const {
+  using Arrays = std::map<std::string, Tensor>;
+  return engine_->query(Arrays(), [&](Problem& problem) {
+    const detail::Entry& entry = problem.at(name_);
+    Arrays arrays;
+    if (!entry.has_current_state() || entry.state.shard) return arrays;
+    const std::vector<Tensor> all = detail::state_arrays(entry, detail::whole(entry.values.shape));
+    for (std::size_t k = 0; k < all.size(); ++k)
+      (arrays[std::string(entry.variant().state_names[k])] = all[k]).owner = entry.state.first;
+    return arrays;
+  });
+}
+
 std::int64_t Parameter::step_count() const {
   return engine_->query(std::int64_t{0},
                         [&](Problem& problem) { return problem.at(name_).step.progress.updates; });
@@ -292,6 +305,19 @@ void Optimizer::add_extra(const std::string& name, const Tensor& array,
 }
 
 void Optimizer::io_hints_from_fortran(int info) { engine_->set_hints(info); }
+
+StepReport Optimizer::standing() const {
+  const detail::Position& position = engine_->position();
+  StepReport report;
+  report.step = position.step;
+  report.objective = position.objective;
+  report.iterations = std::max<std::int64_t>(position.iterations, 0);
+  report.ending = position.ending;
+  report.cause = position.cause;
+  report.status = status_of(position.ending);
+  report.request = request();
+  return report;
+}
 
 std::int64_t Optimizer::step_count() const { return engine_->step_count(); }
 

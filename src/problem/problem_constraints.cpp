@@ -12,7 +12,7 @@ namespace talweg::detail {
 namespace {
 
 /// The solvers keep dense matrices with a row for each constraint.
-constexpr std::int64_t most_constraints = 500;
+constexpr std::int64_t most_constraints = 2000;
 
 std::string title_of(const BoundConstraint& constraint) {
   return concat("constraint ", quote(constraint.name));

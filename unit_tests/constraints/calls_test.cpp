@@ -56,8 +56,8 @@ TEST(Constraints, BadDeclarationsAreRefusedByName) {
   EXPECT_FAILS(kept.constraints["none"], invalid_argument, "\"none\"");
 
   optimizer.restart();
-  for (int k = 3; k < 500; ++k) optimizer.add_constraint(std::to_string(k), 0, 1);
-  EXPECT_FAILS(optimizer.add_constraint("more", 0, 1), invalid_argument, "500");
+  for (int k = 3; k < 2000; ++k) optimizer.add_constraint(std::to_string(k), 0, 1);
+  EXPECT_FAILS(optimizer.add_constraint("more", 0, 1), invalid_argument, "2000");
 }
 
 TEST(RanksConstraints, RanksMustAgreeOnLimitsAndCoefficients) {

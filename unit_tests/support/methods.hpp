@@ -9,15 +9,15 @@
 
 namespace test {
 
-/// The methods that minimize an objective from its gradients, and end by themselves.
-inline const std::vector<std::string> solvers{"lbfgs", "newton", "sqp"};
+/// The methods that end by themselves.
+inline const std::vector<std::string> solvers{"lbfgs", "newton", "gauss_newton", "mma", "sqp"};
 
 /// The methods that step on any gradients. The solvers need an objective to match, and other
 /// methods take rows, so they have suites of their own.
 inline std::vector<std::string> gradient_methods() {
   std::vector<std::string> names = talweg::method_names();
   std::vector<std::string> others = solvers;
-  others.insert(others.end(), {"gauss_newton", "sr", "mma"});
+  others.emplace_back("sr");
   for (const std::string& other : others) names.erase(std::find(names.begin(), names.end(), other));
   return names;
 }

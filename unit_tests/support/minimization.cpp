@@ -1,5 +1,7 @@
 #include "support/minimization.hpp"
 
+#include <cmath>
+
 namespace test {
 
 double rosenbrock(const Values& x, Values& gradient) {
@@ -13,17 +15,31 @@ double rosenbrock(const Values& x, Values& gradient) {
   return total;
 }
 
+namespace {
+
+bool fits(const Problem& problem, const Minimization::Setup& setup) {
+  return problem.constraints.empty() && setup.options.find("gauss_newton") != std::string::npos;
+}
+
+}  // namespace
+
 Minimization::Minimization(Problem given, const Setup& setup)
     : problem(std::move(given)),
       optimizer(Space(), setup.alone ? talweg::Communicator() : world(),
-                talweg::Options("method=lbfgs gradient_reduction=none").update(setup.options)),
-      alone_(setup.alone) {
+                talweg::Options(fits(problem, setup) ? "" : "method=lbfgs gradient_reduction=none")
+                    .update(setup.options)),
+      alone_(setup.alone),
+      is_fit_(fits(problem, setup)) {
+  for (std::int64_t r = alone_ ? 0 : rank(); is_fit_ && r < problem.rows; r += alone_ ? 1 : ranks())
+    own_rows_.push_back(r);
+  const auto row_count = static_cast<std::int64_t>(own_rows_.size());
   const std::size_t parts = setup.kinds.size();
   for (std::size_t k = 0; k < parts; ++k) {
     const auto first = static_cast<std::int64_t>(problem.start.size() * k / parts);
     const auto count = static_cast<std::int64_t>(problem.start.size() * (k + 1) / parts) - first;
     Piece& piece =
-        pieces.emplace_back(setup.kinds[k], count % 3 == 0 ? Shape{count / 3, 3} : Shape{count},
+        pieces.emplace_back(is_fit_ ? Kind::replicated : setup.kinds[k],
+                            count % 3 == 0 && !is_fit_ ? Shape{count / 3, 3} : Shape{count},
                             alone_ ? 0 : rank(), alone_ ? 1 : ranks(), setup.split * 100 + k);
     for (std::int64_t& element : piece.elements) element += first;
     const ScalarType type = setup.types[k % setup.types.size()];
@@ -33,10 +49,15 @@ Minimization::Minimization(Problem given, const Setup& setup)
     values.emplace_back(piece.shape, type, layouts[(setup.split + k - 1) % 5])
         .set(piece.of(problem.start));
     gradients.emplace_back(piece.shape, type, layouts[(setup.split - 1) * (k + rank()) % 5]);
-    optimizer.add("p" + std::to_string(k), values.back(), gradients.back(), piece.distribution)
-        .bounds(own(problem.lower), own(problem.upper))
-        .weights(own(problem.weights));
+    talweg::Parameter added =
+        optimizer
+            .add("p" + std::to_string(k), values.back(),
+                 is_fit_ ? talweg::Tensor() : gradients.back(), piece.distribution)
+            .bounds(own(problem.lower), own(problem.upper))
+            .weights(own(problem.weights));
+    if (is_fit_) added.jacobian(rows_.emplace_back(Shape{row_count, count}, setup.types[0]));
   }
+  if (is_fit_) optimizer.residuals(rows_.emplace_back(Shape{row_count}, setup.types[0]));
   for (const Limit& limit : problem.constraints) {
     talweg::Constraint constraint = optimizer.add_constraint(limit.name, limit.lower, limit.upper);
     Values coefficients(problem.start.size());
@@ -78,9 +99,29 @@ Values Minimization::joined(const std::vector<Field>& fields) const {
   return alone_ ? whole : sum_over_ranks(whole);
 }
 
+void Minimization::fill_rows(const Values& x, bool has_failed) const {
+  std::vector<Values> filled(rows_.size());
+  for (const std::int64_t r : own_rows_) {
+    Values derivatives(x.size());
+    const double residual = problem.row(x, r, derivatives);
+    filled.back().push_back(has_failed ? nan : residual);
+    for (std::size_t k = 0; k < pieces.size(); ++k) {
+      for (const double entry : pieces[k].of(derivatives))
+        filled[k].push_back(optimizer.wants_derivatives() ? entry : nan);
+    }
+  }
+  for (std::size_t k = 0; k < rows_.size(); ++k) rows_[k].set(filled[k]);
+}
+
+const talweg::StepReport& Minimization::take(double value) {
+  return report = is_fit_ ? optimizer.step() : optimizer.step(value);
+}
+
 double Minimization::evaluate() const {
   Values gradient(problem.start.size());
-  const double value = problem.objective(point(), gradient);
+  const Values x = point();
+  const double value = problem.objective(x, gradient);
+  if (is_fit_) fill_rows(x, !std::isfinite(value));
   if (optimizer.request() == talweg::Request::values) gradient.assign(gradient.size(), nan);
   for (std::size_t k = 0; k < pieces.size(); ++k) gradients[k].set(pieces[k].of(gradient));
   return value;
@@ -116,7 +157,7 @@ const talweg::StepReport& Minimization::step() {
   const talweg::Request request = optimizer.request();
   if (request != talweg::Request::product && request != talweg::Request::preconditioner) {
     give_constraints();
-    return report = optimizer.step(evaluate());
+    return take(evaluate());
   }
   multiply(request, optimizer.request_arrays());
   return report = optimizer.step();

@@ -29,10 +29,16 @@ struct Problem {
   HessianProduct hessian{};
   std::function<Values(const Values&)> preconditioner{};
   std::vector<Limit> constraints{};
+
+  /// The same objective as half a sum of squares. It returns one residual, and fills its
+  /// derivatives.
+  std::function<double(const Values& x, std::int64_t row, Values& derivatives)> row{};
+  std::int64_t rows = 0;
 };
 
 /// A solver, by default L-BFGS, on a problem whose vector is cut into one parameter for each kind,
-/// "p0", "p1" and so on. Every rank evaluates the whole objective.
+/// "p0", "p1" and so on. Every rank evaluates the whole objective. For Gauss-Newton all
+/// parameters are replicated, and the ranks share the rows, which fail where the objective does.
 class Minimization {
  public:
   struct Setup {
@@ -61,6 +67,9 @@ class Minimization {
   /// Has the optimizer call the problem's products. Otherwise step() answers its requests.
   void give_functions();
 
+  /// Takes the step that follows `evaluate`.
+  const talweg::StepReport& take(double value);
+
   /// Answers one request. Gradients that are not asked for are NaN.
   const talweg::StepReport& step();
 
@@ -76,7 +85,11 @@ class Minimization {
  private:
   Values joined(const std::vector<Field>& fields) const;
 
-  bool alone_;
+  void fill_rows(const Values& x, bool has_failed) const;
+
+  bool alone_, is_fit_;
+  std::vector<std::int64_t> own_rows_;
+  std::vector<Field> rows_;  ///< each parameter's Jacobian, and then the residuals
   std::vector<std::vector<Field>> constraint_gradients_;
 };
 

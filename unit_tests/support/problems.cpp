@@ -28,7 +28,12 @@ Problem squares(const Values& weights, const Values& target, const Values& start
     for (std::size_t i = 0; i < d.size(); ++i) d[i] *= 2 * weights[i];
     return d;
   };
-  return {objective, start, {}, {}, {}, hessian};
+  const auto row = [=](const Values& x, std::size_t r, Values& d) {
+    if (r == x.size()) return std::sqrt(2 * std::max(constant, 0.0));
+    return (d[r] = std::sqrt(2 * weights[r])) * (x[r] - target[r]);
+  };
+  return {objective, start, {}, {},  {},
+          hessian,   {},    {}, row, static_cast<std::int64_t>(start.size()) + 1};
 }
 
 Problem valley_from(const Values& start, const Values& lower, const Values& upper) {
@@ -40,7 +45,14 @@ Problem valley_from(const Values& start, const Values& lower, const Values& uppe
     }
     return product;
   };
-  return {rosenbrock, start, lower, upper, {}, hessian};
+  const auto row = [](const Values& x, std::size_t r, Values& d) {
+    const std::size_t i = r / 2;
+    if (r % 2 == 1) return (d[i] = std::sqrt(2.0)) * (x[i] - 1);
+    d[i] = -2 * std::sqrt(200.0) * x[i];
+    return (d[i + 1] = std::sqrt(200.0)) * (x[i + 1] - x[i] * x[i]);
+  };
+  return {rosenbrock, start, lower, upper, {},
+          hessian,    {},    {},    row,   2 * static_cast<std::int64_t>(start.size()) - 2};
 }
 
 Problem valley(std::size_t size) {
@@ -67,12 +79,22 @@ Problem in_units(const Problem& problem, double factor, double unit, double cons
   const HessianProduct hessian = [=](const Values& x, const Values& d) {
     return times(problem.hessian(times(x, 1 / unit), times(d, 1 / unit)), factor / unit);
   };
+  const auto row = [=](const Values& x, std::int64_t r, Values& d) {
+    if (r == problem.rows) return std::sqrt(2 * factor * std::max(constant, 0.0));
+    const double residual = problem.row(times(x, 1 / unit), r, d);
+    d = times(d, std::sqrt(factor) / unit);
+    return std::sqrt(factor) * residual;
+  };
   return {objective,
           times(problem.start, unit),
           times(problem.lower, unit),
           times(problem.upper, unit),
           {},
-          hessian};
+          hessian,
+          {},
+          {},
+          row,
+          problem.rows + 1};
 }
 
 Values true_speeds() {

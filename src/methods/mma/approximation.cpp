@@ -13,9 +13,6 @@ enum MmaVector : int { last_step = Vector::direction, asymptotes = ConstrainedVe
 constexpr double slope_factor = 1.002;
 constexpr double nearest_approach = 0.9;  ///< the largest |t|
 
-/// The asymptotes remember their distance as a share of the width, so that must change gradually.
-constexpr double width_growth = 2;
-
 /// Every ρ is at least this share of the mean of |derivative|·width.
 constexpr double least_convexity = 1e-5;
 
@@ -32,7 +29,7 @@ struct MoveAsymptotes {
   template <class Entries>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
     const Boxed<Entries> at(entries, Vector::evaluated);
-    const auto width = sizes_of(entries, at, prefers_box, width_growth);
+    const auto width = sizes_of(entries, at, {prefers_box, true});
     const auto before = entries.read(Vector::accepted);
     const auto earlier_step = entries.read(last_step);
     const auto earlier_share = entries.read(asymptotes);

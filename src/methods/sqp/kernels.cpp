@@ -18,7 +18,7 @@ struct AcceptForSqp {
     const Boxed<Entries> at(entries, Vector::evaluated);
     const auto before = entries.read(Vector::accepted);
     const auto s = entries.map([&](int i) { return at.x[i] - before[i]; });
-    const auto size = sizes_of(entries, at, false);
+    const auto size = sizes_of(entries, at, {});
 
     auto y = entries.all(0);
     accept_evaluated(entries, at, size, [&](int k, const auto& gradient) {
@@ -159,8 +159,11 @@ void SqpKernels::try_weights(const std::vector<double>& weights, int count) {
                sums_for_columns(count));
 }
 
-double SqpKernels::product(int i, int j) const {
-  return vectors_.sum(1 + count_ + gram_slot(std::min(i, j), std::max(i, j)));
+void SqpKernels::read_products(double* matrix, std::size_t pitch) const {
+  for (int j = 0; j < count_; ++j) {
+    for (int i = 0; i <= j; ++i)
+      matrix[i * pitch + j] = matrix[j * pitch + i] = vectors_.sum(1 + count_ + gram_slot(i, j));
+  }
 }
 
 Outlook SqpKernels::aim(const std::vector<double>& weights, int count,

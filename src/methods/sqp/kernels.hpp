@@ -27,7 +27,7 @@ class SqpKernels {
 
   double direction_square() const { return vectors_.sum(0); }
   double along_direction(int column) const { return vectors_.sum(1 + column); }
-  double product(int i, int j) const;
+  void read_products(double* matrix, std::size_t pitch) const;
 
   /// Makes the end of that same d the target of the line search.
   Outlook aim(const std::vector<double>& weights, int count,

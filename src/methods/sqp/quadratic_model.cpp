@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+
+#include "kernels/vector_width.hpp"
 
 namespace talweg::detail {
 
@@ -17,6 +20,7 @@ QuadraticModel::QuadraticModel(Vectors& vectors, const std::vector<Side>& sides,
       unknowns_(vectors.unknowns()),
       dual_(static_cast<int>(sides.size()) + 2 * history),
       products_(static_cast<std::size_t>(capacity_) * capacity_),
+      free_products_(products_),
       u_(history, Combination(capacity_)),
       v_(u_),
       by_variable_(dual_.point.size(), Combination(capacity_)),
@@ -33,9 +37,7 @@ int QuadraticModel::s_column(int age) const {
 
 void QuadraticModel::measure() {
   kernels_.measure_columns(columns());
-  for (int i = 0; i < columns(); ++i) {
-    for (int j = 0; j < columns(); ++j) products_[i * capacity_ + j] = kernels_.product(i, j);
-  }
+  kernels_.read_products(products_.data(), capacity_);
 }
 
 double QuadraticModel::product(const Combination& combination, int column) const {
@@ -179,6 +181,12 @@ std::optional<Outlook> QuadraticModel::solve(const Feasibility& feasibility) {
   return kernels_.aim(weights_, columns(), search_.multipliers);
 }
 
+/// A side's combination has one column, and those of U and V have only the pairs'.
+std::pair<int, int> QuadraticModel::columns_of(int variable) const {
+  if (variable >= length(sides_)) return {functions_, columns()};
+  return {sides_[variable].function, sides_[variable].function + 1};
+}
+
 void QuadraticModel::evaluate(const std::vector<double>& point, DualModel& model) {
   const auto sides = static_cast<int>(sides_.size());
   const int count = columns();
@@ -186,32 +194,34 @@ void QuadraticModel::evaluate(const std::vector<double>& point, DualModel& model
   weights_[0] = state_.objective_weight / state_.curvature;
   double terms = weights_[0] * column_norm(0);  // the norm of d, if nothing in it cancelled
   for (int i = 0; i < model.size; ++i) {
-    for (int c = 0; c < count; ++c) weights_[c] += point[i] * by_variable_[i][c];
+    const auto [first, end] = columns_of(i);
+    for (int c = first; c < end; ++c) weights_[c] += point[i] * by_variable_[i][c];
     terms += std::abs(point[i]) * norms_[i];
   }
   kernels_.try_weights(weights_, count);
+  kernels_.read_products(free_products_.data(), capacity_);
   const double norm = std::sqrt(kernels_.direction_square());
   model.value = norm * norm / 2 + weights_[0] * kernels_.along_direction(0);
   model.worth = norm * norm;
   model.noise = 1e-15 * terms * norm;
 
   for (int i = 0; i < model.size; ++i) {
-    // A side's combination has one column, and those of U and V have only the pairs'.
-    const int first = i < sides ? sides_[i].function : functions_;
-    const int end = i < sides ? first + 1 : count;
+    const auto [first, end] = columns_of(i);
     double along = 0;
-    std::fill(work_.begin(), work_.end(), 0.0);
+    double* const work = work_.data();
+    std::fill_n(work, count, 0.0);
     for (int c = first; c < end; ++c) {
-      along += by_variable_[i][c] * kernels_.along_direction(c);
-      for (int other = 0; other < count; ++other)
-        work_[other] += by_variable_[i][c] * kernels_.product(c, other);
+      const double own = by_variable_[i][c];
+      const double* const row = &free_products_[static_cast<std::size_t>(c) * capacity_];
+      if (own == 0) continue;
+      along += own * kernels_.along_direction(c);
+      TALWEG_INDEPENDENT
+      for (int other = 0; other < count; ++other) work[other] += own * row[other];
     }
     for (int j = 0; j <= i; ++j) {
-      double sum = 0;
-      for (int c = j < sides ? sides_[j].function : functions_;
-           c < (j < sides ? sides_[j].function + 1 : count); ++c)
-        sum += work_[c] * by_variable_[j][c];
-      model.curvature(i, j) = model.curvature(j, i) = sum;
+      const auto [from, to] = columns_of(j);
+      model.curvature(i, j) = model.curvature(j, i) =
+          std::inner_product(work + from, work + to, by_variable_[j].data() + from, 0.0);
     }
 
     const double excess =

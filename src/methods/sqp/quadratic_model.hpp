@@ -50,6 +50,7 @@ class QuadraticModel final : DualFunction {
   int s_column(int age) const;
   double product(int i, int j) const { return products_[i * capacity_ + j]; }
   double product(const Combination& combination, int column) const;
+  std::pair<int, int> columns_of(int variable) const;
   int unroll();
   bool solve_dual(const Feasibility& feasibility);
   double scale_of(int function) const;
@@ -65,6 +66,7 @@ class QuadraticModel final : DualFunction {
   DualAscent dual_;
   int rank_ = 0;                          ///< the number of columns of U, and of V
   std::vector<double> products_;          ///< of the columns, over all entries
+  std::vector<double> free_products_;     ///< the same, over the entries that no bound holds
   std::vector<Combination> u_, v_;        ///< the columns of U and V
   std::vector<Combination> by_variable_;  ///< what each dual variable adds to −d
   std::vector<double> norms_;             ///< bounds on the norms of those

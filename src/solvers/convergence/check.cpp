@@ -52,8 +52,9 @@ Check::Next Check::begin(const Subject& subject, Ending claim, Cause suspected,
   negligible_gain_ = negligible_gain;
   rounds_ = 0;
   const Judge& judge = subject.judge;
+  // Rounded output shows all of its noise only over steps that it would hide.
   if (judge.noise.is_unconfirmed() && claim == Ending::rounding)
-    return begin_with_noise(subject, {}, std::max(judge.options().noise, judge.probe_step()));
+    return begin_with_noise(subject, {}, std::sqrt(judge.noise(0) / std::abs(subject.values[0])));
   return begin_round(subject, ProbeLine::Entries::unbalanced);
 }
 
@@ -247,7 +248,8 @@ Check::Next Check::pass_round(const Subject& subject, ProbeLine::Entries next) {
   // Only a probe beyond the minimum shows which entries are settled.
   if (rounds_ == threshold::most_rounds || stage_ == Stage::descending) return confirm(subject);
   // The size of an entry near 0 is a guess, and one that is far too large swamps all others.
-  const bool is_swamped = has_small_entries_ && rounds_ == 1 && next == ProbeLine::Entries::unsettled;
+  const bool is_swamped =
+      has_small_entries_ && rounds_ == 1 && next == ProbeLine::Entries::unsettled;
   return begin_round(subject, is_swamped ? ProbeLine::Entries::sized : next);
 }
 

@@ -13,7 +13,8 @@ namespace talweg::detail {
 /// ripples look like noise too. The origin is left out, so a jump right beside it is not noise.
 ///
 /// A clean function takes four points, and a noisy one seven. While the values do not change at
-/// all, the spacing grows. It holds only plain numbers, so a checkpoint can fall between any two.
+/// all, the spacing grows, and it shrinks if the smooth part hides the noise. It holds only plain
+/// numbers, so a checkpoint can fall between any two.
 class NoiseTable {
  public:
   static constexpr int most_points = 7;
@@ -42,11 +43,17 @@ class NoiseTable {
   void declare(StateRecord& record, const std::string& prefix);
 
  private:
+  struct Level {
+    double size;
+    bool has_turned;  ///< whether the differences have both signs
+  };
+
   std::int64_t functions() const { return length(values_) / (most_points + 1); }
-  double level(std::int64_t function, std::int64_t order) const;
+  Level level(std::int64_t function, std::int64_t order) const;
+  std::int64_t levelled_order(std::int64_t function) const;
 
   std::vector<double> values_;  ///< a row for the origin, and one for each point
-  std::int64_t points_ = 0, watched_ = 0;
+  std::int64_t points_ = 0, watched_ = 0, restarts_ = 0;
   double spacing_ = 0, widest_ = 0;
   bool is_open_ = false;
 };

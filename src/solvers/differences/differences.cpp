@@ -158,8 +158,10 @@ Differences::Outcome Differences::review_column(const Subject& subject,
     const bool is_parabola =
         std::abs(change.raw_bend / (width * width) / wider_bend_ - 1) < strong_bend;
     // The width for an entry without a size is a guess, and an odd function hides its bend.
-    const bool is_wild = !has_size(subject) && largest_share_ > narrowing && std::isfinite(largest_share_);
-    const bool is_too_wide = is_wild || (bend > strong_bend * signal && was_large());
+    const bool is_wild =
+        !has_size(subject) && largest_share_ > narrowing && std::isfinite(largest_share_);
+    const bool has_margin = !subject.noise.is_current() || signal > narrowing * least_signal;
+    const bool is_too_wide = is_wild || (bend > strong_bend * signal && was_large() && has_margin);
     // A bend that stays while the change shrinks with the width is noise.
     const bool is_noise = wider_bend_ > 0 && clearly * largest_share_ < wider_share_ &&
                           clearly * change.raw_bend > wider_bend_ * std::pow(narrowing * width, 2);
@@ -180,7 +182,8 @@ Differences::Outcome Differences::review_column(const Subject& subject,
       const auto [from, to] = subject.unknowns[column_].range_around(subject.anchor[column_]);
       const double x = subject.centre[column_];
       first_move_ = to - x > x - from ? 1 : -1;
-      table_.begin(subject.centre_values, 0, width,
+      table_.begin(subject.centre_values, 0,
+                   was_unchanged_ ? width : std::min(width, threshold::least_size * size(subject)),
                    std::min(std::max(to - x, x - from), std::max(clearly * width, size(subject))));
       return ask_for_noise(subject);
     }

@@ -8,23 +8,33 @@
 
 namespace talweg::detail {
 
+/// How a method wants its sizes.
+struct SizeRules {
+  /// Whether a box that is not absurdly wide is itself the size, as it always is for a parameter
+  /// that has started as zeros.
+  bool prefers_box = false;
+  /// A method without curvature cannot make up for a size that is too large because a derivative
+  /// has happened to be small. So its sizes at most double at a time, and an entry in a unit of its
+  /// own gets no more than its magnitude.
+  bool is_cautious = false;
+};
+
 /// The entries' sizes at the evaluated point. A size is the caller's scale, or the parameter's
 /// largest entry, but no more than the entry's box. One array may mix units, though. So an entry
 /// gets less if a smaller move already changes some function by as much as all entries do, though
-/// its size does not vanish as they all go to 0. An
-/// entry that makes up the objective's whole gradient has no others to be compared with. It keeps
-/// its last size, or its starting value, if that is far below its parameter's size.
+/// its size does not vanish as they all go to 0. An entry that makes up all of the objective's
+/// gradient, or none of it, has no others to be compared with. It keeps its last size, or its
+/// starting value, if that is far below its parameter's size.
 ///
-/// A derivative that happens to be small says little, so a size grows by at most `growth` at a
-/// time. With `prefers_box`, or for a parameter that has started as zeros, a box that is not
-/// absurdly wide is itself the size. The pass's first numbers are each
-/// Evaluation::Function::magnitude.
+/// The pass's first numbers are each Evaluation::Function::magnitude.
 template <class Entries>
 KOKKOS_FORCEINLINE_FUNCTION auto sizes_of(const Entries& entries, const Boxed<Entries>& at,
-                                          bool prefers_box, double growth = threshold::far) {
+                                          SizeRules rules) {
+  const double growth = rules.is_cautious ? 2 : threshold::far;
   const ParameterFacts& facts = entries.facts;
   const bool has_scale = entries.has_scale();
-  const double widest = (prefers_box || facts.is_guessed) && !has_scale ? facts.widest_box : 0;
+  const double widest =
+      (rules.prefers_box || facts.is_guessed) && !has_scale ? facts.widest_box : 0;
   const double typical = at_least(facts.typical, facts.current);
   const auto scale = entries.scale();
   auto size = entries.map([&](int i) { return scale[i] > 0 ? scale[i] : typical; });
@@ -39,16 +49,18 @@ KOKKOS_FORCEINLINE_FUNCTION auto sizes_of(const Entries& entries, const Boxed<En
       const double least = at_most(typical / threshold::far, known > 0 ? known : typical);
       const double felt = at_least(magnitude / fabs(g[i]), least);
       const double own = at_least(known, fabs(at.x[i]));
-      const bool has_own_unit = threshold::same_unit * felt < typical && threshold::least_travel * felt < own;
+      const bool has_own_unit = rules.is_cautious && threshold::same_unit * felt < typical &&
+                                threshold::least_travel * felt < own;
       const double enough = has_own_unit ? at_most(felt, own) : felt;
       const double alone =
           k == 0 && known > 0 && known < typical / threshold::far ? known : size[i];
       const double most = before[i] > 0 ? growth * before[i] : size[i];
       size[i] =
-          at_most(at_most(size[i], most), others > 1e-3 * magnitude && g[i] != 0 ? enough : alone);
+          at_most(at_most(size[i], most),
+                  others > threshold::balanced_share * magnitude && g[i] != 0 ? enough : alone);
     }
   }
-  const double own_share = has_scale ? 1e-3 : 1;
+  const double own_share = has_scale ? threshold::least_size : 1;
   return entries.map([&](int i) {
     const double box = at.width(i) > 0 ? at.width(i) : DBL_MAX;
     return box <= widest ? box : at_most(at_least(size[i], own_share * fabs(at.x[i])), box);

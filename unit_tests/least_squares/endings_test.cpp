@@ -1,4 +1,4 @@
-// What every solver promises, for the one that takes residuals in place of an objective.
+// How fits go and end, beyond what every solver promises.
 
 #include <cmath>
 #include <set>
@@ -23,7 +23,7 @@ RowProblem one_row(double (*value)(double), double (*slope)(double), double star
           {start}};
 }
 
-TEST(FitContract, NeitherUnitsNorAConstantChangeTheVerdictOrTheAnswer) {
+TEST(FitEndings, NeitherUnitsNorAConstantChangeTheVerdictOrTheAnswer) {
   for (const double constant : {0.0, 3.0, 1e5}) {
     RowProblem fenced = valley_rows(2, constant);
     fenced.lower = {-2, -2};
@@ -43,7 +43,7 @@ TEST(FitContract, NeitherUnitsNorAConstantChangeTheVerdictOrTheAnswer) {
   }
 }
 
-TEST(FitContract, ALargeOffsetDoesNotEndItEarly) {
+TEST(FitEndings, ALargeOffsetDoesNotEndItEarly) {
   RowProblem late = decay_rows(0.01);
   late.row = [inner = late.row](Values x, std::int64_t r, Values& derivatives) {
     x[1] -= 1e9;
@@ -61,7 +61,7 @@ TEST(FitContract, ALargeOffsetDoesNotEndItEarly) {
   }
 }
 
-TEST(FitContract, AStartAtTheMinimumIsConvergence) {
+TEST(FitEndings, AStartAtTheMinimumIsConvergence) {
   for (const ScalarType type : real_types) {
     for (const double noise : {0.0, 0.1}) {
       RowProblem problem = decay_rows(noise);
@@ -75,7 +75,7 @@ TEST(FitContract, AStartAtTheMinimumIsConvergence) {
   }
 }
 
-TEST(FitContract, AMinimumWhereTheJacobianIsSingularIsConvergence) {
+TEST(FitEndings, AMinimumWhereTheJacobianIsSingularIsConvergence) {
   Fitting square(one_row([](double x) { return 1 + x * x; }, [](double x) { return 2 * x; }, 3),
                  {"", true});
   EXPECT_EQ(square.run().status, Status::converged);
@@ -91,7 +91,7 @@ TEST(FitContract, AMinimumWhereTheJacobianIsSingularIsConvergence) {
   EXPECT_NEAR(2 * roth.report.objective, 48.9842536792, 1e-8);
 }
 
-TEST(FitContract, LargeResidualsAndPoorStartsStillLeadToTheMinimum) {
+TEST(FitEndings, LargeResidualsAndPoorStartsStillLeadToTheMinimum) {
   const auto brown_dennis = [](const Values& x, std::int64_t r, Values& d) {
     const double t = static_cast<double>(r + 1) / 5;
     const double u = x[0] + t * x[1] - std::exp(t);
@@ -113,24 +113,7 @@ TEST(FitContract, LargeResidualsAndPoorStartsStillLeadToTheMinimum) {
   }
 }
 
-TEST(FitContract, TheFirstTrialIsAShareOfTheSizeTheBoxOrTheScale) {
-  const auto first_move = [](const RowProblem& problem, const std::string& options) {
-    Fitting fit(problem, {options, true});
-    fit.step();
-    return longest_move(problem.start, fit.point(), 0, 4);
-  };
-  RowProblem far = linear_rows(9, 4);
-  far.start = Values(4, 3500);
-  RowProblem boxed = far;
-  boxed.lower = Values(4, 3200);
-  boxed.upper = Values(4, 3800);
-  EXPECT_NEAR(first_move(far, ""), 350, 1e-9);
-  EXPECT_NEAR(first_move(far, "first_step=0.01"), 35, 1e-9);
-  EXPECT_NEAR(first_move(far, "scale=200"), 20, 1e-9);
-  EXPECT_NEAR(first_move(boxed, ""), 60, 1e-9);
-}
-
-TEST(FitContract, EveryTrialIsFeasibleAndTheEndMeetsTheConditionsOfAMinimum) {
+TEST(FitEndings, EveryTrialIsFeasibleAndTheEndMeetsTheConditionsOfAMinimum) {
   for (std::uint64_t seed = 0; seed < 120; ++seed) {
     const auto size = static_cast<std::int64_t>(1 + seed % 6);
     RowProblem problem = linear_rows(static_cast<std::int64_t>(1 + seed % 9), size, seed);
@@ -156,7 +139,7 @@ TEST(FitContract, EveryTrialIsFeasibleAndTheEndMeetsTheConditionsOfAMinimum) {
   }
 }
 
-TEST(FitContract, NoTrialGoesBeyondMaxStepOrRepeatsWithoutNeed) {
+TEST(FitEndings, NoTrialGoesBeyondMaxStepOrRepeatsWithoutNeed) {
   for (const ScalarType type : real_types) {
     Fitting fit(valley_rows(2), {"max_step=0.07", true, type});
     Values accepted = fit.point();
@@ -175,7 +158,7 @@ TEST(FitContract, NoTrialGoesBeyondMaxStepOrRepeatsWithoutNeed) {
   }
 }
 
-TEST(RanksFitContract, BacksOffWhereTheResidualsOrTheJacobianFail) {
+TEST(RanksFitEndings, BacksOffWhereTheResidualsOrTheJacobianFail) {
   for (const bool in_jacobian : {false, true}) {
     for (int failing = 2; failing < 9; ++failing) {
       RowProblem fragile = valley_rows(2);
@@ -194,7 +177,7 @@ TEST(RanksFitContract, BacksOffWhereTheResidualsOrTheJacobianFail) {
   }
 }
 
-TEST(FitContract, SaysWhyItHasStopped) {
+TEST(FitEndings, SaysWhyItHasStopped) {
   const auto stop = [](const RowProblem& problem) {
     Fitting fit(problem, {"", true});
     EXPECT_EQ(fit.run().status, Status::stopped) << fit.report.text();
@@ -223,7 +206,7 @@ TEST(FitContract, SaysWhyItHasStopped) {
             Ending::failed_start);
 }
 
-TEST(FitContract, NoticesAnotherObjectiveAndCarriesOnWithIt) {
+TEST(FitEndings, NoticesAnotherObjectiveAndCarriesOnWithIt) {
   double offset = 0;
   RowProblem moving = decay_rows(0.01);
   moving.row = [&, inner = moving.row](const Values& x, std::int64_t r, Values& d) {
@@ -245,7 +228,7 @@ TEST(FitContract, NoticesAnotherObjectiveAndCarriesOnWithIt) {
   EXPECT_EQ(fit.optimizer.uncertainty().degrees_of_freedom, 17);
 }
 
-TEST(FitContract, AnyBudgetOrRestoreLeavesTheBestPoint) {
+TEST(FitEndings, AnyBudgetOrRestoreLeavesTheBestPoint) {
   for (const std::string derivatives : {"on_request", "always", "forward_differences"}) {
     for (int budget = 1; budget <= 12; ++budget) {
       const std::string options = "derivatives=" + derivatives;
@@ -263,7 +246,7 @@ TEST(FitContract, AnyBudgetOrRestoreLeavesTheBestPoint) {
   }
 }
 
-TEST(FitContract, NamedTolerancesEndItSooner) {
+TEST(FitEndings, NamedTolerancesEndItSooner) {
   Fitting plain(decay_rows(0.1), {"", true});
   plain.run();
   for (const std::string name : {"gradient_tolerance", "gradient_share", "objective_share",
@@ -274,18 +257,8 @@ TEST(FitContract, NamedTolerancesEndItSooner) {
   }
 }
 
-TEST(FitContract, BoundsMayTightenAtAnyStep) {
-  for (int before = 1; before < 9; ++before) {
-    Fitting fit(valley_rows(2), {"", true});
-    fit.run(before);
-    fit.optimizer.parameter("a").bounds(0.25, 0.5);
-    EXPECT_EQ(fit.run().status, Status::converged);
-    EXPECT_THAT(fit.point(), near({0.5, 0.25}, 1e-8));
-  }
-}
-
 #ifdef TALWEG_ENABLE_HDF5
-TEST(RanksFitContract, ResumesBitForBitAfterEveryStepAndOnOtherRanks) {
+TEST(RanksFitEndings, ResumesBitForBitAfterEveryStepAndOnOtherRanks) {
   const Folder folder;
   for (const std::string options : {"", "factorization=cholesky max_corrections=0", "form=rows",
                                     "derivatives=forward_differences"}) {
@@ -312,7 +285,7 @@ TEST(RanksFitContract, ResumesBitForBitAfterEveryStepAndOnOtherRanks) {
   }
 }
 
-TEST(RanksFitContract, ACheckpointGivesTheAcceptedPointAndTheStandardErrors) {
+TEST(RanksFitEndings, ACheckpointGivesTheAcceptedPointAndTheStandardErrors) {
   const Folder folder;
   Fitting fit(decay_rows(0.1), {});
   fit.run(2);
@@ -329,7 +302,7 @@ TEST(RanksFitContract, ACheckpointGivesTheAcceptedPointAndTheStandardErrors) {
 }
 #endif
 
-TEST(RanksFitContract, AStepAllocatesNothingAndItsWaitsAndCollectivesDoNotGrow) {
+TEST(RanksFitEndings, AStepAllocatesNothingAndItsWaitsAndCollectivesDoNotGrow) {
   for (const std::int64_t size : {4, 60}) {
     Fitting fit(valley_rows(size), {"max_step=0.05"});
     for (fit.run(6); fit.optimizer.step_count() < 18;) {
