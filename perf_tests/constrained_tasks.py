@@ -177,9 +177,10 @@ def hock_schittkowski() -> dict[str, float]:
 def s2mpj_task(name: str) -> ConstrainedTask:
     """One of CUTEst's problems with constraints."""
     problem = s2mpj_problem(name)
+    has_objective = len(getattr(problem, "objgrps", ())) > 0 or hasattr(problem, "H")
 
     def evaluate(x: Array) -> Evaluation:
-        value, gradient = problem.fgx(x[:, None].copy())
+        value, gradient = problem.fgx(x[:, None].copy()) if has_objective else (0, 0 * x)
         values, jacobian = problem.cJx(x[:, None].copy())
         return float(np.ravel(value)[0]), gradient.ravel(), values.ravel(), jacobian.toarray()
 

@@ -69,10 +69,10 @@ def nist_regressions() -> Iterator[Regression]:
             yield Regression(fit["name"], residuals_of(fit), *arrays)
 
 
-def cutest_names() -> list[str]:
-    """The problems without constraints, or with bounds alone."""
+def cutest_names(*kinds: str) -> list[str]:
+    """By default, the problems without constraints, or with bounds alone."""
     lists = json.loads((FOLDER / "cutest.json").read_text())
-    return [*lists["unconstrained"], *lists["bounded"]]
+    return [name for kind in kinds or ("unconstrained", "bounded") for name in lists[kind]]
 
 
 def s2mpj_problem(name: str) -> Any:  # noqa: ANN401, because the package has no types

@@ -12,7 +12,9 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -66,6 +68,76 @@ def compare_minimize(_: Path) -> None:
         )
         cells = f"{duration(ours)} | {our_count} | {duration(theirs)} | {count}"
         print(f"| {size} | {cells} | {theirs / ours:.1f}× |")
+    print()
+
+
+def compare_small(_: Path) -> None:
+    """Whole calls with cheap functions: a fit of 2 unknowns, and 5 unknowns with 2 constraints."""
+    times, weights = np.linspace(0, 4, 40), np.arange(1.0, 6)
+    data = 2 * np.exp(-times) + 0.01 * np.sin(37 * times)
+    limits = [
+        {"type": "ineq", "fun": lambda x: 4 - x @ x, "jac": lambda x: -2 * x},
+        {"type": "eq", "fun": lambda x: x.sum() - 4, "jac": np.ones_like},
+    ]
+
+    def residuals(x: np.ndarray) -> np.ndarray:
+        return x[0] * np.exp(-x[1] * times) - data
+
+    def jacobian(x: np.ndarray) -> np.ndarray:
+        decay = np.exp(-x[1] * times)
+        return np.column_stack([decay, -x[0] * times * decay])
+
+    def bowl(x: np.ndarray) -> tuple[float, np.ndarray]:
+        return weights @ np.cosh(x - 1.5), weights * np.sinh(x - 1.5)
+
+    calls = {
+        "a fit by differences": lambda of: of.least_squares(residuals, [1.0, 3], method="lm"),
+        "a fit with its Jacobian": lambda of: of.least_squares(
+            residuals, [1.0, 3], jacobian, method="lm"
+        ),
+        "constraints": lambda of: of.minimize(
+            bowl, np.full(5, 0.5), (), "SLSQP", True, constraints=limits
+        ),
+    }
+    print("| Call | Talweg | SciPy | Ratio |\n|---|---|---|---|")
+    for name, call in calls.items():
+        ours, theirs = (median_seconds(partial(call, of), 2000) for of in (talweg, scipy.optimize))
+        print(f"| {name} | {duration(ours)} | {duration(theirs)} | {theirs / ours:.2f}× |")
+    print()
+
+
+def constrained_seconds(size: int, count: int, of: ModuleType, method: str) -> tuple[float, int]:
+    """The time and the evaluations of a whole call, with that many dense constraints."""
+    random = np.random.default_rng(1)
+    costs, targets = random.random((count, size)) ** 4, random.uniform(0.5, 1, size)
+    weights = random.uniform(1, 3, size)
+    limits = scipy.optimize.NonlinearConstraint(
+        lambda x: costs @ (x + x * x / 5),
+        -np.inf,
+        0.3 * costs.sum(1),
+        lambda x: costs * (1 + 0.4 * x),
+    )
+
+    def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
+        gap = x - targets
+        return weights @ gap**2 + np.sum(gap**4), 2 * weights * gap + 4 * gap**3
+
+    box = scipy.optimize.Bounds(0, 1)
+    start = time.perf_counter()
+    result = of.minimize(
+        objective, np.full(size, 0.1), (), method, True, bounds=box, constraints=limits
+    )
+    return time.perf_counter() - start, result.nfev
+
+
+def compare_constraints(_: Path) -> None:
+    """Many constraints. SLSQP would take minutes on the largest problem."""
+    print("| Unknowns | Constraints | `mma` | `sqp` | SLSQP |\n|---|---|---|---|---|")
+    ways = [(talweg, "mma"), (talweg, "sqp"), (scipy.optimize, "SLSQP")]
+    for size, count in [(200, 100), (400, 400), (2000, 2000)]:
+        runs = [constrained_seconds(size, count, *way) for way in ways[: 2 if size > 400 else 3]]
+        cells = " | ".join(f"{duration(seconds)}, {evaluations}" for seconds, evaluations in runs)
+        print(f"| {size} | {count} | {cells} |")
     print()
 
 
@@ -200,6 +272,8 @@ def main() -> None:
     parts = {
         "step": compare_steps,
         "minimize": compare_minimize,
+        "small": compare_small,
+        "constraints": compare_constraints,
         "adamw": compare_adamw,
         "torch": compare_training,
         "command": compare_command,

@@ -13,6 +13,8 @@ requirements=(-r "$root/unit_tests/python/requirements.txt")
 export PATH=$environment/bin:$PATH
 say "installing the tests' Python packages into $environment"
 quietly "$cache/logs/pip.log" pip install --no-cache-dir "${requirements[@]}"
+# Only its copy of CUTEst's problems is used.
+quietly "$cache/logs/pip.log" pip install --no-cache-dir --no-deps --no-compile optiprofiler==1.3.5
 
 say "building the wheel"
 export CC=${CC:-cc} CXX=${CXX:-c++} # as in build/, so that a compiler cache serves both

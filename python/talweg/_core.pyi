@@ -35,6 +35,8 @@ class Request(enum.Enum):
 
     values = 6
 
+    differences = 7
+
 class Ending(enum.Enum):
     """Why a solver has ended."""
 
@@ -80,6 +82,8 @@ class Cause(enum.Enum):
     rounding = 4
 
     tolerance_too_small = 5
+
+    no_effect = 6
 
 class Verdict(enum.Enum):
     """What a check of derivatives has shown."""

@@ -26,7 +26,7 @@ extern talweg::Checkpoints checkpoints;
 extern talweg::Seed seed;
 extern Vector b, db, nodal, d_nodal, vp, dvp, rho, drho, q_inverse, dq_inverse;
 extern Matrix w, dw, w1, dw1, k, dk, k_owned, dk_owned, x, gradient, u, v, logits, dy;
-extern Vector rates, misfits, local_energies;
+extern Vector rates, positions, derivatives, misfits, local_energies;
 extern Matrix by_rates, log_derivatives;
 extern std::int64_t own_chunks;
 extern Kokkos::View<float**> scores;

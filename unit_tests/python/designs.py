@@ -1,4 +1,4 @@
-"""Two designs that are hard on MMA: one with many stress constraints, one with a steep projection."""
+"""Two designs that are hard on MMA: many stress constraints, and a steep projection."""
 
 import numpy as np
 from scipy import linalg, optimize

@@ -51,6 +51,14 @@ def solve(method, **options):
     )
 
 
+def solve_by_differences(**options):
+    """The minimum is at (1, 2, 2)."""
+    limit = {"type": "ineq", "fun": lambda x: 4 - x[2] ** 2}
+    return talweg.minimize(
+        lambda x: np.cosh(x - [1, 2, 3]).sum(), [4.0, 4, 1], constraints=limit, **options
+    )
+
+
 def fit(**options):
     """The best fit is (3, 1)."""
     return talweg.least_squares(

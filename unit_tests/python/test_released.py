@@ -9,7 +9,17 @@ import numpy as np
 import pytest
 
 import talweg
-from released import COUPLED, SOLVED, TRAINED, answer, fit, network, solve, train
+from released import (
+    COUPLED,
+    SOLVED,
+    TRAINED,
+    answer,
+    fit,
+    network,
+    solve,
+    solve_by_differences,
+    train,
+)
 from support import ROOT, Speeds, command, status
 
 
@@ -50,6 +60,12 @@ def test_a_folder_of_minimize(method):
     result = solve(method, checkpoint=f"minimize_{method}")
     assert result.success and result.nit > 2
     np.testing.assert_allclose(result.x, [1, 2, 2 if "constr" in result else 3], rtol=1e-4)
+
+
+def test_a_folder_of_minimize_by_differences():
+    result = solve_by_differences(checkpoint="minimize_by_differences")
+    assert result.success and result.nit > 2
+    np.testing.assert_allclose(result.x, [1, 2, 2], rtol=1e-6)
 
 
 def test_a_folder_of_least_squares():

@@ -14,7 +14,17 @@ import talweg
 import talweg.torch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
-from released import COUPLED, SOLVED, TRAINED, answer, fit, network, solve, train
+from released import (
+    COUPLED,
+    SOLVED,
+    TRAINED,
+    answer,
+    fit,
+    network,
+    solve,
+    solve_by_differences,
+    train,
+)
 from support import Speeds, command
 
 os.chdir(Path(__file__).with_name("released_python"))
@@ -30,6 +40,7 @@ with h5py.File("start.h5", "w") as file:
 command("init", "linked", "--options", "method=lbfgs", "--parameter=vp=start.h5:vp")
 for method in SOLVED:
     solve(method, checkpoint=f"minimize_{method}", maxiter=2)
+solve_by_differences(checkpoint="minimize_by_differences", maxiter=2)
 fit(checkpoint="least_squares", max_nfev=8)
 for method, options in TRAINED.items():
     model = network()

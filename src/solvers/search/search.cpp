@@ -251,7 +251,7 @@ Check::Subject Search::subject() {
           options().takes_differences() ? Check::Slopes::approximate : Check::Slopes::exact,
           has_shown_effect || (state_.values[0] == 0 && !options().takes_differences()),
           true,
-          functions() == 1 && sizes_.growth() > threshold::far && !sizes_.has_guess(),
+          functions() == 1 && threshold::least_travel * sizes_.growth() > 1 && !sizes_.has_guess(),
           state_.variations[0]};
 }
 
