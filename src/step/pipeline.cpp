@@ -45,13 +45,13 @@ Pipeline::Pipeline(Context context)
       for_solver.push_back(std::move(batch));
     }
   }
-  const auto is_whole = [](const Entry* entry) {
-    return entry->placement.replicated() && !entry->state.shard;
-  };
-  if (!for_solver.empty() && context_.problem.solver()->takes_differences() &&
-      !std::all_of(context_.entries.begin(), context_.entries.end(), is_whole))
-    fail(ErrorCode::invalid_argument,
-         "differences need replicated parameters, without shard_state");
+  if (!for_solver.empty() && context_.problem.solver()->takes_differences()) {
+    for (const Entry* entry : context_.entries) {
+      if (entry->placement.replicated() && !entry->state.shard) continue;
+      fail(ErrorCode::invalid_argument, "differences need ", quote(entry->name),
+           " to be replicated, without shard_state");
+    }
+  }
   if (!for_solver.empty()) stepper_ = context_.problem.solver()->make_stepper(executor, for_solver);
   if (context_.local) averager_.emplace(context_, options);
   for (const Entry* entry : context_.entries) gradient_addresses_.push_back(entry->gradient.data);

@@ -270,3 +270,71 @@ def test_an_ending_names_only_the_worst_violations():
         lambda x: (x.sum(), x**0), np.ones(200), jac=True, bounds=[(0, 1)], constraints=limits
     )
     assert "[199]" in found.message and "195 more" in found.message and len(found.message) < 500
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "sqp"])
+def test_a_model_that_has_not_met_the_softest_direction_goes_on(method):
+    """A parabola over years has a condition of up to 10²⁴, so double cannot always tell."""
+    right = 0
+    for seed in range(40):
+        random, since = np.random.default_rng(seed), np.arange(30.0)
+        powers = np.vander(10 ** random.uniform(1, 3.5) + since, 3)
+        data = 350 + 1.5 * since + 0.02 * since**2 + random.normal(size=30)
+
+        def misfit(x, powers=powers, data=data):
+            return np.sum((powers @ x - data) ** 2), 2 * (powers @ x - data) @ powers
+
+        found = talweg.minimize(misfit, np.full(3, seed % 3.0), jac=True, method=method)
+        right += found.fun < 1.001 * np.polyfit(since, data, 2, full=True)[1][0]
+    assert right >= 36
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "sqp", "mma"])
+@pytest.mark.parametrize("jac", [None, lambda x: 2 * (x - [1, -1])])
+def test_bounds_that_are_no_floats_hold_floats(method, jac):
+    found = talweg.minimize(
+        lambda x: np.sum((x - [1, -1]) ** 2), np.float32([0.05, 0.05]), (), method, jac, bounds=[(0.01, 0.1)] * 2, maxfun=100
+    )
+    assert found.success and found.x.tolist() == np.float32([0.1, 0.01]).tolist()
+
+
+@pytest.mark.parametrize("method", ["sqp", "mma"])
+@pytest.mark.parametrize("start", [0, 1e-6])
+def test_a_start_where_the_violation_is_worst_is_not_infeasible(method, start):
+    outside = {"type": "ineq", "fun": lambda x: x @ x - 4}
+    box = [(-5, 5)] * 2
+    found = talweg.minimize(lambda x: x @ x, [start] * 2, (), method, bounds=box, constraints=outside)
+    assert found.success and found.fun == pytest.approx(4)
+
+
+def test_a_bound_holds_no_entry_on_a_summit():
+    def ridge(x):
+        return 1 + np.cos(x[0]) + (x[1] - 1) ** 2, [1e-14 - np.sin(x[0]), 2 * (x[1] - 1)]
+
+    found = talweg.minimize(ridge, [0, 3], jac=True, bounds=[(0, 5)] * 2)
+    assert found.success and found.x == pytest.approx([np.pi, 1], abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "sqp"])
+def test_a_rate_that_has_run_off_is_no_fit(method):
+    def stress(x):
+        return x[0] - x[1] * np.expm1(-abs(x[2]) * TIMES / 20)
+
+    data = stress([250e6, 180e6, 15])
+    found = talweg.minimize(lambda x: np.sum((stress(x) - data) ** 2), [1, 1, 1.0], method=method)
+    assert found.fun < 1e6 or not found.success
+
+
+@pytest.mark.parametrize("method", ["lbfgs", "sqp"])
+@pytest.mark.parametrize("origin", [0, 5.4e6])
+def test_coordinates_with_a_scale_do_not_depend_on_their_origin(origin, method):
+    beacons = np.array([[0, 0], [900, 50], [400, 800], [-200, 500]])
+    ranges = np.hypot(*(beacons - [310, 270]).T) + [1, -2, 0.5, 0]
+
+    def misfit(x, origin):
+        return np.sum((np.hypot(*(beacons - (x - origin)).T) - ranges) ** 2)
+
+    best = optimize.minimize(misfit, [310, 270], (0,), tol=1e-9).x
+    start = np.array([510.0, 120]) + origin
+    found = talweg.minimize(misfit, start, (origin,), method, scale=100, max_step=200)
+    assert found.success and found.x - origin == pytest.approx(best, abs=1e-3)

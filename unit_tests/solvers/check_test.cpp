@@ -38,7 +38,8 @@ class Claim final : public detail::ProbeLine {
   }
 
   Aim aim(Entries which) override {
-    return {which == Entries::unbalanced || which == Entries::all, false, -std::abs(slope_(0))};
+    return {which == Entries::unbalanced || which == Entries::all, false, false,
+            -std::abs(slope_(0))};
   }
   void place(double distance) override { x = slope_(0) > 0 ? -distance : distance; }
 

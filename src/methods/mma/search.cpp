@@ -92,7 +92,9 @@ bool MmaSearch::is_tolerable() const {
   bool does_harm = false;
   for (int k = 1; k < functions(); ++k) {
     const double violation = constraints_[k - 1].violation(evaluation_.values[k]);
-    const double range = std::max(state_.variations[k], std::abs(state_.values[k]));
+    // A violation where the constraint has gone flat could never be removed again.
+    const double range = std::min(std::max(state_.variations[k], std::abs(state_.values[k])),
+                                  threshold::clearly * evaluation_.functions[k].magnitude);
     does_harm = does_harm ||
                 violation > std::max(is.violation(k), tolerated_violation * range) + is.noise(k);
     before += std::abs(state_.multipliers[k]) * is.violation(k);

@@ -13,7 +13,7 @@ SqpSearch::SqpSearch(const Setup& setup, ConstrainedState& constrained, SqpState
     : ConstrainedSearch(
           setup, constrained,
           SqpKernels::capacity(1 + static_cast<int>(setup.constraints.size()), history),
-          {1e-8, 1e-4}),
+          {1e-8, 1e-4, true}),
       own_(state),
       history_(history),
       kernels_(vectors_),

@@ -52,6 +52,9 @@ Check::Next Check::begin(const Subject& subject, Ending claim, Cause suspected,
   negligible_gain_ = negligible_gain;
   rounds_ = 0;
   const Judge& judge = subject.judge;
+  if (suspected == Cause::rough_objective && !judge.noise.is_current() &&
+      !judge.noise.is_unconfirmed())
+    return begin_with_noise(subject, {}, judge.probe_step());
   // Rounded output shows all of its noise only over steps that it would hide.
   if (judge.noise.is_unconfirmed() && claim == Ending::rounding)
     return begin_with_noise(subject, {}, std::sqrt(judge.noise(0) / std::abs(subject.values[0])));
@@ -62,6 +65,10 @@ Check::Next Check::begin(const Subject& subject, Ending claim, Cause suspected,
 Check::Next Check::begin_round(const Subject& subject, ProbeLine::Entries which) {
   const ProbeLine::Aim aim = subject.line.aim(which);
   if (!aim.has_entries) return confirm(subject);
+  const bool is_met =
+      std::abs(subject.values[0]) <=
+      threshold::rounding_share(subject.judge.precision()) * subject.judge.gain_so_far();
+  if (aim.has_run_off && !is_met) return finish(subject, Verdict::stop(Cause::no_effect));
   slope_ = aim.slope;
   has_small_entries_ = aim.has_small_entries;
   rounding_step_ = aim.rounding_step;
@@ -272,9 +279,15 @@ Check::Next Check::begin_with_noise(const Subject& subject, Verdict otherwise, d
   const ProbeLine::Aim aim = subject.line.aim(ProbeLine::Entries::all);
   otherwise_ = otherwise;
   const bool is_constant = aim.slope == 0 && subject.values.size() > 1;
+  // A size that is mostly an offset would spread the points over the function's whole shape.
+  const Judge& judge = subject.judge;
+  const double range = std::max(std::abs(subject.values[0]), judge.gain_so_far());
+  const double largest_change = judge.noise(0) > judge.noise.rounding[0]
+                                    ? std::min(range, judge.noise(0) / threshold::least_travel)
+                                    : range;
   table_.begin(subject.values, is_constant ? 1 : 0,
                std::max(std::min(spacing, threshold::least_size), clearly * aim.rounding_step),
-               threshold::longest_probe);
+               threshold::longest_probe, is_constant ? Range::unbounded : largest_change);
   stage_ = Stage::measuring_noise;
   subject.line.place(table_.distance());
   return {Action::evaluate_values};

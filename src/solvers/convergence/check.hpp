@@ -16,6 +16,7 @@ class ProbeLine {
     unsettled,   ///< those of the last line whose derivatives the last probe has hardly changed
     sized,       ///< those, and all of the last line that are not near 0
     idle,        ///< those of the last line whose derivatives are 0
+    wide,        ///< every entry, by its box or else its whole size, to the side with more room
     outward,     ///< every entry, by its own value and away from 0
     all,         ///< for noise: also those that are held, which move inward
   };
@@ -23,8 +24,9 @@ class ProbeLine {
   struct Aim {
     bool has_entries = false;
     bool has_small_entries = false;  ///< whether some are far smaller than their sizes
-    double slope = 0;                ///< the change at distance 1, to first order
-    double rounding_step = 0;        ///< a shorter distance is lost in the rounding of some entry
+    bool has_run_off = false;  ///< whether one has grown far beyond its size, and lost all effect
+    double slope = 0;          ///< the change at distance 1, to first order
+    double rounding_step = 0;  ///< a shorter distance is lost in the rounding of some entry
   };
 
   virtual Aim aim(Entries which) = 0;
@@ -141,7 +143,7 @@ class Check {
   double distance_ = 0;
   bool has_shrunk_ = false;
   bool has_small_entries_ = false;
-  Sample kept_{};          ///< an earlier probe on this line, whose `relative_step` is its distance
+  Sample kept_{};  ///< an earlier probe on this line, whose `relative_step` is its distance
   NoiseTable table_;
   std::vector<double> enough_;
 };

@@ -27,6 +27,8 @@ void Judge::arrive(const Standing& at) {
     nearby_objective_ = at_.objective;
     nearby_travel_ = 0;
   }
+  const bool has_grown = at.relative_step > 1.5 * at_.relative_step;
+  short_steps_ = at.relative_step > step_tolerance() ? 0 : short_steps_ + (has_grown ? 0 : 1);
   at_ = at;
   ++arrivals_;
   lowest_seen_ = std::min(lowest_seen_, at.objective);
@@ -108,7 +110,12 @@ bool Judge::has_vanished(double further_away) const {
 
 Ending Judge::claim(const Evidence& evidence) const {
   if (!at_.is_feasible) return Ending::none;
-  if (evidence.relative_step <= step_tolerance() && is_negligible(evidence, Ending::step_tolerance))
+  // Going on shows nothing more once the steps are lost in rounding.
+  const bool is_conclusive = stalled_ == 0 || is_idle(evidence.relative_step);
+  const int wanted = is_conclusive ? threshold::settling_steps : threshold::patience / 2;
+  const bool has_settled = !evidence.is_learned || short_steps_ >= wanted;
+  if (has_settled && evidence.relative_step <= step_tolerance() &&
+      is_negligible(evidence, Ending::step_tolerance))
     return Ending::step_tolerance;
   const double step = evidence.relative_step;
   const bool is_slow = 3 * step >= at_.relative_step && step * step <= threshold::least_size;
@@ -174,6 +181,7 @@ void Judge::declare(StateRecord& record) {
   record.add("arrivals", arrivals_);
   record.add("stalled_iterations", stalled_);
   record.add("straight_iterations", straight_);
+  record.add("short_steps_in_a_row", short_steps_);
   record.add("refutations", refutations_);
 }
 

@@ -32,6 +32,9 @@ struct Standing {
 struct Evidence {
   double relative_step = Range::unbounded;
   double predicted_decrease = Range::unbounded;
+  /// A model that is learned from steps may not have met the softest direction yet. That shows only
+  /// by going on, as a gradient that stays.
+  bool is_learned = false;
 };
 
 /// Follows a run, and says which ending its evidence supports. A claim of convergence that is not
@@ -134,6 +137,7 @@ class Judge {
   double nearby_objective_ = 0, nearby_travel_ = 0;  ///< at most a relative step of 1 ago
   double travel_ = 0;  ///< the sum of the relative steps since the objective's last record
   std::int64_t arrivals_ = 0, stalled_ = 0, straight_ = 0, refutations_ = 0;
+  std::int64_t short_steps_ = 0;  ///< in a row within the step tolerance, but for those that grew
 };
 
 }  // namespace talweg::detail

@@ -26,10 +26,11 @@ constexpr std::int64_t most_restarts = 2;
 }  // namespace
 
 void NoiseTable::begin(const std::vector<double>& origin, std::int64_t watched, double spacing,
-                       double longest) {
+                       double longest, double largest_change) {
   reserve(length(origin));
   std::copy(origin.begin(), origin.end(), values_.begin());
   watched_ = watched;
+  largest_change_ = largest_change;
   widest_ = longest / places.back();
   spacing_ = std::min(spacing, widest_);
   points_ = restarts_ = 0;
@@ -47,6 +48,12 @@ void NoiseTable::take(const std::vector<double>& values, const std::vector<doubl
   if (points_ == 0 && values[watched_] == values_[watched_] && spacing_ < widest_ &&
       restarts_ == 0) {
     spacing_ = std::min(threshold::clearly * spacing_, widest_);
+    return;
+  }
+  if (points_ == 0 && std::abs(values[watched_] - values_[watched_]) > largest_change_ &&
+      restarts_ < most_restarts) {
+    spacing_ *= narrowing;
+    ++restarts_;
     return;
   }
   std::copy(values.begin(), values.end(), values_.begin() + ++points_ * functions());
@@ -112,6 +119,7 @@ void NoiseTable::declare(StateRecord& record, const std::string& prefix) {
   record.add(prefix + "watched", watched_);
   record.add(prefix + "spacing", spacing_);
   record.add(prefix + "widest", widest_);
+  record.add(prefix + "largest_change", largest_change_);
   record.add(prefix + "is_open", is_open_, 1);
 }
 

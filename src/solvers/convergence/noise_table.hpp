@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -20,9 +21,10 @@ class NoiseTable {
   static constexpr int most_points = 7;
 
   /// `origin` has the functions' values at distance 0, and `watched` is one that ought to change.
-  /// The points lie about `spacing` apart, and no further out than `longest`.
+  /// The points lie about `spacing` apart, and no further out than `longest`. They move closer if
+  /// the first changes the watched function by more than `largest_change`.
   void begin(const std::vector<double>& origin, std::int64_t watched, double spacing,
-             double longest);
+             double longest, double largest_change = HUGE_VAL);
 
   bool is_open() const { return is_open_; }
   void close() { is_open_ = false; }
@@ -54,7 +56,7 @@ class NoiseTable {
 
   std::vector<double> values_;  ///< a row for the origin, and one for each point
   std::int64_t points_ = 0, watched_ = 0, restarts_ = 0;
-  double spacing_ = 0, widest_ = 0;
+  double spacing_ = 0, widest_ = 0, largest_change_ = 0;
   bool is_open_ = false;
 };
 

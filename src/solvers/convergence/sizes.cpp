@@ -74,9 +74,9 @@ void Sizes::publish(const Extents& at) {
         0.99 * std::min(no_bound, facts.is_guessed ? no_bound : threshold::far * facts.typical);
     facts.common_factor = 1 / (most > 0 ? most : facts.typical);
     const double ratio = facts.is_guessed ? 1 : facts.typical / most;
-    facts.metric_factor = has_array(i)                            ? 1 / most
+    facts.metric_factor = has_array(i)                                       ? 1 / most
                           : !is_scaled_ && ratio * threshold::same_unit >= 1 ? 1
-                                                                  : ratio;
+                                                                             : ratio;
   });
 }
 
@@ -122,7 +122,9 @@ bool Sizes::adopt_first_moves(const Extents& at) {
 double Sizes::growth(std::size_t parameter, double largest) const {
   // A few more strides would overflow the entries, or their squares.
   const double huge = threshold::is_float(vectors_.precision()) ? 1e33 : 1e150;
-  const double ratio = largest / (is_guessed(parameter) ? state_.unit : typical(parameter));
+  const double ratio =
+      largest /
+      (is_guessed(parameter) ? state_.unit : std::max(typical(parameter), start_size(parameter)));
   return largest > huge && ratio * threshold::least_size > 1 ? Range::unbounded : ratio;
 }
 

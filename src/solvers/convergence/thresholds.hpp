@@ -54,6 +54,9 @@ inline constexpr double balanced_share = 1e-3;
 inline constexpr double record_share = 0.9;
 inline constexpr double least_travel = 1e-4;
 
+/// A learned model must have taken so many short steps, on which the gradient has kept falling.
+inline constexpr int settling_steps = 3;
+
 /// A run has stalled after so many iterations without progress, or a tenth of all if that is more.
 inline constexpr int patience = 20;
 

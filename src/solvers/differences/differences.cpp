@@ -128,6 +128,10 @@ Differences::Outcome Differences::take(const Subject& subject, bool is_finite) {
   if (sides_taken_++ == 0) {
     subject.functions.blend(column_, move, 1);
     first_move_ = move;
+    if (change.is_hidden && !subject.noise.is_current() && retries_ == 0) {
+      was_unchanged_ = true;
+      return measure_noise(subject, std::abs(move));
+    }
     first_change_ = change.size;
     largest_share_ = change.share;
     return takes_two_sides(subject) ? ask_next(subject) : review_column(subject, {});
@@ -179,13 +183,7 @@ Differences::Outcome Differences::review_column(const Subject& subject,
     if (disagrees && (wider_bend_ == 0 || bend > strong_bend * signal) && !is_parabola &&
         may_retry &&
         (!subject.noise.is_current() || (bend > strong_bend * signal && retries_ == 0))) {
-      const auto [from, to] = subject.unknowns[column_].range_around(subject.anchor[column_]);
-      const double x = subject.centre[column_];
-      first_move_ = to - x > x - from ? 1 : -1;
-      table_.begin(subject.centre_values, 0,
-                   was_unchanged_ ? width : std::min(width, threshold::least_size * size(subject)),
-                   std::min(std::max(to - x, x - from), std::max(clearly * width, size(subject))));
-      return ask_for_noise(subject);
+      return measure_noise(subject, width);
     }
   }
 
@@ -214,6 +212,16 @@ Differences::Outcome Differences::review_column(const Subject& subject,
   if (signal > 0) error_ = std::max(error_, std::min(1 / signal, threshold::least_size));
   ++column_;
   return begin_column(subject);
+}
+
+Differences::Outcome Differences::measure_noise(const Subject& subject, double width) {
+  const auto [from, to] = subject.unknowns[column_].range_around(subject.anchor[column_]);
+  const double x = subject.centre[column_];
+  first_move_ = to - x > x - from ? 1 : -1;
+  table_.begin(subject.centre_values, 0,
+               was_unchanged_ ? width : std::min(width, threshold::least_size * size(subject)),
+               std::min(std::max(to - x, x - from), std::max(clearly * width, size(subject))));
+  return ask_for_noise(subject);
 }
 
 Differences::Outcome Differences::ask_for_noise(const Subject& subject) {

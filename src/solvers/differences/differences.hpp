@@ -12,9 +12,10 @@ class Differenced {
   /// How the values at the last point differ from those at the centre, in units of their noise.
   struct Change {
     double size = 0;
-    double bend = 0;        ///< from what the column so far predicts, if it has a first quotient
-    double raw_bend = 0;    ///< the same in any fixed unit
-    double share = 0;  ///< of the values themselves
+    double bend = 0;         ///< from what the column so far predicts, if it has a first quotient
+    double raw_bend = 0;     ///< the same in any fixed unit
+    double share = 0;        ///< of the values themselves
+    bool is_hidden = false;  ///< whether some function has lost a slope that it has had
   };
 
   /// Measures the last evaluation, which has moved that entry by `move`.
@@ -80,6 +81,7 @@ class Differences {
   Outcome ask_next(const Subject& subject);
   Outcome review_column(const Subject& subject, const Differenced::Change& change);
   Outcome narrow(const Subject& subject, double raw_bend);
+  Outcome measure_noise(const Subject& subject, double width);
   Outcome ask_for_noise(const Subject& subject);
   Outcome take_noise(const Subject& subject, bool is_finite);
 
@@ -95,7 +97,8 @@ class Differences {
   std::int64_t column_ = 0, sides_tried_ = 0, sides_taken_ = 0, retries_ = 0;
   double width_ = 0, first_move_ = 0, first_change_ = 0;
   double wider_bend_ = 0;  ///< over the square of its width, if the column has been narrowed
-  double largest_share_ = 0, wider_share_ = 0;  ///< the Change::share of either side, now and before
+  double largest_share_ = 0,
+         wider_share_ = 0;  ///< the Change::share of either side, now and before
   bool was_unchanged_ = false;
   NoiseTable table_;
 };

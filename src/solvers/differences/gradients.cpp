@@ -54,7 +54,7 @@ Differences::Outcome GradientsByDifferences::take(const Conditions& conditions,
   using Outcome = Differences::Outcome;
   noise_ = &conditions.noise;
   last_ = &values;
-  unknowns_.read_options();
+  unknowns_.read_options(false);  // as Vectors does
   unknowns_.read(point_, evaluated_);
   const bool is_answer = state_.is_open && point_ == state_.asked;
   if (!is_answer) state_.centre = point_;
@@ -95,7 +95,7 @@ Differences::Outcome GradientsByDifferences::take(const Conditions& conditions,
 /// The gradients that have come with the centre must outlast the steps beside it.
 Differences::Outcome GradientsByDifferences::begin(const Differences::Subject& subject,
                                                    bool has_accepted) {
-  state_.rows.assign(vectors_.functions() * unknowns_.size(), 0);
+  state_.rows.resize(vectors_.functions() * unknowns_.size());
   for (int k = 0; k < vectors_.functions(); ++k) {
     if (!has_accepted) {
       const double size = std::abs(state_.values[k]);
@@ -118,9 +118,13 @@ void GradientsByDifferences::break_off() {
 Differenced::Change GradientsByDifferences::measure(std::int64_t column, double move,
                                                     bool has_quotient) {
   Change found;
+  bool is_hidden = false;
   for (int k = 0; k < vectors_.functions(); ++k) {
     const double change = (*last_)[k] - state_.values[k];
     const double bend = has_quotient ? std::abs(change - move * derivative(k, column)) : 0;
+    // A function that has had a slope here, and now shows no change, may have rounded it away.
+    if (lacks_gradient(k) && !has_quotient && change == 0 && derivative(k, column) != 0)
+      is_hidden = true;
     if (!lacks_gradient(k) || (change == 0 && bend == 0)) continue;
     const double size = std::abs(state_.values[k]);
     const double terms = size + std::abs(change) * (1 + std::abs(state_.centre[column] / move));
@@ -130,6 +134,7 @@ Differenced::Change GradientsByDifferences::measure(std::int64_t column, double 
     if (found.size > 0 && signal >= found.size) continue;
     found = {signal, bend / error, bend, std::abs(change) / size};
   }
+  found.is_hidden = is_hidden;
   return found;
 }
 

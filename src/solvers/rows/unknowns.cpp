@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/narrowing.hpp"
 #include "dense/loops.hpp"
 #include "kernels/strided.hpp"
 
@@ -77,7 +78,7 @@ Unknowns::Unknowns(RowWorkspace& space, const BoundRows& rows)
   read_options();
 }
 
-void Unknowns::read_options() {
+void Unknowns::read_options(bool rounds_inward) {
   auto entry = entries_.begin();
   for (const RowParameter& parameter : rows_.parameters) {
     const ParameterStep& step = *parameter.step;
@@ -87,6 +88,10 @@ void Unknowns::read_options() {
     double lower = is_float ? float_at_least(step.lower) : step.lower;
     double upper = is_float ? -float_at_least(-step.upper) : step.upper;
     if (lower > upper) lower = upper = static_cast<float>(step.lower);
+    if (is_float && !rounds_inward) {
+      lower = rounded_to_float(step.lower);
+      upper = rounded_to_float(step.upper);
+    }
     for (const auto end = entry + parameter.values.size(); entry != end; ++entry) {
       if (!parameter.lower) entry->lower = lower;
       if (!parameter.upper) entry->upper = upper;

@@ -27,7 +27,7 @@ class Unknowns {
   Unknowns(RowWorkspace& space, const BoundRows& rows);
 
   /// Takes in the options and the bounds that are single numbers, which may change at any step.
-  void read_options();
+  void read_options(bool rounds_inward = true);
 
   std::int64_t size() const { return length(entries_); }
   const Entry& operator[](std::int64_t i) const { return entries_[i]; }

@@ -45,6 +45,7 @@ void ConstrainedState::declare(StateRecord& record, SearchState& search,
   record.add_varying("best_values", best_values);
   record.add("holds_best", holds_best, 1);
   record.add("returns", returns);
+  record.add("has_started_beside", has_started_beside, 1);
   record.add("optimality", optimality);
   record.add("reach", relative_step);
   record.add("reference", reference);
@@ -93,6 +94,10 @@ void ConstrainedSearch::keep_if_best(int point, int gradient, const std::vector<
   vectors_.combine(ConstrainedVector::best_gradient, {{gradient, 1}});
 }
 
+bool ConstrainedSearch::trusts_multipliers() const {
+  return constrained_.optimality <= threshold::clearly * threshold::balanced_share;
+}
+
 void ConstrainedSearch::place_best() {
   const std::vector<double>& best = constrained_.best_values;
   constrained_.holds_best =
@@ -111,17 +116,18 @@ Verdict ConstrainedSearch::begin(Start start) {
   if (start == Start::first || start == Start::changed) {
     constrained_.reference = 0;
     constrained_.returns = 0;
+    constrained_.has_started_beside = false;
   }
   if (start != Start::same && start != Start::probed) forget_records(true);
   return begin_at(start);
 }
 
-/// Whether some violation is so large that the entries are lost in its rounding.
+/// Whether some violation is so large that the entries are as good as zeros beside it.
 bool ConstrainedSearch::starts_as_residue() const {
   for (int k = 1; k < functions() && !sizes_.is_scaled(); ++k) {
     const double magnitude = evaluation_.functions[k].magnitude;
     const double violation = constraints_[k - 1].violation(evaluation_.values[k]);
-    if (magnitude > 0 && magnitude < threshold::rounding_share(vectors_.precision()) * violation)
+    if (magnitude > 0 && magnitude < threshold::default_tolerance(vectors_.precision()) * violation)
       return true;
   }
   return false;
@@ -242,14 +248,15 @@ std::optional<Verdict> ConstrainedSearch::judge(const Outlook& outlook, double p
   const bool is_balanced =
       outlook.gap + slack < tolerance * outlook.terms &&
       step * threshold::least_size <= std::min(tolerance, threshold::least_size);
-  const bool has_no_objective = state_.variations[0] == 0 && functions() > 1;
+  const bool has_no_objective = constrained_.reference == 0 && functions() > 1;
   if (!judge_.standing().is_feasible) return std::nullopt;
 
   Ending ending = has_no_objective   ? Ending::gradient_tolerance
                   : is_complementary ? judge_.tolerance_met()
                                      : Ending::none;
   if (ending == Ending::none && is_balanced) ending = Ending::optimality_tolerance;
-  if (ending == Ending::none) ending = judge_.claim({step, predicted_decrease});
+  if (ending == Ending::none)
+    ending = judge_.claim({step, predicted_decrease, accuracy_.has_learned_model});
   if (ending == Ending::none) return std::nullopt;
   const bool can_polish = !feasibility().is_feasible(accuracy_.feasibility_share) &&
                           is_automatic(own.constraint_tolerance) && step > 0;
@@ -284,6 +291,13 @@ Verdict ConstrainedSearch::conclude(Cause suspected) {
 Verdict ConstrainedSearch::give_up_on_constraints() {
   if (feasibility().is_feasible(threshold::probe_length)) return conclude(Cause::rounding);
   if (!constrained_.best_values.empty()) return return_to_best();
+  // A violated constraint that is flat here may just as well be at its worst.
+  bool is_flat = false;
+  for (int k = 1; k < functions(); ++k)
+    is_flat =
+        is_flat || state_.variations[k] < threshold::least_travel * feasibility().violation(k);
+  if (is_flat && !std::exchange(constrained_.has_started_beside, true)) return start_beside();
+  if (is_flat && options().takes_differences()) return Verdict::stop(Cause::no_effect);
   return end_unless_noisy(constrained_.is_violation_settled ? Verdict{Ending::infeasible}
                                                             : Verdict::stop(Cause::rounding));
 }

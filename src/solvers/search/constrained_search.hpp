@@ -34,6 +34,7 @@ struct ConstrainedState {
       best_values;           ///< at ConstrainedVector::best; empty until there is such a point
   bool holds_best = false;   ///< whether an ending has put that point into the parameters
   std::int64_t returns = 0;  ///< how often the search has gone back to that point
+  bool has_started_beside = false;  ///< whether it has left a point where a constraint was flat
   double optimality = StepReport::unknown;
   double relative_step = 0;  ///< of the step from the accepted point
   double reference = 0;      ///< the largest variation that the objective has had
@@ -55,6 +56,7 @@ class ConstrainedSearch : public Search {
     double optimality_tolerance;  ///< the default, in double
     /// The share of a constraint's tolerance that is worth another evaluation to get within.
     double feasibility_share;
+    bool has_learned_model = false;  ///< as Evidence::is_learned
   };
 
   ConstrainedSearch(const Setup& setup, ConstrainedState& state, Vectors::Capacity capacity,
@@ -103,6 +105,7 @@ class ConstrainedSearch : public Search {
   void inspect() final;
   Verdict begin(Start start) final;
   bool is_evaluation_feasible() const final { return feasibility().is_feasible(evaluation_); }
+  bool trusts_multipliers() const final;
   void place_best() final;
   void complete_report(StepReport& report) final;
   bool starts_as_residue() const;

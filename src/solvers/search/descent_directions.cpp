@@ -51,7 +51,8 @@ Verdict DescentSearch::use_direction() {
   if (!is_downhill(direction_.slope)) return give_up(Cause::rounding);
   const Purpose purpose = descent_.purpose;
   if (aims_at_minimum()) {
-    const Evidence evidence{direction_.relative_step, -direction_.slope / 2};
+    const Evidence evidence{direction_.relative_step, -direction_.slope / 2,
+                            purpose == Purpose::confirm && !has_preconditioner()};
     Ending ending = judge_.claim(evidence);
     const bool is_hidden = purpose == Purpose::retry && !options().wants_the_limit() &&
                            judge_.is_negligible(evidence, Ending::rounding);
@@ -61,7 +62,7 @@ Verdict DescentSearch::use_direction() {
       return aim_in_other_metric(Purpose::confirm);
     if (ending != Ending::none) return claim(ending);
   }
-  if (purpose == Purpose::next_iteration && judge_.has_stalled()) return give_up(Cause::rounding);
+  if (purpose != Purpose::retry && judge_.has_stalled()) return give_up(Cause::rounding);
   if (purpose == Purpose::next_iteration && judge_.is_halfway_to_stall())
     return aim_in_other_metric(Purpose::escape_stall);
   begin_line_search();

@@ -19,6 +19,7 @@ void project(Vectors& vectors, int from);
 /// Sets Vector::direction to a ProbeLine. An entry is balanced if the constraints leave at most
 /// `balanced_share` of their own pull.
 ProbeLine::Aim aim_probe(Vectors& vectors, ProbeLine::Entries which,
-                         const std::vector<double>& multipliers, double balanced_share);
+                         const std::vector<double>& multipliers, double balanced_share,
+                         double least_slope);
 
 }  // namespace talweg::detail

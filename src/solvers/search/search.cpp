@@ -73,8 +73,9 @@ void Search::take_answer(const Conditions& conditions, double objective, StepRep
   Verdict verdict = state_.request == Request::evaluation
                         ? take_evaluation(conditions.maximizes ? -objective : objective)
                         : answer_product();
-  if (verdict.ending == Ending::no_progress && !evaluation_.is_boxed &&
-      judge_.standing().is_feasible && judge_.has_run_off(sizes_.growth(), verdict.cause))
+  if (verdict.ending == Ending::no_progress && verdict.cause != Cause::no_effect &&
+      !evaluation_.is_boxed && judge_.standing().is_feasible &&
+      judge_.has_run_off(sizes_.growth(), verdict.cause))
     verdict = {Ending::unbounded};
   if (!verdict && state_.request == Request::evaluation && !state_.by_differences.is_open &&
       is_last_evaluation())
@@ -234,6 +235,14 @@ Verdict Search::ask_for_trial(bool with_derivatives) {
   return {};
 }
 
+Verdict Search::start_beside() {
+  aim(Entries::wide);
+  place(threshold::longest_probe);
+  vectors_.publish();
+  state_.break_off();
+  return {};
+}
+
 Verdict Search::ask_for_accepted() {
   move_along(vectors_, 0);
   vectors_.publish();
@@ -294,7 +303,10 @@ Verdict Search::follow(Check::Next next) {
 }
 
 ProbeLine::Aim Search::aim(Entries which) {
-  return aim_probe(vectors_, which, state_.multipliers, balanced_share_);
+  const double least_slope = threshold::default_tolerance(vectors_.precision()) *
+                             std::min(std::abs(state_.values[0]), judge_.gain_so_far());
+  return aim_probe(vectors_, which, state_.multipliers, trusts_multipliers() ? balanced_share_ : 0,
+                   least_slope);
 }
 
 void Search::place(double distance) { move_along(vectors_, distance); }

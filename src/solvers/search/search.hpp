@@ -112,6 +112,9 @@ class Search : ProbeLine {
   /// Whether the evaluated point meets the constraints.
   virtual bool is_evaluation_feasible() const { return true; }
 
+  /// Whether a probe may leave out the entries that the multipliers balance.
+  virtual bool trusts_multipliers() const { return true; }
+
   /// Sets Vector::evaluated to the point that the caller is to be left with.
   virtual void place_best();
 
@@ -127,6 +130,9 @@ class Search : ProbeLine {
 
   /// Asks for an evaluation at the accepted point, as a new start.
   Verdict ask_for_accepted();
+
+  /// The same at a point well beside it.
+  Verdict start_beside();
 
   /// Has a claim checked, unless it is the caller's own definition of convergence.
   Verdict claim(Ending ending, double negligible_gain = 0,

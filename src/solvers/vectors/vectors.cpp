@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/narrowing.hpp"
+
 namespace talweg::detail {
 namespace {
 
@@ -217,8 +219,9 @@ void* Vectors::constant_array(const Batch& batch, int parameter, Tensor Piece::*
 
 void Vectors::read_options(const ParameterStep& parameter, ParameterFacts& facts) const {
   const KernelOptions& options = parameter.options;
-  facts.lower = facts.is_float ? static_cast<float>(parameter.lower) : parameter.lower;
-  facts.upper = facts.is_float ? static_cast<float>(parameter.upper) : parameter.upper;
+  // GCC 12 drops a pair of plain casts to float and back.
+  facts.lower = facts.is_float ? rounded_to_float(parameter.lower) : parameter.lower;
+  facts.upper = facts.is_float ? rounded_to_float(parameter.upper) : parameter.upper;
   facts.max_step = options.max_step > 0 ? options.max_step : Range::unbounded;
   facts.scale = is_automatic(options.scale) ? 0 : options.scale;
   if (has_gradient_) facts.gradient_factor = (options.maximize ? -1 : 1) * parameter.gradient_scale;
