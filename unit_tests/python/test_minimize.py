@@ -124,8 +124,10 @@ def test_takes_a_linear_constraint(options):
 def test_callbacks_see_accepted_points_and_may_stop():
     points, results = [], []
     whole = talweg.minimize(rosen, START, jac=rosen_der, callback=points.append)
-    values = [rosen(x) for x in points]  # the slopes decide once these differ in their last bit
-    assert len(points) == whole.nit and np.all(np.diff(values) <= np.spacing(values[1:]))
+    values = np.array([rosen(x) for x in points])
+    above_rounding = values[:-1] - whole.fun > 1e-15 * whole.fun  # below it, the slopes decide
+    assert len(points) == whole.nit and np.all(np.diff(values)[above_rounding] < 0)
+    assert np.ptp(values[1:][~above_rounding]) <= 1e-15 * whole.fun
 
     def stop(intermediate_result):
         results.append(intermediate_result)

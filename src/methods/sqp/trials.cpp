@@ -59,9 +59,12 @@ Verdict SqpSearch::accept() {
 }
 
 Verdict SqpSearch::reject() {
-  const bool is_conclusive = diagnose(evaluation_.sample(0, state_.values[0]));
+  const Sample trial = evaluation_.sample(0, state_.values[0]);
+  const bool is_conclusive = diagnose(trial);
+  // A shorter step cannot help where this one has changed neither the value nor the slope.
+  const bool is_lost = trial.change == 0 && trial.bend() == 0;
   const bool is_hidden =
-      -own_.step * merit().slope() <= judge_.noise(0) && feasibility().is_feasible();
+      (is_lost || -own_.step * merit().slope() <= judge_.noise(0)) && feasibility().is_feasible();
   if (is_conclusive || is_hidden || judge_.is_idle(own_.step * constrained_.relative_step) ||
       own_.trials == 20 || !(merit().slope() < 0))
     return retry(own_.failures > 0 ? Cause::failed_evaluations : state_.diagnosis.cause());
