@@ -25,6 +25,14 @@ struct OneThread {
   KOKKOS_FORCEINLINE_FUNCTION static double sum(double own) { return own; }
   KOKKOS_FORCEINLINE_FUNCTION static std::int64_t most(std::int64_t own) { return own; }
   KOKKOS_FORCEINLINE_FUNCTION static Alone adders() { return {}; }
+
+  /// A pass takes a little of each of many vectors in turn, which a processor does not foresee.
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static void fetch_next_column([[maybe_unused]] const T* column) {
+#ifndef __CUDA_ARCH__
+    prefetch_ahead<length * sizeof(T), length * sizeof(T)>(column);
+#endif
+  }
 };
 
 /// On a device, neighbouring threads of a team take neighbouring entries.
@@ -39,6 +47,7 @@ struct WholeTeam {
     return over_team<Kokkos::Max<std::int64_t>>(team, own);
   }
   KOKKOS_FUNCTION Together adders() const { return {team}; }
+  KOKKOS_FORCEINLINE_FUNCTION static void fetch_next_column(const void*) {}
 };
 
 /// The slot of the product of columns i ≤ j, among those of Entries::add_gram.
@@ -67,12 +76,14 @@ class Entries {
         for (int i = 0; i < entries.size; ++i) copy_[i] = otherwise;
       } else if (is_float) {
         const float* from = static_cast<const float*>(start) + entries.first_;
+        Threads::fetch_next_column(from);
         for (int i = 0; i < entries.size; ++i)
           copy_[i] = static_cast<float>(factor * from[i * stride]);
       } else if (const double* from = static_cast<const double*>(start) + entries.first_;
                  stride > 1 || factor != 1) {
         for (int i = 0; i < entries.size; ++i) copy_[i] = factor * from[i * stride];
       } else {
+        Threads::fetch_next_column(from);
         values_ = from;
       }
     }
@@ -269,6 +280,7 @@ class Entries {
   KOKKOS_FORCEINLINE_FUNCTION void write_as(void* start, const Values& values) const {
     T* to = static_cast<T*>(start) + first_;
     const std::int64_t stride = threads_.count();
+    Threads::fetch_next_column(to);
     TALWEG_INDEPENDENT
     for (int i = 0; i < size; ++i) to[i * stride] = static_cast<T>(values[i]);
   }
