@@ -1,20 +1,14 @@
 if(NOT TALWEG_ENABLE_MPI)
   message(FATAL_ERROR "The examples are MPI programs: switch TALWEG_ENABLE_MPI on.")
 endif()
-if(NOT TALWEG_KERNELS_TARGET)
-  message(FATAL_ERROR "The examples need Kokkos Kernels: name its prefix in KokkosKernels_ROOT.")
-endif()
 find_package(ZLIB REQUIRED)
 
 add_library(example_support STATIC common/burgers.cpp common/pinn.cpp common/command_line.cpp common/grid.cpp common/heat.cpp
-            common/idx.cpp common/network.cpp common/poisson.cpp common/poisson_rows.cpp
-            common/shallow_poisson.cpp common/spin_chains.cpp common/training.cpp common/world.cpp)
+            common/idx.cpp common/poisson.cpp common/spin_chains.cpp common/training.cpp common/world.cpp)
 target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(example_support PUBLIC Talweg::talweg PRIVATE ${TALWEG_KERNELS_TARGET} CLI11::CLI11 ZLIB::ZLIB)
+target_link_libraries(example_support PUBLIC Talweg::talweg PRIVATE CLI11::CLI11 ZLIB::ZLIB)
 talweg_set_warnings(example_support)
 talweg_set_kernel_flags(example_support)
-set_source_files_properties(common/shallow_poisson.cpp PROPERTIES COMPILE_OPTIONS
-                            $<$<CXX_COMPILER_ID:GNU>:-ffp-contract=fast>)
 
 set(names quick_start pinn_poisson pinn_burgers classify_idx torsion vmc_ising)
 if(TALWEG_ENABLE_HDF5)
@@ -42,6 +36,9 @@ talweg_set_warnings(rays_in_process)
 
 if(TALWEG_ENABLE_FORTRAN)
   add_executable(torsion_fortran torsion_fortran.f90)
-  target_link_libraries(torsion_fortran PRIVATE Talweg::fortran)
-  talweg_set_warnings(torsion_fortran)
+  add_executable(online_closure closure/flow.f90 closure/flags.f90 online_closure.f90)
+  foreach(name torsion_fortran online_closure)
+    target_link_libraries(${name} PRIVATE Talweg::fortran)
+    talweg_set_warnings(${name})
+  endforeach()
 endif()

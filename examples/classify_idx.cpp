@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "common/idx.hpp"
-#include "common/network.hpp"
+#include "common/space.hpp"
 #include "common/training.hpp"
 
 namespace example {
@@ -78,17 +78,27 @@ void shuffle(DataSet& data, std::int32_t seed, std::int64_t epoch) {
   data.order = to_device(order);
 }
 
-/// The network's scores for the images at [first, first + count) in the data's order.
-Matrix<float> score(Network<float>& network, const DataSet& data, std::int64_t first,
-                    std::int64_t count, const Matrix<float>& inputs) {
+/// Some images, their classes, and the network's scores for them.
+struct Batch {
+  Matrix<float> images, scores;
+  Kokkos::View<std::int32_t*, Space> labels;
+};
+
+/// Puts the images at [first, first + count) in the data's order into the start of `room`.
+Batch gather(const DataSet& data, std::int64_t first, std::int64_t count, const Batch& room) {
+  const Kokkos::pair<std::int64_t, std::int64_t> rows(0, count);
+  const Batch batch{Kokkos::subview(room.images, rows, Kokkos::ALL),
+                    Kokkos::subview(room.scores, rows, Kokkos::ALL),
+                    Kokkos::subview(room.labels, rows)};
   Kokkos::parallel_for(
       "gather_batch", Range(0, count), KOKKOS_LAMBDA(std::int64_t i) {
         const std::uint8_t* image = &data.pixels(data.order(first + i) * pixel_count);
-        float* row = &inputs(i, 0);
+        float* row = &batch.images(i, 0);
         for (std::int64_t j = 0; j < pixel_count; ++j)
           row[j] = static_cast<float>(image[j]) * (1.0F / 255);
+        batch.labels(i) = data.labels(data.order(first + i));
       });
-  return network.forward(top(inputs, count));
+  return batch;
 }
 
 KOKKOS_INLINE_FUNCTION std::int64_t best_class(const Matrix<float>& scores, std::int64_t i) {
@@ -97,44 +107,21 @@ KOKKOS_INLINE_FUNCTION std::int64_t best_class(const Matrix<float>& scores, std:
   return best;
 }
 
-/// The mean cross-entropy of those images. It fills the gradients with that of the mean.
-double loss_and_gradients(Network<float>& network, const DataSet& data, std::int64_t first,
-                          std::int64_t count, const Matrix<float>& inputs) {
-  const Matrix<float> scores = score(network, data, first, count, inputs);
-  const Matrix<float> d = network.output_cotangent();
-  double loss = 0;
-  Kokkos::parallel_reduce(
-      "cross_entropy", Range(0, count),
-      KOKKOS_LAMBDA(std::int64_t i, double& sum) {
-        const std::int64_t label = data.labels(data.order(first + i));
-        const float largest = scores(i, best_class(scores, i));
-        const auto n = static_cast<float>(count);
-        float total = 0;
-        for (std::int64_t c = 0; c < class_count; ++c)
-          total += d(i, c) = std::exp(scores(i, c) - largest);
-        for (std::int64_t c = 0; c < class_count; ++c)
-          d(i, c) = (d(i, c) / total - (c == label ? 1.0F : 0.0F)) / n;
-        sum += (std::log(total) + largest - scores(i, label)) / n;
-      },
-      loss);
-  network.backward();
-  return loss;
-}
-
-double accuracy(const World& world, Network<float>& network, const DataSet& data,
-                const Matrix<float>& inputs) {
-  const auto batch_size = static_cast<std::int64_t>(inputs.extent(0));
+double accuracy(const World& world, const talweg::Network& network, const DataSet& data,
+                const Batch& room) {
+  const auto batch_size = static_cast<std::int64_t>(room.labels.extent(0));
   const World::Share share = world.share(data.size());
   double correct = 0;
   for (std::int64_t done = 0; done < share.count; done += batch_size) {
     const std::int64_t first = share.first + done;
     const std::int64_t count = std::min(batch_size, share.count - done);
-    const Matrix<float> scores = score(network, data, first, count, inputs);
+    const Batch batch = gather(data, first, count, room);
+    network.predict(batch.images, batch.scores);
     double in_batch = 0;
     Kokkos::parallel_reduce(
         "accuracy", Range(0, count),
         KOKKOS_LAMBDA(std::int64_t i, double& sum) {
-          sum += best_class(scores, i) == data.labels(data.order(first + i)) ? 1 : 0;
+          sum += best_class(batch.scores, i) == batch.labels(i) ? 1 : 0;
         },
         in_batch);
     correct += in_batch;
@@ -153,12 +140,15 @@ void train(const World& world, const CommandLine& flags) {
   DataSet training = load(world, flags.text("data"), "train");
   const DataSet test = load(world, flags.text("data"), "t10k");
   // A line search needs the same objective each time, so there an epoch is one step.
-  const bool searches = optimizer.resolved_options().rfind("method=lbfgs", 0) == 0;
-  const std::int64_t batch_size = searches ? training.size() : 128;
-  const Matrix<float> inputs("inputs", batch_size / world.size + 1, pixel_count);
+  const std::int64_t batch_size = uses_method(optimizer, "lbfgs") ? training.size() : 128;
+  const std::int64_t most = batch_size / world.size + 1;
+  const Batch room{Matrix<float>("images", most, pixel_count),
+                   Matrix<float>("scores", most, class_count),
+                   Kokkos::View<std::int32_t*, Space>("labels", most)};
 
-  Network<float> network({pixel_count, 256, 128, 100, class_count}, Activation::relu, seed);
-  network.add_to(optimizer);
+  talweg::Network network(Space(), {pixel_count, 256, 128, 100, class_count},
+                          talweg::Options("activation=relu loss=cross_entropy").set("seed", seed));
+  optimizer.add_network("classifier", network);
 
   // A run may be stopped in mid epoch, so the checkpoint holds where it is in the data.
   std::int64_t batches_done = 0;
@@ -173,22 +163,15 @@ void train(const World& world, const CommandLine& flags) {
   while (batches_done < end) {
     const std::int64_t start = batches_done % batches * batch_size;
     const auto [first, count] = world.share(std::min(batch_size, training.size() - start));
-    optimizer.sample_weight(static_cast<double>(count));
-    const double own = loss_and_gradients(network, training, start + first, count, inputs);
-    if (optimizer.wants_statistics()) {  // the Fisher matrix, from labels that the network draws
-      talweg::fill_cotangents(Space(), network.output_cotangent(), network.output(),
-                              "loss=categorical",
-                              talweg::derive_seed({seed, batches_done}, "labels"), first);
-      network.propagate();
-      network.record(optimizer, 0, count);
-    }
+    const Batch batch = gather(training, start + first, count, room);
+    const double own = network.backpropagate(batch.images, batch.labels);
     loss += optimizer.step(own).objective / static_cast<double>(batches);
     const std::int64_t in_epoch = batches_done++ % batches + 1;
     if (in_epoch == batches || batches_done == end ||
         (log_every > 0 && batches_done % log_every == 0)) {
       const double epoch = static_cast<double>(batches_done) / static_cast<double>(batches);
       const double mean = loss * static_cast<double>(batches) / static_cast<double>(in_epoch);
-      const double score = journal.untimed([&] { return accuracy(world, network, test, inputs); });
+      const double score = journal.untimed([&] { return accuracy(world, network, test, room); });
       journal.record({epoch, mean, score});
       world.print("epoch %5.4g   loss %.4f   accuracy %.4f\n", epoch, mean, score);
     }
@@ -202,7 +185,7 @@ void train(const World& world, const CommandLine& flags) {
   world.print("method=%s status=%s ranks=%d epochs=%lld seconds=%.2f test_accuracy=%.4f\n",
               flags.text("method").c_str(), journal.status(), world.size,
               static_cast<long long>(batches_done / batches), journal.seconds(),
-              accuracy(world, network, test, inputs));
+              accuracy(world, network, test, room));
 }
 
 }  // namespace example

@@ -34,6 +34,9 @@ set_source_files_properties(solvers/search/descent_passes.cpp solvers/search/eva
                             solvers/search/projected_cg.cpp solvers/vectors/combinations.cpp
                             methods/mma/approximation.cpp methods/sqp/kernels.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+# Like a BLAS, a network's kernels need fused multiply-adds for their speed.
+set_source_files_properties(network/host_products.cpp network/passes.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang,IntelLLVM>:-ffp-contract=fast>)
 
 add_library(talweg ${TALWEG_LIBRARY_TYPE} $<TARGET_OBJECTS:talweg_objects>)
 add_library(Talweg::talweg ALIAS talweg)

@@ -9,37 +9,34 @@ constexpr double half_turn = 3.141592653589793;
 constexpr double viscosity = 0.01 / half_turn;
 constexpr std::int64_t grid_columns = 256, grid_rows = 25;
 
-/// The network carries its derivatives in x per this length. In the shock they would otherwise be
-/// thousands of times its values, and would swamp those in K-FAC's factors.
-constexpr double x_unit = 1.0 / 16;
+/// N, Nₓ, Nₜ and Nₓₓ.
+constexpr const char* wanted_terms = "value d0 d1 d0d0";
 
-/// Returns the sum of the squared residuals, and sets the cotangents of the network's four streams
-/// to each residual's derivatives, times `factor` and the residual, or alone if `factor` is 0.
-double burgers_residuals(const Matrix<float>& inputs, const Matrix<float>& net,
-                         const Matrix<float>& cotangents, double factor) {
-  const auto n = static_cast<std::int64_t>(inputs.extent(0)) / 4;
+/// Fills the residuals and their derivatives by the terms, and returns the sum of their squares.
+double burgers_residuals(const Matrix<float>& points, const Matrix<double>& terms,
+                         const Kokkos::View<double*, Space>& residuals,
+                         const Matrix<double>& slopes) {
   double squares = 0;
   Kokkos::parallel_reduce(
-      "burgers::residuals", Range(0, n),
+      "burgers::residuals", Range(0, points.extent(0)),
       KOKKOS_LAMBDA(std::int64_t i, double& sum) {
-        const double x = inputs(i, 0);
-        const double t = inputs(i, 1);
+        const double x = points(i, 0);
+        const double t = points(i, 1);
         const double wall = 1 - x * x;
         const double sine = std::sin(half_turn * x);
-        const double v = net(i, 0);
-        const double v_x = net(n + i, 0) / x_unit;
-        const double v_xx = net(3 * n + i, 0) / (x_unit * x_unit);
+        const double v = terms(i, 0);
+        const double v_x = terms(i, 1);
         const double u = -sine + t * wall * v;
-        const double u_t = wall * (v + t * net(2 * n + i, 0));
+        const double u_t = wall * (v + t * terms(i, 2));
         const double u_x = -half_turn * std::cos(half_turn * x) + t * (wall * v_x - 2 * x * v);
-        const double u_xx = half_turn * half_turn * sine + t * (wall * v_xx - 4 * x * v_x - 2 * v);
-        const double residual = u_t + u * u_x - viscosity * u_xx;
-        const double by_stream[] = {wall + t * (wall * u_x - 2 * x * u + 2 * viscosity),
-                                    t * (wall * u + 4 * viscosity * x) / x_unit, t * wall,
-                                    -viscosity * t * wall / (x_unit * x_unit)};
-        const double weight = factor == 0 ? 1 : factor * residual;
-        for (int k = 0; k < 4; ++k) cotangents(k * n + i, 0) = weight * by_stream[k];
-        sum += residual * residual;
+        const double u_xx =
+            half_turn * half_turn * sine + t * (wall * terms(i, 3) - 4 * x * v_x - 2 * v);
+        residuals(i) = u_t + u * u_x - viscosity * u_xx;
+        slopes(i, 0) = wall + t * (wall * u_x - 2 * x * u + 2 * viscosity);
+        slopes(i, 1) = t * (wall * u + 4 * viscosity * x);
+        slopes(i, 2) = t * wall;
+        slopes(i, 3) = -viscosity * t * wall;
+        sum += residuals(i) * residuals(i);
       },
       squares);
   return squares;
@@ -62,17 +59,20 @@ double burgers_solution(double x, double t) {
   return -moment / mass;
 }
 
-Burgers::Burgers(const World& world, Network<float>& network, std::int64_t points,
+Burgers::Burgers(const World& world, talweg::Network network, std::int64_t points,
                  std::int32_t seed)
-    : network_(network),
+    : network_(std::move(network)),
       total_(points),
       share_(world.share(points)),
       seed_(seed),
-      draws_("burgers::draws", share_.count, 2),
-      inputs_("burgers::inputs", 4 * share_.count, 2) {
+      points_("burgers::points", share_.count, 2),
+      terms_("burgers::terms", share_.count, 4),
+      slopes_("burgers::slopes", share_.count, 4),
+      residuals_("burgers::residuals", share_.count) {
   const auto [first, own] = world.share(grid_columns * grid_rows);
-  grid_ = Matrix<float>("burgers::grid", own, 2);
+  grid_ = Matrix<double>("burgers::grid", own, 2);
   exact_ = Kokkos::View<double*, Space>("burgers::exact", own);
+  on_grid_ = Kokkos::View<double*, Space>("burgers::on_grid", own);
   const auto grid = Kokkos::create_mirror_view(grid_);
   const auto exact = Kokkos::create_mirror_view(exact_);
   for (std::int64_t i = 0; i < own; ++i) {
@@ -87,47 +87,41 @@ Burgers::Burgers(const World& world, Network<float>& network, std::int64_t point
 
 /// The shock at x = 0 is about 0.01 wide, so the points crowd towards it. Each has its own strip of
 /// x, which steadies the gradient.
-void Burgers::draw_points(std::int64_t step) {
-  const talweg::Seed seed = talweg::derive_seed({seed_, step % INT32_MAX}, "points");
-  talweg::fill_random(Space(), draws_, seed, "distribution=uniform",
+void Burgers::draw_points(std::int64_t number) {
+  const talweg::Seed seed = talweg::derive_seed({seed_, number % INT32_MAX}, "points");
+  talweg::fill_random(Space(), points_, seed, "distribution=uniform",
                       talweg::Box{{total_, 2}, {share_.first, 0}});
-  const Matrix<float> draws = draws_;
-  const Matrix<float> inputs = inputs_;
-  const std::int64_t n = share_.count;
+  const Matrix<float> points = points_;
   const std::int64_t first = share_.first;
   const auto total = static_cast<float>(total_);
   Kokkos::parallel_for(
-      "burgers::points", Range(0, n), KOKKOS_LAMBDA(std::int64_t i) {
-        const float even = 2 * (first + i + draws(i, 0)) / total - 1;
-        inputs(i, 0) = even * (2 + even * even) / 3;
-        inputs(i, 1) = draws(i, 1);
-        inputs(n + i, 0) = x_unit;  // ∂x/∂x, per x_unit
-        inputs(2 * n + i, 1) = 1;   // ∂t/∂t
+      "burgers::points", Range(0, share_.count), KOKKOS_LAMBDA(std::int64_t i) {
+        const float even = 2 * (first + i + points(i, 0)) / total - 1;
+        points(i, 0) = even * (2 + even * even) / 3;
       });
 }
 
 double Burgers::loss() {
-  const Matrix<float> outputs = network_.forward(inputs_, Streams::laplacian);
-  return burgers_residuals(inputs_, outputs, network_.output_cotangent(), 1.0 / total_) / total_ /
-         2;
+  network_.differentiate(points_, wanted_terms, terms_);
+  return burgers_residuals(points_, terms_, residuals_, slopes_) / total_ / 2;
 }
 
-void Burgers::record_curvature(talweg::Optimizer& optimizer) {
-  burgers_residuals(inputs_, network_.output(), network_.output_cotangent(), 0);
-  network_.propagate();
-  network_.record(optimizer, 0, share_.count, Streams::laplacian);
+double Burgers::backpropagate() {
+  loss();
+  return network_.backpropagate_residuals(points_, wanted_terms, residuals_, slopes_, {0, total_});
 }
 
 double Burgers::rms_error() {
-  const Matrix<float> grid = grid_;
-  const Matrix<float> outputs = network_.forward(grid);
+  const Matrix<double> grid = grid_;
+  const Kokkos::View<double*, Space> outputs = on_grid_;
+  network_.predict(grid, outputs);
   const Kokkos::View<double*, Space> exact = exact_;
   double squares = 0;
   Kokkos::parallel_reduce(
       "burgers::error", Range(0, grid.extent(0)),
       KOKKOS_LAMBDA(std::int64_t i, double& sum) {
         const double x = grid(i, 0);
-        const double u = -std::sin(half_turn * x) + grid(i, 1) * (1 - x * x) * outputs(i, 0);
+        const double u = -std::sin(half_turn * x) + grid(i, 1) * (1 - x * x) * outputs(i);
         sum += (u - exact(i)) * (u - exact(i));
       },
       squares);

@@ -4,7 +4,7 @@
 // on [−1, 1] × [0, 1]. The form u = −sin(πx) + t·(1 − x²)·N(x, t) meets the start and the walls
 // exactly.
 
-#include "common/network.hpp"
+#include "common/space.hpp"
 #include "common/world.hpp"
 
 namespace example {
@@ -15,26 +15,28 @@ double burgers_solution(double x, double t);
 class Burgers {
  public:
   /// The ranks share `points` points in each step. Any rank count gives the same set.
-  Burgers(const World& world, Network<float>& network, std::int64_t points, std::int32_t seed);
+  Burgers(const World& world, talweg::Network network, std::int64_t points, std::int32_t seed);
 
-  void draw_points(std::int64_t step);
+  /// Draws the set of points with that number.
+  void draw_points(std::int64_t number);
 
-  /// This rank's terms of half the mean squared residual. It leaves their cotangents.
+  /// This rank's terms of half the mean squared residual.
   double loss();
 
-  /// Gives K-FAC its statistics, at the points of the last loss.
-  void record_curvature(talweg::Optimizer& optimizer);
+  /// The same, and it gives the optimizer all that its next step wants.
+  double backpropagate();
 
   /// Against the exact solution, on a grid of 256 × 25 points.
   double rms_error();
 
  private:
-  Network<float>& network_;
+  talweg::Network network_;
   std::int64_t total_;
   World::Share share_;
   std::int32_t seed_;
-  Matrix<float> draws_, inputs_, grid_;
-  Kokkos::View<double*, Space> exact_;
+  Matrix<float> points_;
+  Matrix<double> terms_, slopes_, grid_;
+  Kokkos::View<double*, Space> residuals_, exact_, on_grid_;
 };
 
 }  // namespace example

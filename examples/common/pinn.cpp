@@ -15,15 +15,17 @@ double chosen_error(const CommandLine& flags) {
 
 }  // namespace
 
-std::vector<Flag> pinn_flags(const std::string& steps, const std::string& hidden) {
-  return {{"steps", "N", steps, "in all, with any before a resume"},
-          {"log-every", "N", "250", "steps between the history's rows"},
+std::vector<Flag> pinn_flags() {
+  return {{"steps", "N", "10000", "in all, with any before a resume"},
+          {"log-every", "N", "auto", "steps between the history's rows"},
           {"until-error", "X", "0", "ends at the first of those rows whose error is that small"},
-          {"hidden", "N,N,...", hidden, "the hidden layers' widths"}};
+          {"hidden", "N,N,...", "auto", "the hidden layers' widths"}};
 }
 
-std::vector<std::int64_t> chosen_widths(const CommandLine& flags) {
-  std::vector<std::int64_t> widths = flags.integers("hidden", 1, 1 << 16);
+std::vector<std::int64_t> chosen_widths(const CommandLine& flags,
+                                        const std::vector<std::int64_t>& usual) {
+  std::vector<std::int64_t> widths =
+      flags.text("hidden") == "auto" ? usual : flags.integers("hidden", 1, 1 << 16);
   widths.insert(widths.begin(), 2);
   widths.push_back(1);
   return widths;
@@ -32,7 +34,9 @@ std::vector<std::int64_t> chosen_widths(const CommandLine& flags) {
 void train_pinn(const World& world, const CommandLine& flags, talweg::Optimizer& optimizer,
                 const PinnProblem& problem) {
   const std::int64_t steps = flags.integer("steps", 0, 1'000'000'000);
-  const std::int64_t log_every = flags.integer("log-every", 1, 1'000'000'000);
+  const std::int64_t log_every = flags.text("log-every") == "auto"
+                                     ? problem.usual_log_period
+                                     : flags.integer("log-every", 1, 1'000'000'000);
   const double enough = chosen_error(flags);
   Journal journal(world, flags, optimizer, "loss,rms_error", 250);
   while (optimizer.step_count() < steps) {

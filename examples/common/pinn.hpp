@@ -6,16 +6,18 @@
 
 namespace example {
 
-/// --steps, --log-every, --until-error and --hidden, with the defaults of the first and the last.
-std::vector<Flag> pinn_flags(const std::string& steps, const std::string& hidden);
+/// --steps, --log-every, --until-error and --hidden.
+std::vector<Flag> pinn_flags();
 
-/// Two inputs, the widths of --hidden, and one output.
-std::vector<std::int64_t> chosen_widths(const CommandLine& flags);
+/// Two inputs, the widths of --hidden or else the usual ones, and one output.
+std::vector<std::int64_t> chosen_widths(const CommandLine& flags,
+                                        const std::vector<std::int64_t>& usual);
 
 struct PinnProblem {
   std::function<talweg::StepReport()> step;
   std::function<double()> own_loss;  ///< this rank's terms
   std::function<double()> rms_error;
+  std::int64_t usual_log_period = 250;
 };
 
 /// Steps up to --steps or --until-error, with checkpoints and a history, and prints the results.

@@ -50,6 +50,10 @@ std::int32_t chosen_seed(const CommandLine& flags) {
   return static_cast<std::int32_t>(flags.integer("seed", Limits::min(), Limits::max()));
 }
 
+bool uses_method(const talweg::Optimizer& optimizer, const std::string& name) {
+  return optimizer.resolved_options().rfind("method=" + name + " ", 0) == 0;
+}
+
 Journal::Journal(const World& world, const CommandLine& flags, talweg::Optimizer& optimizer,
                  const std::string& columns, std::int64_t save_every)
     : world_(world), optimizer_(optimizer), seed_(chosen_seed(flags)) {

@@ -30,6 +30,8 @@ talweg::Options chosen_options(const CommandLine& flags, const std::string& shar
 
 std::int32_t chosen_seed(const CommandLine& flags);
 
+bool uses_method(const talweg::Optimizer& optimizer, const std::string& name);
+
 /// The files of one run, which may be stopped and started again.
 class Journal {
  public:

@@ -44,6 +44,13 @@ struct TensorAdapter<Kokkos::View<Data, Properties...>> {
   /// Returns a Tensor that refers to the View's elements. If the View is managed, the Tensor shares
   /// ownership of its memory.
   static Tensor convert(const View& view) {
+    Tensor tensor = borrow(view);
+    if (view.use_count() > 0) tensor.owner = std::make_shared<View>(view);
+    return tensor;
+  }
+
+  /// The same without any ownership.
+  static Tensor borrow(const View& view) {
     constexpr int rank = static_cast<int>(View::rank);
     Shape extents = Shape::filled(rank, 0);
     Shape strides = extents;
@@ -53,10 +60,24 @@ struct TensorAdapter<Kokkos::View<Data, Properties...>> {
         strides[axis] = static_cast<std::int64_t>(view.stride(axis));
       }
     }
-    Tensor tensor(view.data(), extents, strides, memory_of<typename View::memory_space>());
-    if (view.use_count() > 0) tensor.owner = std::make_shared<View>(view);
-    return tensor;
+    return {view.data(), extents, strides, memory_of<typename View::memory_space>()};
   }
+};
+
+/// A Tensor for the length of one call. It takes no share in a View, and so allocates nothing.
+struct TensorRef : Tensor {
+  using Tensor::Tensor;
+
+  /// No array.
+  TensorRef() = default;
+
+  /// From any Tensor.
+  TensorRef(const Tensor& tensor) : Tensor(tensor) {}
+
+  /// From any View.
+  template <class Data, class... Properties>
+  TensorRef(const Kokkos::View<Data, Properties...>& view)
+      : Tensor(TensorAdapter<Kokkos::View<Data, Properties...>>::borrow(view)) {}
 };
 
 }  // namespace talweg

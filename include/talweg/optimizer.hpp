@@ -20,6 +20,7 @@
 
 namespace talweg {
 
+class Network;
 class Optimizer;
 
 namespace detail {
@@ -149,6 +150,12 @@ class Optimizer {
   /// rank adds every parameter, in any order. Replicas must start with equal values.
   Parameter add(const std::string& name, const Tensor& values, const Tensor& gradient = {},
                 const Distribution& distribution = {});
+
+  /// Adds a network's weights as the parameters "name.0.weight", "name.0.bias" and so on, or
+  /// without the prefix if `name` is empty. From now on, the network's training calls serve this
+  /// optimizer, and checkpoints hold its standardization. `layer_options` are for K-FAC's layers.
+  void add_network(const std::string& name, const Network& network,
+                   const Options& layer_options = {});
 
   /// The parameter added under `name`.
   Parameter parameter(const std::string& name);
@@ -317,6 +324,7 @@ class Optimizer {
  private:
   friend detail::Engine& detail::engine_of(Optimizer&);
   std::unique_ptr<detail::Engine> engine_;
+  std::shared_ptr<Optimizer*> address_;  ///< lets a network follow a move, and notice the end
 };
 
 }  // namespace talweg

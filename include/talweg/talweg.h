@@ -22,6 +22,9 @@ extern "C" {
 /** Updates named arrays in place, as talweg::Optimizer. */
 typedef struct talweg_optimizer talweg_optimizer;
 
+/** A fully connected network, as talweg::Network. */
+typedef struct talweg_network talweg_network;
+
 /** A folder of checkpoints, as talweg::Checkpoints. */
 typedef struct talweg_checkpoints talweg_checkpoints;
 
@@ -576,6 +579,64 @@ int talweg_gathered_array(talweg_gathered* gathered, const char* name, talweg_ar
 
 /** Frees the results. */
 void talweg_gathered_destroy(talweg_gathered* gathered);
+
+/** A network whose count widths are those of the inputs, the hidden layers and the outputs. */
+int talweg_network_create(int count, const int64_t* widths, const char* options,
+                          talweg_network** out);
+
+/** Destroys a network. An optimizer that has its weights keeps them. */
+void talweg_network_destroy(talweg_network* network);
+
+/** Makes the network's weights parameters of the optimizer. layer_options may be NULL. */
+int talweg_add_network(talweg_optimizer* optimizer, const char* name, talweg_network* network,
+                       const char* layer_options);
+
+/** Measures the units of inputs, (points, features), and of targets, unless the network has been
+ * standardized or trained. targets and is_done may be NULL. Collective. */
+int talweg_standardize(talweg_network* network, const talweg_array* inputs,
+                       const talweg_array* targets, int* is_done);
+
+/** Fills outputs, (points, outputs). */
+int talweg_predict(talweg_network* network, const talweg_array* inputs,
+                   const talweg_array* outputs);
+
+/** Fills results, (points, terms, outputs), with the terms that wanted lists, as in "value d0". */
+int talweg_differentiate(talweg_network* network, const talweg_array* inputs, const char* wanted,
+                         const talweg_array* results);
+
+/** The mean loss of these points. It changes nothing. */
+int talweg_network_loss(talweg_network* network, const talweg_array* inputs,
+                        const talweg_array* targets, double* loss);
+
+/** Gives the optimizer all that its next step wants, and sets the loss to pass to that step. term
+ * and all_points are 0 unless the loss has several terms, as in talweg::LossTerm. */
+int talweg_backpropagate(talweg_network* network, const talweg_array* inputs,
+                         const talweg_array* targets, int term, int64_t all_points, double* loss);
+
+/** The same for residuals of your own, (points, residuals), with their derivatives by the terms
+ * that wanted lists, (points, residuals, terms, outputs). */
+int talweg_backpropagate_residuals(talweg_network* network, const talweg_array* inputs,
+                                   const char* wanted, const talweg_array* residuals,
+                                   const talweg_array* slopes, int term, int64_t all_points,
+                                   double* loss);
+
+/** Fills the gradients of an objective of your own, or adds to them. cotangents are its derivatives
+ * by the terms that wanted lists, or by the outputs if that is NULL. input_cotangents may be NULL.
+ */
+int talweg_backward(talweg_network* network, const talweg_array* inputs, const char* wanted,
+                    const talweg_array* cotangents, const talweg_array* input_cotangents, int add);
+
+/** Describes an array that the optimizer updates, such as "0.weight", and its gradient. Either
+ * place may be NULL. The arrays live as long as the network. */
+int talweg_network_array(talweg_network* network, const char* name, talweg_array* weights,
+                         talweg_array* gradient);
+
+/** Copies one of the arrays that a plain nn.Sequential needs into values, which is on the host. */
+int talweg_export_weights(talweg_network* network, const char* name, const talweg_array* values);
+
+/** Takes all count arrays of such a Sequential, which are on the host. */
+int talweg_import_weights(talweg_network* network, int count, const char* const* names,
+                          const talweg_array* arrays);
 
 #ifdef __cplusplus
 }

@@ -81,12 +81,16 @@ nb::any export_as(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor tensor_of(nb::handle array, std::string_view what) {
-  if (array.is_none()) return {};
+Tensor tensor_in_place(nb::handle array) {
   const nb::object plain = untracked(array);
   Tensor tensor = import_as<nb::ndarray<>>(plain);
   if (!tensor) tensor = import_as<nb::ndarray<nb::ro>>(plain);
-  if (tensor) return tensor;
+  return tensor;
+}
+
+Tensor tensor_of(nb::handle array, std::string_view what) {
+  if (array.is_none()) return {};
+  if (Tensor tensor = tensor_in_place(array)) return tensor;
   throw nb::type_error(
       concat("talweg: ", what, " is ", describe_object(array),
              ", which cannot be used in place, and a copy would go unnoticed. Pass "

@@ -35,6 +35,9 @@ class Numbers : public nb::object {
 /// Refers to an array's own memory, and keeps the array alive. None gives no tensor.
 Tensor tensor_of(nb::handle array, std::string_view what);
 
+/// The same, but an object that cannot be used in place gives no tensor, and no error.
+Tensor tensor_in_place(nb::handle array);
+
 /// Converts numbers to the type of `model`. A single number stands for all entries.
 Tensor tensor_like(nb::handle numbers, const Tensor& model, std::string_view what);
 

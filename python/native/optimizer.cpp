@@ -2,6 +2,7 @@
 
 #include "core/assignments.hpp"
 #include "handles.hpp"
+#include "network.hpp"
 
 namespace talweg::python {
 namespace {
@@ -143,6 +144,17 @@ void bind_declarations(nb::class_<Guarded>& type) {
           "distribution"_a.none() = nb::none(),
           "Registers an array that steps update in place, and the array where they find its\n"
           "gradient. Fill that one in place too, as in gradient[...] = g. Both are kept alive.")
+      .def(
+          "add_network",
+          [](Guarded& self, const std::string& name, NetworkHandle& network,
+             const std::string& text, const nb::kwargs& keywords) {
+            const Options options = options_of(text, keywords);
+            self.change(
+                [&](Optimizer& opt) { opt.add_network(name, c::object_of(&network), options); });
+          },
+          "name"_a, "network"_a, "layer_options"_a = "", "keywords"_a,
+          "Adds a network's weights as the parameters name.0.weight and so on. From now on, its\n"
+          "training calls serve this optimizer. The options are for K-FAC's layers.")
       .def("parameter", finding(&Optimizer::parameter), "name"_a)
       .def(
           "add_constraint",

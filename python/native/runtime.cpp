@@ -170,6 +170,7 @@ NB_MODULE(_core, module) {
   bind_runtime(module);
   bind_option_tables(module);
   bind_handles(module);
+  bind_network(module);
   bind_optimizer(module);
   bind_checkpoints(module);
   bind_fillers(module);

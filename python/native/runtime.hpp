@@ -100,6 +100,7 @@ void bind_runtime(nb::module_& module);
 void bind_reports(nb::module_& module);
 void bind_option_tables(nb::module_& module);
 void bind_handles(nb::module_& module);
+void bind_network(nb::module_& module);
 void bind_optimizer(nb::module_& module);
 void bind_checkpoints(nb::module_& module);
 void bind_fillers(nb::module_& module);

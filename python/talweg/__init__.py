@@ -1,7 +1,8 @@
 """Optimizers for simulation codes, which update your arrays in place.
 
 `minimize` and `least_squares` take functions, as SciPy's do. An `Optimizer` leaves the loop to you,
-and works on any number of MPI ranks. `talweg.torch` has an optimizer for PyTorch.
+and works on any number of MPI ranks. It can train a `Network`, and `talweg.torch` has an optimizer
+for PyTorch.
 """
 
 import importlib
@@ -27,6 +28,7 @@ from talweg._core import (
     JacobianReport,
     Layer,
     MemoryEstimate,
+    Network,
     Optimizer,
     OwnedBy,
     Parameter,
@@ -72,6 +74,7 @@ __all__ = [
     "JacobianReport",
     "Layer",
     "MemoryEstimate",
+    "Network",
     "Optimizer",
     "OwnedBy",
     "Parameter",
@@ -99,6 +102,7 @@ __all__ = [
 ]
 
 _options.add_options_to_help(Optimizer, "The optimizer", "Every method", *method_names())
+_options.add_options_to_help(Network, "Networks")
 _options.add_options_to_help(Checkpoints, "Checkpoints")
 _options.add_options_to_help(minimize, "lbfgs", "newton", "sqp", "mma")
 _options.add_options_to_help(least_squares, "gauss_newton")

@@ -11,6 +11,7 @@ from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimize
 import talweg
 from talweg._core import Tracker
 from talweg._options import TABLES, add_options_to_help
+from talweg._torch_layers import Layers
 from talweg._torch_members import Members, give_settings
 from talweg._torch_options import Group, GroupOptions, defaults_of
 from talweg._torch_records import KEY, Records
@@ -69,7 +70,10 @@ class Optimizer(torch.optim.Optimizer):
 
     As in torch.optim, `param_groups` says what is trained and how, `state` has the method's
     tensors, and both may be changed between steps. `native` is the talweg.Optimizer behind it, for
-    bounds, checkpoints and K-FAC's layers.
+    bounds and checkpoints.
+
+    With method="kfac", give a module, whose Linear and Conv2d layers it finds. `loss` may name what
+    the module's output is for: "normal" for squares, or "categorical" or "bernoulli" for logits.
     """
 
     state: State
@@ -80,6 +84,8 @@ class Optimizer(torch.optim.Optimizer):
     ) -> None:
         options = {key: value for key, value in options.items() if key not in IGNORED}
         module = params if isinstance(params, torch.nn.Module) else None
+        finds_layers = module is not None and method.lower() == "kfac"
+        loss = options.pop("loss", None) if finds_layers else None
         if isinstance(params, torch.Tensor | set):
             raise TypeError("talweg: params must be a sequence of tensors or groups, or a module")
         given: list[Any] = list(params if module is None else module.named_parameters())
@@ -107,6 +113,14 @@ class Optimizer(torch.optim.Optimizer):
         self._groups: list[Group] | None = None  # the list that was last followed
         super().__init__(groups, defaults)
         self._catch_up()
+        self._layers = None
+        if module is not None and finds_layers:
+            self._layers = Layers(self.native, self._members, module, loss)
+
+    def _declare_layers(self) -> None:
+        """A file or a state has K-FAC's layers, even before the first step."""
+        if self._layers is not None:
+            self._layers.declare()
 
     def add_param_group(self, param_group: Group) -> None:
         """Adds parameters, which may come with names. A group with a method has its defaults."""
@@ -222,6 +236,7 @@ class Optimizer(torch.optim.Optimizer):
         If the optimizer was given a module, its buffers go in as extras.
         """
         self._catch_up()
+        self._declare_layers()
         self._members.wait()
         own = self._members.buffers()
         buffers = self._records.from_root(lambda: {k: _as_extra(v) for k, v in own.items()})
@@ -235,6 +250,7 @@ class Optimizer(torch.optim.Optimizer):
     def load(self, path: str | os.PathLike[str]) -> None:
         """Loads weights and state from a checkpoint, and the groups' options too."""
         self._catch_up()
+        self._declare_layers()
         self._members.wait()
         self.native.load(path)
         self.report = self.native.standing
@@ -251,6 +267,7 @@ class Optimizer(torch.optim.Optimizer):
 
     def _whole_state(self) -> State:
         """`state` itself, unless that does not hold everything."""
+        self._declare_layers()
         if self._has_records or self._options.may_have_changed() or self._live.is_behind():
             self._catch_up()
         if not any(self.state.values()):

@@ -17,20 +17,6 @@ GatherOptions gather_options(const double* pad, const int64_t* total) {
           total != nullptr ? std::optional(*total) : std::nullopt};
 }
 
-/// Pairs the names with the arrays. A missing array or a repeated name gives an invalid tensor, so
-/// that the collective call which receives it fails on every rank.
-NamedTensors named(const c::Place& place, int count, const char* const* names,
-                   const talweg_array* arrays) {
-  NamedTensors tensors;
-  for (int k = 0; k < count; ++k) {
-    const auto [at, is_new] =
-        tensors.emplace(names != nullptr ? c::text(names[k]) : "",
-                        place.tensor(arrays != nullptr ? arrays + k : nullptr));
-    if (!is_new) tensors[at->first + " (given twice)"] = {};
-  }
-  return tensors;
-}
-
 template <class Make>
 int produce(const c::Place& place, talweg_gathered** out, const Make& make) {
   return c::create(out, [&](talweg_gathered& result) {
@@ -55,7 +41,7 @@ int talweg_concatenate(talweg_gatherer* gatherer, int count, const char* const* 
                        talweg_gathered** out) {
   return produce(gatherer != nullptr ? gatherer->place : c::Place(), out, [&] {
     const Gatherer& object = c::object_of(gatherer);
-    return object.concatenate_all(named(gatherer->place, count, names, arrays),
+    return object.concatenate_all(c::named_tensors(gatherer->place, count, names, arrays),
                                   gather_options(pad, total));
   });
 }
@@ -85,7 +71,8 @@ int talweg_accumulator_add(talweg_accumulator* accumulator, int count, const cha
                            const talweg_array* arrays, const talweg_array* indices) {
   return c::guarded([&] {
     Accumulator& object = c::object_of(accumulator);
-    object.add(named(accumulator->place, count, names, arrays), c::Place().tensor(indices));
+    object.add(c::named_tensors(accumulator->place, count, names, arrays),
+               c::Place().tensor(indices));
   });
 }
 

@@ -73,6 +73,20 @@ inline void check_callback(int code) {
 
 inline std::string text(const char* characters) { return characters != nullptr ? characters : ""; }
 
+/// Pairs the names with the arrays. A missing array or a repeated name gives an invalid tensor, so
+/// that the call which receives it fails, on every rank if it is collective.
+inline NamedTensors named_tensors(const Place& place, int count, const char* const* names,
+                                  const talweg_array* arrays) {
+  NamedTensors tensors;
+  for (int k = 0; k < count; ++k) {
+    const auto [at, is_new] =
+        tensors.emplace(names != nullptr ? text(names[k]) : "",
+                        place.tensor(arrays != nullptr ? arrays + k : nullptr));
+    if (!is_new) tensors[at->first + " (given twice)"] = {};
+  }
+  return tensors;
+}
+
 /// Converts a talweg_part. Never throws: the call that receives the distribution reports what is
 /// wrong with it.
 Distribution distribution(const talweg_part* part, const Tensor& tensor);

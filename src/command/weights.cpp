@@ -10,6 +10,9 @@
 #include "command/coupling/run.hpp"
 #include "command/formats/weights.hpp"
 #include "core/option_table.hpp"
+#include "network/host_weights.hpp"
+#include "network/names.hpp"
+#include "persistence/networks.hpp"
 #include "persistence/upgrade.hpp"
 
 namespace talweg::command {
@@ -55,6 +58,44 @@ StoredWeights open_weights(const std::string& path) {
   return weights;
 }
 
+/// Has the reader load an array into memory of its own, and returns that.
+const Tensor& hold(const World& world, StoredArray& array) {
+  if (!array.local_parts) {
+    const Patch patch{whole(array.shape), world.allocate(array.type, array.shape)};
+    array.local_parts = LocalParts{{patch}, nullptr, true};
+  }
+  return array.local_parts->patches.front().data;
+}
+
+struct HeldNetwork {
+  HostWeights::Arrays weights, units;
+};
+
+std::vector<HeldNetwork> hold_networks(const World& world, Contents& contents,
+                                       const std::string& best) {
+  std::vector<HeldNetwork> networks;
+  for (const auto& [key, description] : contents.shared[run_record].attributes) {
+    if (key.rfind(network_attribute, 0) != 0) continue;
+    const std::string prefix = prefix_of_network(key.substr(network_attribute.size()));
+    HeldNetwork& network = networks.emplace_back();
+    for (int k = 0; contents.parameters.count(prefix + weight_name(k)) > 0; ++k) {
+      for (const std::string& name : {weight_name(k), bias_name(k)})
+        network.weights[name] = hold(world, contents.parameters.at(prefix + name).arrays.at(best));
+    }
+    for (const char* name : unit_names)
+      network.units[name] = hold(world, contents.root.arrays.at(prefix + name));
+  }
+  return networks;
+}
+
+/// Other libraries know nothing of a standardization, so the weights take it in.
+void fold_units(const Executor& executor, const HeldNetwork& network) {
+  HostWeights folded(executor, network.weights, network.units);
+  folded.express_plainly();
+  folded.write_weights(executor, network.weights);
+  folded.write_units(executor, network.units);
+}
+
 Weights read_best_values(const World& world, const std::string& path, const Arguments& arguments) {
   CheckpointReader reader(&world.executor(), world.comm(), {path});
   Contents& contents = reader.contents();
@@ -62,11 +103,7 @@ Weights read_best_values(const World& world, const std::string& path, const Argu
   const std::string best = contents.shared[run_record].get<std::string>("best_array");
   Weights weights;
   const auto take = [&](const std::string& name, StoredArray& array) {
-    if (!array.local_parts) {
-      const Patch patch{whole(array.shape), world.allocate(array.type, array.shape)};
-      array.local_parts = LocalParts{{patch}, nullptr, true};
-    }
-    if (!weights.emplace(name, Slab::whole(array.local_parts->patches.front().data)).second)
+    if (!weights.emplace(name, Slab::whole(hold(world, array))).second)
       refuse(quote(name), " names a parameter and an extra; rename one, as in --extra NEW=", name);
   };
   const auto parameters = choose_names(arguments, "--parameter", names_in(contents.parameters));
@@ -75,8 +112,10 @@ Weights read_best_values(const World& world, const std::string& path, const Argu
   for (const auto& [name, old_name] : choose_names(
            arguments, "--extra", names_in(contents.root.arrays), arguments.has("--extras")))
     take(name, contents.root.arrays.at(old_name));
+  const std::vector<HeldNetwork> networks = hold_networks(world, contents, best);
   reader.verify(true);
   reader.read();
+  for (const HeldNetwork& network : networks) fold_units(world.executor(), network);
   if (path == arguments.words[0]) return weights;
 
   // It is the checkpoint of a coupled run, whose masked cells hold no values.

@@ -1,10 +1,11 @@
 #pragma once
 
 // On x86-64 a host loop is compiled for each vector width, and the widest that the processor has is
-// chosen at run time. The library is built without fused multiply-adds, so all widths give bitwise
-// identical results.
+// chosen at run time. Only a network's kernels are built with fused multiply-adds. For all others,
+// every width gives bitwise identical results.
 
 #include <cstdint>
+#include <type_traits>
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__AVX512F__) && \
     !defined(__HIP_DEVICE_COMPILE__) && !defined(__CUDA_ARCH__) && !defined(__NVCOMPILER)
@@ -49,27 +50,41 @@ enum class VectorWidth { baseline, avx2, avx512 };
 /// an upper limit.
 VectorWidth vector_width();
 
+template <int Bytes>
+using VectorBytes = std::integral_constant<int, Bytes>;
+
 #ifdef TALWEG_CHOOSE_VECTOR_WIDTH
 template <class Loop>
-__attribute__((target("avx2"), flatten)) void run_avx2(const Loop& loop) {
-  loop();
+__attribute__((target("avx2,fma"), flatten)) void run_avx2(const Loop& loop) {
+  loop(VectorBytes<32>());
 }
 
 template <class Loop>
-__attribute__((target("avx512f"), flatten)) void run_avx512(const Loop& loop) {
-  loop();
+__attribute__((target("avx512f,fma"), flatten)) void run_avx512(const Loop& loop) {
+  loop(VectorBytes<64>());
 }
 #endif
 
-/// Calls `loop()`, inlined into a function that is compiled for vector_width().
+/// Calls `loop(bytes)`, inlined into a function that is compiled for vector_width(). The type of
+/// `bytes` holds the size of a vector.
 template <class Loop>
-void run_vectorized(const Loop& loop) {
+void run_with_vector_bytes(const Loop& loop) {
 #ifdef TALWEG_CHOOSE_VECTOR_WIDTH
   static const VectorWidth width = vector_width();
   if (width == VectorWidth::avx512) return run_avx512(loop);
   if (width == VectorWidth::avx2) return run_avx2(loop);
 #endif
-  loop();
+#ifdef __AVX512F__
+  loop(VectorBytes<64>());
+#else
+  loop(VectorBytes<16>());
+#endif
+}
+
+/// The same for `loop()`.
+template <class Loop>
+void run_vectorized(const Loop& loop) {
+  run_with_vector_bytes([&](auto) { loop(); });
 }
 
 }  // namespace talweg::detail

@@ -73,7 +73,9 @@ void Engine::load_values(const Location& location, const std::vector<std::string
     for (const std::string& name : std::set(names.begin(), names.end()))
       chosen.push_back(&problem_->at(name));
     with_context(
-        [&] { detail::load_values(executor_, topology_, with_io_options(location), chosen); },
+        [&] {
+          detail::load_values(executor_, topology_, with_io_options(location), *problem_, chosen);
+        },
         [&] { return concat("cannot load ", location.path); });
     if (Solver* solver = problem_->solver()) solver->forget_point();
   });

@@ -143,10 +143,18 @@ Optimizer::Optimizer(const Execution& execution, const Communicator& communicato
 
 Optimizer::Optimizer(const Execution& execution, const Communicator& communicator,
                      const Communicator& ensemble, const Options& options)
-    : engine_(std::make_unique<detail::Engine>(execution, communicator, ensemble, options)) {}
+    : engine_(std::make_unique<detail::Engine>(execution, communicator, ensemble, options)),
+      address_(std::make_shared<Optimizer*>(this)) {}
 
-Optimizer::Optimizer(Optimizer&&) noexcept = default;
-Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
+Optimizer::Optimizer(Optimizer&& other) noexcept { *this = std::move(other); }
+
+Optimizer& Optimizer::operator=(Optimizer&& other) noexcept {
+  engine_ = std::move(other.engine_);
+  address_ = std::move(other.address_);
+  if (address_) *address_ = this;
+  return *this;
+}
+
 Optimizer::~Optimizer() = default;
 
 Parameter Optimizer::add(const std::string& name, const Tensor& values, const Tensor& gradient,

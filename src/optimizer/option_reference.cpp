@@ -1,6 +1,7 @@
 #include "optimizer/option_reference.hpp"
 
 #include "core/text.hpp"
+#include "optimizer/network_options.hpp"
 #include "persistence/checkpoint_options.hpp"
 #include "problem/jacobian_check.hpp"
 #include "problem/taylor.hpp"
@@ -17,6 +18,7 @@ std::vector<OptionSection> option_sections() {
       {"The optimizer", "These cannot be set on one parameter.", &table_of<OptimizerOptions>(),
        false},
       {"Checkpoints", "For `talweg::Checkpoints`.", &table_of<CheckpointOptions>(), false},
+      {"Networks", "For `talweg::Network`.", &table_of<NetworkOptions>(), false},
       {"Every method", "A parameter inherits these even if it names its own method.",
        &common_options(), false}};
   for (const Method& method : methods()) sections.push_back(section_of(method));

@@ -4,6 +4,7 @@
 #include "kernels/copy.hpp"
 #include "persistence/extras.hpp"
 #include "persistence/mismatch.hpp"
+#include "persistence/networks.hpp"
 #include "persistence/plain_values.hpp"
 #include "persistence/solver_records.hpp"
 #include "persistence/stored_arrays.hpp"
@@ -136,7 +137,8 @@ void read_arrays_into(const Topology& topology, Record& record, Entry& entry, bo
 }
 
 void load_best_values(const Executor& executor, const Topology& topology, const Location& location,
-                      const std::vector<Entry*>& entries) {
+                      Problem& problem, const std::vector<Entry*>& entries,
+                      StoredNetworks& networks) {
   CheckpointReader reader(&executor, topology.all(), location);
   Contents& contents = reader.contents();
   check_same_arrays(topology.domain(), contents, entries, false);
@@ -145,6 +147,7 @@ void load_best_values(const Executor& executor, const Topology& topology, const 
   for (const Entry* entry : entries)
     read_array_into(contents.parameters.at(entry->name), quote(entry->name), source,
                     stored_values(topology, *entry));
+  prepare_to_load_units(topology, problem, networks, contents);
   reader.verify(true);
   reader.read();
 }
@@ -181,6 +184,7 @@ SaveReport save_parameters(const Executor& executor, const Topology& topology,
     }
     if (options.checkpoint_packed && !location.group) pack_small_parameters(contents);
   });
+  store_networks(problem.networks(), contents);
   store_extras(executor, topology, problem.extras(), contents);
   share_opening_options(topology.all(), contents);
   if (solver != nullptr)
@@ -204,6 +208,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
       configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
   check_same_structure(*stored.recipe, *problem.configuration().recipe, "");
   check_same_arrays(topology.domain(), contents, entries, true);
+  check_same_networks(problem.networks(), contents);
   prepare_to_load_extras(topology, problem.extras(), contents);
 
   // The next part may fail on some ranks only: ranks may differ in which options they spelled out,
@@ -257,12 +262,14 @@ Position load_parameters(const Executor& executor, const Topology& topology,
 }
 
 void load_values(const Executor& executor, const Topology& topology, const Location& location,
-                 const std::vector<Entry*>& entries) {
+                 Problem& problem, const std::vector<Entry*>& entries) {
+  StoredNetworks networks = networks_among(problem, entries);
   if (is_plain_hdf5(topology.all(), location.path)) {
     load_plain_values(executor, topology, location.path, entries);
   } else {
-    load_best_values(executor, topology, location, entries);
+    load_best_values(executor, topology, location, problem, entries, networks);
   }
+  reset_units(executor, problem, networks);
   for (Entry* entry : entries) entry->apart = false;
 }
 

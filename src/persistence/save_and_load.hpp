@@ -23,6 +23,6 @@ Position load_parameters(const Executor& executor, const Topology& topology,
 /// Loads only the entries' values, from a checkpoint or a plain HDF5 file. A file that is refused
 /// changes nothing.
 void load_values(const Executor& executor, const Topology& topology, const Location& location,
-                 const std::vector<Entry*>& entries);
+                 Problem& problem, const std::vector<Entry*>& entries);
 
 }  // namespace talweg::detail

@@ -77,12 +77,15 @@ class Problem {
 
   void add_extra(const std::string& name, const Tensor& array, const Distribution& distribution);
   Extras& extras() { return extras_; }
+  StoredNetworks& networks() { return networks_; }
 
   /// Throws if there is no such parameter.
   Entry& at(const std::string& name);
 
   /// The parameters, in the order of their names, which is the same on every rank and in every run.
   const std::vector<Entry*>& entries();
+
+  std::int64_t parameter_count() const { return length(by_name_); }
 
   Callbacks& callbacks() { return callbacks_; }
 
@@ -114,6 +117,7 @@ class Problem {
   std::map<std::string, Entry, NaturalOrder> by_name_;
   std::vector<Entry*> entries_;  ///< a cache of by_name_
   Extras extras_;
+  StoredNetworks networks_;
   Callbacks callbacks_;
   BoundRows rows_;
   BoundConstraints constraints_;

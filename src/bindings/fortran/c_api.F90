@@ -41,6 +41,13 @@ module talweg_c_api
       character(kind=c_char), intent(in) :: name(*)
     end function
 
+    integer(c_int) function c_add_network(handle, name, network, options) &
+        bind(c, name="talweg_add_network")
+      import
+      type(c_ptr), value :: handle, network
+      character(kind=c_char), intent(in) :: name(*), options(*)
+    end function
+
     integer(c_int) function c_rebind_array(handle, name, values, gradient) &
         bind(c, name="talweg_rebind_array")
       import

@@ -8,6 +8,7 @@ module talweg_optimizers
 #endif
   use talweg_c_api
   use talweg_callbacks
+  use talweg_networks, only: talweg_network
   use talweg_parts
   use talweg_queries, only: optimizer_queries
   use talweg_support
@@ -71,6 +72,7 @@ module talweg_optimizers
     procedure :: load_parameters !< loads only the parameters' values; collective
     procedure :: io_hints !< takes an MPI_Info's integer handle, for later saves
     procedure :: parameter_array !< says where a parameter's array is
+    procedure :: add_network !< adds a network's weights, and has it serve this optimizer
     procedure :: add_layer !< makes a K-FAC layer of a weight and a bias
     procedure :: wants_statistics !< whether the next step needs `record`
     procedure :: record !< adds examples to a layer's statistics
@@ -655,6 +657,16 @@ contains
     call finish(c_record(self%handle, c_text(layer), address_of(inputs, self%reversed, rooms(1)), &
                          address_of(cotangents, self%reversed, rooms(2)), numbers(1), &
                          numbers(2)), stat)
+  end subroutine
+
+  subroutine add_network(self, name, network, layer_options, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(talweg_network), intent(in) :: network
+    character(*), intent(in), optional :: layer_options
+    integer, intent(out), optional :: stat
+
+    call finish(c_add_network(self%handle, c_text(name), network%handle, c_text(layer_options)), stat)
   end subroutine
 
   subroutine loss_function(self, loss, stat)

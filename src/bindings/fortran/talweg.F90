@@ -9,6 +9,7 @@ module talweg
   use talweg_checkpointing
   use talweg_functional
   use talweg_gathers
+  use talweg_networks
   use talweg_optimizers
   use talweg_parts
   use talweg_queries
@@ -16,7 +17,7 @@ module talweg
   implicit none
   private
   public :: talweg_optimizer, talweg_checkpoints, talweg_product, talweg_loss, talweg_multiply
-  public :: talweg_running, talweg_converged, talweg_stopped
+  public :: talweg_network, talweg_running, talweg_converged, talweg_stopped
   public :: talweg_request_none, talweg_request_evaluation, talweg_request_objective
   public :: talweg_request_product, talweg_request_preconditioner, talweg_request_residuals
   public :: talweg_request_values, talweg_request_differences, talweg_fill_residuals

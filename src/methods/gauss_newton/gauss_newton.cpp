@@ -47,6 +47,10 @@ const Variant& select(const Recipe& recipe) {
   if (recipe.kernel.maximize)
     fail(ErrorCode::invalid_option,
          "method gauss_newton cannot take option \"maximize\"; leave it out");
+  const auto& options = recipe.options<GaussNewtonOptions>();
+  if (options.fresh_rows && options.derivatives != GaussNewtonOptions::Derivatives::on_request)
+    fail(ErrorCode::invalid_option, "fresh_rows needs derivatives=on_request, because the request ",
+         "for derivatives says when rows may change");
   static const Variant variant{{"accepted"}, {}};
   return variant;
 }

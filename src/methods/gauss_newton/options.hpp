@@ -16,6 +16,10 @@ struct GaussNewtonOptions : SolverOptions {
                      "Whether you fill the Jacobian when asked, or with every evaluation, or "
                      "Talweg takes differences of the residuals")
           .structural());
+  bool fresh_rows = declare(
+      Option::flag("fresh_rows", false,
+                   "You may draw new rows whenever derivatives are wanted. Each step is judged on "
+                   "its own rows, and only your own limits end the run"));
   RowLoss::Kind loss =
       declare(Option::choice("loss", {"squares", "huber", "cauchy"},
                              "What a residual costs; the last two resist outliers"));

@@ -170,6 +170,7 @@ class FitStepper final : public Stepper {
 
   void take_jacobian() {
     if (!is_finite_) return give_up_candidate();
+    if (options().fresh_rows) return accept_on_fresh_rows();
     state_.candidate_objective = totals_.objective;
     if (!options().takes_differences()) return accept_candidate();
     solver_.next.note(totals_);
@@ -237,12 +238,13 @@ class FitStepper final : public Stepper {
     state_.check.close();
   }
 
-  void accept_candidate() {
+  /// `judged` is the candidate's objective on the rows that have judged its step.
+  void make_candidate_the_model(double judged) {
     const bool has_moved = state_.has_accepted && state_.candidate != state_.accepted;
     double relative_step = 0;
     state_.is_model_rough = options().takes_central_differences() && state_.is_gaining_fast();
     if (has_moved) {
-      const double gain = objective() - state_.candidate_objective;
+      const double gain = objective() - judged;
       steps_.adapt(state_.predicted > fit_.noise() ? std::max(gain / state_.predicted, 0.0) : 1);
       relative_step = evidence_.sample(state_.candidate, 0).relative_step;
       note_switched_off();
@@ -256,13 +258,34 @@ class FitStepper final : public Stepper {
     ++state_.jacobians;
     state_.accepted = state_.candidate;
     unknowns_.write(state_.accepted, &RowParameter::state);
-    const Cause suspected = state_.diagnosis.cause();
     evidence_.arrive(state_.candidate_objective, relative_step, !state_.has_accepted);
     state_.has_accepted = true;
     steps_.update_metric(has_moved ? &solver_.next.gradient : nullptr);
+  }
+
+  void accept_candidate() {
+    const Cause suspected = state_.diagnosis.cause();
+    make_candidate_the_model(state_.candidate_objective);
     if (const Ending met = judge_.tolerance_met(); met != Ending::none) return claim(met);
     if (judge_.has_stalled()) return give_up(suspected);
     plan_from_accepted();
+  }
+
+  /// One draw of rows says nothing of the minimum over all draws, so there is no claim. Where these
+  /// rows offer no step, the damping starts anew on the next ones.
+  void accept_on_fresh_rows() {
+    make_candidate_the_model(std::exchange(state_.candidate_objective, totals_.objective));
+    if (const Ending met = judge_.tolerance_met(); judge_.is_callers_definition(met))
+      return end({met});
+    state_.phase = Phase::trial;
+    state_.rejections = 0;
+    steps_.plan();
+    if (state_.length == 0) ask_for_fresh_rows();
+  }
+
+  void ask_for_fresh_rows() {
+    state_.damping = 0;
+    ask_for_jacobian(state_.accepted);
   }
 
   /// A term whose amplitude has gone to a bound of 0 leaves its other entries without effect.
@@ -336,6 +359,10 @@ class FitStepper final : public Stepper {
   }
 
   void give_up(Cause suspected) {
+    if (options().fresh_rows) {
+      const Verdict evident = judge_.evident_stop(state_.diagnosis, suspected, false);
+      return evident ? end(evident) : ask_for_fresh_rows();
+    }
     if (state_.is_model_rough) return ask_for_jacobian(state_.accepted);
     if (const Verdict evident =
             judge_.evident_stop(state_.diagnosis, suspected, options().takes_differences()))

@@ -1,0 +1,206 @@
+#include "network/trainer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/assignments.hpp"
+#include "network/names.hpp"
+#include "optimizer/engine.hpp"
+
+namespace talweg::detail {
+namespace {
+
+/// K-FAC gets the points in chunks whose inputs and cotangents take about this much memory.
+constexpr std::int64_t statistics_bytes = 16 << 20;
+
+StoredNetwork stored_form(const Model& model, const std::string& prefix) {
+  const Option& activation = *find_option(table_of<NetworkOptions>(), "activation");
+  StoredNetwork stored{
+      concat("activation=", activation.format(static_cast<int>(model.options().activation))),
+      {},
+      {}};
+  for (const auto& [name, array] : model.weights()) stored.parameters.insert(prefix + name);
+  for (std::size_t k = 0; k < unit_names.size(); ++k)
+    stored.neutral_extras[prefix + unit_names[k]] = static_cast<double>(k % 2);
+  return stored;
+}
+
+}  // namespace
+
+Optimizer* Trainer::optimizer() const {
+  const std::shared_ptr<Optimizer*> address = address_.lock();
+  return address ? *address : nullptr;
+}
+
+void Trainer::locally(const std::function<void()>& work) const {
+  if (optimizer() == nullptr) return work();
+  engine_of(*optimizer()).edit([&](Problem&) {
+    work();
+    return Stale::nothing;
+  });
+}
+
+const Comm* Trainer::agree(std::string_view call) const {
+  if (optimizer() == nullptr) return nullptr;
+  Engine& engine = engine_of(*optimizer());
+  engine.agree(call, name_, std::nullopt, 0);
+  return &engine.comm();
+}
+
+void Trainer::join(const std::shared_ptr<Optimizer*>& address, const std::string& name,
+                   const Options& layer_options) {
+  Optimizer& joined = **address;
+  Engine& engine = engine_of(joined);
+  const std::string prefix = prefix_of_network(name);
+  engine.edit([&](Problem& problem) {
+    if (optimizer() == &joined)
+      fail(ErrorCode::invalid_argument, "this network has been added already, as ", quote(name_));
+    if (has_local_units_ && engine.comm().size() > 1)
+      fail(ErrorCode::invalid_argument, "network ", quote(name), " has been standardized on this ",
+           "rank's points alone; call add_network first, and standardize after it");
+    StoredNetwork stored = stored_form(model_, prefix);
+    for (const Entry* entry : problem.entries()) {
+      if (stored.parameters.count(entry->name) > 0)
+        fail(ErrorCode::invalid_argument, "there is already a parameter ", quote(entry->name));
+    }
+    const Assignments given(layer_options);
+    std::vector<Parameter> parameters;
+    for (int k = 0; k < model_.layers(); ++k) {
+      for (const std::string& own : {weight_name(k), bias_name(k)})
+        parameters.push_back(
+            joined.add(prefix + own, model_.weights().at(own), model_.gradients().at(own)));
+    }
+    for (const auto& [own, array] : model_.units()) joined.add_extra(prefix + own, array);
+    problem.networks()[name] = std::move(stored);
+    address_ = address;
+    name_ = name;
+    layer_options_ = Options("bias_locations=1").update(layer_options);  // derivatives have no bias
+    terms_ = given.find("terms") != nullptr && *given.find("terms") != "1" ? 2 : 1;
+    parameters_ = std::move(parameters);
+    layers_.clear();
+    has_set_weight_ = false;
+    declare_for_method();
+    return Stale::description;
+  });
+}
+
+/// A restart drops the layers and the scales, so each evaluation looks for them.
+void Trainer::declare_for_method() {
+  Optimizer& own = *optimizer();
+  engine_of(own).edit([&](Problem& problem) {
+    const Capabilities& takes = problem.method().takes;
+    if (takes.scales && is_automatic(parameters_[0].get("scale"))) {
+      for (Parameter& parameter : parameters_)
+        parameter.scale(1);  // as the values are standardized
+    }
+    if (takes.layers &&
+        (layers_.empty() || !problem.solver()->layers()->has_layer(layers_[0].name()))) {
+      layers_.clear();
+      for (int k = 0; k < model_.layers(); ++k) {
+        layers_.push_back(own.add_layer(prefix_of_network(name_) + layer_name(k),
+                                        parameters_[2 * k].name(), parameters_[2 * k + 1].name(),
+                                        layer_options_));
+      }
+    }
+    return Stale::nothing;
+  });
+}
+
+Trainer::Wants Trainer::ask(const Job& job) {
+  Wants wants;
+  Optimizer* const own = optimizer();
+  if (own == nullptr) return wants;
+  declare_for_method();
+  Engine& engine = engine_of(*own);
+  const Problem& problem = *engine.query<Problem*>(nullptr, [](Problem& all) { return &all; });
+  const Method& method = problem.method();
+  wants.rows = method.takes.rows;
+  if (wants.rows &&
+      (!method.ends || job.goal == Goal::cross_entropy || job.goal == Goal::cotangents))
+    fail(ErrorCode::invalid_option, "method ", method.name, " cannot train on this objective; a ",
+         "network gives rows only for least squares, by loss=squares or backpropagate_residuals");
+  if (wants.rows && problem.parameter_count() != length(parameters_))
+    fail(ErrorCode::invalid_option, "with method ", method.name, ", network ", quote(name_),
+         " must be all that the optimizer has, as its rows cover no other parameter");
+  wants.derivatives = own->wants_derivatives();
+  wants.statistics = own->wants_statistics();
+  wants.takes_mean = problem.options().gradient_reduction == Reduction::mean;
+  wants.skips_nonfinite = problem.options().nonfinite == NonFinite::skip ||
+                          problem.options().nonfinite == NonFinite::ignore;
+  wants.ranks = engine.comm().size();
+  return wants;
+}
+
+double Trainer::weigh(const Job& job, LossTerm term, const Wants& wants) {
+  const bool has_loss = job.goal != Goal::cotangents;
+  if (term.number < 0 || (term.all_points != 0 && term.all_points < job.count))
+    fail(ErrorCode::invalid_argument, "term ", term.number, " with ", term.all_points,
+         " points in all does not fit the ", job.count, " points on this rank");
+  if (has_loss && term.number > 0 && (term.all_points == 0 || has_set_weight_))
+    fail(ErrorCode::invalid_argument,
+         "a loss of several terms needs all_points for each of them, and for term 0 too");
+  const bool by_own_points = has_loss && term.all_points == 0;
+  if (term.number == 0) {
+    const bool had_set_weight = std::exchange(has_set_weight_, by_own_points);
+    if (optimizer() != nullptr && (by_own_points || had_set_weight))
+      optimizer()->sample_weight(by_own_points ? static_cast<double>(job.count) : 1);
+  }
+  if (!has_loss) return 1;
+  if (by_own_points) return 1 / std::max(static_cast<double>(job.count), 1.0);
+  return (wants.takes_mean ? wants.ranks : 1) / static_cast<double>(term.all_points);
+}
+
+double Trainer::evaluate(Job job, LossTerm term, const std::function<void()>& if_not_finite) {
+  const Wants wants = ask(job);
+  job.factor = weigh(job, term, wants);
+  job.adds = term.number > 0;
+  job.wants_gradient = !wants.rows && (wants.derivatives || job.goal == Goal::cotangents);
+  double sum = 0;
+  if (wants.rows) {
+    sum = run_for_rows(job, term, wants);
+  } else if (wants.statistics) {
+    sum = run_with_statistics(job, term);
+  } else {
+    passes_.run(job);
+    if (job.goal != Goal::cotangents) sum = passes_.loss();
+  }
+  if (!std::isfinite(sum) && !wants.skips_nonfinite) if_not_finite();
+  return job.factor * sum;
+}
+
+double Trainer::run_for_rows(Job job, LossTerm term, const Wants& wants) {
+  if (term.all_points > 0) job.row_factor = 1 / std::sqrt(static_cast<double>(term.all_points));
+  rows_.make_room(job, wants.derivatives);
+  rows_.bind(*optimizer(), parameters_);
+  passes_.run(job);
+  return passes_.loss();
+}
+
+/// A chunk whose loss is not finite stays out of the statistics, as the caller may try again.
+double Trainer::run_with_statistics(Job job, LossTerm term) {
+  const Executor& executor = model_.executor();
+  const ScalarType type = model_.type();
+  const std::int64_t points = job.count;
+  const std::int64_t point_bytes = 2 * model_.neurons() * job.streams.count * size_of(type);
+  const std::int64_t chunk = std::min(divide_up(statistics_bytes, point_bytes), points);
+  job.statistics = statistics_.reserve(executor, std::max<std::int64_t>(chunk, 1) * point_bytes);
+  job.probe_seed = static_cast<std::uint32_t>(optimizer()->step_count());
+  const auto recorded = [&](int number, bool of_cotangents) {
+    const NetworkLevel& level = model_.level(number);
+    return dense_tensor(advance(job.statistics, type, statistics_offset(job, level, of_cotangents)),
+                        type, {job.count, job.streams.count, level.width}, executor.memory());
+  };
+  double sum = 0;
+  do {
+    job.count = std::min(chunk, points - job.first);
+    passes_.run(job);
+    if (job.goal != Goal::cotangents) sum += passes_.loss();
+    for (int k = 0; k < model_.layers() && std::isfinite(sum); ++k)
+      layers_[k].record(recorded(k, false), recorded(k + 1, true),
+                        {0, std::min(term.number, terms_ - 1)});
+    job.adds = true;
+  } while ((job.first += job.count) < points);
+  return sum;
+}
+
+}  // namespace talweg::detail
