@@ -89,7 +89,7 @@ if(TALWEG_GPU_ALGEBRA STREQUAL "none")
   list(JOIN not_on_mock : device_path_on_ranks)
   set(left_out *FromC:${device_path_on_ranks}:${settled})
   talweg_add_test(one_rank_mock_device RANKS 1 ENVIRONMENT OMP_NUM_THREADS=1 TALWEG_TEST_DEVICE=strict
-                  COMMAND ${program} --gtest_filter=Ranks*:Fit*:GaussNewton*:Lbfgs*:Mma*:Sqp*:Cotangents*:Random*:Functional*:Sweep*:Roots*:MatrixMethods*-${left_out})
+                  COMMAND ${program} --gtest_filter=Ranks*:Fit*:GaussNewton*:Lbfgs*:Mma*:Sqp*:Network*:Cotangents*:Random*:Functional*:Sweep*:Roots*:MatrixMethods*-${left_out})
   if(TALWEG_ENABLE_MPI)
     talweg_add_test(ranks_2_mock_device RANKS 2 ENVIRONMENT TALWEG_TEST_DEVICE=strict
                     COMMAND ${program} --gtest_filter=Ranks*-${left_out})
@@ -122,7 +122,7 @@ endif()
 if(TALWEG_ENABLE_EXAMPLES AND TALWEG_ENABLE_HDF5)
   foreach(check pinn_accuracy pinn_soap pinn_kfac pinn_gauss_newton pinn_resume pinn_methods classify_accuracy classify_kfac
           classify_steps classify_resume torsion torsion_newton conductivity conductivity_newton
-          burgers topology topology_loads vmc c fortran bad_input)
+          burgers burgers_gauss_newton closure topology topology_loads vmc c fortran bad_input)
     talweg_add_test(example_${check} RANKS 1
       COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/end_to_end.sh ${check}
               ${PROJECT_BINARY_DIR}/examples ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})

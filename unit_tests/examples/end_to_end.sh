@@ -7,10 +7,14 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-# result KEY RANKS EXAMPLE FLAG...: that value from the example's last line.
+# last KEY: that value from the last line of the last run.
+last() { tail -n 1 output.txt | sed -n "s/.*\<$1=\([0-9.eE+-]*\).*/\1/p" | grep .; }
+
+# result KEY RANKS EXAMPLE FLAG...: runs the example for such a value.
 result() {
   "${mpiexec[@]}" "$2" "$examples/$3" "${@:4}" >output.txt
-  tail -n 1 output.txt | tee /dev/stderr | sed -n "s/.*\<$1=\([0-9.e+-]*\).*/\1/p" | grep .
+  tail -n 1 output.txt >&2
+  last "$1"
 }
 
 # median_error FLAG...: pinn_poisson's error over three seeds, since rounding moves any one run's.
@@ -93,6 +97,31 @@ case $check in
     error=$(result rms_error 2 "${flags[@]}" --until-error 0.1)
     steps=$(tail -n 1 pinn_burgers_history.csv | cut -d, -f1)
     holds "$error <= 0.1 && $steps < 3000"
+    ;;
+  burgers_gauss_newton)
+    flags=(pinn_burgers --method gauss_newton --hidden "10,10,10" --points 800)
+    straight=$(result rms_error 2 "${flags[@]}" --steps 600)
+    holds "$straight <= 1e-2"
+    result steps 2 "${flags[@]}" --steps 302 --checkpoint run
+    resumed=$(result rms_error 3 "${flags[@]}" --steps 600 --checkpoint run)
+    holds "$resumed <= 1e-2"
+    ;;
+  closure)
+    [ -x "$examples/online_closure" ] || { echo "skipped: Fortran is off" && exit 77; }
+    export OMP_NUM_THREADS=1
+    straight=$(result error 2 online_closure)
+    holds "$straight < 0.08 && 10 * $(last flow_with_closure) < $(last flow_without)"
+    "$examples/online_closure" --steps 1000000 --checkpoint run >killed.txt &
+    until compgen -G 'run/step_[2-9]00.h5' >/dev/null; do sleep 0.01 && kill -0 $!; done
+    kill -KILL $!
+    wait $! || true
+    resumed=$(result error 3 online_closure --checkpoint run)
+    grep -q 'resumed at step' output.txt
+    holds "$resumed < 0.08 && 10 * $(last flow_with_closure) < $(last flow_without)"
+    early=$(result error 1 online_closure --steps 40)
+    result steps 2 online_closure --steps 25 --checkpoint short
+    holds "($(result error 3 online_closure --steps 40 --checkpoint short) / $early - 1) ^ 2 < 1e-4"
+    fails_with 'cannot take --steps x' online_closure --steps x
     ;;
   classify_accuracy)
     needs_data

@@ -32,6 +32,7 @@ program fortran_test
   call functional_form()
   call queries()
   call draws()
+  call networks()
   call talweg_finalize()
 #ifdef TALWEG_ENABLE_MPI
   call MPI_Finalize(ierror)

@@ -6,6 +6,55 @@ module fortran_utilities
 
 contains
 
+  !> It goes through every call of the C API for a network.
+  subroutine networks()
+    type(talweg_network) :: net, other
+    type(talweg_optimizer) :: opt
+    real(real64) :: x(20, 2), y(20), found(20), terms(20, 3), by_inputs(20, 2), turned(3, 20), loss
+    real(real64), target :: w0(8, 2), b0(8), w2(1, 8), b2(1)
+    type(c_ptr) :: gradient
+    logical :: is_done
+    integer :: k, stat
+
+    x = reshape([(300 + 10*sin(k + 40.0_real64*rank), k=1, 20), &
+                 (1e-6_real64*cos(3.0_real64*k), k=1, 20)], [20, 2])
+    y = 2*x(:, 1) + 5e6_real64*x(:, 2)
+    call net%create([2, 8, 1], "precision=double")
+    call opt%create("method=gauss_newton", comm)
+    call opt%add_network("fit", net)
+    call net%standardize(x, y, is_done)
+    call expect(is_done, "a first standardization")
+    do k = 1, 60
+      call opt%step(net%backpropagate(x, y))
+    end do
+    call opt%restore_best()
+    call net%predict(x, found)
+    loss = net%loss(x, y)
+    call expect(maxval(abs(found - y)) < 0.05 .and. loss < 1e-5, "a network's fit")
+    call opt%destroy()
+    call net%differentiate(x, "value d0 d1", terms)
+    call net%backward(x, [(1.0_real64, k=1, 20)], by_inputs)
+    call expect(maxval(abs(by_inputs/terms(:, 2:3) - 1)) < 1e-10, "the inputs' cotangents")
+    loss = net%backpropagate_residuals(x, "d0", terms(:, 2) - 1, [(1.0_real64, k=1, 20)])
+    call expect(abs(loss - sum((terms(:, 2) - 1)**2)/40) < 1e-12, "a loss of residuals")
+    call net%network_array("0.bias", gradient=gradient)
+    call expect(c_associated(gradient), "a gradient's address")
+
+    call net%export_weights("0.weight", w0)
+    call net%export_weights("0.bias", b0)
+    call net%export_weights("2.weight", w2)
+    call net%export_weights("2.bias", b2)
+    call other%create([2, 8, 1], "precision=double", reverse_axes=.true.)
+    call other%import_weights([talweg_array_of(w0, "0.weight"), talweg_array_of(b0, "0.bias"), &
+                               talweg_array_of(w2, "2.weight"), talweg_array_of(b2, "2.bias")])
+    call other%differentiate(transpose(x), "value", turned(2, :))
+    call expect(maxval(abs(turned(2, :) - found)) < 1e-8, "imported weights, and reversed axes")
+    call other%predict(x, found, stat)
+    call expect(stat == talweg_invalid_argument, "inputs the other way round")
+    call net%destroy()
+    call other%destroy()
+  end subroutine
+
   subroutine gathers()
     type(talweg_gatherer) :: gatherer
     type(talweg_accumulator) :: accumulator
