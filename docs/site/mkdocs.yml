@@ -28,6 +28,7 @@ nav:
   - README.md
   - Start:
       - docs/getting-started.md
+      - docs/networks.md
       - docs/installing.md
       - docs/choosing-a-method.md
       - docs/examples.md

@@ -73,6 +73,8 @@ struct Job {
   std::int64_t column_stride = 0;
   double row_factor = 1;
 
+  double mean_factor() const { return count > 0 ? 1 / static_cast<double>(count) : 0; }
+
   KOKKOS_FUNCTION bool goes_back() const {
     return wants_gradient || statistics != nullptr || jacobian != nullptr;
   }

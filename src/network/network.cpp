@@ -157,7 +157,7 @@ double Network::loss(const TensorRef& inputs, const TensorRef& targets) const {
   parts_->passes.run(job);
   const double sum = parts_->passes.loss();
   if (!std::isfinite(sum)) parts_->refuse_bad_points(inputs, targets);
-  return job.count > 0 ? sum / static_cast<double>(job.count) : 0;
+  return job.mean_factor() * sum;
 }
 
 double Network::backpropagate(const TensorRef& inputs, const TensorRef& targets, LossTerm term) {

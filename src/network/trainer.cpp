@@ -146,7 +146,7 @@ double Trainer::weigh(const Job& job, LossTerm term, const Wants& wants) {
       optimizer()->sample_weight(by_own_points ? static_cast<double>(job.count) : 1);
   }
   if (!has_loss) return 1;
-  if (by_own_points) return 1 / std::max(static_cast<double>(job.count), 1.0);
+  if (by_own_points) return job.mean_factor();
   return (wants.takes_mean ? wants.ranks : 1) / static_cast<double>(term.all_points);
 }
 

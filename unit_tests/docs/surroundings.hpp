@@ -20,14 +20,14 @@ struct Batch {
 
 extern Kokkos::DefaultExecutionSpace exec;
 extern MPI_Comm comm, ensemble;
-extern int subdomain, shot, nx, ny;
+extern int subdomain, shot, nx, ny, last_step;
 extern talweg::Optimizer opt;
 extern talweg::Checkpoints checkpoints;
 extern talweg::Seed seed;
 extern Vector b, db, nodal, d_nodal, vp, dvp, rho, drho, q_inverse, dq_inverse;
 extern Matrix w, dw, w1, dw1, k, dk, k_owned, dk_owned, x, gradient, u, v, logits, dy;
 extern Vector rates, positions, derivatives, misfits, local_energies;
-extern Matrix by_rates, log_derivatives;
+extern Matrix by_rates, log_derivatives, inputs, targets, outputs, input_cotangents;
 extern std::int64_t own_chunks;
 extern Kokkos::View<float**> scores;
 extern Kokkos::View<std::int64_t*> node_ids;

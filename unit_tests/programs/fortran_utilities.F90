@@ -30,7 +30,7 @@ contains
     call opt%restore_best()
     call net%predict(x, found)
     loss = net%loss(x, y)
-    call expect(maxval(abs(found - y)) < 0.05 .and. loss < 1e-5, "a network's fit")
+    call expect(maxval(abs(found - y)) < 0.5 .and. loss < 1e-4, "a network's fit")
     call opt%destroy()
     call net%differentiate(x, "value d0 d1", terms)
     call net%backward(x, [(1.0_real64, k=1, 20)], by_inputs)

@@ -34,7 +34,8 @@ def test_fit():
 
 
 def test_the_manuals_programs():
-    blocks = (ROOT / "docs/python.md").read_text().split("```python\n")[1:]
+    pages = (ROOT / "docs" / name for name in ("python.md", "networks.md"))
+    blocks = [block for page in pages for block in page.read_text().split("```python\n")[1:]]
     assert blocks
     for block in blocks:
         if "import torch" not in block or pytest.importorskip("torch"):
