@@ -78,6 +78,19 @@ class Layers {
   virtual void record(const Executor& executor, const Recipe& recipe, const std::string& name,
                       const Tensor& inputs, const Tensor& cotangents, Pass pass) = 0;
 
+  /// The statistics of some examples, summed already: the lower triangles of Σ x·xᵀ with a 1 for
+  /// the bias, and then of Σ dy·dyᵀ. The bias's own entry is the number of examples, and is not
+  /// read.
+  struct Sums {
+    const void* factors;
+    std::int64_t examples, locations_of_each;
+    int term;  ///< a layer's last term takes all later ones too
+  };
+
+  /// Like `record`, for a layer with a bias. Returns the size of its factors in bytes.
+  virtual std::int64_t record_sums(const Executor& executor, const Recipe& recipe,
+                                   const std::string& name, const Sums& sums) = 0;
+
  protected:
   ~Layers() = default;
 };

@@ -20,6 +20,8 @@
 namespace talweg::detail {
 
 struct HostCrew {
+  static constexpr bool has_small_cache = true;
+
   /// Calls `body(row, column)` for each index, in any order.
   template <class Body>
   KOKKOS_FUNCTION void each([[maybe_unused]] int rows, [[maybe_unused]] int columns,
@@ -52,6 +54,7 @@ struct HostCrew {
 
 /// Neighbouring threads take neighbouring columns. Each phase ends with a barrier.
 struct DeviceCrew {
+  static constexpr bool has_small_cache = false;
   const Team& team;
 
   template <class Body>
@@ -74,15 +77,17 @@ struct DeviceCrew {
 
   template <class T>
   KOKKOS_FUNCTION void add_dots(const StripDots<T>& task) const {
-    each(task.rows, task.columns, [&](int row, int column) {
+    each(task.left.count, task.right.count, [&](int row, int column) {
+      if (task.is_lower && column > row) return;
       T sum = 0;
       for (int block = 0; block < task.blocks; ++block) {
-        const T* left = task.left + block * task.left_stride + row * strip_points<T>;
-        const std::int64_t right = block * task.right_stride + column * strip_points<T>;
+        const T* left = task.left.first + block * task.left.stride + row * strip_points<T>;
+        const T* right = task.right.first;
+        const std::int64_t at = block * task.right.stride + column * strip_points<T>;
         for (int p = 0; p < strip_points<T>; ++p)
-          sum = std::fma(left[p], task.right != nullptr ? task.right[right + p] : T(1), sum);
+          sum = std::fma(left[p], right != nullptr ? right[at + p] : T(1), sum);
       }
-      task.sums[row * task.columns + column] += sum;
+      task.sums[std::int64_t{row} * task.pitch + column] += sum;
     });
   }
 };

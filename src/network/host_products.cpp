@@ -98,14 +98,15 @@ struct Registers {
     TALWEG_UNROLLED
     for (int k = 0; k < Rows * Columns; ++k) sums[k] = Vector{};
     for (int block = 0; block < task.blocks; ++block) {
-      const T* lefts = task.left + block * task.left_stride + first_row * points;
-      const std::int64_t rights = block * task.right_stride + first_column * points;
+      const T* lefts = task.left.first + block * task.left.stride + first_row * points;
+      const std::int64_t rights = block * task.right.stride + first_column * points;
       for (int point = 0; point < points; point += lanes) {
         Vector right[Columns];
         TALWEG_UNROLLED
         for (int c = 0; c < Columns; ++c) {
           right[c] = 1 - Vector{};
-          if (HasRight) std::memcpy(&right[c], task.right + rights + c * points + point, Bytes);
+          if (HasRight)
+            std::memcpy(&right[c], task.right.first + rights + c * points + point, Bytes);
         }
         TALWEG_UNROLLED
         for (int r = 0; r < Rows; ++r) {
@@ -122,7 +123,7 @@ struct Registers {
     T totals[Rows * Columns];
     add_lanes<Rows * Columns, Rows * Columns * lanes>(totals, numbers);
     for (int r = 0; r < Rows; ++r) {
-      T* const row = task.sums + std::int64_t{first_row + r} * task.columns + first_column;
+      T* const row = task.sums + std::int64_t{first_row + r} * task.pitch + first_column;
       TALWEG_OVER_LANES
       for (int c = 0; c < Columns; ++c) row[c] += totals[r * Columns + c];
     }
@@ -154,15 +155,16 @@ void add_dots_on_host(const StripDots<T>& dots) {
   run_with_vector_bytes([&](auto bytes) {
     using Own = Registers<T, decltype(bytes)::value>;
     const StripDots<T> task = dots;
-    if (task.right == nullptr) {
-      return in_blocks<8, 1>(0, task.rows, [&](auto rows, int row) {
+    if (task.right.first == nullptr) {
+      return in_blocks<8, 1>(0, task.left.count, [&](auto rows, int row) {
         Own::template add_dots<decltype(rows)::value, 1, false>(task, row, 0);
       });
     }
-    in_blocks<4, 1>(0, task.rows, [&](auto rows, int row) {
+    in_blocks<4, 1>(0, task.left.count, [&](auto rows, int row) {
       constexpr int height = decltype(rows)::value;
       constexpr int widest = height == 1 ? 8 : Own::has_32 ? 4 : 2;
-      in_blocks<widest, 2, 1>(0, task.columns, [&](auto columns, int column) {
+      const int end = task.is_lower ? row + height : task.right.count;
+      in_blocks<widest, 2, 1>(0, end, [&](auto columns, int column) {
         Own::template add_dots<height, decltype(columns)::value, true>(task, row, column);
       });
     });

@@ -21,14 +21,22 @@ struct StripProduct {
   int row_stride, depth_stride;
 };
 
-/// sums[r·columns + c] += Σ left[r]·right[c], over the points of `blocks` strips. Without `right`,
-/// it has one row of ones.
+/// Rows of several blocks, each as long as a strip.
+template <class T>
+struct StripRows {
+  const T* first;  ///< or null, for one row of ones
+  int count;
+  std::int64_t stride;  ///< from one block to the next
+};
+
+/// sums[r·pitch + c] += Σ left[r]·right[c], over the points of all blocks.
 template <class T>
 struct StripDots {
   T* sums;
-  const T *left, *right;
-  int rows, columns, blocks;
-  std::int64_t left_stride, right_stride;  ///< from one block to the next
+  int pitch;
+  StripRows<T> left, right;
+  int blocks;
+  bool is_lower = false;  ///< then the sums above the diagonal are unspecified
 };
 
 template <class T>

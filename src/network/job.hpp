@@ -56,15 +56,15 @@ struct Job {
   Goal goal = Goal::results;
   StreamArrays streams{};
   PointArray inputs, data, slopes, input_cotangents;
-  std::int64_t first = 0, count = 0;  ///< the points
-  int residuals = 0;                  ///< of each point
+  std::int64_t count = 0;  ///< of the points
+  int residuals = 0;       ///< of each point
 
   /// The gradient of the sum of the points' losses, times `factor`, is filled or added.
   bool wants_gradient = false, adds = false;
   double factor = 1;
 
-  /// For K-FAC: each layer's inputs and cotangents go here, as (point, stream, neuron).
-  void* statistics = nullptr;
+  /// For K-FAC: whether to sum each layer's two factors over the points.
+  bool wants_factors = false;
   std::uint32_t probe_seed = 0;
 
   /// For least squares: residual r of point p is row r·count + p. The Jacobian is column-major.
@@ -76,15 +76,8 @@ struct Job {
   double mean_factor() const { return count > 0 ? 1 / static_cast<double>(count) : 0; }
 
   KOKKOS_FUNCTION bool goes_back() const {
-    return wants_gradient || statistics != nullptr || jacobian != nullptr;
+    return wants_gradient || wants_factors || jacobian != nullptr;
   }
 };
-
-/// Where a level's numbers start in Job::statistics. Its cotangents follow its values.
-KOKKOS_INLINE_FUNCTION std::int64_t statistics_offset(const Job& job, const NetworkLevel& level,
-                                                      bool of_cotangents) {
-  return (2 * level.neurons_before + (of_cotangents ? level.width : 0)) * job.streams.count *
-         job.count;
-}
 
 }  // namespace talweg::detail

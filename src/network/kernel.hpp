@@ -14,25 +14,27 @@ struct NetworkKernel {
   NetworkArrays net;
   Job job;
   StripLayout layout;
-  int tile;  ///< the strips whose gradient is summed together
-  Index weight_count;
+  int tile;                          ///< the strips whose gradient is summed together
+  Index weight_count, factor_count;  ///< the sums that this job wants of each kind
   Index workers = 1;
   T *scratch = nullptr, *gradient = nullptr;
   double* losses = nullptr;
 
-  // A worker's memory holds its points' losses, its residuals, its strips and its gradient.
+  // A worker's memory holds its points' losses, its residuals, its strips and its sums.
   static constexpr Index loss_rows = sizeof(double) / sizeof(T);
-  KOKKOS_FUNCTION Index rows_before_gradient() const {
+  KOKKOS_FUNCTION Index rows_before_sums() const {
     return loss_rows + job.residuals + tile * layout.rows();
   }
   KOKKOS_FUNCTION Index worker_size() const {
-    return (rows_before_gradient() + (job.wants_gradient ? weight_count / points + 1 : 0)) * points;
+    return (rows_before_sums() + (factor_count + weight_count) / points + 1) * points;
+  }
+  KOKKOS_FUNCTION T* factors_of(Index worker) const {
+    return scratch + worker * worker_size() + rows_before_sums() * points;
   }
 
   /// The first worker adds to the network's own gradient.
   KOKKOS_FUNCTION T* gradient_of(Index worker) const {
-    return worker == 0 ? gradient
-                       : scratch + worker * worker_size() + rows_before_gradient() * points;
+    return worker == 0 ? gradient : factors_of(worker) + factor_count;
   }
 
   KOKKOS_FUNCTION void operator()(const Team& team) const {
@@ -44,25 +46,27 @@ struct NetworkKernel {
     T* const own = scratch + worker * worker_size();
     auto* const point_losses = reinterpret_cast<double*>(own);
     T* const residuals = own + loss_rows * points;
-    T* const strips = residuals + Index{job.residuals} * points;
+    T* const factors = factors_of(worker);
     T* const sum = gradient_of(worker);
     each_of(crew, points, [=](Index p) { point_losses[p] = 0; });
-    if (job.wants_gradient && !(worker == 0 && job.adds))
+    each_of(crew, static_cast<int>(factor_count), [=](Index i) { factors[i] = 0; });
+    if (worker > 0 || !job.adds)
       each_of(crew, static_cast<int>(weight_count), [=](Index i) { sum[i] = 0; });
 
     const Index all = (job.count + points - 1) / points;
     const Index end = all * (worker + 1) / workers;
     for (Index next = all * worker / workers; next < end; next += tile) {
-      const int here = static_cast<int>(end - next < tile ? end - next : tile);
-      for (int k = here - 1; k >= 0; --k) {
-        const Index done = (next + k) * points;
-        const int count = static_cast<int>(job.count - done < points ? job.count - done : points);
-        const Strip<T, Crew> strip{
-            crew, net, job.streams, layout, strips + k * layout.rows() * points, job.first + done,
-            count};
-        treat(strip, {strip, job, residuals}, point_losses);
-        if (k == 0 && job.wants_gradient) strip.add_gradient(sum, here);
-      }
+      const int strips = static_cast<int>(end - next < tile ? end - next : tile);
+      const auto strip = [&](int k) {
+        const Index first = (next + k) * points;
+        T* const memory = residuals + (job.residuals + k * layout.rows()) * points;
+        const int count = static_cast<int>(job.count - first < points ? job.count - first : points);
+        return Strip<T, Crew>{crew, net, job.streams, layout, memory, first, count};
+      };
+      for (int k = 0; k < strips && job.wants_factors; ++k) find_curvature(strip(k), residuals);
+      if (job.wants_factors) strip(0).add_factors(factors, strips);
+      for (int k = 0; k < strips; ++k) treat(strip(k), residuals, point_losses);
+      if (job.wants_gradient) strip(0).add_gradient(sum, strips);
     }
     double* const total = losses + worker;
     each_of(crew, 1, [=](Index) {
@@ -73,23 +77,32 @@ struct NetworkKernel {
   }
 
   template <class Crew>
-  KOKKOS_FUNCTION void treat(const Strip<T, Crew>& strip, const StripObjective<T, Crew>& objective,
+  KOKKOS_FUNCTION void find_curvature(const Strip<T, Crew>& strip, T* signs) const {
+    strip.forward(job.inputs);
+    StripObjective<T, Crew>{strip, job, signs}.seed_curvature();
+    strip.backward();
+    strip.clear_spare_places();
+  }
+
+  template <class Crew>
+  KOKKOS_FUNCTION void treat(const Strip<T, Crew>& strip, T* residuals,
                              double* point_losses) const {
-    if (job.goal != Goal::residuals || job.goes_back()) strip.forward(job.inputs);
+    const StripObjective<T, Crew> objective{strip, job, residuals};
+    if (!job.wants_factors && (job.goal != Goal::residuals || job.goes_back()))
+      strip.forward(job.inputs);
     if (job.goal == Goal::results) return objective.write_results();
-    if (job.statistics != nullptr) {
-      objective.seed_curvature();
-      strip.backward();
-      write_statistics(strip);
-    }
     for (int residual = 0; job.jacobian != nullptr && residual < job.residuals; ++residual) {
       objective.seed_residual(residual, job.row_factor);
       strip.backward();
       write_jacobian(strip, residual);
     }
     if (job.goal != Goal::cotangents) objective.take_residuals(point_losses);
-    if (job.rows != nullptr) write_residuals(strip, objective.weights);
+    if (job.rows != nullptr) write_residuals(strip, residuals);
     if (!job.wants_gradient) return;
+    // The pass for the factors has already found the slopes of a single residual.
+    const bool is_least_squares = job.goal == Goal::squares || job.goal == Goal::residuals;
+    if (job.wants_factors && is_least_squares && job.residuals == 1)
+      return strip.scale_cotangents(residuals, static_cast<T>(job.factor));
     objective.seed_gradient(job.factor);
     strip.backward();
     if (job.input_cotangents.is_given()) write_input_cotangents(strip);
@@ -106,23 +119,8 @@ struct NetworkKernel {
   }
 
   template <class Crew>
-  KOKKOS_FUNCTION void write_statistics(const Strip<T, Crew>& strip) const {
-    for (int part = 0; part < 2 * net.layers; ++part) {
-      const bool of_cotangents = part % 2 == 1;
-      const int level = (part + 1) / 2;
-      const Index row = Index{job.streams.count} * strip.width(level);
-      const T* from = of_cotangents ? strip.cotangents(level) : strip.values(level);
-      T* const to = static_cast<T*>(job.statistics) + (strip.first - job.first) * row +
-                    statistics_offset(job, net.levels[level], of_cotangents);
-      strip.crew.each(strip.count, static_cast<int>(row), [=](Index point, Index i) {
-        to[point * row + i] = from[i * points + point];
-      });
-    }
-  }
-
-  template <class Crew>
   KOKKOS_FUNCTION void write_residuals(const Strip<T, Crew>& strip, const T* residuals) const {
-    T* const to = static_cast<T*>(job.rows) + (strip.first - job.first);
+    T* const to = static_cast<T*>(job.rows) + strip.first;
     const Index count = job.count;
     const auto factor = static_cast<T>(job.row_factor);
     strip.crew.each(job.residuals, strip.count, [=](Index row, Index point) {
@@ -134,7 +132,7 @@ struct NetworkKernel {
   template <class Crew>
   KOKKOS_FUNCTION void write_jacobian(const Strip<T, Crew>& strip, int residual) const {
     const Index stride = job.column_stride;
-    T* const rows = static_cast<T*>(job.jacobian) + residual * job.count + strip.first - job.first;
+    T* const rows = static_cast<T*>(job.jacobian) + residual * job.count + strip.first;
     for (int level = 1; level <= net.layers; ++level) {
       const int depth = strip.width(level - 1);
       T* to = rows + net.levels[level].first_weight * stride;

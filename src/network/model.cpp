@@ -43,15 +43,6 @@ Tensor part_of(const Tensor& all, std::int64_t first, const Shape& shape) {
 
 }  // namespace
 
-void* GrowingBuffer::reserve(const Executor& executor, std::int64_t bytes) {
-  if (bytes > bytes_) {
-    executor.fence();  // queued kernels may still use the old memory
-    buffer_ = executor.allocate("talweg::network::scratch", bytes);
-    bytes_ = bytes;
-  }
-  return buffer_.get();
-}
-
 Model::Model(const Execution& execution, std::vector<std::int64_t> widths, const Options& options)
     : executor_(execution),
       options_(read_options<NetworkOptions>(options, "a network")),
@@ -101,6 +92,16 @@ void Model::draw_weights() {
         Options("distribution=glorot_uniform").set("gain", k == 0 ? options_.first_gain : 1));
   }
   first_checksum_ = checksum(executor_, all_weights_);
+}
+
+std::int64_t Model::factor_count() const {
+  std::int64_t count = 0;
+  for (int k = 0; k < layers(); ++k)
+    count += (widths_[k] + 1) * (widths_[k] + 1) + widths_[k + 1] * widths_[k + 1];
+  if (count > most_weights)
+    fail(ErrorCode::invalid_argument, "a network's Kronecker factors may have at most ",
+         most_weights, " entries");
+  return count;
 }
 
 bool Model::has_first_weights() const {

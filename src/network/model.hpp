@@ -7,17 +7,6 @@
 
 namespace talweg::detail {
 
-/// Memory that is allocated again only when more of it is needed.
-class GrowingBuffer {
- public:
-  /// What it has held is then lost.
-  void* reserve(const Executor& executor, std::int64_t bytes);
-
- private:
-  Buffer buffer_;
-  std::int64_t bytes_ = 0;
-};
-
 /// A network's shape, weights, gradients and standardization, on the execution space.
 class Model {
  public:
@@ -36,6 +25,7 @@ class Model {
   std::int64_t neurons() const { return level(layers()).neurons_before + outputs(); }
   std::int64_t widest() const { return widest_; }
   std::int64_t weight_count() const { return all_weights_.size(); }
+  std::int64_t factor_count() const;  ///< the entries of K-FAC's factors
   const NetworkLevel& level(int number) const { return levels_[number]; }
 
   /// All weights and biases lie end to end in one array, and so do their gradients.

@@ -129,7 +129,8 @@ struct StripObjective {
   KOKKOS_FUNCTION void draw_signs() const {
     T* const w = weights;
     const int rows = job.residuals;
-    if (rows == 1) return each_of(strip.crew, points, [=](Index p) { w[p] = 1; });
+    const int count = strip.count;
+    if (rows == 1) return each_of(strip.crew, points, [=](Index p) { w[p] = p < count; });
     const PointArray inputs = job.inputs;
     const int features = strip.width(0);
     const Index first = strip.first;
@@ -204,7 +205,7 @@ struct StripObjective {
       for (int k = 0; k < classes; ++k)
         along += d[k * points + p] = std::sqrt(probability(k)) * signs[k * points + p];
       for (int k = 0; k < classes; ++k) d[k * points + p] -= probability(k) * along;
-      if (classes == 1) d[p] = std::sqrt(probability(0) * (1 - probability(0)));
+      if (classes == 1) d[p] = signs[p] * std::sqrt(probability(0) * (1 - probability(0)));
     });
   }
 };

@@ -11,19 +11,23 @@ class Passes {
  public:
   explicit Passes(const Model& model) : model_(model) {}
 
-  /// Queues one launch, and a second if several workers have a gradient.
+  /// Queues one launch, and one more for each kind of sum that several workers have.
   void run(const Job& job);
 
   /// Waits for the last job, and returns the sum of its points' losses.
   double loss();
+
+  /// The last job's factors, as Strip::add_factors lays them out.
+  const void* factors() const { return factors_; }
 
  private:
   template <class T>
   void run_as(const Job& job);
 
   const Model& model_;
-  GrowingBuffer scratch_;
+  Tensor scratch_;
   Results<double> losses_;
+  const void* factors_ = nullptr;
   std::int64_t workers_ = 0;
 };
 

@@ -25,6 +25,13 @@ struct StreamArrays {
   DevicePointer<const Summand> summands;
   DevicePointer<const int> stream_of_term;
   int count, firsts, summand_count, terms;
+
+  /// The caller's derivative is the stream's over this.
+  KOKKOS_FUNCTION double unit(int stream, const double* input_scale) const {
+    const InputStream by = streams[stream];
+    return (by.first < 0 ? 1 : input_scale[by.first]) *
+           (by.second < 0 ? 1 : input_scale[by.second]);
+  }
 };
 
 /// The streams that a caller's list of terms needs.

@@ -1,12 +1,9 @@
 #pragma once
 
-// A strip of points on its way through all layers, and back. With z = W·a + b before an activation
-// σ, the streams of first and second derivatives by inputs i and j go on as
-//   aᵢ = σ′·zᵢ,   aᵢⱼ = σ′·zᵢⱼ + σ″·zᵢ·zⱼ.
-// They are derivatives by the standardized inputs, so that all streams are of a similar size.
+// A strip of points on its way through all layers, and back.
 
-#include "network/crews.hpp"
 #include "network/job.hpp"
+#include "network/neurons.hpp"
 
 namespace talweg::detail {
 
@@ -49,12 +46,7 @@ struct Strip {
     return slot(level, 2 * streams.count + stream);
   }
 
-  /// The caller's derivative is the stream's over this.
-  KOKKOS_FUNCTION double unit(int stream) const {
-    const InputStream by = streams.streams[stream];
-    return (by.first < 0 ? 1 : net.input_scale[by.first]) *
-           (by.second < 0 ? 1 : net.input_scale[by.second]);
-  }
+  KOKKOS_FUNCTION double unit(int stream) const { return streams.unit(stream, net.input_scale); }
 
   KOKKOS_FUNCTION void clear(T* rows, int elements) const {
     each_of(crew, elements, [=](Index i) { rows[i] = 0; });
@@ -84,7 +76,7 @@ struct Strip {
                                       matrix, s == 0 ? matrix + width(level) * depth : nullptr,
                                       values(level - 1, s), width(level), depth, depth, 1});
       }
-      if (level < net.layers) activate(level);
+      if (level < net.layers) in_pieces(level, [](const auto& some) { some.activate(); });
     }
   }
 
@@ -92,7 +84,7 @@ struct Strip {
   KOKKOS_FUNCTION void backward() const {
     for (int level = net.layers - 1; level > 0; --level) {
       for (int s = 0; s < streams.count; ++s) pull_through_weights(level, s);
-      pull_through_activation(level);
+      in_pieces(level, [](const auto& some) { some.pull_back(); });
     }
   }
 
@@ -102,19 +94,49 @@ struct Strip {
                                   width(level)});
   }
 
+  /// Multiplies each point's cotangents in all layers by its own factor.
+  KOKKOS_FUNCTION void scale_cotangents(const T* by_point, T factor) const {
+    for (int level = 1; level <= net.layers; ++level) {
+      T* const d = cotangents(level);
+      crew.each(streams.count * width(level), points, [=](Index row, Index point) {
+        d[row * points + point] *= factor * by_point[point];
+      });
+    }
+  }
+
   /// Adds the gradient of so many strips, which lie one after another. With derivatives, it must be
   /// one.
   KOKKOS_FUNCTION void add_gradient(T* gradient, int strips) const {
-    const Index apart = layout.rows() * points;
-    const bool by_stream = streams.count > 1;
     for (int level = 1; level <= net.layers; ++level) {
       T* const by_weights = gradient + net.levels[level].first_weight;
-      crew.add_dots(StripDots<T>{by_weights, cotangents(level), values(level - 1), width(level),
-                                 width(level - 1), strips * streams.count,
-                                 by_stream ? size(level) : apart,
-                                 by_stream ? size(level - 1) : apart});
-      crew.add_dots(StripDots<T>{by_weights + width(level) * width(level - 1), cotangents(level),
-                                 nullptr, width(level), 1, strips, apart, 0});
+      const int depth = width(level - 1);
+      crew.add_dots(StripDots<T>{by_weights, depth, all_rows(cotangents(level), level),
+                                 all_rows(values(level - 1), level - 1), strips * streams.count});
+      add_over_values(by_weights + width(level) * depth, cotangents(level), level, strips);
+    }
+  }
+
+  /// The same for the lower triangles of K-FAC's factors. Each layer has Σ a·aᵀ of its inputs with
+  /// a 1 for the bias, but for the last entry, and then Σ d·dᵀ of its cotangents.
+  KOKKOS_FUNCTION void add_factors(T* factors, int strips) const {
+    for (int level = 1; level <= net.layers; ++level) {
+      const int depth = width(level - 1);
+      const StripRows<T> a = all_rows(values(level - 1), level - 1);
+      const StripRows<T> d = all_rows(cotangents(level), level);
+      crew.add_dots(StripDots<T>{factors, depth + 1, a, a, strips * streams.count, true});
+      add_over_values(factors + Index{depth} * (depth + 1), a.first, level - 1, strips);
+      factors += Index{depth + 1} * (depth + 1);
+      crew.add_dots(StripDots<T>{factors, width(level), d, d, strips * streams.count, true});
+      factors += Index{width(level)} * width(level);
+    }
+  }
+
+  /// The biases have given values to the places without a point, which must not count in factors.
+  KOKKOS_FUNCTION void clear_spare_places() const {
+    for (int level = 0; level < net.layers && count < points; ++level) {
+      T* const spare = values(level) + count;
+      crew.each(streams.count * width(level), points - count,
+                [=](Index row, Index point) { spare[row * points + point] = 0; });
     }
   }
 
@@ -126,15 +148,29 @@ struct Strip {
     return scratch + before * layout.slots() * points + Index{number} * size(level);
   }
 
-  KOKKOS_FUNCTION T* second_slopes(int level) const { return slot(level, 3 * streams.count); }
-  KOKKOS_FUNCTION T* third_slopes(int level) const { return slot(level, 3 * streams.count + 1); }
+  /// Calls `work(neurons)` for pieces of a hidden level. With several streams, a host thread's
+  /// pieces are so small that all their loops stay in the first-level cache.
+  template <class Work>
+  KOKKOS_FUNCTION void in_pieces(int level, const Work& work) const {
+    const int all = size(level);
+    const int most = streams.count > 1 && Crew::has_small_cache ? 8 * points : all;
+    for (int done = 0; done < all; done += most) {
+      work(Neurons<T, Crew>{crew, net, streams, values(level) + done, sums(level) + done, all,
+                            all - done < most ? all - done : most});
+    }
+  }
+
+  KOKKOS_FUNCTION StripRows<T> all_rows(const T* rows, int level) const {
+    return {rows, width(level), streams.count > 1 ? size(level) : layout.rows() * points};
+  }
+
+  /// Adds each row's sum over the points of the strips. It leaves out the derivatives' streams.
+  KOKKOS_FUNCTION void add_over_values(T* totals, const T* rows, int level, int strips) const {
+    crew.add_dots(StripDots<T>{totals, 1, all_rows(rows, level), {nullptr, 1, 0}, strips});
+  }
 
   KOKKOS_FUNCTION const T* weights(int level) const {
     return static_cast<const T*>(net.weights) + net.levels[level].first_weight;
-  }
-
-  KOKKOS_FUNCTION T share(const Summand& summand) const {
-    return static_cast<T>(unit(summand.sum) / (unit(summand.left) * unit(summand.right)));
   }
 
   /// An infinite input becomes a NaN, which no activation hides.
@@ -153,93 +189,6 @@ struct Strip {
       crew.each(width(0), points,
                 [=](Index row, Index point) { tangent[row * points + point] = row == along; });
     }
-  }
-
-  template <Activation Kind>
-  KOKKOS_FUNCTION void activate_values(int level) const {
-    T* const a = values(level);
-    T* const z = sums(level);
-    if (layout.slots() == 1) {
-      each_of(crew, size(level), [=](Index i) { a[i] = activation_jet<Kind>(a[i]).value; });
-    } else if (streams.count == 1) {
-      each_of(crew, size(level), [=](Index i) {
-        const Jet<T> jet = activation_jet<Kind>(z[i]);
-        a[i] = jet.value;
-        z[i] = jet.first;
-      });
-    } else {
-      T* const second = second_slopes(level);
-      T* const third = third_slopes(level);
-      each_of(crew, size(level), [=](Index i) {
-        const Jet<T> jet = activation_jet<Kind>(z[i]);
-        a[i] = jet.value;
-        z[i] = jet.first;
-        second[i] = jet.second;
-        third[i] = jet.third;
-      });
-    }
-  }
-
-  KOKKOS_FUNCTION void activate(int level) const {
-    with_activation(net.activation,
-                    [&](auto tag) { this->template activate_values<decltype(tag)::kind>(level); });
-    const T* slope = sums(level);
-    for (int s = 1; s < streams.count; ++s) {
-      T* const a = values(level, s);
-      const T* z = sums(level, s);
-      each_of(crew, size(level), [=](Index i) { a[i] = slope[i] * z[i]; });
-    }
-    for (int k = 0; k < streams.summand_count; ++k) {
-      const Summand summand = streams.summands[k];
-      T* const a = values(level, summand.sum);
-      const T* second = second_slopes(level);
-      const T* left = sums(level, summand.left);
-      const T* right = sums(level, summand.right);
-      const T factor = share(summand);
-      each_of(crew, size(level), [=](Index i) { a[i] += factor * second[i] * left[i] * right[i]; });
-    }
-  }
-
-  /// The adjoint of `activate`, in place.
-  KOKKOS_FUNCTION void pull_through_activation(int level) const {
-    T* const d = cotangents(level);
-    const T* slope = sums(level);
-    each_of(crew, size(level), [=](Index i) { d[i] *= slope[i]; });
-    for (int s = 1; s <= streams.firsts; ++s) pull_stream(level, s);
-    for (int k = 0; k < streams.summand_count; ++k) {
-      const Summand summand = streams.summands[k];
-      const T* second = second_slopes(level);
-      const T* third = third_slopes(level);
-      const T* d_sum = cotangents(level, summand.sum);
-      T* const d_left = cotangents(level, summand.left);
-      T* const d_right = cotangents(level, summand.right);
-      const T* left = sums(level, summand.left);
-      const T* right = sums(level, summand.right);
-      const T factor = share(summand);
-      // The two streams may be one, and then both stores must give the whole sum.
-      const T times = summand.left == summand.right ? 2 : 1;
-      each_of(crew, size(level), [=](Index i) {
-        const T pull = factor * d_sum[i];
-        d[i] += pull * third[i] * left[i] * right[i];
-        const T to_left = d_left[i] + times * pull * second[i] * right[i];
-        const T to_right = d_right[i] + times * pull * second[i] * left[i];
-        d_left[i] = to_left;
-        d_right[i] = to_right;
-      });
-    }
-    for (int s = streams.firsts + 1; s < streams.count; ++s) pull_stream(level, s);
-  }
-
-  KOKKOS_FUNCTION void pull_stream(int level, int stream) const {
-    T* const d = cotangents(level);
-    T* const own = cotangents(level, stream);
-    const T* slope = sums(level);
-    const T* second = second_slopes(level);
-    const T* z = sums(level, stream);
-    each_of(crew, size(level), [=](Index i) {
-      d[i] += second[i] * own[i] * z[i];
-      own[i] *= slope[i];
-    });
   }
 };
 

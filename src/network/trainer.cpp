@@ -3,15 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/assignments.hpp"
 #include "network/names.hpp"
 #include "optimizer/engine.hpp"
 
 namespace talweg::detail {
 namespace {
-
-/// K-FAC gets the points in chunks whose inputs and cotangents take about this much memory.
-constexpr std::int64_t statistics_bytes = 16 << 20;
 
 StoredNetwork stored_form(const Model& model, const std::string& prefix) {
   const Option& activation = *find_option(table_of<NetworkOptions>(), "activation");
@@ -63,7 +59,6 @@ void Trainer::join(const std::shared_ptr<Optimizer*>& address, const std::string
       if (stored.parameters.count(entry->name) > 0)
         fail(ErrorCode::invalid_argument, "there is already a parameter ", quote(entry->name));
     }
-    const Assignments given(layer_options);
     std::vector<Parameter> parameters;
     for (int k = 0; k < model_.layers(); ++k) {
       for (const std::string& own : {weight_name(k), bias_name(k)})
@@ -74,8 +69,7 @@ void Trainer::join(const std::shared_ptr<Optimizer*>& address, const std::string
     problem.networks()[name] = std::move(stored);
     address_ = address;
     name_ = name;
-    layer_options_ = Options("bias_locations=1").update(layer_options);  // derivatives have no bias
-    terms_ = given.find("terms") != nullptr && *given.find("terms") != "1" ? 2 : 1;
+    layer_options_ = layer_options;
     parameters_ = std::move(parameters);
     layers_.clear();
     has_set_weight_ = false;
@@ -155,52 +149,31 @@ double Trainer::evaluate(Job job, LossTerm term, const std::function<void()>& if
   job.factor = weigh(job, term, wants);
   job.adds = term.number > 0;
   job.wants_gradient = !wants.rows && (wants.derivatives || job.goal == Goal::cotangents);
-  double sum = 0;
+  job.wants_factors = wants.statistics;
+  if (wants.statistics) job.probe_seed = static_cast<std::uint32_t>(optimizer()->step_count());
   if (wants.rows) {
-    sum = run_for_rows(job, term, wants);
-  } else if (wants.statistics) {
-    sum = run_with_statistics(job, term);
-  } else {
-    passes_.run(job);
-    if (job.goal != Goal::cotangents) sum = passes_.loss();
+    if (term.all_points > 0) job.row_factor = 1 / std::sqrt(static_cast<double>(term.all_points));
+    rows_.make_room(job, wants.derivatives);
+    rows_.bind(*optimizer(), parameters_);
   }
+  passes_.run(job);
+  const double sum = job.goal == Goal::cotangents ? 0 : passes_.loss();
   if (!std::isfinite(sum) && !wants.skips_nonfinite) if_not_finite();
+  if (wants.statistics) record_factors(job, term);
   return job.factor * sum;
 }
 
-double Trainer::run_for_rows(Job job, LossTerm term, const Wants& wants) {
-  if (term.all_points > 0) job.row_factor = 1 / std::sqrt(static_cast<double>(term.all_points));
-  rows_.make_room(job, wants.derivatives);
-  rows_.bind(*optimizer(), parameters_);
-  passes_.run(job);
-  return passes_.loss();
-}
-
-/// A chunk whose loss is not finite stays out of the statistics, as the caller may try again.
-double Trainer::run_with_statistics(Job job, LossTerm term) {
-  const Executor& executor = model_.executor();
-  const ScalarType type = model_.type();
-  const std::int64_t points = job.count;
-  const std::int64_t point_bytes = 2 * model_.neurons() * job.streams.count * size_of(type);
-  const std::int64_t chunk = std::min(divide_up(statistics_bytes, point_bytes), points);
-  job.statistics = statistics_.reserve(executor, std::max<std::int64_t>(chunk, 1) * point_bytes);
-  job.probe_seed = static_cast<std::uint32_t>(optimizer()->step_count());
-  const auto recorded = [&](int number, bool of_cotangents) {
-    const NetworkLevel& level = model_.level(number);
-    return dense_tensor(advance(job.statistics, type, statistics_offset(job, level, of_cotangents)),
-                        type, {job.count, job.streams.count, level.width}, executor.memory());
-  };
-  double sum = 0;
-  do {
-    job.count = std::min(chunk, points - job.first);
-    passes_.run(job);
-    if (job.goal != Goal::cotangents) sum += passes_.loss();
-    for (int k = 0; k < model_.layers() && std::isfinite(sum); ++k)
-      layers_[k].record(recorded(k, false), recorded(k + 1, true),
-                        {0, std::min(term.number, terms_ - 1)});
-    job.adds = true;
-  } while ((job.first += job.count) < points);
-  return sum;
+void Trainer::record_factors(const Job& job, LossTerm term) const {
+  Engine& engine = engine_of(*optimizer());
+  engine.edit([&](Problem& problem) {
+    const auto* next = static_cast<const std::byte*>(passes_.factors());
+    for (int k = 0; k < model_.layers(); ++k) {
+      next += problem.solver()->layers()->record_sums(
+          engine.executor(), problem.recipe(), layers_[k].name(),
+          {next, job.count, job.streams.count, term.number});
+    }
+    return Stale::nothing;
+  });
 }
 
 }  // namespace talweg::detail

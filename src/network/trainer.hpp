@@ -50,19 +50,16 @@ class Trainer {
   /// The factor of this rank's sum of losses, in its objective.
   double weigh(const Job& job, LossTerm term, const Wants& wants);
 
-  double run_for_rows(Job job, LossTerm term, const Wants& wants);
-  double run_with_statistics(Job job, LossTerm term);
+  void record_factors(const Job& job, LossTerm term) const;
 
   const Model& model_;
   Passes& passes_;
   NetworkRows rows_;
-  GrowingBuffer statistics_;
   bool has_local_units_ = false, has_set_weight_ = false;
 
   std::weak_ptr<Optimizer*> address_;
   std::string name_;
   Options layer_options_;
-  int terms_ = 1;                      ///< that have their own factors in K-FAC
   std::vector<Parameter> parameters_;  ///< each layer's weight, and then its bias
   std::vector<Layer> layers_;
 };

@@ -44,6 +44,8 @@ class KfacSolver final : public Solver, public Layers {
   /// Throws, and changes nothing, if the arrays do not fit the layer.
   void record(const Executor& executor, const Recipe& recipe, const std::string& name,
               const Tensor& inputs, const Tensor& cotangents, Pass pass) override;
+  std::int64_t record_sums(const Executor& executor, const Recipe& recipe, const std::string& name,
+                           const Sums& sums) override;
 
   bool is_burning_in(const KfacOptions& options) const {
     return counters.updates == 0 && counters.burned_in < options.burn_in_steps;
@@ -58,6 +60,9 @@ class KfacSolver final : public Solver, public Layers {
   Counters counters;
 
  private:
+  /// A worker with at least so much scratch memory.
+  Worker& recorder(const Executor& executor, const Recipe& recipe, std::int64_t bytes);
+
   std::vector<int> plan_owners(int ranks) const;
 
   std::optional<Worker> recorder_;  ///< its scratch memory grows with the largest batch

@@ -182,6 +182,25 @@ void add_examples(Worker& worker, LayerState& layer, const Tensor& inputs, const
   recorded.has_cotangents = true;
 }
 
+template <class T>
+void add_sums(Worker& worker, LayerState& layer, const Layers::Sums& sums, int term) {
+  LayerState::Recorded& recorded = layer.recorded[term];
+  const Matrices<T> to{{1, 1, layer.term_size()}, layer.term_in<T>(layer.sums, term)[0].data};
+  const T* from = static_cast<const T*>(sums.factors);
+  const Index of_bias = layer.columns * layer.columns - 1;
+  const auto examples = static_cast<T>(sums.examples);
+  const bool keeps = recorded.has_inputs;
+  each(
+      worker, to, KOKKOS_LAMBDA(Index, Index, Index i) {
+        const T given = from[i];
+        const T before = to(0, i);
+        to(0, i) = (keeps ? before : T(0)) + (i == of_bias ? examples : given);
+      });
+  recorded.examples += sums.examples;
+  recorded.locations += sums.examples * sums.locations_of_each;
+  recorded.has_inputs = recorded.has_cotangents = true;
+}
+
 bool convolution_fits(const LayerState& layer, const Shape& image, const Shape& output) {
   if (image.rank() != 4 || output.rank() != 4 || image[1] != layer.weight_shape[1] ||
       output[1] != layer.rows)
@@ -238,6 +257,33 @@ void check_examples(const Executor& executor, const LayerState& layer, const Ten
 
 }  // namespace
 
+Worker& KfacSolver::recorder(const Executor& executor, const Recipe& recipe, std::int64_t bytes) {
+  if (const Index wanted = bytes + 1024; wanted > recorder_bytes_) {
+    executor.fence();
+    recorder_bytes_ = 0;
+    recorder_.emplace(executor, Worker::Mode::launching, recipe.optimizer.wants_portable_algebra(),
+                      "talweg::kfac::record", std::vector<Needs>{{wanted}});
+    recorder_bytes_ = wanted;
+  }
+  return *recorder_;
+}
+
+std::int64_t KfacSolver::record_sums(const Executor& executor, const Recipe& recipe,
+                                     const std::string& name, const Sums& sums) {
+  LayerState& layer = by_name.at(name);
+  if (layer.form != Form::kronecker)
+    fail(ErrorCode::invalid_option, "a network's layers need curvature=kronecker");
+  const std::int64_t bytes = layer.term_size() * size_of(layer.type);
+  if (!is_due(layer, recipe.options<KfacOptions>())) return bytes;
+  const Phase phase(Phase::record);
+  const int term = std::min(sums.term, layer.terms - 1);
+  ++layer.recorded[term].calls;
+  if (sums.examples == 0) return bytes;
+  const auto add = layer.type == ScalarType::float32 ? add_sums<float> : add_sums<double>;
+  add(recorder(executor, recipe, 0), layer, sums, term);
+  return bytes;
+}
+
 void KfacSolver::record(const Executor& executor, const Recipe& recipe, const std::string& name,
                         const Tensor& inputs, const Tensor& cotangents, Pass pass) {
   LayerState& layer = by_name.at(name);
@@ -263,18 +309,12 @@ void KfacSolver::record(const Executor& executor, const Recipe& recipe, const st
       (outputs.location_count * width + (has_gradients ? layer.size() : 0)) * size_of(layer.type);
   const Index chunk = std::clamp<Index>(chunk_bytes / std::max<Index>(each_example, 1), 1,
                                         std::clamp<Index>(n, 1, longest_batch));
-  if (const Index bytes = chunk * each_example + 1024; bytes > recorder_bytes_) {
-    executor.fence();
-    recorder_bytes_ = 0;
-    recorder_.emplace(executor, Worker::Mode::launching, recipe.optimizer.wants_portable_algebra(),
-                      "talweg::kfac::record", std::vector<Needs>{{bytes}});
-    recorder_bytes_ = bytes;
-  }
-  const Worker::PrecisionScope scope(*recorder_, recipe.options<KfacOptions>().product_precision);
+  Worker& worker = recorder(executor, recipe, chunk * each_example);
+  const Worker::PrecisionScope scope(worker, recipe.options<KfacOptions>().product_precision);
   ++layer.recorded[pass.term].calls;
   for (Index first = 0; first < n && dy.size() > 0; first += chunk) {
     const auto add = layer.type == ScalarType::float32 ? add_examples<float> : add_examples<double>;
-    add(*recorder_, layer, inputs, cotangents, outputs, pass, first, std::min(chunk, n - first));
+    add(worker, layer, inputs, cotangents, outputs, pass, first, std::min(chunk, n - first));
   }
 }
 
