@@ -27,15 +27,19 @@ void solve(const World& world, const CommandLine& flags) {
   const bool is_small = uses_method(optimizer, "gauss_newton");
   const std::vector<std::int64_t> hidden(is_small ? 3 : 4, is_small ? 20 : 56);
   const std::int64_t usual_points = is_small ? 4000 : 1024;
-  // With the usual first weights, each neuron would be nearly linear over the whole domain.
-  const talweg::Network network(Space(), chosen_widths(flags, hidden),
-                                talweg::Options("first_gain=10")
-                                    .set("seed", seed)
-                                    .set("precision", is_small ? "double" : "float"));
+  // With the usual first weights, each neuron would be nearly linear over the whole domain. K-FAC
+  // also needs derivatives as small as the values, so there the inputs get the shock's own scales.
+  const bool has_scales = uses_method(optimizer, "kfac");
+  talweg::Network network(Space(), chosen_widths(flags, hidden),
+                          talweg::Options()
+                              .set("first_gain", has_scales ? 1 : 10)
+                              .set("seed", seed)
+                              .set("precision", is_small ? "double" : "float"));
   Burgers burgers(
       world, network,
       flags.text("points") == "auto" ? usual_points : flags.integer("points", 1, 1 << 24), seed);
   optimizer.add_network("u", network);
+  if (has_scales) network.standardize(corners_of_shock());
   optimizer.loss_function([&] { return burgers.loss(); });
 
   // The points stay for Gauss-Newton's trials, also across a checkpoint.

@@ -59,6 +59,14 @@ double burgers_solution(double x, double t) {
   return -moment / mass;
 }
 
+Matrix<double> corners_of_shock() {
+  const double corners[] = {-0.1, 0.2, 0.1, 0.8};
+  Matrix<double> points("burgers::corners", 2, 2);
+  Kokkos::deep_copy(
+      points, Kokkos::View<const double**, Kokkos::LayoutRight, Kokkos::HostSpace>(corners, 2, 2));
+  return points;
+}
+
 Burgers::Burgers(const World& world, talweg::Network network, std::int64_t points,
                  std::int32_t seed)
     : network_(std::move(network)),

@@ -12,6 +12,9 @@ namespace example {
 /// The exact solution, by the transformation of Cole and Hopf.
 double burgers_solution(double x, double t);
 
+/// Two points (x, t) on either side of where the shock forms.
+Matrix<double> corners_of_shock();
+
 class Burgers {
  public:
   /// The ranks share `points` points in each step. Any rank count gives the same set.

@@ -14,19 +14,15 @@ using Condition = Poisson::Condition;
 Condition random_condition(const World& world, const char* quantity, std::int64_t count,
                            const talweg::Seed& seed, double factor) {
   const auto [first, own] = world.share(count);
-  const Condition made{quantity,
-                       count,
-                       Matrix<double>("points", own, 2),
+  const Condition made{quantity, count, Matrix<double>("points", own, 2),
                        Kokkos::View<double*, Space>("wanted", own),
-                       Kokkos::View<double*, Space>("residuals", own),
-                       Kokkos::View<double*, Space>("slopes", own)};
+                       Kokkos::View<double*, Space>("found", own)};
   talweg::fill_random(Space(), made.points, seed, "distribution=uniform",
                       talweg::Box{{count, 2}, {first, 0}});
   Kokkos::parallel_for(
       "poisson::condition", Range(0, own), KOKKOS_LAMBDA(std::int64_t i) {
         made.wanted(i) =
             factor * std::sin(pi * made.points(i, 0)) * std::sin(pi * made.points(i, 1));
-        made.slopes(i) = 1;
       });
   return made;
 }
@@ -41,17 +37,16 @@ void move_to_boundary(const Matrix<double>& points) {
       });
 }
 
-/// Fills the residuals, and returns this rank's part of their mean square.
+/// This rank's part of the mean squared error.
 double mean_square(const talweg::Network& network, const Condition& condition) {
-  const auto residuals = condition.residuals;
+  const auto found = condition.found;
   const auto wanted = condition.wanted;
-  network.differentiate(condition.points, condition.quantity, residuals);
+  network.differentiate(condition.points, condition.quantity, found);
   double squares = 0;
   Kokkos::parallel_reduce(
-      "poisson::residuals", Range(0, residuals.extent(0)),
+      "poisson::errors", Range(0, found.extent(0)),
       KOKKOS_LAMBDA(std::int64_t i, double& sum) {
-        residuals(i) -= wanted(i);
-        sum += residuals(i) * residuals(i);
+        sum += (found(i) - wanted(i)) * (found(i) - wanted(i));
       },
       squares);
   return squares / static_cast<double>(condition.all_points);
@@ -74,11 +69,11 @@ double Poisson::loss() {
 }
 
 double Poisson::backpropagate() {
-  const double own = loss();
+  double own = 0;
   int number = 0;
   for (const Condition* term : {&inside_, &boundary_})
-    network_.backpropagate_residuals(term->points, term->quantity, term->residuals, term->slopes,
-                                     {number++, term->all_points});
+    own += network_.backpropagate_terms(term->points, term->quantity, term->wanted,
+                                        {number++, term->all_points});
   return own;
 }
 

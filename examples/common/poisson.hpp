@@ -26,7 +26,7 @@ class Poisson {
     const char* quantity;
     std::int64_t all_points;
     Matrix<double> points;
-    Kokkos::View<double*, Space> wanted{}, residuals{}, slopes{};
+    Kokkos::View<double*, Space> wanted, found;
   };
 
  private:

@@ -67,6 +67,11 @@ class Network {
   /// Every rank calls it, with any number of points, and passes the result to `step`.
   double backpropagate(const TensorRef& inputs, const TensorRef& targets, LossTerm term = {});
 
+  /// The same with targets, (points, terms, outputs), for the terms that `wanted` lists. A
+  /// derivative's error counts as that of the standardized output by the standardized inputs.
+  double backpropagate_terms(const TensorRef& inputs, std::string_view wanted,
+                             const TensorRef& targets, LossTerm term = {});
+
   /// The same for the mean of ½‖r‖², where you have computed the residuals r, (points, residuals),
   /// from the terms that `wanted` lists. `slopes`, (points, residuals, terms, outputs), holds their
   /// derivatives by those terms.

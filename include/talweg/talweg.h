@@ -613,6 +613,11 @@ int talweg_network_loss(talweg_network* network, const talweg_array* inputs,
 int talweg_backpropagate(talweg_network* network, const talweg_array* inputs,
                          const talweg_array* targets, int term, int64_t all_points, double* loss);
 
+/** The same with targets, (points, terms, outputs), for the terms that wanted lists. */
+int talweg_backpropagate_terms(talweg_network* network, const talweg_array* inputs,
+                               const char* wanted, const talweg_array* targets, int term,
+                               int64_t all_points, double* loss);
+
 /** The same for residuals of your own, (points, residuals), with their derivatives by the terms
  * that wanted lists, (points, residuals, terms, outputs). */
 int talweg_backpropagate_residuals(talweg_network* network, const talweg_array* inputs,

@@ -112,17 +112,19 @@ void bind_training(nb::class_<NetworkHandle>& type) {
           "inputs"_a, "targets"_a, "The mean loss of these points. It changes nothing.")
       .def(
           "backpropagate",
-          [](NetworkHandle& self, const Numbers& inputs, const Numbers& targets, int term,
-             std::int64_t all_points) {
+          [](NetworkHandle& self, const Numbers& inputs, const Numbers& targets,
+             const std::string& wanted, int term, std::int64_t all_points) {
             const Points points(self, inputs, targets);
             double loss = 0;
             self.use([&](Network& net) {
-              loss = net.backpropagate(points.inputs, points.targets, {term, all_points});
+              loss = net.backpropagate_terms(points.inputs, wanted, points.targets,
+                                             {term, all_points});
             });
             return loss;
           },
-          "inputs"_a, "targets"_a, "term"_a = 0, "all_points"_a = 0,
-          "Gives the optimizer all that its next step wants, and returns the mean loss for it.")
+          "inputs"_a, "targets"_a, "wanted"_a = "value", "term"_a = 0, "all_points"_a = 0,
+          "Gives the optimizer all that its next step wants, and returns the mean loss for it.\n"
+          "The targets are those of the terms wanted.")
       .def(
           "backpropagate_residuals",
           [](NetworkHandle& self, const Numbers& inputs, const std::string& wanted,

@@ -605,6 +605,87 @@ class Layer:
     def record(self, inputs: talweg._arrays.Array | None, cotangents: talweg._arrays.Array, pass_number: int = 0, term: int = 0) -> None:
         """Adds examples to this step's statistics. The first axis counts them."""
 
+class Network:
+    """
+    A fully connected network that any Optimizer can train.
+
+    widths counts the inputs, the neurons of each hidden layer, and the outputs. Inputs are
+    (points, features) and outputs are (points, outputs), in your own units.
+
+    Options
+    -------
+    Networks: For `talweg::Network`.
+      activation=tanh: The function after each layer but the last. It takes tanh, relu,
+          gelu, silu or sine.
+      loss=squares: Half the squared errors of the standardized outputs, or the cross-
+          entropy of outputs that are logits. It takes squares or cross_entropy.
+      precision=float: The type of the weights, and of the arithmetic. It takes float or
+          double.
+      seed=0: For the first weights. It takes an integer in [-2147483648, 2147483647].
+      first_gain=1: Multiplies the first layer's first weights, so that it resolves finer
+          detail. It takes a number in (0, 1000000].
+    """
+
+    def __init__(self, widths: Sequence[int], options: str = '', **keywords: object) -> None: ...
+
+    def predict(self, inputs: numpy.typing.ArrayLike, out: talweg._arrays.Array | None = None) -> Any:
+        """The outputs, in a new array of the inputs' type or in out."""
+
+    def differentiate(self, inputs: numpy.typing.ArrayLike, wanted: str, out: talweg._arrays.Array | None = None) -> Any:
+        """
+        The terms that wanted lists, as (points, terms, outputs). In "value d0 d0d0+d1d1",
+        d0 is the derivative by input 0.
+        """
+
+    def standardize(self, inputs: numpy.typing.ArrayLike, targets: numpy.typing.ArrayLike | None = None) -> bool:
+        """
+        Measures the means and deviations, so that you can keep your own units. It returns
+        False, and does nothing, once the network is standardized or trained. Collective.
+        """
+
+    def loss(self, inputs: numpy.typing.ArrayLike, targets: numpy.typing.ArrayLike) -> float:
+        """The mean loss of these points. It changes nothing."""
+
+    def backpropagate(self, inputs: numpy.typing.ArrayLike, targets: numpy.typing.ArrayLike, wanted: str = 'value', term: int = 0, all_points: int = 0) -> float:
+        """
+        Gives the optimizer all that its next step wants, and returns the mean loss for it.
+        The targets are those of the terms wanted.
+        """
+
+    def backpropagate_residuals(self, inputs: numpy.typing.ArrayLike, wanted: str, residuals: numpy.typing.ArrayLike, slopes: numpy.typing.ArrayLike, term: int = 0, all_points: int = 0) -> float:
+        """
+        The same for half the mean square of your own residuals, (points, residuals). slopes,
+        (points, residuals, terms, outputs), has their derivatives by the terms wanted.
+        """
+
+    def backward(self, inputs: numpy.typing.ArrayLike, cotangents: numpy.typing.ArrayLike, wanted: str = 'value', add: bool = False) -> Any:
+        """
+        Fills the gradients, or adds to them, from your own objective's derivatives by the
+        terms wanted. Returns its derivatives by the inputs.
+        """
+
+    def state_dict(self) -> dict[str, Any]:
+        """
+        Copies of the weights for PyTorch's nn.Sequential, with the standardization folded in.
+        """
+
+    def load_state_dict(self, state_dict: Mapping[str, numpy.typing.ArrayLike]) -> None:
+        """Takes all weights of such a Sequential, as tensors or arrays."""
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """
+        Views of the arrays that the optimizer updates, which work on standardized values.
+        """
+
+    @property
+    def gradients(self) -> dict[str, Any]:
+        """Views of this rank's gradients by those arrays."""
+
+    @property
+    def widths(self) -> list[int]:
+        """Those of the inputs, the hidden layers and the outputs."""
+
 class Optimizer:
     """
     Updates named arrays in place from their gradients.
@@ -619,6 +700,12 @@ class Optimizer:
         """
         Registers an array that steps update in place, and the array where they find its
         gradient. Fill that one in place too, as in gradient[...] = g. Both are kept alive.
+        """
+
+    def add_network(self, name: str, network: Network, layer_options: str = '', **keywords: object) -> None:
+        """
+        Adds a network's weights as the parameters name.0.weight and so on. From now on, its
+        training calls serve this optimizer. The options are for K-FAC's layers.
         """
 
     def parameter(self, name: str) -> Parameter: ...

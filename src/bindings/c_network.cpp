@@ -85,8 +85,15 @@ int talweg_network_loss(talweg_network* network, const talweg_array* inputs,
 
 int talweg_backpropagate(talweg_network* network, const talweg_array* inputs,
                          const talweg_array* targets, int term, int64_t all_points, double* loss) {
+  return talweg_backpropagate_terms(network, inputs, nullptr, targets, term, all_points, loss);
+}
+
+int talweg_backpropagate_terms(talweg_network* network, const talweg_array* inputs,
+                               const char* wanted, const talweg_array* targets, int term,
+                               int64_t all_points, double* loss) {
   return with_network(network, [&](Network& net, const c::Place& place) {
-    give(loss, net.backpropagate(place.tensor(inputs), place.tensor(targets), {term, all_points}));
+    give(loss, net.backpropagate_terms(place.tensor(inputs), terms_in(wanted),
+                                       place.tensor(targets), {term, all_points}));
   });
 }
 

@@ -47,6 +47,7 @@ struct NetworkParts {
     Job job;
     job.goal = goal;
     job.streams = streams_for(wanted);
+    job.residuals = job.streams.terms * static_cast<int>(model.outputs());
     job.count = inputs.rank() > 0 ? inputs.shape[0] : 1;
     job.inputs = like_inputs(inputs, "the array of inputs", job.count);
     return job;
@@ -54,9 +55,11 @@ struct NetworkParts {
 
   bool classifies() const { return model.options().loss == NetworkOptions::Loss::cross_entropy; }
 
-  Job job_for_targets(const Tensor& inputs, const Tensor& targets) {
-    Job job = job_for(classifies() ? Goal::cross_entropy : Goal::squares, inputs);
-    job.residuals = static_cast<int>(model.outputs());
+  Job job_for_targets(const Tensor& inputs, const Tensor& targets,
+                      std::string_view wanted = "value") {
+    Job job = job_for(classifies() ? Goal::cross_entropy : Goal::squares, inputs, wanted);
+    if (classifies() && job.streams.count + job.streams.terms > 2)
+      fail(ErrorCode::invalid_argument, "targets for derivatives need loss=squares");
     job.data = classifies() && targets && !is_real(targets.type)
                    ? point_array(model.executor(), targets, "the array of classes", job.count,
                                  {{&PointArray::by_feature, 1, "class"}}, true)
@@ -161,9 +164,14 @@ double Network::loss(const TensorRef& inputs, const TensorRef& targets) const {
 }
 
 double Network::backpropagate(const TensorRef& inputs, const TensorRef& targets, LossTerm term) {
+  return backpropagate_terms(inputs, "value", targets, term);
+}
+
+double Network::backpropagate_terms(const TensorRef& inputs, std::string_view wanted,
+                                    const TensorRef& targets, LossTerm term) {
   const auto explain = [&] { parts_->refuse_bad_points(inputs, targets); };
   return parts_->training([&] {
-    return parts_->trainer.evaluate(parts_->job_for_targets(inputs, targets), term,
+    return parts_->trainer.evaluate(parts_->job_for_targets(inputs, targets, wanted), term,
                                     std::cref(explain));
   });
 }
@@ -197,7 +205,6 @@ void Network::backward_terms(const TensorRef& inputs, std::string_view wanted,
                              bool add) {
   parts_->training([&] {
     Job job = parts_->job_for(Goal::cotangents, inputs, wanted);
-    job.residuals = job.streams.terms * static_cast<int>(parts_->model.outputs());
     job.data = parts_->like_results(job, cotangents, "the array of cotangents");
     if (input_cotangents) {
       const std::string_view what = "the array of the inputs' cotangents";

@@ -48,12 +48,7 @@ struct StripObjective {
       strip.visit(job.data, 0, job.residuals,
                   [=](Index row, Index point, auto entry) { r[row * points + point] = entry; });
     } else {
-      const T* y = strip.values(top());
-      const double* mean = strip.net.output_mean;
-      const double* scale = strip.net.output_scale;
-      strip.visit(job.data, 0, outputs(), [=](Index row, Index point, auto entry) {
-        r[row * points + point] = y[row * points + point] - (entry - mean[row]) * (1 / scale[row]);
-      });
+      for (int term = 0; term < job.streams.terms; ++term) subtract_targets(term);
     }
     for (int row = 0; row < job.residuals; ++row) {
       const T* own = r + row * points;
@@ -80,14 +75,7 @@ struct StripObjective {
   /// known only by its cotangents counts as squares of the standardized terms.
   KOKKOS_FUNCTION void seed_curvature() const {
     draw_signs();
-    if (job.goal == Goal::cross_entropy) return seed_softmax_factor();
-    if (job.goal != Goal::cotangents) return seed(1);
-    clear_cotangents();
-    for (int term = 0; term < job.streams.terms; ++term) {
-      T* const d = strip.cotangents(top(), job.streams.stream_of_term[term]);
-      const T* signs = weights + term * strip.size(top());
-      each_of(strip.crew, strip.size(top()), [=](Index i) { d[i] += signs[i]; });
-    }
+    job.goal == Goal::cross_entropy ? seed_softmax_factor() : seed(1);
   }
 
   // The rest serves the functions above.
@@ -96,17 +84,35 @@ struct StripObjective {
     strip.clear(strip.cotangents(top()), job.streams.count * strip.size(top()));
   }
 
+  KOKKOS_FUNCTION void subtract_targets(int term) const {
+    const int stream = job.streams.stream_of_term[term];
+    T* const r = weights + term * strip.size(top());
+    const T* y = strip.values(top(), stream);
+    const double* mean = strip.net.output_mean;
+    const double* scale = strip.net.output_scale;
+    const double unit = strip.unit(stream);
+    const double has_mean = stream == 0 ? 1 : 0;
+    strip.visit(
+        job.data, term * job.data.by_term, outputs(), [=](Index row, Index point, auto entry) {
+          r[row * points + point] =
+              y[row * points + point] - (entry - has_mean * mean[row]) * (unit / scale[row]);
+        });
+  }
+
+  /// Unless the caller has given slopes, each standardized term of each output is a residual.
   KOKKOS_FUNCTION void seed(double factor) const {
+    clear_cotangents();
     if (job.goal == Goal::residuals) {
-      clear_cotangents();
       for (int row = 0; row < job.residuals; ++row)
         add_slopes(job.slopes, row * job.slopes.by_residual, weights + row * points, factor);
       return;
     }
-    T* const d = strip.cotangents(top());
-    const T* w = weights;
     const auto own = static_cast<T>(factor);
-    each_of(strip.crew, strip.size(top()), [=](Index i) { d[i] = own * w[i]; });
+    for (int term = 0; term < job.streams.terms; ++term) {
+      T* const d = strip.cotangents(top(), job.streams.stream_of_term[term]);
+      const T* w = weights + term * strip.size(top());
+      each_of(strip.crew, strip.size(top()), [=](Index i) { d[i] += own * w[i]; });
+    }
   }
 
   /// Adds derivatives by the caller's terms, each times its point's weight if there are any.

@@ -136,6 +136,28 @@ TEST(Network, EachLossHasItsGradient) {
   }
 }
 
+TEST(Network, TargetsForDerivativesAreResidualsInStandardizedUnits) {
+  Network network = warped("", {2, 5, 1});
+  const Values points = random_values(6, 2);
+  const Values targets = random_values(6, 3);
+  const talweg::Tensor inputs = Field({3, 2}).set(points);
+  const double loss =
+      network.backpropagate_terms(inputs, "value d0d1", Field({3, 2}).set(targets).tensor());
+  const Values gradient = entries_of(network.gradients());
+  const double unit = 1.5 * 0.25;  // the inputs' deviations
+  Values residuals = terms_at(network, points, "value d0d1");
+  Values slopes;
+  for (int i = 0; i < 6; ++i) {
+    residuals[i] = (residuals[i] - targets[i]) * (i % 2 == 0 ? 1 : unit);
+    slopes.insert(slopes.end(), {i % 2 == 0 ? 1.0 : 0.0, i % 2 == 0 ? 0.0 : unit});
+  }
+  EXPECT_NEAR(
+      network.backpropagate_residuals(inputs, "value d0d1", Field({3, 2}).set(residuals).tensor(),
+                                      Field({3, 2, 2}).set(slopes).tensor()),
+      loss, 1e-14);
+  EXPECT_THAT(entries_of(network.gradients()), near(gradient, 1e-14));
+}
+
 TEST(Network, NeitherLayoutNorTypeNorTheCountOfPointsMatters) {
   const Samples all(0, 700);
   Network exact(Space(), {3, 37, 13, 2}, "precision=double");

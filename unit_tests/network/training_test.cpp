@@ -107,6 +107,21 @@ TEST(RanksNetworks, TermsAddUpWhateverTheReduction) {
   }
 }
 
+/// Random signs stand in for the outputs, so the factors of many points approach the exact ones.
+TEST(Network, KroneckerFactorsOfSeveralOutputsAreThoseOfGaussNewton) {
+  const Samples samples(0, 3000);
+  Network network(Space(), {3, 2}, "precision=double");
+  Optimizer optimizer(Space(),
+                      "method=kfac lr=1 momentum=0 damping=1e-12 burn_in_steps=0 "
+                      "norm_constraint=0");
+  optimizer.add_network("linear", network);
+  samples.standardize(network);
+  const double first = optimizer.step(samples.backpropagate(network)).objective;
+  const double after_one = samples.loss(network);
+  for (int k = 0; k < 10; ++k) optimizer.step(samples.backpropagate(network));
+  EXPECT_LT(after_one - samples.loss(network), 1e-2 * (first - after_one));
+}
+
 TEST(RanksNetworks, StandardizingIsCollectiveAndComesAfterAdding) {
   Training training("method=adam");
   const Samples bad(0, 4);

@@ -62,10 +62,11 @@ module talweg_networks
       real(c_double), intent(inout) :: loss
     end function
 
-    integer(c_int) function c_backpropagate(handle, inputs, targets, term, all_points, loss) &
-        bind(c, name="talweg_backpropagate")
+    integer(c_int) function c_backpropagate(handle, inputs, wanted, targets, term, all_points, loss) &
+        bind(c, name="talweg_backpropagate_terms")
       import
       type(c_ptr), value :: handle, inputs, targets
+      character(kind=c_char), intent(in) :: wanted(*)
       integer(c_int), value :: term
       integer(c_int64_t), value :: all_points
       real(c_double), intent(inout) :: loss
@@ -186,17 +187,20 @@ contains
                                address_of(targets, self%reversed, rooms(2)), loss), stat)
   end function
 
-  real(c_double) function backpropagate(self, inputs, targets, term, all_points, stat) result(loss)
+  !> Without `wanted`, the targets are those of the outputs.
+  real(c_double) function backpropagate(self, inputs, targets, wanted, term, all_points, stat) &
+      result(loss)
     class(talweg_network), intent(in) :: self
     type(*), intent(in), target :: inputs(..), targets(..)
+    character(*), intent(in), optional :: wanted
     integer, intent(in), optional :: term, all_points
     integer, intent(out), optional :: stat
     type(described), target :: rooms(2)
 
     loss = ieee_value(loss, ieee_quiet_nan)
     call finish(c_backpropagate(self%handle, address_of(inputs, self%reversed, rooms(1)), &
-                                address_of(targets, self%reversed, rooms(2)), or_zero(term), &
-                                int(or_zero(all_points), c_int64_t), loss), stat)
+                                terms_in(wanted), address_of(targets, self%reversed, rooms(2)), &
+                                or_zero(term), int(or_zero(all_points), c_int64_t), loss), stat)
   end function
 
   real(c_double) function backpropagate_residuals(self, inputs, wanted, residuals, slopes, term, &
@@ -225,12 +229,9 @@ contains
     character(*), intent(in), optional :: wanted
     integer, intent(out), optional :: stat
     type(described), target :: rooms(3)
-    character(:), allocatable :: terms
 
-    terms = "value"
-    if (present(wanted)) terms = wanted
-    call finish(c_backward(self%handle, address_of(inputs, self%reversed, rooms(1)), c_text(terms), &
-                           address_of(cotangents, self%reversed, rooms(2)), &
+    call finish(c_backward(self%handle, address_of(inputs, self%reversed, rooms(1)), &
+                           terms_in(wanted), address_of(cotangents, self%reversed, rooms(2)), &
                            address_of(input_cotangents, self%reversed, rooms(3)), &
                            merge(1, 0, is_set(add))), stat)
   end subroutine
@@ -271,6 +272,14 @@ contains
     call list_for_c(arrays, list)
     call finish(c_import_weights(self%handle, size(arrays), list%names, list%arrays), stat)
   end subroutine
+
+  function terms_in(wanted) result(text)
+    character(*), intent(in), optional :: wanted
+    character(:, kind=c_char), allocatable :: text
+
+    text = c_text("value")
+    if (present(wanted)) text = c_text(wanted)
+  end function
 
   integer(c_int) function or_zero(number)
     integer, intent(in), optional :: number
