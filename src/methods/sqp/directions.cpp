@@ -28,11 +28,11 @@ Verdict SqpSearch::begin_at(Start start) {
     end_relaxation();
   }
   model_.measure();
-  return aim();
+  return find_direction();
 }
 
 /// The model must have measured its columns in this step.
-Verdict SqpSearch::aim() {
+Verdict SqpSearch::find_direction() {
   if (own_.curvature == 0) {
     const double mean_slope = model_.column_norm(0) / std::sqrt(vectors_.unknowns());
     own_.curvature = mean_slope > 0 ? mean_slope : 1;
@@ -53,14 +53,14 @@ Verdict SqpSearch::aim() {
   if (!judge_.has_stalled()) return begin_line_search(*outlook);
   if (feasibility().is_feasible(1e3)) return conclude(Cause::rough_objective);
   relax();
-  return aim();
+  return find_direction();
 }
 
 Verdict SqpSearch::judge_relaxed(const Outlook& outlook) {
   record(outlook);
   const bool is_settled =
       outlook.relative_step <= 1e-6 || -merit().slope() <= 1e-10 * square(merit().violation_norm());
-  if (is_settled && std::exchange(own_.objective_weight, 0) > 0) return aim();
+  if (is_settled && std::exchange(own_.objective_weight, 0) > 0) return find_direction();
   const bool is_minimum = is_settled && own_.pairs > 1 && violation_is_stationary(outlook);
   if (!is_minimum && outlook.relative_step > 0 && !judge_.has_stalled())
     return begin_line_search(outlook);
@@ -78,13 +78,13 @@ Verdict SqpSearch::retry(Cause cause) {
     return conclude(cause);
   forget_pairs();
   model_.measure();
-  if (had_pairs) return aim();
+  if (had_pairs) return find_direction();
   if (!own_.is_relaxed) {
     relax();
   } else if (std::exchange(own_.objective_weight, 0) == 0) {
     return give_up_on_constraints();
   }
-  return aim();
+  return find_direction();
 }
 
 /// After an iteration. Far from where they can be met, the linearized constraints can call for ever

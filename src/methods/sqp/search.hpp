@@ -17,7 +17,7 @@ class SqpSearch final : public ConstrainedSearch {
  private:
   // directions.cpp: from an accepted point, or a failed line search, to the next trial.
   Verdict begin_at(Start start) override;
-  Verdict aim();
+  Verdict find_direction();
   Verdict judge_relaxed(const Outlook& outlook);
   Verdict retry(Cause cause);
   void review_relaxation(bool was_step_short);

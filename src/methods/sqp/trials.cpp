@@ -55,7 +55,7 @@ Verdict SqpSearch::accept() {
   model_.learn_curvature();
   review_relaxation(is_short);
   if (was_flat && state_.variations[0] > 0) end_relaxation();  // only now has it shown its unit
-  return aim();
+  return find_direction();
 }
 
 Verdict SqpSearch::reject() {
@@ -86,7 +86,7 @@ Verdict SqpSearch::shorten() {
       feasibility().is_feasible() && is_trial_quadratic() && curvature > 1e6 * own_.curvature) {
     own_.curvature = curvature;
     model_.measure();
-    return aim();
+    return find_direction();
   }
   const double rise = merit().at(evaluation_);
   const double predicted = own_.step * merit().slope();

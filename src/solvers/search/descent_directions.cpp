@@ -19,7 +19,7 @@ Verdict DescentSearch::ask(Request request, Stage stage) {
 }
 
 /// Has the model begin on a direction. use_direction() follows once that is done.
-Verdict DescentSearch::aim(Purpose purpose) {
+Verdict DescentSearch::find_direction(Purpose purpose) {
   descent_.purpose = purpose;
   if (needs_products() && is_last_evaluation()) return {Ending::max_evaluations};
   if ((needs_products() && !descent_.is_last_evaluated)) {
@@ -32,7 +32,7 @@ Verdict DescentSearch::aim(Purpose purpose) {
 
 Verdict DescentSearch::aim_in_other_metric(Purpose purpose) {
   descent_.is_relative = !descent_.is_relative;
-  return aim(purpose);
+  return find_direction(purpose);
 }
 
 /// Passes the model's request on, or else goes on with its finished direction.
@@ -96,7 +96,7 @@ Verdict DescentSearch::retry(Cause cause) {
   if (!has_curvature() || cause == Cause::rounding) return give_up(cause);
   forget_curvature();
   descent_.is_relative = false;
-  return aim(Purpose::retry);
+  return find_direction(Purpose::retry);
 }
 
 }  // namespace talweg::detail

@@ -167,7 +167,7 @@ class DescentSearch : public Search {
 
   // descent_directions.cpp: from an accepted point, or a failed search, to the next trial.
   Verdict ask(Request request, Stage stage);
-  Verdict aim(Purpose purpose);
+  Verdict find_direction(Purpose purpose);
   Verdict aim_in_other_metric(Purpose purpose);
   Verdict await_direction(Request request);
   Verdict use_direction();

@@ -30,7 +30,7 @@ Verdict DescentSearch::begin(Start start) {
   const Stage stage = std::exchange(descent_.stage, Stage::evaluating);
   if (start == Start::same && stage == Stage::returning) {
     descent_.is_last_evaluated = true;
-    return aim(descent_.purpose);
+    return find_direction(descent_.purpose);
   }
   const bool is_new_problem = start == Start::first || start == Start::changed;
   if (start == Start::changed) forget_curvature();
@@ -150,7 +150,7 @@ Verdict DescentSearch::arrive() {
     if (judge_.is_halfway_to_stall()) return give_up(Cause::failed_evaluations);
     forget_curvature();  // straight downhill may lead away from where the simulation fails
   }
-  return aim(Purpose::next_iteration);
+  return find_direction(Purpose::next_iteration);
 }
 
 /// Moves the parameters to the line search's step. Returns false if the only points left are ones
