@@ -39,8 +39,10 @@ class Evaluator {
   template <class Inputs, class Outputs>
   KOKKOS_FUNCTION void operator()(const Inputs& inputs, Outputs&& outputs) const {
     Real neurons[2][Widest];
-    for (int i = 0; i < net_.levels[0].width; ++i)
-      neurons[0][i] = static_cast<Real>((inputs[i] - net_.input_mean[i]) / net_.input_scale[i]);
+    for (int i = 0; i < net_.levels[0].width; ++i) {
+      const auto own = static_cast<Real>((inputs[i] - net_.input_mean[i]) / net_.input_scale[i]);
+      neurons[0][i] = own + own * 0;  // an Inf becomes a NaN, which no activation hides
+    }
     for (int level = 1; level <= net_.layers; ++level)
       apply_layer(level, neurons[(level + 1) % 2], neurons[level % 2]);
     for (int k = 0; k < net_.levels[net_.layers].width; ++k)

@@ -1,5 +1,7 @@
 #include "network.hpp"
 
+#include <cmath>
+
 #include "conversions.hpp"
 #include "core/executor.hpp"
 #include "core/tensors.hpp"
@@ -25,6 +27,11 @@ void create_network(NetworkHandle* self, const std::vector<std::int64_t>& widths
 /// For an array that is only read, and so may be converted.
 Tensor points_of(nb::handle numbers, std::string_view what, bool keeps_integers = false) {
   if (numbers.is_none()) return {};
+  if (nb::hasattr(numbers, "filled")) {  // a masked entry is no number
+    const bool has_gaps =
+        nb::cast<bool>(nb::module_::import_("numpy.ma").attr("is_masked")(numbers));
+    if (has_gaps) return tensor_of(numbers.attr("astype")("float64").attr("filled")(NAN), what);
+  }
   Tensor own = tensor_in_place(numbers);
   if (own && (keeps_integers || detail::is_real(own.type))) return own;
   const nb::object array = nb::module_::import_("numpy").attr("asarray")(numbers);

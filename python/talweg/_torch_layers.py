@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils._pytree import tree_leaves
 
 import talweg
 from talweg._torch_members import Members
@@ -42,18 +43,17 @@ def _options_of(module: nn.Module) -> dict[str, Any] | None:
 class Layers:
     """The Linear and Conv2d layers of a module. Its other parameters take the companion method.
 
-    With a `loss`, the curvature is the Gauss-Newton matrix of that loss of the module's output.
-    Without one, it is the empirical Fisher matrix of a loss that is a mean over the first axis.
+    The curvature is the Gauss-Newton matrix of `loss` for what the module returns. It comes from a
+    backward pass of its own, so the caller's passes and the scale of their loss cannot disturb it.
     """
 
     def __init__(
-        self, native: talweg.Optimizer, members: Members, root: nn.Module, loss: str | None
+        self, native: talweg.Optimizer, members: Members, root: nn.Module, loss: str
     ) -> None:
         self._native, self._members, self._root, self._loss = native, members, root, loss
         self._layers: dict[nn.Module, talweg.Layer] | None = None
         self._calls: list[tuple[talweg.Layer, torch.Tensor, Any]] = []
-        if loss is not None:  # refuses an unknown one
-            talweg.fill_cotangents(torch.empty(1, 1), torch.zeros(1, 1), loss=loss)
+        talweg.fill_cotangents(torch.empty(1, 1), torch.zeros(1, 1), loss=loss)  # checks its name
         hooks = [root.register_forward_pre_hook(_Hook(self._before_root))]
         hooks += [
             module.register_forward_hook(_Hook(self._after_layer))
@@ -97,36 +97,34 @@ class Layers:
         layer, x = self.declare()[module], inputs[0].detach()
         has_batch = x.dim() > (3 if isinstance(module, nn.Conv2d) else 1)
         x = (x if has_batch else x[None]).to(module.weight.dtype)  # type: ignore[arg-type]
-        if self._loss is None:
-            output.register_hook(lambda cotangents: self._record(layer, x, cotangents * len(x)))
-        else:
-            self._calls.append((layer, x, torch.autograd.graph.get_gradient_edge(output)))
+        self._calls.append((layer, x, torch.autograd.graph.get_gradient_edge(output)))
         return output
 
-    def _after_root(self, _module: nn.Module, _inputs: Any, output: Any) -> None:
+    def _after_root(self, _module: nn.Module, _inputs: Any, returned: Any) -> None:
         calls, self._calls = self._calls, []
-        if not calls:
+        leaves = tree_leaves(returned)
+        outputs = [leaf for leaf in leaves if torch.is_tensor(leaf) and leaf.requires_grad]
+        if not calls or not outputs:
             return
-        if not isinstance(output, torch.Tensor):
-            raise TypeError("talweg: with loss=, the module must return one tensor")
-        wide = torch.promote_types(output.dtype, torch.float32)
-        rows = output.detach().reshape(-1, output.shape[-1] if output.dim() > 1 else 1).to(wide)
-        probe = torch.empty_like(rows)
-        self._members.wait()
-        seed = (self._native.step_count % 2**31, 0)
-        talweg.fill_cotangents(probe, rows, loss=self._loss, estimator="probe", seed=seed)
         found = torch.autograd.grad(
-            output,
+            outputs,
             [edge for _, _, edge in calls],
-            probe.reshape(output.shape).to(output.dtype),
+            [self._probe(output, number) for number, output in enumerate(outputs)],
             retain_graph=True,
             allow_unused=True,
         )
         for (layer, x, _), cotangents in zip(calls, found, strict=True):
             if cotangents is not None:
-                self._record(layer, x, cotangents)
+                own = cotangents.to(x.dtype)
+                self._members.wait()
+                layer.record(x, own if own.dim() == x.dim() else own[None])
 
-    def _record(self, layer: talweg.Layer, x: torch.Tensor, cotangents: torch.Tensor) -> None:
-        own = cotangents.detach().to(x.dtype)
+    def _probe(self, output: torch.Tensor, number: int) -> torch.Tensor:
+        """Random cotangents, whose outer product has the loss's Hessian as its mean."""
+        wide = torch.promote_types(output.dtype, torch.float32)
+        rows = output.detach().reshape(-1, output.shape[-1] if output.dim() > 1 else 1).to(wide)
+        probe = torch.empty_like(rows)
         self._members.wait()
-        layer.record(x, own if own.dim() == x.dim() else own[None])
+        seed = (self._native.step_count % 2**31, number)
+        talweg.fill_cotangents(probe, rows, loss=self._loss, estimator="probe", seed=seed)
+        return probe.reshape(output.shape).to(output.dtype)

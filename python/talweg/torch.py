@@ -73,7 +73,7 @@ class Optimizer(torch.optim.Optimizer):
     bounds and checkpoints.
 
     With method="kfac", give a module, whose Linear and Conv2d layers it finds. `loss` may name what
-    the module's output is for: "normal" for squares, or "categorical" or "bernoulli" for logits.
+    the module's output is for: "normal", the default, or "categorical" or "bernoulli" for logits.
     """
 
     state: State
@@ -85,7 +85,7 @@ class Optimizer(torch.optim.Optimizer):
         options = {key: value for key, value in options.items() if key not in IGNORED}
         module = params if isinstance(params, torch.nn.Module) else None
         finds_layers = module is not None and method.lower() == "kfac"
-        loss = options.pop("loss", None) if finds_layers else None
+        loss = options.pop("loss", "normal") if finds_layers else ""
         if isinstance(params, torch.Tensor | set):
             raise TypeError("talweg: params must be a sequence of tensors or groups, or a module")
         given: list[Any] = list(params if module is None else module.named_parameters())

@@ -24,7 +24,7 @@ struct Handshake {
   std::uint32_t flags = 0;  ///< combined by bitwise OR; the two highest bits are named below
   std::int32_t failed_rank = nobody;  ///< the lowest rank that has an error
   std::int64_t maxima[2] = {};
-  double sums[3] = {};
+  double sums[4] = {};
   double copy = std::numeric_limits<double>::quiet_NaN();  ///< to compare, on ranks that have one
 
   static constexpr std::uint32_t hashes_differ = 1U << 31U;
@@ -37,7 +37,7 @@ struct Handshake {
     copy = std::fmin(copy, other.copy);
     failed_rank = std::min(failed_rank, other.failed_rank);
     for (int i = 0; i < 2; ++i) maxima[i] = std::max(maxima[i], other.maxima[i]);
-    for (int i = 0; i < 3; ++i) sums[i] += other.sums[i];
+    for (int i = 0; i < 4; ++i) sums[i] += other.sums[i];
   }
 };
 

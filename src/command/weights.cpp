@@ -11,9 +11,9 @@
 #include "command/formats/weights.hpp"
 #include "core/option_table.hpp"
 #include "network/host_weights.hpp"
-#include "network/names.hpp"
 #include "persistence/networks.hpp"
 #include "persistence/upgrade.hpp"
+#include "problem/network_names.hpp"
 
 namespace talweg::command {
 namespace {

@@ -1,8 +1,12 @@
 #include "network/host_weights.hpp"
 
+#include <cfloat>
+#include <cmath>
+
+#include "core/errors.hpp"
 #include "core/tensors.hpp"
 #include "kernels/copy.hpp"
-#include "network/names.hpp"
+#include "problem/network_names.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -16,8 +20,7 @@ Tensor host_copy(const std::vector<double>& values, const Tensor& like) {
   });
 }
 
-void overwrite(const Executor& executor, const Tensor& to, const std::vector<double>& values) {
-  const Tensor from = host_copy(values, to);
+void overwrite(const Executor& executor, const Tensor& to, const Tensor& from) {
   executor.upload(to.data, from.data, to.size() * size_of(to.type));
   executor.fence();
 }
@@ -61,18 +64,36 @@ void HostWeights::express_plainly() {
 }
 
 void HostWeights::write_weights(const Executor& executor, const Arrays& to) const {
-  for (const auto& [name, array] : to) overwrite(executor, array, values_.at(name));
+  for (const auto& [name, copy] : copies(to)) overwrite(executor, to.at(name), copy);
 }
 
 void HostWeights::write_units(const Executor& executor, const Arrays& to) const {
   const std::array all{&inputs.mean, &inputs.scale, &outputs.mean, &outputs.scale};
-  for (std::size_t k = 0; k < all.size(); ++k) overwrite(executor, to.at(unit_names[k]), *all[k]);
+  for (std::size_t k = 0; k < all.size(); ++k) {
+    const Tensor& array = to.at(unit_names[k]);
+    overwrite(executor, array, host_copy(*all[k], array));
+  }
 }
 
 HostWeights::Arrays HostWeights::copies(const Arrays& like) const {
   Arrays arrays;
-  for (const auto& [name, array] : like) arrays[name] = host_copy(values_.at(name), array);
+  for (const auto& [name, array] : like) {
+    for (const double entry : values_.at(name)) {
+      if (array.type == ScalarType::float32 && std::abs(entry) > FLT_MAX && std::isfinite(entry))
+        fail(ErrorCode::invalid_argument, "in these units, ", quote(name), " has the entry ", entry,
+             ", which no float holds; use precision=double");
+    }
+    arrays[name] = host_copy(values_.at(name), array);
+  }
   return arrays;
+}
+
+void take_plain_weights(const Executor& executor, const HostWeights::Arrays& plain,
+                        const HostWeights::Arrays& weights, const HostWeights::Arrays& units) {
+  const HostWeights present(executor, weights, units);
+  HostWeights given(executor, plain, {});
+  given.express_in(present.inputs, present.outputs);
+  given.write_weights(executor, weights);
 }
 
 }  // namespace talweg::detail

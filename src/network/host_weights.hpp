@@ -49,4 +49,9 @@ class HostWeights {
   std::map<std::string, std::vector<double>> values_;
 };
 
+/// Overwrites `weights` so that, with those `units`, they give the function that `plain` gives
+/// without any.
+void take_plain_weights(const Executor& executor, const HostWeights::Arrays& plain,
+                        const HostWeights::Arrays& weights, const HostWeights::Arrays& units);
+
 }  // namespace talweg::detail

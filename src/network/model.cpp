@@ -7,7 +7,7 @@
 #include "core/errors.hpp"
 #include "kernels/copy.hpp"
 #include "kernels/inspect.hpp"
-#include "network/names.hpp"
+#include "problem/network_names.hpp"
 
 namespace talweg::detail {
 namespace {

@@ -252,10 +252,7 @@ void Network::load_state_dict(const Arrays& arrays) {
     if (arrays.count(name) == 0)
       fail(ErrorCode::invalid_argument, "the array ", detail::quote(name), " is missing");
   }
-  const HostWeights present(executor, model.weights(), model.units());
-  HostWeights given(executor, arrays, {});
-  given.express_in(present.inputs, present.outputs);
-  given.write_weights(executor, model.weights());
+  detail::take_plain_weights(executor, arrays, model.weights(), model.units());
 }
 
 const Network::Arrays& Network::weights() const { return parts_->model.weights(); }

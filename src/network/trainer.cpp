@@ -3,22 +3,27 @@
 #include <algorithm>
 #include <cmath>
 
-#include "network/names.hpp"
+#include "network/host_weights.hpp"
 #include "optimizer/engine.hpp"
+#include "problem/network_names.hpp"
 
 namespace talweg::detail {
 namespace {
 
-StoredNetwork stored_form(const Model& model, const std::string& prefix) {
+/// The result may outlive the model.
+DeclaredNetwork declaration(const Model& model, const std::string& prefix) {
   const Option& activation = *find_option(table_of<NetworkOptions>(), "activation");
-  StoredNetwork stored{
-      concat("activation=", activation.format(static_cast<int>(model.options().activation))),
-      {},
-      {}};
-  for (const auto& [name, array] : model.weights()) stored.parameters.insert(prefix + name);
+  DeclaredNetwork declared;
+  declared.description =
+      concat("activation=", activation.format(static_cast<int>(model.options().activation)));
+  for (const auto& [name, array] : model.weights()) declared.parameters.insert(prefix + name);
   for (std::size_t k = 0; k < unit_names.size(); ++k)
-    stored.neutral_extras[prefix + unit_names[k]] = static_cast<double>(k % 2);
-  return stored;
+    declared.neutral_extras[prefix + unit_names[k]] = static_cast<double>(k % 2);
+  declared.adopt_plain_weights = [executor = model.executor(), weights = model.weights(),
+                                  units = model.units()] {
+    take_plain_weights(executor, weights, weights, units);
+  };
+  return declared;
 }
 
 }  // namespace
@@ -54,9 +59,9 @@ void Trainer::join(const std::shared_ptr<Optimizer*>& address, const std::string
     if (has_local_units_ && engine.comm().size() > 1)
       fail(ErrorCode::invalid_argument, "network ", quote(name), " has been standardized on this ",
            "rank's points alone; call add_network first, and standardize after it");
-    StoredNetwork stored = stored_form(model_, prefix);
+    DeclaredNetwork declared = declaration(model_, prefix);
     for (const Entry* entry : problem.entries()) {
-      if (stored.parameters.count(entry->name) > 0)
+      if (declared.parameters.count(entry->name) > 0)
         fail(ErrorCode::invalid_argument, "there is already a parameter ", quote(entry->name));
     }
     std::vector<Parameter> parameters;
@@ -66,7 +71,8 @@ void Trainer::join(const std::shared_ptr<Optimizer*>& address, const std::string
             joined.add(prefix + own, model_.weights().at(own), model_.gradients().at(own)));
     }
     for (const auto& [own, array] : model_.units()) joined.add_extra(prefix + own, array);
-    problem.networks()[name] = std::move(stored);
+    problem.networks()[name] = std::move(declared);
+    evaluation_ = &problem.networks()[name].evaluation;
     address_ = address;
     name_ = name;
     layer_options_ = layer_options;
@@ -118,10 +124,11 @@ Trainer::Wants Trainer::ask(const Job& job) {
          " must be all that the optimizer has, as its rows cover no other parameter");
   wants.derivatives = own->wants_derivatives();
   wants.statistics = own->wants_statistics();
-  wants.takes_mean = problem.options().gradient_reduction == Reduction::mean;
+  const Reduction reduction = problem.options().gradient_reduction;
+  wants.takes_mean = reduction == Reduction::mean;
   wants.skips_nonfinite = problem.options().nonfinite == NonFinite::skip ||
                           problem.options().nonfinite == NonFinite::ignore;
-  wants.ranks = engine.comm().size();
+  wants.ranks = reduction == Reduction::none && !wants.rows ? 1 : engine.comm().size();
   return wants;
 }
 
@@ -134,6 +141,8 @@ double Trainer::weigh(const Job& job, LossTerm term, const Wants& wants) {
     fail(ErrorCode::invalid_argument,
          "a loss of several terms needs all_points for each of them, and for term 0 too");
   const bool by_own_points = has_loss && term.all_points == 0;
+  if (by_own_points && wants.ranks > 1 && !wants.takes_mean && !wants.rows)
+    fail(ErrorCode::invalid_argument, "with gradient_reduction=sum, a mean loss needs all_points");
   if (term.number == 0) {
     const bool had_set_weight = std::exchange(has_set_weight_, by_own_points);
     if (optimizer() != nullptr && (by_own_points || had_set_weight))
@@ -160,7 +169,21 @@ double Trainer::evaluate(Job job, LossTerm term, const std::function<void()>& if
   const double sum = job.goal == Goal::cotangents ? 0 : passes_.loss();
   if (!std::isfinite(sum) && !wants.skips_nonfinite) if_not_finite();
   if (wants.statistics) record_factors(job, term);
+  if (optimizer() != nullptr && job.goal != Goal::cotangents)
+    note(job, term, wants, job.factor * sum);
   return job.factor * sum;
+}
+
+void Trainer::note(const Job& job, LossTerm term, const Wants& wants, double loss) const {
+  NetworkEvaluation& own = *evaluation_;
+  if (term.number == 0) {
+    const bool replaces = own.has_replaced_another || (own.loss && *own.loss != loss);
+    own = {0.0, replaces, std::nullopt};
+    if (wants.ranks > 1) own.sample_weight = term.all_points > 0 ? 1 : job.count;
+  }
+  own.loss = own.loss.value_or(0) + loss;
+  if (term.all_points > 0 && wants.ranks > 1)
+    own.surplus += static_cast<double>(job.count) / term.all_points - 1.0 / wants.ranks;
 }
 
 void Trainer::record_factors(const Job& job, LossTerm term) const {

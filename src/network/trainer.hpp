@@ -5,6 +5,7 @@
 #include "comm/comm.hpp"
 #include "network/passes.hpp"
 #include "network/rows.hpp"
+#include "problem/networks.hpp"
 
 namespace talweg::detail {
 
@@ -40,7 +41,7 @@ class Trainer {
     bool derivatives = true, statistics = false, rows = false;
     bool takes_mean = false;  ///< of the ranks' gradients
     bool skips_nonfinite = false;
-    int ranks = 1;
+    int ranks = 1;  ///< that share the points
   };
 
   Optimizer* optimizer() const;
@@ -50,6 +51,9 @@ class Trainer {
   /// The factor of this rank's sum of losses, in its objective.
   double weigh(const Job& job, LossTerm term, const Wants& wants);
 
+  /// Tells the optimizer of a term, so that its step can refuse a loss that does not fit.
+  void note(const Job& job, LossTerm term, const Wants& wants, double loss) const;
+
   void record_factors(const Job& job, LossTerm term) const;
 
   const Model& model_;
@@ -58,6 +62,7 @@ class Trainer {
   bool has_local_units_ = false, has_set_weight_ = false;
 
   std::weak_ptr<Optimizer*> address_;
+  NetworkEvaluation* evaluation_ = nullptr;  ///< the optimizer's
   std::string name_;
   Options layer_options_;
   std::vector<Parameter> parameters_;  ///< each layer's weight, and then its bias

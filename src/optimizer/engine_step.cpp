@@ -82,6 +82,9 @@ void Engine::check_step(const Handshake& merged) {
   if (has(merged, has_objective) && has(merged, lacks_objective))
     refuse_step(ErrorCode::ranks_disagree, position_.step,
                 "some ranks passed an objective and others did not");
+  if (std::abs(merged.sums[surplus_of_points]) > 1e-12 * comm().size())
+    refuse_step(ErrorCode::invalid_argument, position_.step,
+                "all_points is not the number of a term's points on all ranks together");
   if (!layers_checked_) check_has_layers(*problem_, position_.step);
   layers_checked_ = true;
 }
@@ -93,6 +96,7 @@ StepReport Engine::step(std::optional<double> objective) {
     ~EndOfStep() {
       engine.is_stepping_ = false;
       if (Solver* solver = engine.problem_->solver()) solver->forget_step_inputs();
+      for (auto& [name, network] : engine.problem_->networks()) network.evaluation = {};
     }
   } const end{*this};
   is_stepping_ = true;
@@ -100,7 +104,11 @@ StepReport Engine::step(std::optional<double> objective) {
   if (log_error_) agreement_.locally([&] { throw *std::exchange(log_error_, std::nullopt); });
   if (!stale_) agreement_.locally([&] { pipeline_->flow().expect_weight(gradient_weight()); });
   StepReport report;
-  const Handshake own = step_handshake(objective);
+  Handshake own = step_handshake(objective);
+  agreement_.locally([&] {
+    own.sums[surplus_of_points] =
+        check_evaluations(problem_->networks(), objective, position_.step);
+  });
   collective("step", "", own, [&](const Handshake& merged) {
     check_step(merged);
     prepare(merged);

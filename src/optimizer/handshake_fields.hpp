@@ -17,7 +17,7 @@ enum HandshakeFlag : std::uint32_t {
 };
 
 /// The indexes of Handshake::sums.
-enum HandshakeSum { total_weight, objective_weight, weighted_objective };
+enum HandshakeSum { total_weight, objective_weight, weighted_objective, surplus_of_points };
 
 inline bool has(const Handshake& handshake, HandshakeFlag flag) {
   return (handshake.flags & flag) != 0;

@@ -2,29 +2,18 @@
 
 #include <algorithm>
 
-#include "kernels/copy.hpp"
-#include "persistence/extras.hpp"
 #include "persistence/mismatch.hpp"
+#include "problem/network_names.hpp"
 
 namespace talweg::detail {
 
-void store_networks(const StoredNetworks& networks, Contents& contents) {
+void store_networks(const DeclaredNetworks& networks, Contents& contents) {
   for (const auto& [name, network] : networks)
     contents.shared[run_record].attributes[concat(network_attribute, name)] = network.description;
 }
 
-void check_same_networks(const StoredNetworks& networks, Contents& contents) {
-  const Record& run = contents.shared[run_record];
-  for (const auto& [name, network] : networks) {
-    const std::string key = concat(network_attribute, name);
-    if (run.attributes.count(key) > 0 && run.get<std::string>(key) != network.description)
-      mismatch("network ", quote(name), " has ", run.get<std::string>(key), " in the file and ",
-               network.description, " here");
-  }
-}
-
-StoredNetworks networks_among(Problem& problem, const std::vector<Entry*>& entries) {
-  StoredNetworks found;
+DeclaredNetworks networks_among(Problem& problem, const std::vector<Entry*>& entries) {
+  DeclaredNetworks found;
   for (const auto& named : problem.networks()) {
     const auto is_own = [&](const Entry* entry) {
       return named.second.parameters.count(entry->name) > 0;
@@ -39,25 +28,40 @@ StoredNetworks networks_among(Problem& problem, const std::vector<Entry*>& entri
   return found;
 }
 
-void prepare_to_load_units(const Topology& topology, Problem& problem, StoredNetworks& networks,
-                           Contents& contents) {
-  check_same_networks(networks, contents);
-  Extras stored;
-  for (auto next = networks.begin(); next != networks.end();) {
-    const std::size_t before = stored.size();
-    for (const auto& [name, neutral] : next->second.neutral_extras) {
-      if (contents.root.arrays.count(name) > 0) stored[name] = problem.extras().at(name);
+DeclaredNetworks match_networks(const DeclaredNetworks& networks,
+                                const std::vector<Entry*>& entries, Contents& contents) {
+  DeclaredNetworks plain = networks;
+  const Record& run = contents.shared[run_record];
+  for (const auto& [key, unused] : run.attributes) {
+    if (key.rfind(network_attribute, 0) != 0) continue;
+    const std::string name = key.substr(network_attribute.size());
+    if (const auto own = networks.find(name); own != networks.end()) {
+      if (run.get<std::string>(key) != own->second.description)
+        mismatch("network ", quote(name), " has ", run.get<std::string>(key), " in the file and ",
+                 own->second.description, " here");
+      plain.erase(name);
+      continue;
     }
-    next = stored.size() > before ? networks.erase(next) : std::next(next);
+    for (std::int64_t k = 0;
+         contents.parameters.count(prefix_of_network(name) + weight_name(k)) > 0; ++k) {
+      for (const Entry* entry : entries) {
+        if (entry->name != prefix_of_network(name) + weight_name(k)) continue;
+        mismatch(quote(entry->name),
+                 " is a network's, and works only on standardized values. Load ",
+                 "it into a network, or take plain weights from `talweg export`");
+      }
+    }
   }
-  if (!stored.empty()) prepare_to_load_extras(topology, stored, contents);
+  return plain;
 }
 
-void reset_units(const Executor& executor, Problem& problem, const StoredNetworks& networks) {
-  for (const auto& [unused, network] : networks) {
-    for (const auto& [name, neutral] : network.neutral_extras)
-      fill(executor, problem.extras().at(name).values, neutral);
+Extras units_of(Problem& problem, const DeclaredNetworks& networks, const DeclaredNetworks& plain) {
+  Extras units;
+  for (const auto& [name, network] : networks) {
+    if (plain.count(name) > 0) continue;
+    for (const auto& [own, neutral] : network.neutral_extras) units[own] = problem.extras().at(own);
   }
+  return units;
 }
 
 }  // namespace talweg::detail

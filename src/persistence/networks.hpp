@@ -10,20 +10,17 @@ namespace talweg::detail {
 /// Starts the name of the attribute that describes a network. The network's name follows.
 inline constexpr std::string_view network_attribute = "network ";
 
-void store_networks(const StoredNetworks& networks, Contents& contents);
-
-/// Throws if the file describes one of these networks otherwise.
-void check_same_networks(const StoredNetworks& networks, Contents& contents);
+void store_networks(const DeclaredNetworks& networks, Contents& contents);
 
 /// The networks whose parameters are among `entries`. Throws if only a part of one is.
-StoredNetworks networks_among(Problem& problem, const std::vector<Entry*>& entries);
+DeclaredNetworks networks_among(Problem& problem, const std::vector<Entry*>& entries);
 
-/// For a load of values alone: tells the reader where the standardization goes, and takes those
-/// networks out of `networks` that the file has one for. Collective.
-void prepare_to_load_units(const Topology& topology, Problem& problem, StoredNetworks& networks,
-                           Contents& contents);
+/// Returns those of `networks` that the file has only plain weights for. Throws if it describes one
+/// otherwise, or if an entry would get a network's weights without their standardization.
+DeclaredNetworks match_networks(const DeclaredNetworks& networks,
+                                const std::vector<Entry*>& entries, Contents& contents);
 
-/// Weights that have come without a standardization work on the caller's own units.
-void reset_units(const Executor& executor, Problem& problem, const StoredNetworks& networks);
+/// The extras of `networks`, but for those of `plain`.
+Extras units_of(Problem& problem, const DeclaredNetworks& networks, const DeclaredNetworks& plain);
 
 }  // namespace talweg::detail

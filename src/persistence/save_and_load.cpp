@@ -136,9 +136,10 @@ void read_arrays_into(const Topology& topology, Record& record, Entry& entry, bo
   }
 }
 
+/// It takes those out of `networks` whose standardization it has loaded too.
 void load_best_values(const Executor& executor, const Topology& topology, const Location& location,
                       Problem& problem, const std::vector<Entry*>& entries,
-                      StoredNetworks& networks) {
+                      DeclaredNetworks& networks) {
   CheckpointReader reader(&executor, topology.all(), location);
   Contents& contents = reader.contents();
   check_same_arrays(topology.domain(), contents, entries, false);
@@ -147,7 +148,9 @@ void load_best_values(const Executor& executor, const Topology& topology, const 
   for (const Entry* entry : entries)
     read_array_into(contents.parameters.at(entry->name), quote(entry->name), source,
                     stored_values(topology, *entry));
-  prepare_to_load_units(topology, problem, networks, contents);
+  DeclaredNetworks plain = match_networks(networks, entries, contents);
+  prepare_to_load_extras(topology, units_of(problem, networks, plain), contents);
+  networks = std::move(plain);
   reader.verify(true);
   reader.read();
 }
@@ -208,8 +211,13 @@ Position load_parameters(const Executor& executor, const Topology& topology,
       configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
   check_same_structure(*stored.recipe, *problem.configuration().recipe, "");
   check_same_arrays(topology.domain(), contents, entries, true);
-  check_same_networks(problem.networks(), contents);
-  prepare_to_load_extras(topology, problem.extras(), contents);
+  // The method's state of plain weights is in the caller's units, so such a network takes those.
+  Extras extras = problem.extras();
+  std::map<std::string, double> neutral;
+  for (auto& [name, plain] : match_networks(problem.networks(), entries, contents))
+    neutral.merge(plain.neutral_extras);
+  for (const auto& [name, value] : neutral) extras.erase(name);
+  prepare_to_load_extras(topology, extras, contents);
 
   // The next part may fail on some ranks only: ranks may differ in which options they spelled out,
   // and those options override the stored ones.
@@ -245,6 +253,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   reader.verify();
   reader.read();
   for (const Tensor& array : lacking) fill(executor, array, 0);
+  for (const auto& [name, value] : neutral) fill(executor, problem.extras().at(name).values, value);
 
   commit_solver_state();
   if (solver != nullptr) solver->forget_step_inputs();
@@ -263,13 +272,13 @@ Position load_parameters(const Executor& executor, const Topology& topology,
 
 void load_values(const Executor& executor, const Topology& topology, const Location& location,
                  Problem& problem, const std::vector<Entry*>& entries) {
-  StoredNetworks networks = networks_among(problem, entries);
+  DeclaredNetworks networks = networks_among(problem, entries);
   if (is_plain_hdf5(topology.all(), location.path)) {
     load_plain_values(executor, topology, location.path, entries);
   } else {
     load_best_values(executor, topology, location, problem, entries, networks);
   }
-  reset_units(executor, problem, networks);
+  for (const auto& [name, plain] : networks) plain.adopt_plain_weights();
   for (Entry* entry : entries) entry->apart = false;
 }
 

@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 
 #include <talweg/curvature.hpp>
@@ -55,16 +54,6 @@ struct PlacedArray {
 
 /// The arrays that are saved and loaded, and never stepped.
 using Extras = std::map<std::string, PlacedArray>;
-
-/// What a checkpoint must know of a network, whose parameters mean nothing without the rest.
-struct StoredNetwork {
-  std::string description;  ///< a file must have the same
-  std::set<std::string> parameters;
-  /// Its extras, with the value that each has if a file holds only the parameters.
-  std::map<std::string, double> neutral_extras;
-};
-
-using StoredNetworks = std::map<std::string, StoredNetwork>;
 
 /// Everything that an optimizer knows of one parameter. The members that each step reads come
 /// first.

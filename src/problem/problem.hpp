@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "problem/callbacks.hpp"
 #include "problem/entry.hpp"
+#include "problem/networks.hpp"
 
 namespace talweg::detail {
 
@@ -77,7 +78,7 @@ class Problem {
 
   void add_extra(const std::string& name, const Tensor& array, const Distribution& distribution);
   Extras& extras() { return extras_; }
-  StoredNetworks& networks() { return networks_; }
+  DeclaredNetworks& networks() { return networks_; }
 
   /// Throws if there is no such parameter.
   Entry& at(const std::string& name);
@@ -117,7 +118,7 @@ class Problem {
   std::map<std::string, Entry, NaturalOrder> by_name_;
   std::vector<Entry*> entries_;  ///< a cache of by_name_
   Extras extras_;
-  StoredNetworks networks_;
+  DeclaredNetworks networks_;
   Callbacks callbacks_;
   BoundRows rows_;
   BoundConstraints constraints_;

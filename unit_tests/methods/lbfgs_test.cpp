@@ -238,10 +238,11 @@ TEST(RanksLbfgs, ASteadyStepAllocatesNothingAndKeepsFewVectors) {
 }
 
 TEST(RanksLbfgs, AHistoryOfFloatsTakesLessMemoryAndTheSameStepsInAnyUnits) {
-  for (const auto& [length, size] :
-       {std::pair{1.0, 1.0}, std::pair{1e-50, 1e20}, std::pair{1e45, 1e-30}}) {
+  for (const auto& units : {std::pair{1.0, 1.0}, std::pair{1e-50, 1e20}, std::pair{1e45, 1e-30}}) {
+    const double length = units.first;
+    const double size = units.second;
     const Problem plain = valley(2500);
-    const Problem problem{[&, length = length, size = size](const Values& x, Values& gradient) {
+    const Problem problem{[&](const Values& x, Values& gradient) {
                             const double value = plain.objective(times(x, 1 / length), gradient);
                             gradient = times(gradient, size / length);
                             return size * value;

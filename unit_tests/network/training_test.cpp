@@ -122,6 +122,31 @@ TEST(Network, KroneckerFactorsOfSeveralOutputsAreThoseOfGaussNewton) {
   EXPECT_LT(after_one - samples.loss(network), 1e-2 * (first - after_one));
 }
 
+TEST(RanksNetworks, AStepRefusesALossThatItsGradientDoesNotHave) {
+  Training training("method=adam");
+  Network& network = training.network;
+  Optimizer& optimizer = training.optimizer;
+  const Samples first(rank(), rank() + 5);
+  const Samples second(20, 27);
+  training.run(first, 1);
+  const double sum = first.backpropagate(network) + second.backpropagate(network);
+  EXPECT_FAILS(optimizer.step(sum), invalid_argument, "more than once");
+  first.backpropagate(network);
+  optimizer.step(second.backpropagate(network));
+  if (ranks() == 1) return;
+
+  const auto with_own_count = [&] {
+    return network.backpropagate(first.inputs.tensor(), first.targets.tensor(), {0, 5});
+  };
+  EXPECT_FAILS(optimizer.step(with_own_count()), invalid_argument, "all_points is not");
+  Network other(Space(), {3, 2});
+  optimizer.add_network("other", other);
+  EXPECT_FAILS(optimizer.step(first.backpropagate(network) + second.backpropagate(other)),
+               invalid_argument, "different numbers of points");
+  Training summing("method=adam gradient_reduction=sum");
+  EXPECT_FAILS(summing.run(first, 1), invalid_argument, "needs all_points");
+}
+
 TEST(RanksNetworks, StandardizingIsCollectiveAndComesAfterAdding) {
   Training training("method=adam");
   const Samples bad(0, 4);
@@ -217,7 +242,14 @@ TEST(RanksNetworks, WeightsNeverLoadWithoutTheirUnitsOrUnderAnotherActivation) {
   for (const auto& [name, array] : plain.network.weights()) of_arrays.add("closure." + name, array);
   of_arrays.save(folder / "plain.h5");
   warm.optimizer.load_parameters(folder / "plain.h5");
-  EXPECT_EQ(samples.predict(warm.network), samples.predict(plain.network));
+  EXPECT_THAT(samples.predict(warm.network), near(samples.predict(plain.network), 1e-8));
+  EXPECT_FALSE(Samples::shared(50).standardize(warm.network)) << "it has kept its units";
+  EXPECT_FAILS(of_arrays.load_parameters(folder / "trained.h5"), checkpoint_mismatch,
+               "talweg export");
+  Training carried_on("method=sgd");
+  Samples::shared(50).standardize(carried_on.network);
+  carried_on.optimizer.load(folder / "plain.h5");
+  EXPECT_EQ(samples.predict(carried_on.network), samples.predict(plain.network));
 
   Training other("method=adam", world(), "precision=double activation=relu");
   const Values before = other.weights();

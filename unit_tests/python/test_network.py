@@ -64,6 +64,8 @@ def test_takes_what_numpy_users_pass():
     assert np.isnan(net.predict([[np.inf, 0], [1, 2]])).tolist() == [[True] * 3, [False] * 3]
     with pytest.raises(talweg.InputError, match="points, inputs"):
         net.predict([1, 2])
+    with pytest.raises(talweg.Error, match="NaN in entry 0 of point 1"):
+        net.loss(np.ma.masked_equal(rows, 3), [0, 1])
     with pytest.raises(TypeError):
         net.predict(np.ones((2, 2), complex))
 
@@ -209,6 +211,20 @@ def test_kfac_in_torch_takes_the_steps_of_a_network(torch):
         opt.step(net.backpropagate(x, x[:, :1].sin()))
     for name, parameter in model.named_parameters():
         assert np.allclose(net.weights[name], parameter.detach(), rtol=0, atol=1e-9)
+
+
+def test_kfac_in_torch_is_not_disturbed_by_derivatives_by_the_inputs(torch):
+    torch.manual_seed(0)
+    model, x = sequential(torch, [2, 16, 1], "tanh"), torch.randn(200, 2).double().requires_grad_()
+    optimizer = talweg.torch.Optimizer(model, method="kfac")
+    for _ in range(300):
+        optimizer.zero_grad()
+        energy = model(x)
+        (slope,) = torch.autograd.grad(energy.sum(), x, create_graph=True)
+        loss = (energy[:, 0] - x.sin().sum(1)).square().mean() + (slope - x.cos()).square().mean()
+        loss.backward()
+        optimizer.step()
+    assert loss < 1e-2
 
 
 def test_layers_that_a_torch_program_adds_itself_stay_its_own(torch):

@@ -77,6 +77,13 @@ def test_every_fourth_of_cutests_small_problems(kind, solve, most_evaluations):
     assert summary.evaluation_ratio < most_evaluations, summary
 
 
+@pytest.mark.parametrize(("solve", "name"), [(constrained, "ORTHREGB"), (system, "PENLT1NE")])
+def test_a_minimum_is_reported_as_one(solve, name):
+    """The first starts at its final objective of 0. The second has curvature beyond its model."""
+    found = solve(s2mpj_task(name), True)
+    assert found.claims_convergence and found.objective < 1e-9 and found.evaluations < 500
+
+
 @pytest.mark.parametrize("method", ["lbfgs", "newton"])
 def test_scipy_gains_nothing_from_a_converged_point(method):
     tasks = {name: cutest_task(name) for name in cutest_names()[::3]}

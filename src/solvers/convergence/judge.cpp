@@ -6,7 +6,7 @@
 namespace talweg::detail {
 
 void Judge::begin(double objective, double variation) {
-  nearby_objective_ = first_objective_ = at_.objective = objective;
+  highest_seen_ = nearby_objective_ = first_objective_ = at_.objective = objective;
   first_variation_ = variation;
   first_gradient_ = 0;
   arrivals_ = straight_ = refutations_ = 0;
@@ -32,6 +32,7 @@ void Judge::arrive(const Standing& at) {
   at_ = at;
   ++arrivals_;
   lowest_seen_ = std::min(lowest_seen_, at.objective);
+  highest_seen_ = std::max(highest_seen_, at.objective);
   if (first_gradient_ == 0 && std::isfinite(at.gradient_norm)) first_gradient_ = at.gradient_norm;
 
   bool has_progressed = false;
@@ -73,7 +74,7 @@ Verdict Judge::evident_stop(const Diagnosis& diagnosis, Cause suspected,
                             bool takes_differences) const {
   if (diagnosis.has_jumped()) return {Ending::objective_changed};
   const bool is_wrong = suspected == Cause::wrong_gradient && !takes_differences &&
-                        diagnosis.relative_step() > probe_step();
+                        diagnosis.cause() == suspected && diagnosis.relative_step() > probe_step();
   return is_wrong || suspected == Cause::failed_evaluations ? Verdict::stop(suspected) : Verdict{};
 }
 
@@ -168,6 +169,7 @@ void Judge::declare(StateRecord& record) {
   record.add("is_feasible", at_.is_feasible, 1);
   record.add("log_violation", at_.log_violation);
   record.add("lowest_objective", lowest_seen_);
+  record.add("highest_objective", highest_seen_);
   record.add("last_gain", last_gain_);
   record.add("first_objective", first_objective_);
   record.add("first_gradient", first_gradient_);

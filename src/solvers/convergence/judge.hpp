@@ -118,7 +118,11 @@ class Judge {
   double first_objective() const { return first_objective_; }
   double lowest_objective() const { return lowest_seen_; }
   double first_gradient() const { return first_gradient_; }
-  double gain_so_far() const { return std::abs(first_objective_ - at_.objective); }
+
+  /// With constraints, the objective may have risen before it has fallen.
+  double gain_so_far() const {
+    return std::max(std::abs(first_objective_ - at_.objective), highest_seen_ - at_.objective);
+  }
 
   void declare(StateRecord& record);
 
@@ -131,7 +135,7 @@ class Judge {
   double precision_ = 0;
 
   Standing at_;
-  double last_gain_ = none_yet, lowest_seen_ = none_yet;
+  double last_gain_ = none_yet, lowest_seen_ = none_yet, highest_seen_ = -none_yet;
   double first_objective_ = 0, first_gradient_ = 0, first_variation_ = 0;
   double lowest_ = none_yet, least_gradient_ = none_yet, least_violation_ = none_yet;
   double nearby_objective_ = 0, nearby_travel_ = 0;  ///< at most a relative step of 1 ago

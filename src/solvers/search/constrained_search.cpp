@@ -11,7 +11,7 @@ namespace talweg::detail {
 namespace {
 
 /// The sizes here come from the gradients, so an entry near 0 can keep a large share of its own.
-constexpr double floor_share = 0.1;
+constexpr double constrained_floor = 0.1;
 
 /// In a long run further digits cost many evaluations each. So from this iteration on, the default
 /// tolerance for optimality widens, by up to the factor below.
@@ -57,7 +57,7 @@ void ConstrainedState::declare(StateRecord& record, SearchState& search,
 
 ConstrainedSearch::ConstrainedSearch(const Setup& setup, ConstrainedState& state,
                                      Vectors::Capacity capacity, Accuracy accuracy)
-    : Search(setup, capacity, floor_share),
+    : Search(setup, capacity, constrained_floor),
       sides_(sides_of(constraints_)),
       constrained_(state),
       accuracy_(accuracy) {
