@@ -57,7 +57,7 @@ class SearchStepper final : public Stepper {
 void SearchSolver::allocate(const Executor&, const Comm&, const Recipe& recipe) {
   takes_differences_ = recipe.options<SearchOptions>().takes_differences();
   search_.allocate(1 + length(*constraints_));
-  allocate(recipe);
+  allocate_own(recipe);
 }
 
 std::vector<StateRecord> SearchSolver::state() {

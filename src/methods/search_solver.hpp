@@ -38,7 +38,7 @@ class SearchSolver : public Solver {
 
  protected:
   /// These two concern the method's own state.
-  virtual void allocate(const Recipe&) {}
+  virtual void allocate_own(const Recipe&) {}
   virtual void reset() = 0;
 
   virtual std::unique_ptr<Search> make_search(const Search::Setup& setup) = 0;

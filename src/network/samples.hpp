@@ -13,7 +13,9 @@ namespace talweg::detail {
 
 /// An axis that follows that of the points.
 struct PointAxis {
-  std::int64_t PointArray::*stride;
+  using Stride = decltype(&PointArray::by_point);
+
+  Stride stride;
   std::int64_t extent;
   std::string_view meaning;
 };

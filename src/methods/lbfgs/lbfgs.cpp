@@ -34,7 +34,7 @@ class Lbfgs final : public SearchSolver {
   }
 
  private:
-  void allocate(const Recipe& recipe) override {
+  void allocate_own(const Recipe& recipe) override {
     const auto& options = recipe.options<LbfgsOptions>();
     const std::int64_t count = options.history;
     history_.ratios.resize(options.keeps_floats() ? count : 0);

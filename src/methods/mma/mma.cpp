@@ -12,7 +12,7 @@ class Mma final : public ConstrainedSolver {
   static std::unique_ptr<Solver> make() { return std::make_unique<Mma>(); }
 
  private:
-  void allocate(const Recipe&) override { own_.allocate(*constraints_); }
+  void allocate_own(const Recipe&) override { own_.allocate(*constraints_); }
 
   void declare(StateRecord& record) override {
     record.name = "mma";

@@ -11,7 +11,7 @@ class Sqp final : public ConstrainedSolver {
   static std::unique_ptr<Solver> make() { return std::make_unique<Sqp>(); }
 
  private:
-  void allocate(const Recipe& recipe) override {
+  void allocate_own(const Recipe& recipe) override {
     history_ = static_cast<int>(recipe.options<SqpOptions>().history);
     own_.allocate(*constraints_);
   }
