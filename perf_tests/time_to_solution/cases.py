@@ -121,6 +121,7 @@ BURGERS = Problem(
             },
             1000,
         ),
+        Contender("gauss_newton", {"max_corrections": [3, 1, 0]}, 400, has_schedule=False),
     ],
 )
 

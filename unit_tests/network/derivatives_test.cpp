@@ -30,12 +30,11 @@ void expect_exact_activations(double tolerance) {
   EXPECT_EQ(activation_jet<Activation::gelu>(T(-1e30)).value, 0);
   EXPECT_EQ(activation_jet<Activation::gelu>(T(1e30)).third, 0);
   EXPECT_LE(std::abs(activation_jet<Activation::sine>(T(1e30)).value), 1.001);
-  for (const T found : {activation_jet<Activation::tanh>(T(nan)).value,
-                        activation_jet<Activation::relu>(T(nan)).value,
-                        activation_jet<Activation::gelu>(T(nan)).value,
-                        activation_jet<Activation::silu>(T(nan)).value,
-                        activation_jet<Activation::sine>(T(nan)).value})
-    EXPECT_TRUE(std::isnan(found));
+  EXPECT_TRUE(std::isnan(activation_jet<Activation::tanh>(T(nan)).value));
+  EXPECT_TRUE(std::isnan(activation_jet<Activation::relu>(T(nan)).value));
+  EXPECT_TRUE(std::isnan(activation_jet<Activation::gelu>(T(nan)).value));
+  EXPECT_TRUE(std::isnan(activation_jet<Activation::silu>(T(nan)).value));
+  EXPECT_TRUE(std::isnan(activation_jet<Activation::sine>(T(nan)).value));
 }
 
 TEST(Network, ActivationsAreWithinAFewRoundings) {
