@@ -15,13 +15,12 @@ import jax.numpy as jnp
 import kfac_jax
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.linalg.blas import sgemm
 
 import talweg
+from c_api import Array
 from workloads import duration, median_seconds
 
-Floats = NDArray[np.float32]
 Work = Callable[[], object]
 Layers = list[tuple[jax.Array, jax.Array]]
 POINTS = 1 << 20
@@ -36,7 +35,7 @@ def seconds(work: Work) -> float:
     return median_seconds(work, int(0.03 / (time.perf_counter() - start)) + 1, 5)
 
 
-def data(count: int) -> tuple[Floats, Floats]:
+def data(count: int) -> tuple[Array, Array]:
     """Inputs and targets."""
     inputs = np.random.default_rng(0).standard_normal((count, 6), np.float32)
     return inputs, np.sin(inputs[:, :1])

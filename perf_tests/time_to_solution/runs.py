@@ -108,7 +108,7 @@ class Runner:
         options = as_words(settings)
         if contender.has_schedule:
             options += f" schedule=cosine decay_steps={steps} min_lr_factor=0.01"
-        # A single row is for the end of a schedule. Without one, any row may be the first to arrive.
+        # A single row is for a schedule's end. Without one, any row may be the first to arrive.
         rows = 40 if problem.rows == 1 and not contender.has_schedule else problem.rows
         every = max(1, steps // rows)
         here = Path(__file__).parent

@@ -13,7 +13,7 @@ from talweg._torch_members import Members
 
 
 class _Hook:
-    """Calls a method while its object lives. A copy or a pickle of the module gets one that rests."""
+    """Calls a method while its object lives. In a copy or a pickle, it does nothing."""
 
     def __init__(self, method: Callable[..., Any] | None = None) -> None:
         self._method = None if method is None else weakref.WeakMethod(method)
@@ -96,7 +96,7 @@ class Layers:
             output = output.clone()
         layer, x = self.declare()[module], inputs[0].detach()
         has_batch = x.dim() > (3 if isinstance(module, nn.Conv2d) else 1)
-        x = (x if has_batch else x[None]).to(module.weight.dtype)  # type: ignore[arg-type]
+        x = (x if has_batch else x[None]).to(module.weight.dtype)
         self._calls.append((layer, x, torch.autograd.graph.get_gradient_edge(output)))
         return output
 

@@ -293,7 +293,13 @@ def test_a_model_that_has_not_met_the_softest_direction_goes_on(method):
 @pytest.mark.parametrize("jac", [None, lambda x: 2 * (x - [1, -1])])
 def test_bounds_that_are_no_floats_hold_floats(method, jac):
     found = talweg.minimize(
-        lambda x: np.sum((x - [1, -1]) ** 2), np.float32([0.05, 0.05]), (), method, jac, bounds=[(0.01, 0.1)] * 2, maxfun=100
+        lambda x: np.sum((x - [1, -1]) ** 2),
+        np.float32([0.05, 0.05]),
+        (),
+        method,
+        jac,
+        bounds=[(0.01, 0.1)] * 2,
+        maxfun=100,
     )
     assert found.success and found.x.tolist() == np.float32([0.1, 0.01]).tolist()
 
@@ -303,7 +309,9 @@ def test_bounds_that_are_no_floats_hold_floats(method, jac):
 def test_a_start_where_the_violation_is_worst_is_not_infeasible(method, start):
     outside = {"type": "ineq", "fun": lambda x: x @ x - 4}
     box = [(-5, 5)] * 2
-    found = talweg.minimize(lambda x: x @ x, [start] * 2, (), method, bounds=box, constraints=outside)
+    found = talweg.minimize(
+        lambda x: x @ x, [start] * 2, (), method, bounds=box, constraints=outside
+    )
     assert found.success and found.fun == pytest.approx(4)
 
 

@@ -35,8 +35,9 @@ class Noise {
     amplitude_ = amplitude;
     objective_ = objective;
     if (!has_measured_) return;
-    is_current_ = is_current_ && threshold::clearly * amplitude >= measured_amplitude_ && std::abs(objective - measured_objective_) <=
-                                     threshold::clearly * std::max(measured_[0], rounding[0]);
+    is_current_ = is_current_ && threshold::clearly * amplitude >= measured_amplitude_ &&
+                  std::abs(objective - measured_objective_) <=
+                      threshold::clearly * std::max(measured_[0], rounding[0]);
     fading_ = is_current_ || amplitude >= measured_amplitude_ ? 1 : amplitude / measured_amplitude_;
   }
 
