@@ -21,7 +21,7 @@ struct NetworkKernel {
   double* losses = nullptr;
 
   // A worker's memory holds its points' losses, its residuals, its strips and its sums.
-  static constexpr Index loss_rows = sizeof(double) / sizeof(T);
+  static constexpr Index loss_rows = is_single<T> ? 2 : 1;
   KOKKOS_FUNCTION Index rows_before_sums() const {
     return loss_rows + job.residuals + tile * layout.rows();
   }

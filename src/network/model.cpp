@@ -29,7 +29,8 @@ std::int64_t lay_out(const std::vector<std::int64_t>& widths, std::vector<Networ
     const std::int64_t own = levels.empty() ? 0 : width * (levels.back().width + 1);
     levels.push_back({static_cast<int>(width), neurons, weights});
     neurons += width;
-    if ((weights += own) > most_weights)
+    weights += own;
+    if (weights > most_weights)
       fail(ErrorCode::invalid_argument, "a network may have at most ", most_weights, " weights");
   }
   return weights;

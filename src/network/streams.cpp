@@ -50,7 +50,8 @@ std::vector<Term> read_terms(std::string_view wanted, int inputs) {
   std::vector<Term> terms;
   std::int64_t summands = 0;
   const auto add = [&](Term term) {
-    if ((summands += length(term)) > most_summands)
+    summands += length(term);
+    if (summands > most_summands)
       fail(ErrorCode::invalid_argument, "the terms have over ", most_summands, " derivatives");
     terms.push_back(std::move(term));
   };

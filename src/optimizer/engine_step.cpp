@@ -194,7 +194,7 @@ Request Engine::pending_request() {
   const Solver* solver = problem_->solver();
   const Request next = solver != nullptr ? solver->request() : Request::evaluation;
   if (next != Request::evaluation || wants_derivatives()) return next;
-  if (solver->is_differencing()) return Request::differences;
+  if (solver != nullptr && solver->is_differencing()) return Request::differences;
   return problem_->method().takes.rows ? Request::residuals : Request::values;
 }
 

@@ -11,7 +11,6 @@ namespace {
 using talweg::Ending;
 using talweg::Status;
 using talweg::StepReport;
-using testing::Pointwise;
 
 /// ½·Σ (i + 1)·(x − target)².
 Objective bowl(const Values& target) {
