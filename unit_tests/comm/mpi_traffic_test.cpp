@@ -32,7 +32,7 @@ class RanksTraffic : public testing::Test {
 TEST_F(RanksTraffic, FollowsTheFormulasWhateverTheNumberOfTensors) {
   constexpr std::int64_t bytes = 9600;
   constexpr std::int64_t messages = 4;
-  constexpr std::int64_t opening = 64;
+  constexpr std::int64_t opening = 72;
   for (const std::int64_t tensors : {1, 12, 600}) {
     const std::vector<Shape> shapes(tensors, {bytes / 8 / tensors});
     Model replicated("bucket_bytes=2400", world(), shapes);

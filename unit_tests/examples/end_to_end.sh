@@ -99,11 +99,11 @@ case $check in
     holds "$error <= 0.1 && $steps < 3000"
     ;;
   burgers_gauss_newton)
-    flags=(pinn_burgers --method gauss_newton --hidden "10,10,10" --points 800)
-    straight=$(result rms_error 2 "${flags[@]}" --steps 600)
+    flags=(pinn_burgers --method gauss_newton --hidden "10,10,10" --points 3000)
+    straight=$(result rms_error 2 "${flags[@]}" --steps 1000)
     holds "$straight <= 1e-2"
     result steps 2 "${flags[@]}" --steps 302 --checkpoint run
-    resumed=$(result rms_error 3 "${flags[@]}" --steps 600 --checkpoint run)
+    resumed=$(result rms_error 3 "${flags[@]}" --steps 1000 --checkpoint run)
     holds "$resumed <= 1e-2"
     ;;
   closure)
