@@ -14,7 +14,7 @@ const std::map<std::string, std::string> tuned_options{
     {"adam", "lr=5e-3 beta1=0.9 beta2=0.95"},
     {"shampoo", "lr=5e-3 beta1=0.9 beta2=0.99 graft_beta2=0.95 precondition_frequency=2"},
     {"soap", "lr=1e-2 beta1=0.95 beta2=0.95"},
-    {"muon", "lr=1e-2 momentum=0.98 ns_steps=8 weight_decay=0"},
+    {"muon", "lr=1e-2 momentum=0.98 weight_decay=0"},
     {"kfac", "lr=1 momentum=0.7 damping=1e-4 norm_constraint=1e-4"},
     {"gauss_newton", "schedule=constant fresh_rows=true"},
 };

@@ -39,6 +39,4 @@ if(TALWEG_ENABLE_MPI AND Ceres_FOUND)
   set_target_properties(least_squares_benchmark PROPERTIES UNITY_BUILD OFF)
 endif()
 
-add_executable(c_step c_step.c)
-target_link_libraries(c_step PRIVATE Talweg::talweg)
-talweg_set_warnings(c_step)
+add_subdirectory(survey)

@@ -51,7 +51,26 @@ void time_lbfgs(benchmark::State& state) {
   });
 }
 
+/// A prediction if there are no options, and otherwise a whole training step.
+void time_network(benchmark::State& state, const std::string& options, std::int64_t points) {
+  talweg::Network net(Space(), {6, 64, 64, 1});
+  talweg::Optimizer opt(Space(), options);
+  opt.add_network("net", net);
+  const Array features = filled(6 * points);
+  const Array values = filled(points);
+  const talweg::Tensor inputs(features.data(), {points, 6}, talweg::Tensor(features).memory);
+  const auto work = [&] {
+    if (options.empty()) return net.predict(inputs, values);
+    opt.step(net.backpropagate(inputs, values));
+  };
+  work();
+  race(state, period, {{"seconds", work}});
+}
+
 void enter_all() {
+  enter("net/prediction", time_network, "", 1 << 20)->Iterations(3);
+  enter("net/adam", time_network, "method=adam", 4096)->Iterations(5);
+  enter("net/kfac", time_network, "method=kfac", 4096)->Iterations(5);
   enter("large/copy", time_copy)->Iterations(5);
   for (const auto& [workload, sizes] : workloads()) {
     enter(workload + "/adamw", time_elementwise, "method=adamw", sizes)->Iterations(5);
@@ -64,7 +83,8 @@ void enter_all() {
       {"shampoo_newton", "method=shampoo root_method=coupled_newton"},
       {"shampoo_tf32", "method=shampoo product_precision=tf32"},
       {"soap", "method=soap basis=qr"},
-      {"muon", "method=muon"},
+      {"muon_halley", "method=muon halley_steps=1"},
+      {"muon_products", "method=muon ns_steps=5"},
       {"muon_bf16", "method=muon product_precision=bf16"},
       {"kfac", "method=kfac burn_in_steps=0"}};
   for (const auto& [name, options] : matrix_methods) {

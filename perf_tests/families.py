@@ -83,6 +83,26 @@ def elementwise(program: Path) -> None:
             print_row(f"{workload}, {name}", seconds, peer, f"{share:.0%} of the copy's bandwidth")
 
 
+def network(program: Path) -> None:
+    """Of the widths 6-64-64-1: a prediction on 2²⁰ points, and training steps on 4,096."""
+    layers = torch.nn.Linear(6, 64), torch.nn.Linear(64, 64), torch.nn.Linear(64, 1)
+    model = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1], torch.nn.Tanh(), layers[2])
+    optimizer = torch.optim.Adam(model.to(DEVICE).parameters(), fused=True)
+    points = torch.rand(1 << 20, 6, device=DEVICE)
+
+    def train() -> None:
+        optimizer.zero_grad()
+        torch.nn.functional.mse_loss(model(points[:4096]), points[:4096, :1]).backward()
+        optimizer.step()
+
+    with torch.inference_mode():
+        predicting = time_queued(lambda: model(points))
+    own, training = ours(program, "net", "[a-z]*"), time_queued(train)
+    print_row("network, prediction", own["prediction"], predicting)
+    print_row("network, adam", own["adam"], training)
+    print_row("network, kfac", own["kfac"], training, "beside Adam")
+
+
 def square_matrices(workload: str) -> list[torch.nn.Parameter]:
     """The parameters of a workload."""
     count, side = MATRICES[workload]
@@ -168,7 +188,7 @@ def lbfgs(program: Path) -> None:
 
 def main() -> None:
     """Runs one family."""
-    families = {family.__name__: family for family in (elementwise, matrix, kfac, lbfgs)}
+    families = {family.__name__: family for family in (elementwise, network, matrix, kfac, lbfgs)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("family", choices=families)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")

@@ -22,7 +22,7 @@ SHAPES: dict[str, list[tuple[int, ...]]] = {
 ROUNDS = {"network": 51, "many": 7, "large": 5}
 
 # Operations in a step without a refresh, over n³. A Gram matrix counts as half a product.
-OPERATIONS = {"shampoo": 6, "soap": 10, "muon": 20}
+OPERATIONS = {"shampoo": 6, "soap": 10, "muon": 7}
 
 
 def peers(method: str, tensors: list[torch.nn.Parameter]) -> list[torch.optim.Optimizer]:
@@ -33,12 +33,14 @@ def peers(method: str, tensors: list[torch.nn.Parameter]) -> list[torch.optim.Op
         return [torch.optim.Muon([tensor for tensor in tensors if tensor.ndim == 2]), *companions]
     shampoo = {"grafting_config": meta.AdamPreconditionerConfig(beta2=0.999, epsilon=1e-8)}
     soap = {"preconditioner_config": meta.DefaultSOAPConfig}
+    if method == "kl_shampoo":
+        shampoo["preconditioner_config"] = meta.RootInvKLShampooPreconditionerConfig()
     return [
         meta.DistributedShampoo(
             tensors,
             lr=1e-3,
             betas=(0.9, 0.99 if method == "soap" else 0.999),
-            epsilon=1e-8 if method == "soap" else 1e-12,
+            epsilon=1e-12 if method == "shampoo" else 1e-8,
             max_preconditioner_dim=tensors[0].shape[0],
             precondition_frequency=PERIOD,
             start_preconditioning_step=PERIOD,

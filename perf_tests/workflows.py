@@ -23,16 +23,8 @@ import torch
 
 import talweg
 import talweg.torch
+from survey.interfaces import bare_seconds
 from workloads import SIZES, duration, median_seconds, parameters
-
-
-def compare_steps(build: Path) -> None:
-    """One step of Adam on ten doubles."""
-    optimizer = talweg.Optimizer(method="adam")
-    optimizer.add("x", np.zeros(10), np.ones(10))
-    ours = median_seconds(optimizer.step, 50000)
-    in_c = float(subprocess.check_output(build / "perf_tests" / "c_step"))
-    print(f"A step takes {duration(ours)} from Python, and {duration(in_c)} from C.\n")
 
 
 def own_seconds(size: int, method: object, **options: int) -> tuple[float, int]:
@@ -223,19 +215,6 @@ def warm_memory(gibibytes: int) -> None:
     np.ones(gibibytes << 27)
 
 
-def bare_seconds(source: Path, target: Path) -> float:
-    """Reads a file into memory, and writes and syncs another."""
-    warm_memory(4)
-    start = time.perf_counter()
-    data = np.fromfile(source, np.uint8)
-    with target.open("wb") as file:
-        data.tofile(file)
-        os.fsync(file.fileno())
-    seconds = time.perf_counter() - start
-    target.unlink()
-    return seconds
-
-
 def compare_command(build: Path) -> None:
     """The median step, once a run has its full state and removes old ones."""
     print("| Method | State | talweg step | Bare read and write | Ratio |\n|---|---|---|---|---|")
@@ -259,6 +238,7 @@ def compare_command(build: Path) -> None:
                 )
                 seconds = time.perf_counter() - begin
                 state = run / "state" / str(number) / "checkpoint.h5"
+                warm_memory(4)
                 times.append((seconds, bare_seconds(state, Path(folder) / "bare")))
             ours, bare = map(statistics.median, zip(*times[2:], strict=True))
             size = f"{state.stat().st_size / 2**30:.2f} GiB"
@@ -270,7 +250,6 @@ def compare_command(build: Path) -> None:
 def main() -> None:
     """Runs every part, or those named."""
     parts = {
-        "step": compare_steps,
         "minimize": compare_minimize,
         "small": compare_small,
         "constraints": compare_constraints,

@@ -39,6 +39,8 @@ def run_benchmarks(command: list[str], pattern: str, threads: int) -> dict[str, 
     """The counters of each benchmark that matches, by the second part of its name."""
     # Some machines hold OpenBLAS to old kernels through the environment.
     kept = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
+    # Open MPI otherwise refuses to start as root, as in a container.
+    kept |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     output = subprocess.run(
         [*command, f"--benchmark_filter={pattern}", "--benchmark_format=json"],
         env=kept | {"OMP_NUM_THREADS": str(threads), "KOKKOS_DISABLE_WARNINGS": "1"},

@@ -3,9 +3,11 @@
 # build-bundle/bundle. Copy that folder to the GPU's machine, and start its run.sh. The build has no
 # MPI, HDF5 or LAPACK, and its arguments go to CMake.
 #
-#   TALWEG_CUDA       the toolkit's version, which the other machine's driver must support (13.0)
+#   TALWEG_CUDA       the toolkit's version, which the other machine's driver must support (13.0),
+#                     or "none" for a bundle that runs on the host, to try it out
 #   TALWEG_CUDA_ARCH  the GPU's compute capability (90, an H100 or H200)
-#   Kokkos_ROOT       your own static Kokkos with CUDA, in place of those two
+#   TALWEG_KOKKOS     a source tree of Kokkos 4.7 or later, in place of 3.4, whose team kernels ask
+#                     for the least L1 cache and so bias the timings
 set -euo pipefail
 source "$(dirname "$0")/lib/cuda.sh"
 
@@ -13,15 +15,12 @@ install_packages g++ cmake ninja-build xz-utils libgtest-dev libgmock-dev libben
   libcli11-dev nlohmann-json3-dev
 build=$root/build-bundle
 bundle=$build/bundle
-if [ -n "${Kokkos_ROOT:-}" ]; then
-  cuda_flags=(-DCMAKE_CXX_COMPILER="$Kokkos_ROOT/bin/nvcc_wrapper")
-else
-  version=${TALWEG_CUDA:-13.0}
-  architecture=${TALWEG_CUDA_ARCH:-90}
-  prepare_cuda "$version" "$architecture"
-  Kokkos_ROOT=$cache/kokkos-cuda-$version-sm$architecture
-  build_kokkos_for_gpu "$Kokkos_ROOT" "$version" "$architecture"
-fi
+version=${TALWEG_CUDA:-13.0}
+architecture=${TALWEG_CUDA_ARCH:-90}
+cuda_flags=()
+[ "$version" = none ] || prepare_cuda "$version" "$architecture"
+Kokkos_ROOT=$cache/kokkos-bundle-$(echo "$version $architecture ${TALWEG_KOKKOS:-}" | cksum | cut -d' ' -f1)
+build_kokkos_for_bundle "$Kokkos_ROOT" "$version" "$architecture" "${TALWEG_KOKKOS:-}"
 
 say "building the bundle"
 grep -qsF "=$Kokkos_ROOT/" "$build/CMakeCache.txt" || rm -rf "$build"

@@ -5,10 +5,16 @@
 
 namespace talweg {
 
+class Execution;
+
 namespace detail {
 template <class Space>
 struct ExecutionAdapter;
-}
+class Executor;
+
+/// Stands for the calling thread alone, which needs no running Kokkos.
+Execution calling_thread();
+}  // namespace detail
 
 /// The execution-space instance on which Talweg queues its work. An instance of
 /// Kokkos::DefaultExecutionSpace or Kokkos::DefaultHostExecutionSpace converts implicitly to an
@@ -34,8 +40,12 @@ class Execution {
   }
 
  private:
+  friend Execution detail::calling_thread();
+  friend class detail::Executor;
+  Execution() = default;
+
   std::shared_ptr<const void> instance_;
-  bool is_default_;
+  bool is_default_ = false;
 };
 
 }  // namespace talweg

@@ -66,7 +66,7 @@ POISSON = Problem(
         Contender("shampoo", {"lr": [0.03, 0.01, 0.1], "beta1": SLOW, "graft_beta2": SLOW}, 5000),
         Contender("soap", {"lr": [0.1, 0.03, 0.3], "beta1": SLOW, "beta2": SLOW}, 5000),
         Contender(
-            "muon", {"lr": [0.01, 0.003, 0.03], "momentum": SLOW, "ns_steps": [5, 3, 8]}, 10000
+            "muon", {"lr": [0.01, 0.003, 0.03], "momentum": SLOW, "halley_steps": [1, 2]}, 10000
         ),
         Contender(
             "kfac",
@@ -110,7 +110,7 @@ BURGERS = Problem(
         Contender("soap", BURGERS_ADAM, 1600),
         Contender("shampoo", {"lr": RATES, "beta1": MEDIUM, "graft_beta2": MEDIUM_SQUARES}, 2000),
         Contender(
-            "muon", {"lr": [0.02, 0.01, 0.04], "momentum": MEDIUM, "ns_steps": [5, 3, 8]}, 2000
+            "muon", {"lr": [0.02, 0.01, 0.04], "momentum": MEDIUM, "halley_steps": [1, 2]}, 2000
         ),
         Contender(
             "kfac",
@@ -140,7 +140,7 @@ CLASSIFIER = Problem(
         Contender("shampoo", {"lr": [3e-3, 1e-3, 1e-2], "beta1": FAST, "block_size": BLOCKS}, 469),
         Contender("soap", {"lr": [3e-3, 1e-3, 1e-2], "beta1": FAST, "block_size": BLOCKS}, 469),
         Contender(
-            "muon", {"lr": [0.01, 0.003, 0.03], "momentum": FAST, "ns_steps": [5, 2, 3]}, 469
+            "muon", {"lr": [0.01, 0.003, 0.03], "momentum": FAST, "halley_steps": [1, 2]}, 469
         ),
         Contender(
             "kfac",

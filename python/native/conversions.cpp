@@ -2,7 +2,10 @@
 
 #include <nanobind/ndarray.h>
 
+#include "core/back_ends.hpp"
+#include "core/executor.hpp"
 #include "core/tensors.hpp"
+#include "runtime.hpp"
 
 namespace talweg::python {
 namespace {
@@ -32,6 +35,17 @@ Memory memory_on(int device) {
   return is_shared ? Memory::shared : Memory::device;
 }
 
+/// A kernel would read another device's memory as its own.
+void check_device(int number) {
+  if (!detail::has_device()) return;
+  const int own = natively(detail::device_number);
+  if (number == own) return;
+  detail::fail(ErrorCode::invalid_argument, "an array is on device ", number,
+               ", but Talweg works on device ", own,
+               "; move it there, or choose the device before the first call, as with "
+               "torch.cuda.set_device");
+}
+
 /// PyTorch exports no tensor that autograd tracks. A detached one has the same memory.
 nb::object untracked(nb::handle array) {
   return nb::getattr(array, "requires_grad", nb::none()).is(nb::bool_(true))
@@ -52,6 +66,7 @@ Tensor import_as(nb::handle array) {
   tensor.shape = Shape::from(imported.shape_ptr(), rank);
   tensor.strides = Shape::from(imported.stride_ptr(), rank);
   tensor.memory = memory_on(imported.device_type());
+  if (tensor.memory == Memory::device) check_device(imported.device_id());
   tensor.writable = !Imported::ReadOnly;
   tensor.owner = std::make_shared<Imported>(std::move(imported));
   return tensor;
@@ -72,11 +87,12 @@ template <class... Traits>
 nb::any export_as(const Tensor& tensor) {
   const std::vector<std::size_t> shape(tensor.shape.begin(), tensor.shape.end());
   const nb::capsule owner(new std::shared_ptr<const void>(tensor.owner), drop_owner);
+  const bool on_device = tensor.memory == Memory::device;
   static double nothing = 0;  // NumPy would allocate for an empty array without an address
   return nb::borrow<nb::any>(nb::cast(nb::ndarray<Traits...>(
       tensor.size() > 0 ? tensor.data : &nothing, shape.size(), shape.data(), owner,
       tensor.strides.begin(), dtype_of(tensor.type),
-      tensor.memory == Memory::device ? own_device : nb::device::cpu::value)));
+      on_device ? own_device : nb::device::cpu::value, on_device ? detail::device_number() : 0)));
 }
 
 }  // namespace

@@ -30,24 +30,42 @@ build_cuda_kokkos() {
     -DKokkosKernels_ENABLE_TPL_CUBLAS=ON -DKokkosKernels_ENABLE_TPL_CUSPARSE=OFF
 }
 
-# build_kokkos_for_gpu PREFIX VERSION ARCHITECTURE builds a static Kokkos alone, from a copy of its
-# source that is brought up to date with that CUDA and that GPU.
-build_kokkos_for_gpu() {
-  local prefix=$1 copy=$1-source
+# update_old_kokkos SOURCE VERSION ARCHITECTURE brings Kokkos 3.4 up to date with that CUDA and GPU.
+update_old_kokkos() {
+  # It knows nothing newer than sm_86, and stops on a GPU that it was not compiled for.
+  sed -i "s/sm_80/sm_$3/" "$1/cmake/kokkos_arch.cmake"
+  [ "${2%%.*}" -ge 13 ] || return 0
+  # These two calls have gained arguments.
+  sed -i 's/&pred_cuda_node, &cuda_node,/& nullptr,/' "$1/core/src/Cuda/Kokkos_Cuda_Graph_Impl.hpp"
+  sed -i '/cudaMemPrefetchAsync/s/space.cuda_device(),/(cudaMemLocation{cudaMemLocationTypeDevice, space.cuda_device()}), 0,/' \
+    "$1/core/src/Cuda/Kokkos_CudaSpace.cpp"
+}
+
+# build_kokkos_for_bundle PREFIX VERSION ARCHITECTURE SOURCE builds a static Kokkos alone. An empty
+# SOURCE means 3.4. For a newer one, it takes that one's nvcc_wrapper into cuda_flags.
+build_kokkos_for_bundle() {
+  local prefix=$1 copy=$1-source source=$4 flags=(-DKokkos_ENABLE_OPENMP=ON) name
+  if [ -n "$source" ]; then
+    [ -f "$source/cmake/kokkos_arch.cmake" ] || die "$source is no source tree of Kokkos"
+    [ "$2" = none ] || cuda_flags+=(-DCMAKE_CXX_COMPILER="$(realpath "$source")/bin/nvcc_wrapper")
+  fi
   [ ! -f "$prefix/complete" ] || return 0
   say "building Kokkos into $prefix"
+  [ -n "$source" ] || fetch_kokkos_source
   rm -rf "$prefix" "$copy"
-  cp -r "$kokkos_source/kokkos" "$copy"
-  # Kokkos 3.4 knows nothing newer than sm_86, and stops on a GPU that it was not compiled for.
-  sed -i "s/sm_80/sm_$3/" "$copy/cmake/kokkos_arch.cmake"
-  if [ "${2%%.*}" -ge 13 ]; then
-    # These two calls have gained arguments.
-    sed -i 's/&pred_cuda_node, &cuda_node,/& nullptr,/' "$copy/core/src/Cuda/Kokkos_Cuda_Graph_Impl.hpp"
-    sed -i '/cudaMemPrefetchAsync/s/space.cuda_device(),/(cudaMemLocation{cudaMemLocationTypeDevice, space.cuda_device()}), 0,/' \
-      "$copy/core/src/Cuda/Kokkos_CudaSpace.cpp"
+  mkdir -p "$copy"
+  cp -r "${source:-$kokkos_source/kokkos}/." "$copy"
+  if [ "$2" != none ] && [ -n "$source" ]; then
+    name=$(sed -n "s/^check_cuda_arch(\([A-Z0-9]*\) sm_$3).*/\1/p" "$copy/cmake/kokkos_arch.cmake")
+    [ -n "$name" ] || die "the Kokkos in $source does not know sm_$3"
+    flags=(-DKokkos_ENABLE_CUDA=ON "-DKokkos_ARCH_$name=ON")
+  elif [ "$2" != none ]; then
+    update_old_kokkos "$copy" "$2" "$3"
+    flags=("${kokkos_cuda_flags[@]}")
   fi
+  [ -z "$source" ] || flags+=(-DCMAKE_CXX_STANDARD=20)
   quietly "$cache/logs/kokkos.log" install_cmake_project "$copy" "$prefix" -DBUILD_SHARED_LIBS=OFF \
-    -DKokkos_ENABLE_SERIAL=ON "${cuda_flags[@]}" "${kokkos_cuda_flags[@]}"
+    -DKokkos_ENABLE_SERIAL=ON "${cuda_flags[@]}" "${flags[@]}"
   rm -rf "$copy"
   touch "$prefix/complete"
 }

@@ -49,11 +49,15 @@ if ! timeout 30 unit_tests/unit_tests --gtest_list_tests >"$logs/.list" 2>"$resu
 fi
 export -f within run_suite
 export deadline logs results
+# What says most about a new GPU comes first. The contracts take longest, and come last.
+sed -n 's/^\([^ ]*\)\.\( .*\)\?$/\1/p' "$logs/.list" |
+  awk '{ print (/Reference$/ ? 1 : /Dense|Roots/ ? 2 : /Network/ ? 3 : /Contract$/ ? 5 : 4), $0 }' |
+  sort -s -k1,1 | cut -d' ' -f2 >"$logs/.order"
 # shellcheck disable=SC2016
-sed -n 's/^\([^ ]*\)\.\( .*\)\?$/\1/p' "$logs/.list" | xargs -P 4 -n 1 bash -c 'run_suite "$1"' -
+xargs -a "$logs/.order" -P 4 -n 1 bash -c 'run_suite "$1"' -
 tail -n +1 "$logs"/* >"$results/tests.log"
 
-for family in elementwise:60 matrix:120 kfac:30 lbfgs:30; do
+for family in elementwise:50 network:30 matrix:110 kfac:30 lbfgs:30; do
   within "${family#*:}" "${family%:*}" python3 perf_tests/families.py --build . "${family%:*}"
 done >"$results/benchmarks.md" 2>&1
 cat "$results/benchmarks.md"

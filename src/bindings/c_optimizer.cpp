@@ -1,4 +1,4 @@
-#include <map>
+#include <algorithm>
 
 #include "bindings/c_support.hpp"
 
@@ -140,44 +140,47 @@ int talweg_step(talweg_optimizer* optimizer, const double* objective, int* statu
 int talweg_report(talweg_optimizer* optimizer, const char* field, double* value) {
   return with_optimizer(optimizer, [&](Optimizer&) {
     const StepReport& report = optimizer->report;
-    const std::map<std::string, double> fields{{"status", static_cast<int>(report.status)},
-                                               {"step", report.step},
-                                               {"skipped", report.skipped},
-                                               {"objective", report.objective},
-                                               {"gradient_norm", report.gradient_norm},
-                                               {"clip_factor", report.clip_factor},
-                                               {"lr", report.lr},
-                                               {"updated", report.updated},
-                                               {"absent", report.absent},
-                                               {"replicas_equal", report.replicas_equal},
-                                               {"roots_computed", report.roots_computed},
-                                               {"roots_skipped", report.roots_skipped},
-                                               {"roots_failed", report.roots_failed},
-                                               {"blocks_overflowed", report.blocks_overflowed},
-                                               {"momentum", report.momentum},
-                                               {"damping", report.damping},
-                                               {"reduction_ratio", report.reduction_ratio},
-                                               {"rejected", report.rejected},
-                                               {"ending", static_cast<int>(report.ending)},
-                                               {"cause", static_cast<int>(report.cause)},
-                                               {"iterations", report.iterations},
-                                               {"evaluations", report.evaluations},
-                                               {"products", report.products},
-                                               {"jacobians", report.jacobians},
-                                               {"variance", report.variance},
-                                               {"solve_unfinished", report.solve_unfinished},
-                                               {"violation", report.violation},
-                                               {"optimality", report.optimality},
-                                               {"request", static_cast<int>(report.request)},
-                                               {"accepted", report.accepted},
-                                               {"best_objective", report.best_objective},
-                                               {"projected_gradient", report.projected_gradient}};
-    const auto found = fields.find(c::text(field));
-    if (found == fields.end()) {
+    const std::pair<std::string_view, double> fields[]{
+        {"status", static_cast<int>(report.status)},
+        {"step", report.step},
+        {"skipped", report.skipped},
+        {"objective", report.objective},
+        {"gradient_norm", report.gradient_norm},
+        {"clip_factor", report.clip_factor},
+        {"lr", report.lr},
+        {"updated", report.updated},
+        {"absent", report.absent},
+        {"replicas_equal", report.replicas_equal},
+        {"roots_computed", report.roots_computed},
+        {"roots_skipped", report.roots_skipped},
+        {"roots_failed", report.roots_failed},
+        {"blocks_overflowed", report.blocks_overflowed},
+        {"momentum", report.momentum},
+        {"damping", report.damping},
+        {"reduction_ratio", report.reduction_ratio},
+        {"rejected", report.rejected},
+        {"ending", static_cast<int>(report.ending)},
+        {"cause", static_cast<int>(report.cause)},
+        {"iterations", report.iterations},
+        {"evaluations", report.evaluations},
+        {"products", report.products},
+        {"jacobians", report.jacobians},
+        {"variance", report.variance},
+        {"solve_unfinished", report.solve_unfinished},
+        {"violation", report.violation},
+        {"optimality", report.optimality},
+        {"request", static_cast<int>(report.request)},
+        {"accepted", report.accepted},
+        {"best_objective", report.best_objective},
+        {"projected_gradient", report.projected_gradient}};
+    const std::string name = c::text(field);
+    const auto* found = std::find_if(std::begin(fields), std::end(fields),
+                                     [&](const auto& known) { return known.first == name; });
+    if (found == std::end(fields)) {
       std::vector<std::string_view> names;
       for (const auto& known : fields) names.emplace_back(known.first);
-      detail::fail(ErrorCode::invalid_argument, "a report has no field ",
-                   detail::quote(c::text(field)), "; it has ", detail::enumerate(names, "and"));
+      detail::fail(ErrorCode::invalid_argument, "a report has no field ", detail::quote(name),
+                   "; it has ", detail::enumerate(names, "and"));
     }
     c::required(value, "the place for the value") = found->second;
   });

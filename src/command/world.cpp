@@ -9,7 +9,9 @@
 namespace talweg::command {
 namespace {
 
+// Kokkos cannot start the host's threads without its device, which a login node lacks.
 Execution start_host_threads() {
+  if (has_device()) return calling_thread();
   if (talweg_initialize() != TALWEG_SUCCESS)
     throw Error(ErrorCode::unavailable, talweg_last_error());
   return HostSpace();

@@ -12,7 +12,7 @@ using namespace detail;
 /// The ranks that run a command together, and the host's threads on each.
 class World {
  public:
-  /// Starts Kokkos, which main ends.
+  /// In a build without a device, it starts Kokkos, which main ends.
   explicit World(const Communicator& ranks = {});
 
   const Communicator& ranks() const { return ranks_; }

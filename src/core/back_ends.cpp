@@ -12,6 +12,7 @@ namespace talweg::detail {
 
 int team_size_on(const DeviceSpace&) { return largest_team; }
 std::size_t device_of(const DeviceSpace& space) { return space.cuda_device(); }
+int device_number() { return DeviceSpace().cuda_device(); }
 DeviceSpace instance_on(void* stream) { return DeviceSpace(static_cast<cudaStream_t>(stream)); }
 
 // cudaGetDevice would answer 0 for a thread that has made no choice. The driver knows better.
@@ -24,6 +25,7 @@ std::optional<int> callers_device() {
 
 int team_size_on(const DeviceSpace&) { return largest_team; }
 std::size_t device_of(const DeviceSpace& space) { return space.hip_device(); }
+int device_number() { return DeviceSpace().hip_device(); }
 DeviceSpace instance_on(void* stream) { return DeviceSpace(static_cast<hipStream_t>(stream)); }
 
 // HIP cannot tell a thread that has chosen device 0 from one that has made no choice.
@@ -45,6 +47,12 @@ std::size_t device_of(const DeviceSpace& space) {
          std::hash<sycl::device>()(queue.get_device());
 }
 
+int device_number() {
+  const std::vector<sycl::device> all = sycl::device::get_devices();
+  const sycl::device own = DeviceSpace().sycl_queue().get_device();
+  return static_cast<int>(std::find(all.begin(), all.end(), own) - all.begin());
+}
+
 DeviceSpace instance_on(void* stream) {
   const sycl::queue& queue = *static_cast<const sycl::queue*>(stream);
   if (!queue.is_in_order()) {
@@ -60,6 +68,7 @@ std::optional<int> callers_device() { return std::nullopt; }
 
 int team_size_on(const DeviceSpace&) { return 1; }
 std::size_t device_of(const DeviceSpace&) { return 0; }
+int device_number() { return 0; }
 std::optional<int> callers_device() { return std::nullopt; }
 
 DeviceSpace instance_on(void*) {

@@ -57,6 +57,9 @@ int team_size_on(const DeviceSpace& space);
 /// A number that instances share if they can use each other's memory.
 std::size_t device_of(const DeviceSpace& space);
 
+/// The number by which DLPack knows the device of Kokkos, which must be running.
+int device_number();
+
 /// The device that this thread has chosen through CUDA or HIP, if it has chosen one.
 std::optional<int> callers_device();
 

@@ -80,6 +80,19 @@ std::string_view device_test() {
 
 }  // namespace
 
+Execution calling_thread() { return {}; }
+
+Buffer allocate_on_host(std::int64_t bytes) {
+  void* memory = std::aligned_alloc(64, static_cast<std::size_t>(divide_up(bytes + 1, 64) * 64));
+  if (memory == nullptr) fail(ErrorCode::out_of_memory, "cannot allocate ", bytes, " host bytes");
+  return {memory, [](void* address) { std::free(address); }};
+}
+
+bool has_device() {
+  return !std::is_same_v<DeviceSpace, HostSpace> || device_test() == "strict" ||
+         device_test() == "1";
+}
+
 DeviceCounts& device_counts() {
   thread_local DeviceCounts counts;
   return counts;
@@ -93,6 +106,7 @@ DeviceCounts DeviceCounts::of(const std::function<void()>& work) {
 
 Executor::Executor(Execution execution, BufferCache* cache)
     : execution_(std::move(execution)), cache_(cache) {
+  if (is_alone()) return;
   if (!Kokkos::is_initialized()) {
     fail(ErrorCode::unavailable, "Kokkos is not running; call Kokkos::initialize first");
   }
@@ -104,7 +118,7 @@ Executor::Executor(Execution execution, BufferCache* cache)
   });
   if (std::is_same_v<DeviceSpace, HostSpace>) {
     is_mock_ = device_test() == "strict";
-    is_device_ = is_mock_ || device_test() == "1";
+    is_device_ = has_device();
     if (is_mock_) memory_ = Memory::device;
   }
   if (!is_device_) return;
@@ -129,9 +143,14 @@ Buffer Executor::allocate_anew(const std::string& label, std::int64_t bytes, boo
   if (pinned && is_device_)
     return allocate_in<PinnedMemory>(execution_.as<DeviceSpace>(), label, bytes);
   Buffer buffer;
-  with_space(*this, [&](const auto& space) {
-    buffer = allocate_in<typename std::decay_t<decltype(space)>::memory_space>(space, label, bytes);
-  });
+  if (is_alone()) {
+    buffer = allocate_on_host(bytes);
+  } else {
+    with_space(*this, [&](const auto& space) {
+      using Own = typename std::decay_t<decltype(space)>::memory_space;
+      buffer = allocate_in<Own>(space, label, bytes);
+    });
+  }
   if (memory_ == Memory::host) prefer_huge_pages(buffer.get(), bytes);
   return buffer;
 }
@@ -214,6 +233,7 @@ void Executor::download(void* to, const void* from, std::int64_t bytes) const {
 
 void Executor::fence() const {
   static const std::string label = "talweg::fence";
+  if (is_alone()) return;
   if (is_mock_) mock_device::drain();
   with_space(*this, [&](const auto& space) { fence_instance(space, label); });
   if (!is_device_) return;

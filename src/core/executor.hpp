@@ -40,6 +40,12 @@ struct DeviceCounts {
 
 DeviceCounts& device_counts();
 
+/// Uninitialized host memory that starts on a cache line.
+Buffer allocate_on_host(std::int64_t bytes);
+
+/// Whether Kokkos starts a device, or TALWEG_TEST_DEVICE asks for a stand-in.
+bool has_device();
+
 class BufferCache;
 
 /// Performs allocations, copies and fences on the caller's execution-space instance. Kernel
@@ -55,6 +61,9 @@ class Executor {
 
   /// Whether this executor uses core/mock_device.hpp, which TALWEG_TEST_DEVICE=strict selects.
   bool is_mock() const { return is_mock_; }
+
+  /// Whether it was made from `calling_thread`, and so must not call Kokkos.
+  bool is_alone() const { return execution_.instance_ == nullptr; }
 
   /// The kind of memory that this executor allocates.
   Memory memory() const { return memory_; }

@@ -58,6 +58,10 @@ template <class Functor>
 void launch(const Executor& executor, const std::string& label, std::int64_t count,
             const Functor& functor) {
   if (count == 0) return;
+  if (executor.is_alone()) {
+    for (std::int64_t i = 0; i < count; ++i) functor(i);
+    return;
+  }
   with_space(executor, [&](const auto& space) {
     using Space = std::decay_t<decltype(space)>;
     queue_kernel(executor, label, Indices<Space>(space, 0, count), functor);
@@ -70,6 +74,10 @@ template <class Functor>
 std::uint64_t launch_sum(const Executor& executor, const std::string& label, std::int64_t count,
                          const Functor& functor) {
   std::uint64_t sum = 0;
+  if (executor.is_alone()) {
+    for (std::int64_t i = 0; i < count; ++i) functor(i, sum);
+    return sum;
+  }
   const auto reduce = [&] {
     with_space(executor, [&](const auto& space) {
       using Space = std::decay_t<decltype(space)>;
@@ -103,14 +111,15 @@ template <class Functor>
 void launch_tasks(const Executor& executor, const std::string& label, std::int64_t tasks,
                   const Functor& functor) {
   using Clock = Crowding::Clock;
-  const auto& space = executor.execution().as<HostSpace>();
   if (tasks == 0) return;
-  if (!host_launches_wait || Kokkos::Profiling::profileLibraryLoaded())
-    return Kokkos::parallel_for(label, Indices<HostSpace>(space, 0, tasks), functor);
-  if (tasks == 1) {
+  const bool must_launch = !host_launches_wait || Kokkos::Profiling::profileLibraryLoaded();
+  if (executor.is_alone() || (tasks == 1 && !must_launch)) {
     const SerialBlas alone;
-    return functor(0);
+    for (std::int64_t task = 0; task < tasks; ++task) functor(task);
+    return;
   }
+  const auto& space = executor.execution().as<HostSpace>();
+  if (must_launch) return Kokkos::parallel_for(label, Indices<HostSpace>(space, 0, tasks), functor);
   Crowding& crowding = Crowding::here();
   std::int64_t done = 0;
   Clock::time_point start = Clock::now();

@@ -116,6 +116,9 @@ std::int64_t BlockScheduler::scratch_bytes(const Executor& executor, const Jobs&
   const std::vector<Indexes> light = assign_to_lanes(executor, jobs, shared, &Job::light_cost);
   const std::vector<Indexes> heavy = assign_to_lanes(executor, jobs, shared, &Job::heavy_cost);
   std::int64_t bytes = estimate_scratch(batch_needs(executor, jobs, shared));
+  const auto factorises = [](const Job& job) { return job.needs.side > 0; };
+  const bool has_library = executor.is_device() && !std::is_same_v<DeviceSpace, HostSpace>;
+  if (has_library && std::any_of(jobs.begin(), jobs.end(), factorises)) bytes += library_workspace;
   for (std::size_t k = 0; k < light.size(); ++k)
     bytes += estimate_scratch(needs_of(jobs, {light[k], heavy[k]}));
   return bytes;

@@ -4,7 +4,6 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
-#include "dense/basics.hpp"
 #include "dense/householder.hpp"
 #include "dense/vendor.hpp"
 
@@ -21,6 +20,7 @@ struct Calls;
   struct Calls<T> {                                                            \
     static constexpr auto gemm = cublas##X##gemmStridedBatched;                \
     static constexpr auto syrk = cublas##X##syrk_v2;                           \
+    static constexpr auto trsv = cublas##X##trsv_v2;                           \
     static constexpr auto syevd = cusolverDn##X##syevd;                        \
     static constexpr auto syevd_work = cusolverDn##X##syevd_bufferSize;        \
     static constexpr auto syevj = cusolverDn##X##syevjBatched;                 \
@@ -32,6 +32,7 @@ struct Calls;
     static constexpr auto potrf = cusolverDn##X##potrf;                        \
     static constexpr auto potrf_work = cusolverDn##X##potrf_bufferSize;        \
     static constexpr auto potrf_batched = cusolverDn##X##potrfBatched;         \
+    static constexpr auto trsm = cublas##X##trsm_v2;                           \
     static constexpr auto trsm_batched = cublas##X##trsmBatched;               \
   };
 TALWEG_CALLS(float, S)
@@ -53,7 +54,8 @@ class Cuda final : public Routines<T> {
 
  public:
   explicit Cuda(cudaStream_t stream)
-      : blas_(create(cublasCreate, cublasDestroy, "cublasCreate")),
+      : stream_(stream),
+        blas_(create(cublasCreate, cublasDestroy, "cublasCreate")),
         solver_(create(cusolverDnCreate, cusolverDnDestroy, "cusolverDnCreate")),
         jacobi_(create(cusolverDnCreateSyevjInfo, cusolverDnDestroySyevjInfo, "syevjInfo")),
         parameters_(
@@ -106,16 +108,19 @@ class Cuda final : public Routines<T> {
 
   // cuSOLVER has no batched orgqr.
   void orthonormalize(Worker& worker, M a) override {
-    if (vendor::takes_batched_routine(a)) return orthonormalize_by_householder(worker, a);
+    if (a.rows <= batched_side) return orthonormalize_by_householder(worker, a);
     const Worker::Frame frame(worker);
     const int n = a.rows;
-    const int size = factor_work(n);
-    T* work = spare(worker, size);
     T* scales = worker.take<T>({1, 1, n}).data;
+    const int size = qr_work(a, scales);
+    T* work = spare(worker, size);
     int* info = worker.take<int>({1, 1, 1}).data;
-    check(Call::geqrf(solver_.get(), n, n, a.data, n, scales, work, size, info), "cuSOLVER geqrf");
-    check(Call::orgqr(solver_.get(), n, n, n, a.data, n, scales, work, size, info),
-          "cuSOLVER orgqr");
+    for (Index i = 0; i < a.count; ++i) {
+      check(Call::geqrf(solver_.get(), n, n, a.at(i), n, scales, work, size, info),
+            "cuSOLVER geqrf");
+      check(Call::orgqr(solver_.get(), n, n, n, a.at(i), n, scales, work, size, info),
+            "cuSOLVER orgqr");
+    }
   }
 
   void triangularize(Worker& worker, M a) override {
@@ -140,7 +145,9 @@ class Cuda final : public Routines<T> {
                                 a.count),
             "cuSOLVER potrfBatched");
     } else {
-      const int size = factor_work(n);
+      int size = 0;
+      check(Call::potrf_work(solver_.get(), upper, n, a.data, n, &size),
+            "cuSOLVER potrf_bufferSize");
       check(Call::potrf(solver_.get(), upper, n, a.data, n, spare(worker, size), size, info.data),
             "cuSOLVER potrf");
     }
@@ -152,13 +159,29 @@ class Cuda final : public Routines<T> {
     const Worker::Frame frame(worker);
     const int n = l.rows;
     const T one = 1;
-    const M inverse{l, spare(worker, l.count * l.size()), l.size()};
-    set_identity(worker, inverse);
-    check(Call::trsm_batched(blas_.get(), CUBLAS_SIDE_LEFT, upper, CUBLAS_OP_N,
-                             CUBLAS_DIAG_NON_UNIT, n, n, &one, addresses_of(worker, l), n,
-                             addresses_of(worker, inverse), n, l.count),
-          "cuBLAS trsmBatched");
+    const M inverse = spare_identity(worker, l);
+    if (vendor::takes_batched_routine(l)) {
+      check(Call::trsm_batched(blas_.get(), CUBLAS_SIDE_LEFT, upper, CUBLAS_OP_N,
+                               CUBLAS_DIAG_NON_UNIT, n, n, &one, addresses_of(worker, l), n,
+                               addresses_of(worker, inverse), n, l.count),
+            "cuBLAS trsmBatched");
+    } else {
+      check(Call::trsm(blas_.get(), CUBLAS_SIDE_LEFT, upper, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, n,
+                       n, &one, l.data, n, inverse.data, n),
+            "cuBLAS trsm");
+    }
     product(worker, l, inverse.t(), inverse, 1, 0);
+  }
+
+  bool substitute(M l, M b) override {
+    for (Index i = 0; i < l.count; ++i) {
+      for (const bool forward : {true, false}) {
+        check(Call::trsv(blas_.get(), upper, operation(forward), CUBLAS_DIAG_NON_UNIT, l.rows,
+                         l.at(i), l.rows, b.at(i), 1),
+              "cuBLAS trsv");
+      }
+    }
+    return true;
   }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
@@ -166,7 +189,7 @@ class Cuda final : public Routines<T> {
     if (side > longest_side)
       fail(ErrorCode::invalid_option, "cuSOLVER takes matrices with a side up to ", longest_side,
            ", not ", side, "; choose a smaller block_size");
-    return std::max(portable_->workspace(count, vendor::longest_batched_side(count, side)),
+    return std::max(portable_->workspace(count, std::min(side, batched_side)),
                     Needs::of(side) + Needs::of(1));
   }
 
@@ -203,15 +226,27 @@ class Cuda final : public Routines<T> {
     const Index n = a.rows;
     std::size_t on_device = 0;
     std::size_t on_host = 0;
-    check(cusolverDnXsyevBatched_bufferSize(solver_.get(), parameters_.get(), vectors, upper, n,
-                                            type, a.data, n, type, values.data, type, &on_device,
-                                            &on_host, a.count),
-          "cuSOLVER XsyevBatched_bufferSize");
-    host_work_.resize(std::max(host_work_.size(), on_host));
-    check(cusolverDnXsyevBatched(solver_.get(), parameters_.get(), vectors, upper, n, type, a.data,
-                                 n, type, values.data, type, worker.spare(on_device), on_device,
-                                 host_work_.data(), on_host, info.data, a.count),
-          "cuSOLVER XsyevBatched");
+    const auto query = [&](Index count) {
+      return cusolverDnXsyevBatched_bufferSize(solver_.get(), parameters_.get(), vectors, upper, n,
+                                               type, a.data, n, type, values.data, type, &on_device,
+                                               &on_host, count);
+    };
+    const Index most = matrices_per_call(a.count, [&](Index count) {
+      return query(count) == CUSOLVER_STATUS_SUCCESS ? std::optional<Index>(on_device)
+                                                     : std::nullopt;
+    });
+    for (Index first = 0; first < a.count; first += most) {
+      const Index count = std::min(most, a.count - first);
+      check(query(count), "cuSOLVER XsyevBatched_bufferSize");
+      host_work_.resize(std::max(host_work_.size(), on_host));
+      // cuSOLVER 11.7.1 and 11.7.2 have given wrong vectors from a workspace that was not zeroed.
+      void* work = worker.spare(on_device);
+      check(cudaMemsetAsync(work, 0, on_device, stream_), "cudaMemsetAsync");
+      check(cusolverDnXsyevBatched(solver_.get(), parameters_.get(), vectors, upper, n, type,
+                                   a.at(first), n, type, values.at(first), type, work, on_device,
+                                   host_work_.data(), on_host, info.at(first), count),
+            "cuSOLVER XsyevBatched");
+    }
   }
 #else
   void eigen_together(Worker& worker, M a, M values, Matrices<int> info) {
@@ -229,15 +264,18 @@ class Cuda final : public Routines<T> {
   }
 #endif
 
-  int factor_work(int n) {
-    int sizes[3] = {};
-    constexpr std::string_view call = "a cuSOLVER workspace query";
-    check(Call::geqrf_work(solver_.get(), n, n, nullptr, n, &sizes[0]), call);
-    check(Call::orgqr_work(solver_.get(), n, n, n, nullptr, n, nullptr, &sizes[1]), call);
-    check(Call::potrf_work(solver_.get(), upper, n, nullptr, n, &sizes[2]), call);
-    return *std::max_element(sizes, sizes + 3);
+  int qr_work(M a, const T* scales) {
+    const int n = a.rows;
+    int to_factorise = 0;
+    int to_form = 0;
+    check(Call::geqrf_work(solver_.get(), n, n, a.data, n, &to_factorise),
+          "cuSOLVER geqrf_bufferSize");
+    check(Call::orgqr_work(solver_.get(), n, n, n, a.data, n, scales, &to_form),
+          "cuSOLVER orgqr_bufferSize");
+    return std::max(to_factorise, to_form);
   }
 
+  cudaStream_t stream_;
   std::shared_ptr<cublasContext> blas_;
   std::shared_ptr<cusolverDnContext> solver_;
   std::shared_ptr<syevjInfo> jacobi_;

@@ -12,11 +12,13 @@
 
 // Fortran passes the length of each string after the other arguments.
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
-#define TALWEG_DECLARE(T, gemm, gemv, syrk, syevd, geqrf, orgqr, potrf, potri)                     \
+#define TALWEG_DECLARE(T, gemm, gemv, trsv, syrk, syevd, geqrf, orgqr, potrf, potri)               \
   void gemm(const char*, const char*, const int*, const int*, const int*, const T*, const T*,      \
             const int*, const T*, const int*, const T*, T*, const int*, std::size_t, std::size_t); \
   void gemv(const char*, const int*, const int*, const T*, const T*, const int*, const T*,         \
             const int*, const T*, T*, const int*, std::size_t);                                    \
+  void trsv(const char*, const char*, const char*, const int*, const T*, const int*, T*,           \
+            const int*, std::size_t, std::size_t, std::size_t);                                    \
   void syrk(const char*, const char*, const int*, const int*, const T*, const T*, const int*,      \
             const T*, T*, const int*, std::size_t, std::size_t);                                   \
   void syevd(const char*, const char*, const int*, T*, const int*, T*, T*, const int*, int*,       \
@@ -28,8 +30,8 @@
 // NOLINTEND(bugprone-macro-parentheses)
 
 extern "C" {
-TALWEG_DECLARE(float, sgemm_, sgemv_, ssyrk_, ssyevd_, sgeqrf_, sorgqr_, spotrf_, spotri_)
-TALWEG_DECLARE(double, dgemm_, dgemv_, dsyrk_, dsyevd_, dgeqrf_, dorgqr_, dpotrf_, dpotri_)
+TALWEG_DECLARE(float, sgemm_, sgemv_, strsv_, ssyrk_, ssyevd_, sgeqrf_, sorgqr_, spotrf_, spotri_)
+TALWEG_DECLARE(double, dgemm_, dgemv_, dtrsv_, dsyrk_, dsyevd_, dgeqrf_, dorgqr_, dpotrf_, dpotri_)
 }
 
 namespace talweg::detail {
@@ -42,7 +44,8 @@ class Lapack final : public Routines<T> {
  public:
   void product([[maybe_unused]] Worker& worker, M c, M a, M b, T alpha, T beta) override {
 #ifdef TALWEG_ENABLE_KOKKOS_KERNELS
-    if (worker.launcher() != nullptr && kernels_product(c, a, b, alpha, beta)) return;
+    const bool may_call_kokkos = worker.launcher() != nullptr && !worker.launcher()->is_alone();
+    if (may_call_kokkos && kernels_product(c, a, b, alpha, beta)) return;
 #endif
     const int m = c.columns;
     const int n = c.rows;
@@ -114,6 +117,16 @@ class Lapack final : public Routines<T> {
 
   void cholesky(Worker&, M a) override { on_triangles(pick(spotrf_, dpotrf_), a); }
   void invert_cholesky(Worker&, M l) override { on_triangles(pick(spotri_, dpotri_), l); }
+
+  bool substitute(M l, M b) override {
+    const int n = l.rows;
+    const int step = 1;
+    for (std::int64_t i = 0; i < l.count; ++i) {
+      for (const char* pass : {"T", "N"})
+        pick(strsv_, dtrsv_)("U", pass, "N", &n, l.at(i), &n, b.at(i), &step, 1, 1, 1);
+    }
+    return true;
+  }
 
   std::int64_t workspace(std::int64_t, std::int64_t side) override {
     return Needs::of(real_work(side), sizeof(T)) + Needs::of(integer_work(side));

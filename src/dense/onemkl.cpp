@@ -63,15 +63,17 @@ class OneMkl final : public Routines<T> {
   }
 
   void orthonormalize(Worker& worker, M a) override {
-    if (vendor::takes_batched_routine(a)) return orthonormalize_by_householder(worker, a);
+    if (a.rows <= batched_side) return orthonormalize_by_householder(worker, a);
     const Worker::Frame frame(worker);
     const Index n = a.rows;
     const Index size = std::max(mkl::lapack::geqrf_scratchpad_size<T>(queue_, n, n, n),
                                 mkl::lapack::orgqr_scratchpad_size<T>(queue_, n, n, n, n));
     T* work = spare(worker, size);
     T* scales = worker.take<T>({1, 1, n}).data;
-    mkl::lapack::geqrf(queue_, n, n, a.data, n, scales, work, size);
-    mkl::lapack::orgqr(queue_, n, n, n, a.data, n, scales, work, size);
+    for (Index i = 0; i < a.count; ++i) {
+      mkl::lapack::geqrf(queue_, n, n, a.at(i), n, scales, work, size);
+      mkl::lapack::orgqr(queue_, n, n, n, a.at(i), n, scales, work, size);
+    }
   }
 
   void triangularize(Worker& worker, M a) override {
@@ -102,9 +104,18 @@ class OneMkl final : public Routines<T> {
     }
   }
 
+  bool substitute(M l, M b) override {
+    for (Index i = 0; i < l.count; ++i) {
+      for (const bool forward : {true, false}) {
+        mkl::blas::column_major::trsv(queue_, upper, operation(forward), mkl::diag::nonunit, l.rows,
+                                      l.at(i), l.rows, b.at(i), 1);
+      }
+    }
+    return true;
+  }
+
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
-    return std::max(portable_->workspace(count, vendor::longest_batched_side(count, side)),
-                    Needs::of(side));
+    return std::max(portable_->workspace(count, std::min(side, batched_side)), Needs::of(side));
   }
 
  private:

@@ -21,11 +21,12 @@ struct Calls;
   struct Calls<T> {                                                     \
     static constexpr auto gemm = rocblas_##x##gemm_strided_batched;     \
     static constexpr auto syrk = rocblas_##x##syrk_strided_batched;     \
+    static constexpr auto trsv = rocblas_##x##trsv;                     \
     static constexpr auto syevd = rocsolver_##x##syevd_strided_batched; \
     static constexpr auto geqrf = rocsolver_##x##geqrf;                 \
     static constexpr auto orgqr = rocsolver_##x##orgqr;                 \
     static constexpr auto potrf = rocsolver_##x##potrf_strided_batched; \
-    static constexpr auto potri = rocsolver_##x##potri_strided_batched; \
+    static constexpr auto trsm = rocblas_##x##trsm_strided_batched;     \
   };
 TALWEG_CALLS(float, s)
 TALWEG_CALLS(double, d)
@@ -100,12 +101,14 @@ class Rocsolver final : public Routines<T> {
 
   // rocSOLVER has no batched orgqr.
   void orthonormalize(Worker& worker, M a) override {
-    if (vendor::takes_batched_routine(a)) return orthonormalize_by_householder(worker, a);
+    if (a.rows <= batched_side) return orthonormalize_by_householder(worker, a);
     const Worker::Frame frame(worker);
     const int n = a.rows;
     T* scales = worker.take<T>({1, 1, n}).data;
-    check(Call::geqrf(handle_.get(), n, n, a.data, n, scales), "rocSOLVER geqrf");
-    check(Call::orgqr(handle_.get(), n, n, n, a.data, n, scales), "rocSOLVER orgqr");
+    for (Index i = 0; i < a.count; ++i) {
+      check(Call::geqrf(handle_.get(), n, n, a.at(i), n, scales), "rocSOLVER geqrf");
+      check(Call::orgqr(handle_.get(), n, n, n, a.at(i), n, scales), "rocSOLVER orgqr");
+    }
   }
 
   void triangularize(Worker& worker, M a) override {
@@ -114,28 +117,46 @@ class Rocsolver final : public Routines<T> {
           "rocSOLVER geqrf");
   }
 
-  void cholesky(Worker& worker, M a) override { on_triangles(worker, Call::potrf, a); }
-  void invert_cholesky(Worker& worker, M l) override { on_triangles(worker, Call::potri, l); }
+  void cholesky(Worker& worker, M a) override {
+    const Worker::Frame frame(worker);
+    const auto info = worker.take<int>(once_each(a));
+    check(Call::potrf(handle_.get(), rocblas_fill_upper, a.rows, a.data, a.rows, a.stride,
+                      info.data, a.count),
+          "rocSOLVER potrf");
+    mark_failures(worker, info, a, a.size() - 1);
+  }
+
+  // A⁻¹ = L⁻ᵀ·L⁻¹. The potri of rocSOLVER multiplies by workspace that it has not initialized.
+  void invert_cholesky(Worker& worker, M l) override {
+    const int n = l.rows;
+    const T one = 1;
+    const M inverse = spare_identity(worker, l);
+    check(Call::trsm(handle_.get(), rocblas_side_left, rocblas_fill_upper, rocblas_operation_none,
+                     rocblas_diagonal_non_unit, n, n, &one, l.data, n, l.stride, inverse.data, n,
+                     inverse.stride, l.count),
+          "rocBLAS trsm");
+    product(worker, l, inverse.t(), inverse, 1, 0);
+  }
+
+  bool substitute(M l, M b) override {
+    for (Index i = 0; i < l.count; ++i) {
+      for (const bool forward : {true, false}) {
+        check(Call::trsv(handle_.get(), rocblas_fill_upper, operation(forward),
+                         rocblas_diagonal_non_unit, l.rows, l.at(i), l.rows, b.at(i), 1),
+              "rocBLAS trsv");
+      }
+    }
+    return true;
+  }
 
   std::int64_t workspace(std::int64_t count, std::int64_t side) override {
-    return std::max(
-        Needs::of(count * side, sizeof(T)) + Needs::of(count),
-        count * householder_bytes(vendor::longest_batched_side(count, side), sizeof(T)));
+    return std::max(Needs::of(count * side, sizeof(T)) + Needs::of(count),
+                    count * householder_bytes(std::min(side, batched_side), sizeof(T)));
   }
 
  private:
   static rocblas_operation operation(bool transposed) {
     return transposed ? rocblas_operation_transpose : rocblas_operation_none;
-  }
-
-  template <class Routine>
-  void on_triangles(Worker& worker, Routine* routine, M a) {
-    const Worker::Frame frame(worker);
-    const auto info = worker.take<int>(once_each(a));
-    check(routine(handle_.get(), rocblas_fill_upper, a.rows, a.data, a.rows, a.stride, info.data,
-                  a.count),
-          "rocSOLVER potrf or potri");
-    mark_failures(worker, info, a, a.size() - 1);
   }
 
   std::shared_ptr<std::remove_pointer_t<rocblas_handle>> handle_;

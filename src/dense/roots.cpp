@@ -116,11 +116,17 @@ void check_basis(Worker& worker, Attempt<C> attempt, bool is_exact) {
 /// One step of orthogonal iteration. The new basis U is the rows of U·A, made orthonormal and
 /// sorted by their Rayleigh quotients.
 template <class C>
-void take_qr_step(Worker& worker, Attempt<C> attempt) {
+void take_qr_step(Worker& worker, Attempt<C> attempt, bool strongest_first) {
   const Worker::Frame frame(worker);
   const Index n = attempt.a.rows;
   const auto q = worker.take<C>(attempt.a);
   const auto images = attempt.basis;
+  each(
+      worker, {q.count, strongest_first ? n / 2 : 0, n}, KOKKOS_LAMBDA(Index b, Index r, Index c) {
+        const C weak = attempt.basis(b, r, c);
+        attempt.basis(b, r, c) = attempt.basis(b, n - 1 - r, c);
+        attempt.basis(b, n - 1 - r, c) = weak;
+      });
   multiply(worker, q, attempt.basis, attempt.a);
   worker.routines<C>().orthonormalize(worker, q);
   multiply(worker, images, q, attempt.a);
@@ -264,7 +270,7 @@ void attempt_in(Worker& worker, const Factors<T>& factors, const RootRequest& re
     for_runs(outcomes, count, Outcome::computed, [&](Index first, Index run) {
       const Attempt<C> part = attempt.part(first, run);
       if (by_qr) {
-        take_qr_step(worker, part);
+        take_qr_step(worker, part, request.strongest_first);
       } else {
         assign(worker, part.basis, part.a);
         worker.routines<C>().eigen(worker, part.basis, part.values);

@@ -26,6 +26,9 @@ struct RootRequest {
   /// Whether to raise every eigenvalue to at least the magnitude of the most negative one. A
   /// negative eigenvalue shows how large the rounding errors are.
   bool limits_rounding_noise = true;
+  /// Whether a QR step orthogonalises the largest eigenvalue's row first, as the iteration needs
+  /// to converge. Otherwise the strong directions leak into the weak ones' rows at each step.
+  bool strongest_first = true;
 };
 
 /// The largest denominator of an exponent that the iterations take.

@@ -11,6 +11,14 @@ namespace talweg::detail {
 /// to 65,535.
 inline constexpr std::int64_t longest_batch = 32768;
 
+/// Up to this side, one crew or one batched routine serves a matrix well. A larger matrix goes to
+/// the library's routine for one, whatever the batch.
+inline constexpr std::int64_t batched_side = 256;
+
+/// A batch is split so that a GPU's library asks for no more workspace than this, unless one matrix
+/// needs more.
+inline constexpr std::int64_t library_workspace = std::int64_t{1} << 28;
+
 class Worker;
 
 /// How many bits of a float's significand a product uses: 24, 11 or 8. The sums stay in float.
@@ -58,11 +66,16 @@ class Routines {
   /// Worker::spare.
   virtual void triangularize(Worker& worker, M a) = 0;
 
-  /// Replaces the lower triangle by the L of A = L·Lᵀ. The last element is NaN on failure.
+  /// Replaces the lower triangle by the L of A = L·Lᵀ, and leaves the other unspecified. The last
+  /// element is NaN on failure.
   virtual void cholesky(Worker& worker, M a) = 0;
 
   /// Replaces the L that `cholesky` left by the lower triangle of A⁻¹.
   virtual void invert_cholesky(Worker& worker, M l) = 0;
+
+  /// b ← (L·Lᵀ)⁻¹·b, for the L that `cholesky` left and one row b. Returns false, and does
+  /// nothing, if the library has no routine for that.
+  virtual bool substitute(M /*l*/, M /*b*/) { return false; }
 
   /// The most scratch bytes that a routine takes from its worker, for `count` matrices of up to
   /// `side` rows and columns.

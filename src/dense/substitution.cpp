@@ -36,6 +36,7 @@ struct Substitution {
 }  // namespace
 
 void solve_with_factor(Worker& worker, Matrices<double> l, Matrices<double> b) {
+  if (l.rows > batched_side && worker.routines<double>().substitute(l, b)) return;
   const Worker::Frame frame(worker);
   with_crews(worker, l.count,
              Substitution{l, b, worker.take<double>({l.count, 1, Substitution::runs})});

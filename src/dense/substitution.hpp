@@ -4,7 +4,7 @@
 
 namespace talweg::detail {
 
-/// b ← (L·Lᵀ)⁻¹·b, for lower triangular matrices L and one row b for each. It takes one launch.
+/// b ← (L·Lᵀ)⁻¹·b, for lower triangular matrices L and one row b for each.
 void solve_with_factor(Worker& worker, Matrices<double> l, Matrices<double> b);
 
 }  // namespace talweg::detail

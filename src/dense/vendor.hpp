@@ -3,8 +3,10 @@
 // Helpers that the files for the GPU vendors' libraries share.
 
 #include <limits>
+#include <optional>
 
 #include "core/errors.hpp"
+#include "dense/basics.hpp"
 #include "dense/loops.hpp"
 
 namespace talweg::detail::vendor {
@@ -36,17 +38,28 @@ void mark_failures(Worker& worker, Matrices<int> info, Matrices<T> result, Index
       });
 }
 
-/// Two algorithms give a singular matrix different bases, and how many blocks form a batch depends
-/// on the rank count. So up to this side, a single matrix takes the algorithm of a batch too.
-inline constexpr Index batched_side = 256;
+/// Identity matrices of that extent, in Worker::spare.
+template <class T>
+Matrices<T> spare_identity(Worker& worker, const Matrices<T>& like) {
+  void* place = worker.spare(Needs::of(like.count * like.size(), sizeof(T)));
+  const Matrices<T> identity{like, static_cast<T*>(place), like.size()};
+  set_identity(worker, identity);
+  return identity;
+}
 
+/// How many blocks form a batch depends on the rank count. So a small single matrix takes the
+/// algorithm of a batch too, and gets the same rounding.
 inline bool takes_batched_routine(const Extent& batch) {
   return batch.count > 1 || std::max(batch.rows, batch.columns) <= batched_side;
 }
 
-/// The longest side that a batched routine can get, if no matrix has one above `side`.
-inline Index longest_batched_side(Index count, Index side) {
-  return count > 1 ? side : std::min(side, batched_side);
+/// How many of `count` matrices go to one call. `workspace_of` gives a call's bytes for a number of
+/// them, or nothing if the library refuses that many.
+template <class Query>
+Index matrices_per_call(Index count, const Query& workspace_of) {
+  while (count > 1 && workspace_of(count).value_or(library_workspace + 1) > library_workspace)
+    count = divide_up(count, 2);
+  return count;
 }
 
 /// oneMKL inverts one matrix at a time. For a batch of small matrices, the portable Cholesky

@@ -38,12 +38,6 @@ struct Stretch {
 
 }  // namespace
 
-Buffer allocate_on_host(std::int64_t bytes) {
-  void* memory = std::aligned_alloc(64, static_cast<std::size_t>(Needs::of(bytes + 1, 1)));
-  if (memory == nullptr) fail(ErrorCode::out_of_memory, "cannot allocate ", bytes, " host bytes");
-  return {memory, [](void* address) { std::free(address); }};
-}
-
 Worker::Worker(const Executor& executor, Mode mode, bool portable, std::string label,
                const std::vector<Needs>& needs)
     : launcher_(mode == Mode::launching ? &executor : nullptr), label_(std::move(label)) {

@@ -123,9 +123,6 @@ class Worker {
   std::vector<double> host_numbers_;
 };
 
-/// Uninitialized host memory that starts on a cache line.
-Buffer allocate_on_host(std::int64_t bytes);
-
 /// C ← α·A·B + β·C, through the worker's Routines and in its precision.
 template <class T>
 void multiply(Worker& worker, Matrices<T> c, Matrices<T> a, Matrices<T> b, double alpha = 1,

@@ -167,6 +167,9 @@ struct Method {
   /// Options whose values take the place of the tables' defaults.
   const char* implied_options = "";
 
+  /// The same for a run that begins on a device. It keeps them wherever it is resumed.
+  const char* options_on_device = "";
+
   /// The options of other calls that belong to this method.
   std::vector<OptionSection> other_options{};
 

@@ -208,7 +208,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   upgrade(contents);
   Position position = stored_position(contents);
   const Configuration stored =
-      configure_optimizer({}, Assignments(contents.root.get<std::string>("options")));
+      configure_optimizer({}, Assignments(contents.root.get<std::string>("options")), false);
   check_same_structure(*stored.recipe, *problem.configuration().recipe, "");
   check_same_arrays(topology.domain(), contents, entries, true);
   // The method's state of plain weights is in the caller's units, so such a network takes those.
@@ -234,7 +234,8 @@ Position load_parameters(const Executor& executor, const Topology& topology,
         executor, comm, solver != nullptr ? solver->state() : std::vector<StateRecord>(), contents);
     const Assignments kept = restorable(stored);
     next = configure_optimizer(
-        kept, given_anew(problem.configuration(), contents.shared[run_record], kept));
+        kept, given_anew(problem.configuration(), contents.shared[run_record], kept),
+        executor.is_device());
     restored.reserve(entries.size());
     for (const Entry* entry : entries) {
       restored.push_back(restored_entry(*entry, contents.parameters.at(entry->name), stored, next));

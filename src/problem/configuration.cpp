@@ -14,6 +14,10 @@ std::string word_of(const Settings::Entry& entry) {
   return concat(entry.option->name, "=", entry.assignment().value);
 }
 
+Assignments implied_by_place(const Method& method, bool on_device) {
+  return Assignments(on_device ? method.options_on_device : "");
+}
+
 }  // namespace
 
 OpeningOptions::OpeningOptions(std::string_view text) {
@@ -43,9 +47,10 @@ std::string OpeningOptions::text() const {
   return text;
 }
 
-Configuration configure_optimizer(Assignments restored, Assignments given) {
-  Configuration made{std::move(restored), std::move(given), {}};
-  made.implied = Assignments(method_named_in(made.merged()).implied_options);
+Configuration configure_optimizer(Assignments restored, Assignments given, bool on_device) {
+  Configuration made{std::move(restored), std::move(given), {}, {}, on_device};
+  const Method& method = method_named_in(made.merged());
+  made.implied = Assignments(method.implied_options).with(implied_by_place(method, on_device));
   made.recipe = std::make_shared<Recipe>(make_recipe(made.merged(), OptionScope::with_optimizer));
   const OptimizerOptions& options = made.recipe->optimizer;
   if (options.period > 0 && options.shard_state) {
@@ -78,8 +83,9 @@ Configuration configure_parameter(const Configuration& optimizer, Assignments re
     if (!names_method || find_option(methods_own, assignment.key) == nullptr)
       inherited.set(assignment);
   }
-  made.recipe =
-      std::make_shared<Recipe>(make_recipe(inherited.with(own), OptionScope::with_optimizer));
+  if (names_method) made.implied = implied_by_place(method_named_in(own), optimizer.on_device);
+  made.recipe = std::make_shared<Recipe>(
+      make_recipe(inherited.with(made.merged()), OptionScope::with_optimizer));
   return made;
 }
 

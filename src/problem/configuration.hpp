@@ -22,6 +22,7 @@ struct Configuration {
   Assignments given;     ///< given by the caller; these override `restored`
   std::shared_ptr<const Recipe> recipe;
   Assignments implied{};  ///< implied by the method; `restored` and `given` override these
+  bool on_device = false;
 
   Assignments merged() const { return implied.with(restored).with(given); }
 };
@@ -50,7 +51,7 @@ class OpeningOptions {
 };
 
 /// Resolves an optimizer's options into a recipe. Throws if they are invalid.
-Configuration configure_optimizer(Assignments restored, Assignments given);
+Configuration configure_optimizer(Assignments restored, Assignments given, bool on_device);
 
 /// Resolves a parameter's options. A parameter with no options of its own shares the optimizer's
 /// recipe.

@@ -52,7 +52,7 @@ Configuration configure_entry(const Entry& entry, const Configuration& optimizer
 Problem::Problem(const Executor& executor, const Topology& topology, const Options& options)
     : executor_(executor),
       topology_(topology),
-      configuration_(configure_optimizer({}, Assignments(options))) {
+      configuration_(configure_optimizer({}, Assignments(options), executor.is_device())) {
   opening_.add(configuration_.given, recipe().settings);
   use_method(method());
 }
@@ -184,7 +184,8 @@ Configuration Problem::reconfigure(const Entry& entry, const Configuration& opti
 
 bool Problem::set_options(const Options& options) {
   Configuration next =
-      configure_optimizer(configuration_.restored, configuration_.given.with(Assignments(options)));
+      configure_optimizer(configuration_.restored, configuration_.given.with(Assignments(options)),
+                          executor_.is_device());
   check_setup_stays(*next.recipe);
   // A caller may set options at every step, so neighbouring parameters that are alike are checked
   // only once.
@@ -255,7 +256,7 @@ void Problem::restart(const Options& options, std::int64_t completed) {
     given.erase("schedule_start");
     restored.set({"schedule_start", to_text(completed)});
   }
-  Configuration next = configure_optimizer(restored, given.with(added));
+  Configuration next = configure_optimizer(restored, given.with(added), executor_.is_device());
   check_setup_stays(*next.recipe);
   std::vector<Configuration> resolved;
   for (const Entry* entry : entries())

@@ -32,6 +32,7 @@ TEST(RanksReleasedCheckpoints, OpenWholeAndGoOn) {
     // A stored run keeps the behaviour that it had, without being told.
     std::string as_stored = options + " lr=0.1";
     if (family == "soap") as_stored += " rotate_second_moment=false";
+    if (family == "muon") as_stored += " ns_steps=5";
     if (family == "kfac") as_stored += " norm_constraint=0";
     Model straight = stored_run(as_stored, {}, &cursor);
     straight.run(3);

@@ -10,7 +10,7 @@ namespace {
 using namespace talweg::detail;
 
 std::string resolve(const talweg::Options& options) {
-  return configure_optimizer({}, Assignments(options)).recipe->settings.assignments().text();
+  return configure_optimizer({}, Assignments(options), false).recipe->settings.assignments().text();
 }
 
 TEST(Options, ReadAlikeHoweverTheyAreTyped) {
@@ -184,7 +184,7 @@ TEST_P(OptionProperties, NumbersSurviveBeingWrittenDown) {
     const double lr = std::ldexp(static_cast<double>(random_() >> 11U),
                                  static_cast<int>(random_() % 1800) - 1000);
     const std::string text = resolve(talweg::Options().set("lr", lr));
-    EXPECT_EQ(configure_optimizer({}, Assignments(text)).recipe->settings.real("lr"), lr);
+    EXPECT_EQ(configure_optimizer({}, Assignments(text), false).recipe->settings.real("lr"), lr);
   }
 }
 

@@ -68,13 +68,13 @@ TEST(ReducedProducts, LeaveRootsAndDoublesAlone) {
                 near(Matrix::symmetric({1, 0.5, 0.25}, 1).values, 100 * bench.epsilon));
   });
   EXPECT_EQ(Model("method=muon product_precision=bf16").run(2).flat(),
-            Model("method=muon").run(2).flat());
+            Model("method=muon ns_steps=5").run(2).flat());
 }
 
 TEST(ReducedProducts, ChangeEachMatrixMethodsPathByAFewOfTheirRoundingErrors) {
   for (const std::string method :
-       {"shampoo", "kl_shampoo", "soap", "muon", "lingvo_shampoo start_preconditioning_steps=5",
-        "kfac burn_in_steps=0 damping=0.1"}) {
+       {"shampoo", "kl_shampoo", "soap", "muon ns_steps=5",
+        "lingvo_shampoo start_preconditioning_steps=5", "kfac burn_in_steps=0 damping=0.1"}) {
     const auto path = [&](const std::string& precision, int steps) {
       Model model("method=" + method + " product_precision=" + precision, {}, {{8, 8}, {8, 8}},
                   ScalarType::float32);

@@ -3,6 +3,8 @@
 
 #include "dense/bench.hpp"
 #include "dense/jacobi.hpp"
+#include "dense/substitution.hpp"
+#include "dense/vendor.hpp"
 
 namespace test {
 namespace {
@@ -76,6 +78,30 @@ TEST_P(DenseThresholds, InverseByCholesky) {
     EXPECT_THAT((probes() * (half + half.t()) * inputs.back()).values,
                 near_to(probes(), bench.epsilon));
   });
+}
+
+TEST_P(DenseThresholds, Substitution) {
+  on_one_and_on_two([](auto& bench, auto& routines, const std::vector<Matrix>& inputs) {
+    const auto batch = bench.put(inputs);
+    if constexpr (std::is_same_v<decltype(batch), const Matrices<double>>) {
+      const Matrix right = Matrix::random(1, GetParam(), 5);
+      const auto rows = bench.put(std::vector(inputs.size(), right));
+      routines.cholesky(bench.worker, batch);
+      solve_with_factor(bench.worker, batch, rows);
+      EXPECT_THAT((bench.get(rows, rows.count - 1) * inputs.back()).values,
+                  near_to(right, bench.epsilon));
+    }
+  });
+}
+
+TEST(Dense, ABatchIsSplitUntilTheLibraryTakesItAndItsWorkspaceFits) {
+  const auto each_needs = [](Index bytes, Index most) {
+    return [=](Index count) { return count <= most ? std::optional(count * bytes) : std::nullopt; };
+  };
+  EXPECT_EQ(vendor::matrices_per_call(300, each_needs(1, 300)), 300);
+  EXPECT_EQ(vendor::matrices_per_call(32768, each_needs(1, 20000)), 16384);
+  EXPECT_EQ(vendor::matrices_per_call(32768, each_needs(library_workspace / 300, 20000)), 256);
+  EXPECT_EQ(vendor::matrices_per_call(7, each_needs(2 * library_workspace, 7)), 1);
 }
 
 // The thresholds are the Householder panel and cuSOLVER's small Jacobi kernel at 32, its batched

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "support/algebra.hpp"
 #include "support/device.hpp"
 #include "support/faulty_lapack.hpp"
@@ -37,10 +39,53 @@ TEST(Muon, AppliesItsPolynomialToTheSingularValues) {
   for (const auto& [m, n] : std::vector<std::pair<int, int>>{{3, 3}, {3, 8}, {12, 3}}) {
     const Matrix gradient = with_singular_values(m, n, given);
     const Matrix result = with_singular_values(m, n, expected) * (m > n ? 2 : 1);
-    EXPECT_THAT(direction("method=muon", gradient), near(result.values, 1e-13));
-    EXPECT_THAT(direction("method=muon", gradient, ScalarType::float32), near(result.values, 2e-5));
+    EXPECT_THAT(direction("method=muon halley_steps=0", gradient), near(result.values, 1e-13));
+    for (const std::string named : {"ns_steps=5", "ns_a=3.4445", "ns_b=-4.775", "ns_c=2.0315"}) {
+      EXPECT_THAT(direction("method=muon " + named, gradient, ScalarType::float32),
+                  near(result.values, 2e-5));
+    }
     EXPECT_THAT(direction("method=muon ns_a=1.5 ns_b=-0.5 ns_c=0 ns_steps=12", gradient),
                 near((with_singular_values(m, n, {1, 1, 1}) * (m > n ? 2 : 1)).values, 1e-13));
+  }
+}
+
+TEST(Muon, HalleysStepsBringSingularValuesNearOneAndKeepTheVectors) {
+  struct Promise {
+    std::string steps;
+    double least, deviation;
+  };
+  for (const auto& [steps, least, deviation] :
+       {Promise{"1", 1e-3, 0.32}, Promise{"2", 3e-5, 0.17}}) {
+    for (const auto& [m, n] : std::vector<std::pair<int, int>>{{9, 9}, {9, 30}, {36, 9}}) {
+      Values given(9);
+      for (int k = 0; k < 9; ++k) given[k] = std::pow(1.05 * least, k / 8.0);
+      Matrix found(m, n);
+      found.values =
+          direction("method=muon halley_steps=" + steps, with_singular_values(m, n, given));
+      Matrix middle = Matrix::orthogonal(m, 1).t() * found * Matrix::orthogonal(n, 2).t();
+      for (int k = 0; k < 9; ++k)
+        EXPECT_NEAR(std::exchange(middle(k, k), 0) / (m > n ? 2 : 1), 1, deviation)
+            << steps << " " << k;
+      EXPECT_THAT(middle.values, near(Matrix(m, n).values, 1e-7));
+    }
+  }
+}
+
+TEST(Muon, HalleysStepsTakeAGradientOfRankOneOrZeroInFloat) {
+  for (const std::string options : {"method=muon halley_steps=1", "method=muon halley_steps=2"}) {
+    for (const auto& [m, n] :
+         std::vector<std::pair<int, int>>{{1, 1}, {2, 3}, {40, 40}, {8, 20000}}) {
+      const Matrix gradient = Matrix::random(m, 1, 1) * Matrix::random(1, n, 2);
+      const Values found = direction(options, gradient, ScalarType::float32);
+      const auto dot = [](const Values& a, const Values& b) {
+        return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+      };
+      const double length = std::sqrt(dot(found, found));
+      EXPECT_NEAR(length, 1, 0.32) << options << " " << n;
+      EXPECT_GT(dot(found, gradient.values) / std::sqrt(dot(gradient.values, gradient.values)),
+                0.99 * length);
+      EXPECT_EQ(direction(options, Matrix(m, n), ScalarType::float32), Matrix(m, n).values);
+    }
   }
 }
 
@@ -93,6 +138,35 @@ TEST(Shampoo, SkipsFactorsThatTheOldBasisFits) {
     EXPECT_EQ(report.roots_skipped, 2) << method;
     EXPECT_EQ(model.run(2).optimizer.step().roots_computed, 2) << method;
   }
+}
+
+TEST(Shampoo, AFactorThatSkipsStepsWeighsAGradientForAllOfThem) {
+  for (const std::string method :
+       {"shampoo", "shampoo beta2=1", "kl_shampoo precondition_axes=first"}) {
+    const std::string options =
+        "method=" + method +
+        " graft=none eps=1e-3 precondition_frequency=5 start_preconditioning_step=3 ";
+    Model every(options, {}, {{4, 4}});
+    Model some(options + "factor_frequency=3", {}, {{4, 4}});
+    for (Model* model : {&every, &some}) {
+      model->fill_gradients();
+      for (int step = 0; step < 22; ++step) model->optimizer.step();
+    }
+    EXPECT_THAT(some.flat(), near(every.flat(), 1e-12)) << method;
+    EXPECT_THAT(some.run(5).flat(), testing::Not(near(every.run(5).flat(), 1e-6))) << method;
+  }
+}
+
+TEST(Soap, QrStepsKeepTheEigenvectorsOfAnIllConditionedFactor) {
+  const Matrix gradient = with_singular_values(4, 4, {1, 0.2, 0.04, 0.008});
+  const auto after_refreshes = [&](const std::string& basis) {
+    const Field x({4, 4});
+    Optimizer optimizer(Space(), "method=soap precondition_frequency=1 eps=1e-6 basis=" + basis);
+    optimizer.add("x", x, Field({4, 4}).set(gradient.values));
+    for (int step = 0; step < 30; ++step) optimizer.step();
+    return x.get();
+  };
+  EXPECT_THAT(after_refreshes("qr"), near(after_refreshes("eigen"), 1e-7));
 }
 
 TEST(Shampoo, DelayedRootsArriveAtTheirStep) {

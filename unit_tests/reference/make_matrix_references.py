@@ -152,7 +152,7 @@ def muon_case(index, options):
         return replay(kind([x], **(arguments if x.ndim == 2 else own)), x, gradients)
 
     # PyTorch iterates in bfloat16, which puts each of these 4 steps of about 0.05 off by some 3%.
-    given = {"method": "muon", "lr": 0.0625} | options
+    given = {"method": "muon", "lr": 0.0625, "ns_steps": 5} | options
     return case(f"muon_{index}", given, [(3, 5), (6, 2), (1, 4), (3,)], run, steps=4, atol=6e-3)
 
 

@@ -4,7 +4,6 @@
 #include "dense/axes.hpp"
 #include "dense/basics.hpp"
 #include "dense/loops.hpp"
-#include "methods/coefficients.hpp"
 
 namespace talweg::detail {
 namespace {
@@ -52,6 +51,18 @@ void carry_over(Worker& worker, Matrices<T> variances, const Shape& axes, int ax
 }
 
 }  // namespace
+
+FactorUpdate FactorUpdate::over(std::int64_t steps, double beta) {
+  const auto count = static_cast<double>(steps);
+  const double keep = std::pow(beta, count);
+  return {keep, beta < 1 ? 1 - keep : count};
+}
+
+std::int64_t RefreshSchedule::steps_gathered_at(std::int64_t t, std::int64_t factor_period) const {
+  if (t <= first) return 1;
+  if (t % period != 0 && t % factor_period != 0) return 0;
+  return t - std::max({first, (t - 1) / period * period, (t - 1) / factor_period * factor_period});
+}
 
 int RefreshSchedule::slots() const {
   return delay == 0 ? 0
@@ -126,7 +137,9 @@ Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> t
 }
 
 template <class T>
-void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta, bool whitened) {
+void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, const FactorUpdate& update,
+                        bool whitened) {
+  if (update.take == 0) return;
   const Worker::Frame frame(worker);
   const ScratchPair<T> scratch(worker, blocks);
   for (const BlockForm::Factor& factor : blocks.form.factors) {
@@ -134,7 +147,7 @@ void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta
                        ? transform(worker, blocks, blocks.work, Along::roots, scratch, factor.axis)
                        : blocks.work;
     gram_along(worker, blocks.array(factor.statistics), g, blocks.form.axes, factor.axis,
-               newest_weight(beta), beta);
+               update.take, update.keep);
   }
 }
 
@@ -173,11 +186,11 @@ void compute_pending(Worker& worker, const BlockBatch<T>& blocks, const RootRefr
   }
 }
 
-#define TALWEG_INSTANTIATE(T)                                                       \
-  template Matrices<T> transform(Worker&, const BlockBatch<T>&, Matrices<T>, Along, \
-                                 const ScratchPair<T>&, int);                       \
-  template void accumulate_factors(Worker&, const BlockBatch<T>&, double, bool);    \
-  template void compute_pending(Worker&, const BlockBatch<T>&, const RootRefresh&); \
+#define TALWEG_INSTANTIATE(T)                                                                 \
+  template Matrices<T> transform(Worker&, const BlockBatch<T>&, Matrices<T>, Along,           \
+                                 const ScratchPair<T>&, int);                                 \
+  template void accumulate_factors(Worker&, const BlockBatch<T>&, const FactorUpdate&, bool); \
+  template void compute_pending(Worker&, const BlockBatch<T>&, const RootRefresh&);           \
   template void refresh_roots(Worker&, const BlockBatch<T>&, const RootRefresh&, Matrices<T>);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)

@@ -14,11 +14,25 @@ struct RefreshSchedule {
 
   bool starts_at(std::int64_t t) const { return t == first || (t > first && t % period == 0); }
 
+  /// How many steps the gradient of step `t` stands for in the factors, or 0 if they skip it. They
+  /// take every gradient until the first refresh, and then those of refreshes and of multiples of
+  /// `factor_period`.
+  std::int64_t steps_gathered_at(std::int64_t t, std::int64_t factor_period) const;
+
   /// The largest number of delayed refreshes that can be in progress at once.
   int slots() const;
 
   /// What step `t` does to the roots. The caller must fill in RootRefresh::request.
   RootRefresh refresh_at(std::int64_t t) const;
+};
+
+/// How a gradient enters the factors: S ← keep·S + take·GᵢGᵢᵀ. It does not if `take` is 0.
+struct FactorUpdate {
+  double keep = 1, take = 0;
+
+  /// For a gradient that stands for `steps` steps of an average that decays by `beta`, or of a
+  /// plain sum if that is 1.
+  static FactorUpdate over(std::int64_t steps, double beta);
 };
 
 /// What each factor keeps besides its statistics: a root, a basis, and how many delayed results.
@@ -50,10 +64,10 @@ template <class T>
 Matrices<T> transform(Worker& worker, const BlockBatch<T>& blocks, Matrices<T> tensor, Along along,
                       const ScratchPair<T>& scratch, int except = -1);
 
-/// Updates each axis's statistics: S ← β·S + (1−β)·Gᵢ·Gᵢᵀ, or the plain sum if β is 1. With
-/// `whitened`, the other axes' roots are applied to G first.
+/// Updates each axis's statistics. With `whitened`, the other axes' roots are applied to G first.
 template <class T>
-void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, double beta, bool whitened);
+void accumulate_factors(Worker& worker, const BlockBatch<T>& blocks, const FactorUpdate& update,
+                        bool whitened);
 
 /// Computes the roots or bases that are due, or lets delayed results take effect. If `variances` is
 /// given, it is converted from the directions of the old bases to those of the new bases.

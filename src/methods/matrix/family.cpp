@@ -85,7 +85,10 @@ BlockForm family_form(const FamilyOptions& options, const Shape& shape, const Sh
 FamilyRule::FamilyRule(const FamilyOptions& options, std::int64_t t)
     : grafting(options, t, refresh_schedule(options).first),
       statistics(options.beta2, t, options.bias_correction),
-      refresh(refresh_schedule(options).refresh_at(t)) {
+      factors(FactorUpdate::over(
+          refresh_schedule(options).steps_gathered_at(t, options.factor_frequency), options.beta2)),
+      refresh(refresh_schedule(options).refresh_at(t)),
+      has_refreshed(t > refresh_schedule(options).first + options.precondition_delay) {
   refresh.request.scale = statistics.correction;
   refresh.request.eps = options.eps;
   refresh.request.tolerance = options.refresh_tolerance;

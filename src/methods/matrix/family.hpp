@@ -24,7 +24,9 @@ BlockForm family_form(const FamilyOptions& options, const Shape& shape, const Sh
 struct FamilyRule {
   Grafting grafting;
   SecondMoment statistics;
+  FactorUpdate factors;
   RootRefresh refresh;  ///< each method sets the root method and the exponent here
+  bool has_refreshed;   ///< whether a refresh has taken effect before this step
 
   FamilyRule(const FamilyOptions& options, std::int64_t t);
 };

@@ -57,6 +57,9 @@ class FamilyOptions : public OptionStruct {
                                            .structural());
   std::int64_t precondition_frequency = declare(
       Option::integer("precondition_frequency", 10, {1}, "Steps from one refresh to the next"));
+  std::int64_t factor_frequency = declare(
+      Option::integer("factor_frequency", 1, {1},
+                      "Steps from one update of the factors to the next, after the first refresh"));
   std::int64_t start_preconditioning_step =
       declare(Option::integer("start_preconditioning_step", -1, {-1},
                               "The step of the first refresh; -1 means `precondition_frequency`"));

@@ -148,7 +148,7 @@ struct LingvoRule {
 
 template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const LingvoRule& rule) {
-  if (rule.accumulates) accumulate_factors(worker, blocks, rule.beta, false);
+  if (rule.accumulates) accumulate_factors(worker, blocks, FactorUpdate::over(1, rule.beta), false);
   refresh_roots(worker, blocks, rule.refresh);
   const ScratchPair<T> scratch(worker, blocks);
   set_direction(worker, blocks, transform(worker, blocks, blocks.work, Along::roots, scratch), {});

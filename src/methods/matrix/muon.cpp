@@ -2,6 +2,7 @@
 
 #include "dense/basics.hpp"
 #include "dense/loops.hpp"
+#include "dense/polar.hpp"
 #include "methods/companion.hpp"
 #include "methods/matrix/descent.hpp"
 #include "methods/matrix/factors.hpp"
@@ -19,11 +20,18 @@ struct MuonOptions : OptionStruct {
   double momentum =
       declare(Option::real("momentum", 0.95, below_one, "Decay of the gradient's average"));
   bool nesterov = declare(option::nesterov(true));
-  std::int64_t ns_steps =
-      declare(Option::integer("ns_steps", 5, {1, 99}, "Newton-Schulz iterations"));
-  double ns_a = declare(Option::real("ns_a", 3.4445, {}, "Their linear coefficient"));
-  double ns_b = declare(Option::real("ns_b", -4.775, {}, "Their cubic coefficient"));
-  double ns_c = declare(Option::real("ns_c", 2.0315, {}, "Their quintic coefficient"));
+  std::int64_t halley_steps = declare(Option::integer(
+      "halley_steps", 1, {0, 2},
+      "Halley's steps. With 0, which is a GPU's default, it takes Newton-Schulz steps, as it does "
+      "if you name an `ns_` option or reduce `product_precision`"));
+  double ns_steps = declare(
+      Option::integer("ns_steps", automatic, {1, 99}, "Newton-Schulz steps; `auto` means 5"));
+  double ns_a =
+      declare(Option::real("ns_a", automatic, {}, "Their linear coefficient; `auto` means 3.4445"));
+  double ns_b =
+      declare(Option::real("ns_b", automatic, {}, "Their cubic coefficient; `auto` means -4.775"));
+  double ns_c = declare(
+      Option::real("ns_c", automatic, {}, "Their quintic coefficient; `auto` means 2.0315"));
   double eps = declare(
       Option::real("eps", 0, non_negative, "The least norm that the momentum is divided by"));
   Gain adjust_lr_fn = declare(
@@ -33,27 +41,36 @@ struct MuonOptions : OptionStruct {
   double companion_lr_factor = declare(option::companion_lr_factor());
   std::int64_t max_factor_dim = declare(option::max_factor_dim());
   ProductPrecision product_precision = declare(option::product_precision());
+
+  bool takes_halley_steps() const {
+    return halley_steps > 0 && product_precision == ProductPrecision::full &&
+           is_automatic(ns_steps) && is_automatic(ns_a) && is_automatic(ns_b) && is_automatic(ns_c);
+  }
 };
+
+double named_or(double value, double usual) { return is_automatic(value) ? usual : value; }
 
 /// Muon (Jordan et al. 2024): momentum, with its singular values brought near 1.
 ///   M ← μM + (1−μ)G,   X = (1−μ)G + μM with Nesterov's momentum and else M,   X ← X/‖X‖,
-///   then `ns_steps` times:   A = XXᵀ,   X ← (aI + bA + cA²)·X
+/// and then one of the iterations in dense/polar.hpp.
 struct MuonRule {
   using Options = MuonOptions;
   RootRefresh refresh;
-  double momentum, eps, a, b, c;
-  bool nesterov, matches_adamw;
+  double momentum, eps;
+  Quintic quintic;
+  bool nesterov, matches_adamw, by_halley;
   std::int64_t steps;
 
   MuonRule(const Options& options, std::int64_t)
       : momentum(options.momentum),
         eps(options.eps),
-        a(options.ns_a),
-        b(options.ns_b),
-        c(options.ns_c),
+        quintic{named_or(options.ns_a, 3.4445), named_or(options.ns_b, -4.775),
+                named_or(options.ns_c, 2.0315)},
         nesterov(options.nesterov),
         matches_adamw(options.adjust_lr_fn == Options::Gain::match_rms_adamw),
-        steps(options.ns_steps) {}
+        by_halley(options.takes_halley_steps()),
+        steps(by_halley ? options.halley_steps
+                        : static_cast<std::int64_t>(named_or(options.ns_steps, 5))) {}
 
   double gain(double rows, double columns) const {
     return matches_adamw ? 0.2 * std::sqrt(std::max(rows, columns))
@@ -101,41 +118,14 @@ void normalised_momentum(Worker& worker, Matrices<T> x, const BlockBatch<T>& blo
       KOKKOS_LAMBDA(Index b, Index, Index i) { x(b, i) = static_cast<T>(norms(b) * x(b, i)); });
 }
 
-/// A² ← aI + bA + cA².
-template <class T>
-void form_polynomial(Worker& worker, Matrices<T> squared, Matrices<T> plain, const MuonRule& rule) {
-  const auto linear = static_cast<T>(rule.b);
-  const auto quadratic = static_cast<T>(rule.c);
-  const auto constant = static_cast<T>(rule.a);
-  each(
-      worker, flat(plain), KOKKOS_LAMBDA(Index b, Index, Index i) {
-        squared(b, i) = linear * plain(b, i) + quadratic * squared(b, i);
-      });
-  each(
-      worker, plain.row(0),
-      KOKKOS_LAMBDA(Index b, Index, Index i) { squared(b, i, i) += constant; });
-}
-
 template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const MuonRule& rule) {
-  const Index rows = blocks.form.axes[0];
-  const Index columns = blocks.form.axes[1];
-  const bool tall = rows > columns;  // a tall matrix is processed as Xᵀ, whose A is smaller
-  const Extent small{blocks.work.count, std::min(rows, columns), std::min(rows, columns)};
-  const auto a = worker.take<T>(small);
-  const auto polynomial = worker.take<T>(small);
-  auto x = blocks.work.as(rows, columns);
-  auto next = worker.take<T>(x);
-  if (rule.steps % 2 == 1) std::swap(x, next);  // so that the last product lands in `blocks.work`
-  normalised_momentum(worker, x, blocks, rule);
-  for (Index step = 1; step <= rule.steps; ++step) {
-    full_gram(worker, a, x.t(tall));
-    full_gram(worker, polynomial, a.t());
-    form_polynomial(worker, polynomial, a, rule);
-    multiply(worker, next, tall ? x : polynomial, tall ? polynomial : x,
-             step == rule.steps ? rule.gain(rows, columns) : 1);
-    std::swap(x, next);
-  }
+  const auto x = blocks.work.as(blocks.form.axes[0], blocks.form.axes[1]);
+  const auto other = worker.take<T>(x);
+  const double gain = rule.gain(x.rows, x.columns);
+  normalised_momentum(worker, rule.by_halley || rule.steps % 2 == 0 ? x : other, blocks, rule);
+  if (rule.by_halley) return iterate_halley(worker, x, other, rule.steps, gain);
+  iterate_newton_schulz(worker, x, other, rule.steps, rule.quintic, gain);
 }
 
 BlockForm muon_form(const Recipe& recipe, const Shape& shape, const Shape&, ScalarType type) {
@@ -146,8 +136,9 @@ BlockForm muon_form(const Recipe& recipe, const Shape& shape, const Shape&, Scal
   made.add("momentum_buffer", BlockArray::Kind::elements);
   const std::int64_t size = shape.count();
   const double cost = 1e5 + 20 * static_cast<double>(size) * static_cast<double>(side + 8);
-  made.job = {{2 * Needs::of(side * side, size_of(type)) + Needs::of(size, size_of(type)) +
-               small_needs(1, size)},
+  made.job = {{polar_temporaries * Needs::of(side * side, size_of(type)) +
+                   Needs::of(size, size_of(type)) + small_needs(1, size),
+               side},
               cost,
               cost};
   return made;
@@ -163,8 +154,10 @@ const Variant& select_muon(const Recipe&) {
 }  // namespace
 
 Method muon() {
-  Method method{"muon", "Orthogonalised momentum, for matrices. As `torch.optim.Muon`.",
-                table_of<MuonOptions>(), select_muon, gradient_limit::none};
+  Method method{
+      "muon", "Orthogonalised momentum, for matrices. With an `ns_` option, as `torch.optim.Muon`.",
+      table_of<MuonOptions>(), select_muon, gradient_limit::none};
+  method.options_on_device = "halley_steps=0";
   method.companion = named_companion<MuonOptions>;
   method.suits = [](const Recipe&, const Shape& shape) { return shape.rank() >= 2; };
   return method;

@@ -46,7 +46,7 @@ struct ShampooRule : FamilyRule {
 
 template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const ShampooRule& rule) {
-  accumulate_factors(worker, blocks, rule.statistics.keep, rule.whitened);
+  accumulate_factors(worker, blocks, rule.factors, rule.whitened);
   refresh_roots(worker, blocks, rule.refresh);
   const Numbers norms = update_moments(worker, blocks, rule.grafting);
   if (rule.grafting.leads) return;

@@ -20,7 +20,8 @@ struct SoapOptions : FamilyOptions {
                                          "The power of the second moment that divides the step"));
   bool rotate_second_moment =
       declare(Option::flag("rotate_second_moment", true,
-                           "Carry the second moment into each new basis; Meta's code does not"));
+                           "Carry the second moment into each new basis. Without it, a refresh is "
+                           "that of Meta's code, its QR step included"));
 };
 
 /// SOAP (Vyas et al. 2024, arXiv:2409.11321): Adam in the eigenbases of Shampoo's factors. With a
@@ -37,8 +38,11 @@ struct SoapRule : FamilyRule {
       : FamilyRule(options, t),
         exponent(options.exponent),
         rotates_second_moment(options.rotate_second_moment) {
-    refresh.request.method =
-        options.basis == Options::Basis::qr ? RootMethod::qr : RootMethod::eigen;
+    // Meta's code takes its first QR step from the identity, and each from the weakest direction.
+    const bool as_meta = !rotates_second_moment;
+    const bool by_qr = options.basis == Options::Basis::qr && (as_meta || has_refreshed);
+    refresh.request.method = by_qr ? RootMethod::qr : RootMethod::eigen;
+    refresh.request.strongest_first = !as_meta;
   }
 };
 
@@ -66,7 +70,7 @@ void adam_in_bases(Worker& worker, Matrices<T> rotated, Matrices<T> m, Matrices<
 
 template <class T>
 void find_direction(Worker& worker, const BlockBatch<T>& blocks, const SoapRule& rule) {
-  accumulate_factors(worker, blocks, rule.statistics.keep, false);
+  accumulate_factors(worker, blocks, rule.factors, false);
   refresh_roots(worker, blocks, rule.refresh,
                 rule.rotates_second_moment ? blocks.array("rotated_sq") : Matrices<T>());
   const ScratchPair<T> scratch(worker, blocks);

@@ -1,0 +1,1 @@
+"""Times every method through every interface. run_survey.py is its command."""
