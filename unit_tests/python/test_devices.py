@@ -40,7 +40,7 @@ def coupled_points(folder, method):
         np.save("g.npy", gradient)
         words = ["--evaluation", number, "--objective", objective, "--gradient", "g.npy"]
         command("step", folder, *words)
-    command("export", f"{folder}/state", f"{folder}.npz")
+    command("export", f"{folder}/state/3/checkpoint.h5", f"{folder}.npz")
     command("import", f"{folder}.npz", f"{folder}.h5")
     return np.load(f"{folder}.npz")["vp"]
 

@@ -12,6 +12,9 @@ using threshold::clearly;
 /// The most that one probe goes beyond the last, or falls back from it, as a factor.
 constexpr double longest_stride = 1e3;
 
+/// What a doubled step does to a quadratic rise, less a margin.
+constexpr double nearly_four = 3.6;
+
 /// Along a smooth line the slope changes gradually, so the value changes by between what the two
 /// slopes say. At a kink right beside the start, the last slope alone explains it.
 bool slopes_explain_value(const Sample& sample, double noise) {
@@ -178,7 +181,18 @@ Check::Next Check::take_doubling(const Subject& subject, const Probe& probe) {
   }
   if (is_contradicted) return doubt(subject, Cause::wrong_gradient);
   // A rise that is at least quadratic leaves no room for a slope.
-  if (kept_.change > noise(subject) && far.change > 3.6 * kept_.change) return pass_round(subject);
+  if (kept_.change > noise(subject) && far.change > nearly_four * kept_.change)
+    return pass_round(subject);
+  // If the rise above the slope's line is at least quadratic, that slope is right. The line is then
+  // no parabola, as where it leaves a curved valley, so the nearer value places its minimum.
+  const double first = kept_.by_first_slope;
+  const double excess = kept_.change - first;
+  if (subject.slopes == Slopes::modelled && excess > 0 &&
+      far.change - 2 * first > nearly_four * excess) {
+    distance_ /= 2;
+    return judge_bracket(
+        subject, {kept_.relative_step, kept_.change, first, std::max(first + 2 * excess, 0.0)});
+  }
   const bool is_kink = kept_.by_last_slope > 0 && std::abs(far.bend()) < 3 * std::abs(kept_.bend());
   return doubt(subject, is_kink || slope == 0 ? Cause::rough_objective : Cause::wrong_gradient);
 }

@@ -74,7 +74,8 @@ Verdict Judge::evident_stop(const Diagnosis& diagnosis, Cause suspected,
                             bool takes_differences) const {
   if (diagnosis.has_jumped()) return {Ending::objective_changed};
   const bool is_wrong = suspected == Cause::wrong_gradient && !takes_differences &&
-                        diagnosis.cause() == suspected && diagnosis.relative_step() > probe_step();
+                        diagnosis.cause() == suspected && diagnosis.is_conclusive() &&
+                        diagnosis.relative_step() > probe_step();
   return is_wrong || suspected == Cause::failed_evaluations ? Verdict::stop(suspected) : Verdict{};
 }
 
