@@ -30,6 +30,7 @@ def fastest_peer(build: Path, case: Case) -> tuple[float, str] | None:
 
 def library_row(build: Path, case: Case) -> Row:
     """With the ratio of the slowest interface, which is infinite without a peer."""
+    print(f"Timing {case.method}, {case.scale}", file=sys.stderr)
     folder = build / "perf_tests" / "survey"
     task = Task(build, case)
     ours = [interfaces.through_program(task, folder / name) for name in PROGRAMS.values()]

@@ -17,7 +17,7 @@ IN_PYTORCH = "SGD Adam AdamW Adamax NAdam RAdam Adagrad Adadelta RMSprop Rprop"
 FUSED = ("sgd", "adam", "adamw", "adagrad")
 IN_SCIPY = {
     "lbfgs": ["L-BFGS-B"],
-    "newton": ["TNC"],
+    "newton": ["Newton-CG", "trust-ncg"],
     "sqp": ["SLSQP"],
     "gauss_newton": ["lm", "trf"],
 }

@@ -48,7 +48,8 @@ void task_open(const char* kind, int64_t count, int64_t size) {
     task_jacobian();
   } else {
     task.weights = draw<double>(size, std::uniform_real_distribution(1.0, 30.0), 1);
-    task.aims = draw<double>(size, std::uniform_real_distribution(-0.2, 1.2), 2);
+    const double margin = name == "curved" ? 0.1 : -0.2;
+    task.aims = draw<double>(size, std::uniform_real_distribution(margin, 1 - margin), 2);
     for (const char* array : {"x", "gradient", "limit_gradient"}) task.doubles[array].resize(size);
     task_restart();
   }

@@ -4,7 +4,7 @@
  *   tensors    of matrices  their side values, slopes                a step
  *   network    of points    the width  inputs, targets               a whole training step
  *   smooth     unused       unknowns   x, gradient                   a whole run within [0, 1]
- *   curved     the same, with products of the Hessian
+ *   curved     the same, with products of the Hessian, and a minimum that no bound holds
  *   limited    the same, with the constraint `limit` <= 0 and its limit_gradient
  *   fit        of rows      unknowns   x, residuals, jacobian        a whole run
  *   samples    the same, with arrays that stay as they are           a step

@@ -131,7 +131,7 @@ class Task:
             self.start(),
             method=method,
             jac=True,
-            hessp=self.product if self.case.kind == "curved" and method != "TNC" else None,
-            bounds=Bounds(0, 1),
+            hessp=self.product if self.case.kind == "curved" else None,
+            bounds=None if self.case.kind == "curved" else Bounds(0, 1),
             constraints=[limit] if self.case.kind == "limited" else (),
         )
