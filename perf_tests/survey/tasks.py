@@ -1,6 +1,7 @@
 """The cases of the survey, and the tasks of task.h as NumPy's arrays and SciPy's functions."""
 
 import ctypes
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,6 +88,7 @@ class Task:
 
     def seconds(self, work: Work, calls: int | None = None) -> float:
         """Times it as the compiled programs are timed."""
+        time.sleep(0.25)  # until the last library's threads have stopped spinning
         work()  # an error in a callback from C would be lost
 
         def call() -> None:

@@ -132,7 +132,7 @@ void for_each(const Executor& executor, const std::string& label, const Sweep& s
     return;
   }
   constexpr std::int64_t line = 16;  // stretches start on whole cache lines
-  const std::int64_t tasks = std::min<std::int64_t>(executor.concurrency(), sweep.tile_count());
+  const std::int64_t tasks = sweep.task_count(executor);
   const std::int64_t stretch = divide_up(sweep.size(), tasks * line) * line;
   launch_tasks(executor, label, divide_up(sweep.size(), stretch),
                ForEachOnHost<Op>{sweep.view(), operations.view(), stretch});

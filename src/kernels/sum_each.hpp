@@ -216,7 +216,7 @@ void sum_each(const Executor& executor, const std::string& label, const Sweep& s
   const SumsView output = sums.start();
   if (!executor.is_device()) {
     const std::int64_t tiles = sweep.tile_count();
-    const std::int64_t tasks = std::min<std::int64_t>(executor.concurrency(), tiles);
+    const std::int64_t tasks = sweep.task_count(executor);
     launch_tasks(executor, label, tasks,
                  SumEachOnHost<Op>{sweep.view(), operations.view(), output, tiles, tasks});
   } else if (output.exact) {

@@ -155,6 +155,11 @@ class Sweep {
 
   std::int64_t size() const { return view_.size; }
   std::int64_t tile_count() const { return divide_up(size(), tile_size); }
+
+  /// How many host threads share the tiles. Waking one takes about as long as four tiles do.
+  std::int64_t task_count(const Executor& executor) const {
+    return std::min<std::int64_t>(executor.concurrency(), divide_up(tile_count(), 4));
+  }
   std::int64_t segment_count() const { return view_.segment_count; }
   const SweepView::Segment& segment(std::int64_t index) const { return segments_[index]; }
   const SweepView& view() const { return view_; }

@@ -22,7 +22,7 @@ TEST(Crowding, AStallKeepsShortLaunchesFromTheTeamForAWhile) {
 TEST(Crowding, ChangesNoBit) {
   for (const std::string method : {"lamb", "soap precondition_frequency=2", "muon"}) {
     const auto run = [&](Crowding::Clock::duration stall) {
-      Model model("method=" + method, {}, {{64, 48}, {64, 48}, {48, 48}});
+      Model model("method=" + method, {}, {{64, 48}, {64, 48}, {48, 48}, {128, 96}});
       for (int step = 0; step < 3; ++step) {
         model.fill_gradients();
         Crowding::here() = {};
