@@ -8,8 +8,9 @@ import numpy as np
 import scipy.optimize
 import torch
 
+from c_api import Array
 from survey.interfaces import torch_tensors
-from survey.tasks import FEATURES, Array, Task
+from survey.tasks import FEATURES, Task
 
 Peer = Callable[[Task], float]
 
@@ -23,9 +24,9 @@ IN_SCIPY = {
 }
 
 
-def pytorch(task: Task, name: str, **form: bool) -> float:
+def pytorch(task: Task, name: str, form: str) -> float:
     """One of its element-wise optimizers."""
-    return task.seconds(getattr(torch.optim, name)(torch_tensors(task), **form).step)
+    return task.seconds(getattr(torch.optim, name)(torch_tensors(task), **{form: True}).step)
 
 
 def optax(task: Task) -> float:
@@ -95,7 +96,7 @@ def peers_of(method: str) -> dict[str, Peer]:
     for name in IN_PYTORCH.split():
         if name.lower() == method:
             forms = ["foreach", "fused"] if method in FUSED else ["foreach"]
-            return {f"PyTorch, {f}": partial(pytorch, name=name, **{f: True}) for f in forms}
+            return {f"PyTorch, {f}": partial(pytorch, name=name, form=f) for f in forms}
     if method in IN_SCIPY:
         return {f"SciPy's {name}": partial(in_scipy, method=name) for name in IN_SCIPY[method]}
     others: dict[str, dict[str, Peer]] = {

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 from scipy.optimize import Bounds
 
-Array = npt.NDArray[Any]
+from c_api import Array
+
 Work = Callable[[], object]
 PERIOD = 10
 FEATURES = 6

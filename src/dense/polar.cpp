@@ -121,8 +121,8 @@ void form_quintic_step(Worker& worker, Matrices<T> squared, Matrices<T> plain,
 }  // namespace
 
 template <class T>
-void iterate_newton_schulz(Worker& worker, Matrices<T> to, Matrices<T> other, std::int64_t steps,
-                           const Quintic& quintic, double gain) {
+void iterate_quintic(Worker& worker, Matrices<T> to, Matrices<T> other, std::int64_t steps,
+                     const Quintic& quintic, double gain) {
   const Worker::Frame frame(worker);
   const auto a = take_square(worker, to);
   const auto p = take_square(worker, to);
@@ -158,9 +158,9 @@ void iterate_halley(Worker& worker, Matrices<T> x, Matrices<T> other, std::int64
   apply(worker, x, a, other, gain);
 }
 
-#define TALWEG_INSTANTIATE(T)                                                          \
-  template void iterate_newton_schulz(Worker&, Matrices<T>, Matrices<T>, std::int64_t, \
-                                      const Quintic&, double);                         \
+#define TALWEG_INSTANTIATE(T)                                                                    \
+  template void iterate_quintic(Worker&, Matrices<T>, Matrices<T>, std::int64_t, const Quintic&, \
+                                double);                                                         \
   template void iterate_halley(Worker&, Matrices<T>, Matrices<T>, std::int64_t, double);
 TALWEG_INSTANTIATE(float)
 TALWEG_INSTANTIATE(double)

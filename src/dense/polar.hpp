@@ -11,12 +11,12 @@ struct Quintic {
   double a, b, c;
 };
 
-/// to ← gain·X, after `steps` times X ← (aI + bA + cA²)·X with A = XXᵀ. X must have a Frobenius
-/// norm of at most 1, and is overwritten. It starts in `to` if `steps` is even, and else in
-/// `other`.
+/// Newton-Schulz steps: to ← gain·X, after `steps` times X ← (aI + bA + cA²)·X with A = XXᵀ. X must
+/// have a Frobenius norm of at most 1, and is overwritten. It starts in `to` if `steps` is even,
+/// and else in `other`.
 template <class T>
-void iterate_newton_schulz(Worker& worker, Matrices<T> to, Matrices<T> other, std::int64_t steps,
-                           const Quintic& quintic, double gain);
+void iterate_quintic(Worker& worker, Matrices<T> to, Matrices<T> other, std::int64_t steps,
+                     const Quintic& quintic, double gain);
 
 /// X ← gain·X, after one dynamically weighted Halley step and a cubic, or after two such steps
 /// (Nakatsukasa, Bai and Gygi 2010). X must have a Frobenius norm of at most 1. `other` is scratch.

@@ -125,7 +125,7 @@ void find_direction(Worker& worker, const BlockBatch<T>& blocks, const MuonRule&
   const double gain = rule.gain(x.rows, x.columns);
   normalised_momentum(worker, rule.by_halley || rule.steps % 2 == 0 ? x : other, blocks, rule);
   if (rule.by_halley) return iterate_halley(worker, x, other, rule.steps, gain);
-  iterate_newton_schulz(worker, x, other, rule.steps, rule.quintic, gain);
+  iterate_quintic(worker, x, other, rule.steps, rule.quintic, gain);
 }
 
 BlockForm muon_form(const Recipe& recipe, const Shape& shape, const Shape&, ScalarType type) {
