@@ -17,10 +17,15 @@ build=$root/build-bundle
 bundle=$build/bundle
 version=${TALWEG_CUDA:-13.0}
 architecture=${TALWEG_CUDA_ARCH:-90}
+source=${TALWEG_KOKKOS:+$(realpath -m "$TALWEG_KOKKOS")}
+[ -z "$source" ] || [ -f "$source/cmake/kokkos_arch.cmake" ] || die "$source is no source tree of Kokkos"
 cuda_flags=()
 [ "$version" = none ] || prepare_cuda "$version" "$architecture"
-Kokkos_ROOT=$cache/kokkos-bundle-$(echo "$version $architecture ${TALWEG_KOKKOS:-}" | cksum | cut -d' ' -f1)
-build_kokkos_for_bundle "$Kokkos_ROOT" "$version" "$architecture" "${TALWEG_KOKKOS:-}"
+Kokkos_ROOT=$cache/kokkos-bundle-$version-sm$architecture
+if [ -n "$source" ]; then
+  Kokkos_ROOT+=-$({ echo "$source" && cat "$source/CMakeLists.txt"; } | cksum | cut -d' ' -f1)
+fi
+build_kokkos_for_bundle "$Kokkos_ROOT" "$version" "$architecture" "$source"
 
 say "building the bundle"
 grep -qsF "=$Kokkos_ROOT/" "$build/CMakeCache.txt" || rm -rf "$build"

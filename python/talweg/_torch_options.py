@@ -138,7 +138,9 @@ class GroupOptions:
         """Gives a group the options of a checkpoint's records."""
         overrides = _stored_options(parameter)
         stored = _stored_options(root) | overrides
-        group.update(_in_pytorchs_form({key: stored[key] for key in _options_of(group)}))
+        # An earlier release has not stored the options that came after it.
+        known = {key: stored[key] for key in _options_of(group) if key in stored}
+        group.update(_in_pytorchs_form(known))
         # They may no longer be what is noted here, so they are set on its parameters again.
         self.own[index].update(dict.fromkeys(overrides))
         self._watch = None

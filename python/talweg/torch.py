@@ -95,9 +95,10 @@ class Optimizer(torch.optim.Optimizer):
             [dict(group) for group in given] if isinstance(given[0], dict) else [{"params": given}]
         )
         tensors = [_tensor_in(item) for group in groups for item in _list_parameters(group)]
-        memory = {"memory": "device"} if any(not tensor.is_cpu for tensor in tensors) else {}
+        on_device = any(not tensor.is_cpu for tensor in tensors)
+        self._memory = {"memory": options.get("memory", "device" if on_device else "host")}
         self._arguments = {"method": method, **options}
-        self.native = talweg.Optimizer(**(memory | self._arguments))
+        self.native = talweg.Optimizer(**(self._memory | self._arguments))
         self.report = self.native.standing
         defaults = defaults_of(self.native)
         comm = options.get("comm")
@@ -137,7 +138,11 @@ class Optimizer(torch.optim.Optimizer):
         )
         method = group.get("method", self.defaults["method"])
         is_own = method != self.defaults["method"]
-        defaults = defaults_of(talweg.Optimizer(method=method)) if is_own else self.defaults
+        defaults = (
+            defaults_of(talweg.Optimizer(method=method, **self._memory))
+            if is_own
+            else self.defaults
+        )
         self.param_groups[-1] = defaults | group
         self._options.mirror_momentum(self.param_groups[-1])
         if self._groups is None:

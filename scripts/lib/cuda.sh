@@ -42,12 +42,11 @@ update_old_kokkos() {
 }
 
 # build_kokkos_for_bundle PREFIX VERSION ARCHITECTURE SOURCE builds a static Kokkos alone. An empty
-# SOURCE means 3.4. For a newer one, it takes that one's nvcc_wrapper into cuda_flags.
+# SOURCE means 3.4. For a newer one, it changes cuda_flags to suit that.
 build_kokkos_for_bundle() {
   local prefix=$1 copy=$1-source source=$4 flags=(-DKokkos_ENABLE_OPENMP=ON) name
-  if [ -n "$source" ]; then
-    [ -f "$source/cmake/kokkos_arch.cmake" ] || die "$source is no source tree of Kokkos"
-    [ "$2" = none ] || cuda_flags+=(-DCMAKE_CXX_COMPILER="$(realpath "$source")/bin/nvcc_wrapper")
+  if [ -n "$source" ] && [ "$2" != none ]; then
+    cuda_flags+=(-DCMAKE_CXX_COMPILER="$source/bin/nvcc_wrapper" -DCMAKE_CXX_FLAGS=)
   fi
   [ ! -f "$prefix/complete" ] || return 0
   say "building Kokkos into $prefix"

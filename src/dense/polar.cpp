@@ -139,6 +139,7 @@ template <class T>
 void iterate_halley(Worker& worker, Matrices<T> x, Matrices<T> other, std::int64_t steps,
                     double gain) {
   const Worker::Frame frame(worker);
+  const Worker::PrecisionScope full(worker, ProductPrecision::full);
   const auto a = take_square(worker, x);
   // The least singular value that is lifted. In float, rounding would swamp a smaller one.
   const double least = steps == 1 ? 1e-3 : 3e-5;

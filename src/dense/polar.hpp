@@ -24,7 +24,8 @@ template <class T>
 void iterate_halley(Worker& worker, Matrices<T> x, Matrices<T> other, std::int64_t steps,
                     double gain);
 
-/// The number of square matrices that either takes from the worker, with X's shorter side.
+/// The number of square matrices that either takes from the worker, with X's shorter side. For
+/// Halley's steps, the second is the room of the inversion.
 inline constexpr int polar_temporaries = 2;
 
 }  // namespace talweg::detail

@@ -227,7 +227,7 @@ void Problem::begin() {
   if (!std::exchange(has_begun_, true)) {
     opening_.add(configuration_.given, recipe().settings);
     // What the method has implied stays when a restart names another method.
-    configuration_.restored = configuration_.implied.with(configuration_.restored);
+    configuration_.restored = Assignments(method().implied_options).with(configuration_.restored);
   }
   for (Entry* entry : entries()) {
     if (!entry->opening)

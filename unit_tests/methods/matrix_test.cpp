@@ -89,6 +89,13 @@ TEST(Muon, HalleysStepsTakeAGradientOfRankOneOrZeroInFloat) {
   }
 }
 
+TEST(Muon, NamedHalleyStepsOutrankTheOptionsOfTheOtherIteration) {
+  const Matrix gradient = Matrix::random(3, 5, 1);
+  EXPECT_EQ(direction("method=muon halley_steps=1 ns_steps=5 product_precision=bf16", gradient,
+                      ScalarType::float32),
+            direction("method=muon halley_steps=1", gradient, ScalarType::float32));
+}
+
 TEST(Muon, IgnoresTheGradientsScale) {
   const Matrix gradient = Matrix::random(3, 5, 1);
   const Values expected = direction("method=muon", gradient, ScalarType::float32);

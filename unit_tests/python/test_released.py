@@ -88,3 +88,21 @@ def test_a_state_dict(method):
     if method == "adam":  # the others magnify what another machine rounds differently
         assert loss == pytest.approx(expected, rel=1e-9)
         assert train(*pickle.loads(Path("adam.pickle").read_bytes())) == loss
+
+
+@pytest.mark.parametrize(
+    ("method", "stored"), [("muon", {"ns_steps": 5}), ("soap", {"precondition_frequency": 2})]
+)
+def test_torch_loads_a_checkpoint_that_lacks_newer_options(method, stored):
+    torch = pytest.importorskip("torch")
+    import talweg.torch
+
+    tensors = [torch.zeros(shape, dtype=torch.float64, requires_grad=True) for shape in [(4, 4), 2]]
+    optimizer = talweg.torch.Optimizer([{"params": [tensor]} for tensor in tensors], method)
+    optimizer.load(Path(__file__).parents[1] / "reference" / "checkpoints" / f"v1_{method}.h5")
+    assert stored.items() <= optimizer.param_groups[0].items()
+    before = tensors[0].detach().clone()
+    for tensor in tensors:
+        tensor.grad = torch.ones_like(tensor)
+    optimizer.step()
+    assert optimizer.native.step_count == 4 and before.any() and (tensors[0] != before).all()

@@ -20,10 +20,10 @@ struct MuonOptions : OptionStruct {
   double momentum =
       declare(Option::real("momentum", 0.95, below_one, "Decay of the gradient's average"));
   bool nesterov = declare(option::nesterov(true));
-  std::int64_t halley_steps = declare(Option::integer(
-      "halley_steps", 1, {0, 2},
-      "Halley's steps. With 0, which is a GPU's default, it takes Newton-Schulz steps, as it does "
-      "if you name an `ns_` option or reduce `product_precision`"));
+  double halley_steps = declare(Option::integer(
+      "halley_steps", automatic, {0, 2},
+      "Halley's steps, or 0 for Newton-Schulz steps. `auto` means 1, but 0 on a GPU, with an `ns_` "
+      "option, or with a reduced `product_precision`"));
   double ns_steps = declare(
       Option::integer("ns_steps", automatic, {1, 99}, "Newton-Schulz steps; `auto` means 5"));
   double ns_a =
@@ -43,8 +43,9 @@ struct MuonOptions : OptionStruct {
   ProductPrecision product_precision = declare(option::product_precision());
 
   bool takes_halley_steps() const {
-    return halley_steps > 0 && product_precision == ProductPrecision::full &&
-           is_automatic(ns_steps) && is_automatic(ns_a) && is_automatic(ns_b) && is_automatic(ns_c);
+    if (!is_automatic(halley_steps)) return halley_steps > 0;
+    return product_precision == ProductPrecision::full && is_automatic(ns_steps) &&
+           is_automatic(ns_a) && is_automatic(ns_b) && is_automatic(ns_c);
   }
 };
 
@@ -69,8 +70,8 @@ struct MuonRule {
         nesterov(options.nesterov),
         matches_adamw(options.adjust_lr_fn == Options::Gain::match_rms_adamw),
         by_halley(options.takes_halley_steps()),
-        steps(by_halley ? options.halley_steps
-                        : static_cast<std::int64_t>(named_or(options.ns_steps, 5))) {}
+        steps(static_cast<std::int64_t>(by_halley ? named_or(options.halley_steps, 1)
+                                                  : named_or(options.ns_steps, 5))) {}
 
   double gain(double rows, double columns) const {
     return matches_adamw ? 0.2 * std::sqrt(std::max(rows, columns))
@@ -137,8 +138,7 @@ BlockForm muon_form(const Recipe& recipe, const Shape& shape, const Shape&, Scal
   const std::int64_t size = shape.count();
   const double cost = 1e5 + 20 * static_cast<double>(size) * static_cast<double>(side + 8);
   made.job = {{polar_temporaries * Needs::of(side * side, size_of(type)) +
-                   Needs::of(size, size_of(type)) + small_needs(1, size),
-               side},
+               Needs::of(size, size_of(type)) + small_needs(1, size)},
               cost,
               cost};
   return made;
