@@ -99,7 +99,7 @@ POISSON = Problem(
 MEDIUM = [0.95, 0.9, 0.98]
 RATES = [0.01, 0.005, 0.02]
 MEDIUM_SQUARES = [0.95, 0.99, 0.9]
-BURGERS_ADAM = {"lr": RATES, "beta1": MEDIUM, "beta2": MEDIUM_SQUARES}
+BURGERS_ADAM = {"lr": [0.005, 0.0025, 0.01], "beta1": [0.9, 0.8, 0.95], "beta2": MEDIUM_SQUARES}
 BURGERS = Problem(
     "pinn_burgers",
     "RMS error",
@@ -107,7 +107,7 @@ BURGERS = Problem(
     rows=1,  # the error jumps about until a schedule ends, so only the last one counts
     contenders=[
         Contender("adam", BURGERS_ADAM, 10000),
-        Contender("soap", BURGERS_ADAM, 1600),
+        Contender("soap", {"lr": RATES, "beta1": MEDIUM, "beta2": MEDIUM_SQUARES}, 1600),
         Contender("shampoo", {"lr": RATES, "beta1": MEDIUM, "graft_beta2": MEDIUM_SQUARES}, 2000),
         Contender(
             "muon", {"lr": [0.02, 0.01, 0.04], "momentum": MEDIUM, "halley_steps": [1, 2]}, 2000
