@@ -96,7 +96,7 @@ def network(program: Path) -> None:
         optimizer.step()
 
     with torch.inference_mode():
-        predicting = time_queued(lambda: model(points))
+        predicting = PERIOD * median_round(lambda: seconds_of(lambda: model(points)))
     own, training = ours(program, "net", "[a-z]*"), time_queued(train)
     print_row("network, prediction", own["prediction"], predicting)
     print_row("network, adam", own["adam"], training)
