@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 
-from workloads import SIZES, duration, parameters, run_benchmarks
+from workloads import SIZES, duration, parameters, run_benchmarks, torch_model
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 THREADS = len(os.sched_getaffinity(0))
@@ -85,8 +85,7 @@ def elementwise(program: Path) -> None:
 
 def network(program: Path) -> None:
     """Of the widths 6-64-64-1: a prediction on 2²⁰ points, and training steps on 4,096."""
-    layers = torch.nn.Linear(6, 64), torch.nn.Linear(64, 64), torch.nn.Linear(64, 1)
-    model = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1], torch.nn.Tanh(), layers[2])
+    model = torch_model([6, 64, 64, 1])
     optimizer = torch.optim.Adam(model.to(DEVICE).parameters(), fused=True)
     points = torch.rand(1 << 20, 6, device=DEVICE)
 

@@ -19,7 +19,7 @@ from scipy.linalg.blas import sgemm
 
 import talweg
 from c_api import Array
-from workloads import duration, median_seconds
+from workloads import duration, median_seconds, torch_model
 
 Work = Callable[[], object]
 Layers = list[tuple[jax.Array, jax.Array]]
@@ -39,12 +39,6 @@ def data(count: int) -> tuple[Array, Array]:
     """Inputs and targets."""
     inputs = np.random.default_rng(0).standard_normal((count, 6), np.float32)
     return inputs, np.sin(inputs[:, :1])
-
-
-def torch_model(widths: list[int]) -> torch.nn.Module:
-    """The same network in PyTorch."""
-    layers = [(torch.nn.Linear(*pair), torch.nn.Tanh()) for pair in itertools.pairwise(widths)]
-    return torch.nn.Sequential(*list(itertools.chain(*layers))[:-1])
 
 
 def jax_layers(widths: list[int]) -> Layers:

@@ -24,7 +24,7 @@ import torch
 import talweg
 import talweg.torch
 from survey.interfaces import bare_seconds
-from workloads import SIZES, duration, median_seconds, parameters
+from workloads import SIZES, duration, median_seconds, parameters, torch_model
 
 
 def own_seconds(size: int, method: object, **options: int) -> tuple[float, int]:
@@ -135,10 +135,7 @@ def compare_constraints(_: Path) -> None:
 
 def training_seconds(width: int, make: Callable[[Any], Any]) -> float:
     """The mean of a forward pass, a backward pass and a step, on 256 samples."""
-    layers = []
-    for sizes in itertools.pairwise([2, width, width, width, width]):
-        layers += [torch.nn.Linear(*sizes), torch.nn.Tanh()]
-    model = torch.nn.Sequential(*layers, torch.nn.Linear(width, 1))
+    model = torch_model([2, width, width, width, width, 1])
     optimizer = make(list(model.parameters()))
 
     def train() -> None:

@@ -1,5 +1,6 @@
 """The tensors that the benchmarks update, as in workloads.hpp, and helpers to time them."""
 
+import itertools
 import json
 import os
 import statistics
@@ -22,6 +23,12 @@ def parameters(sizes: list[int], device: str = "cpu") -> list[torch.nn.Parameter
     for parameter in made:
         parameter.grad = torch.rand_like(parameter) + 0.5
     return made
+
+
+def torch_model(widths: list[int]) -> torch.nn.Module:
+    """PyTorch's form of a `talweg.Network` with these widths."""
+    layers = [(torch.nn.Linear(*pair), torch.nn.Tanh()) for pair in itertools.pairwise(widths)]
+    return torch.nn.Sequential(*list(itertools.chain(*layers))[:-1])
 
 
 def median_seconds(work: Callable[[], object], calls: int, rounds: int = 11) -> float:

@@ -13,6 +13,7 @@ import torch
 import talweg
 import talweg.torch
 from survey.tasks import FEATURES, Task, Work
+from workloads import torch_model
 
 
 def torch_tensors(task: Task) -> list[torch.nn.Parameter]:
@@ -37,7 +38,7 @@ def through_python(task: Task) -> float:
         return task.seconds(lambda: task.solve(talweg, "lm" if case.kind == "fit" else case.method))
     opt = talweg.Optimizer(method=case.method)
     if case.kind == "network":
-        net = talweg.Network([FEATURES, case.size, case.size, 1])
+        net = talweg.Network(case.widths)
         opt.add_network("net", net)
         inputs, targets = arrays["inputs"], arrays["targets"]
         return task.seconds(lambda: opt.step(net.backpropagate(inputs, targets)))
@@ -52,9 +53,7 @@ def through_python(task: Task) -> float:
 
 def torch_training(task: Task) -> Work:
     """A whole step, in which PyTorch finds the gradients."""
-    width, linear = task.case.size, torch.nn.Linear
-    layers = linear(FEATURES, width), linear(width, width), linear(width, 1)
-    model = torch.nn.Sequential(layers[0], torch.nn.Tanh(), layers[1], torch.nn.Tanh(), layers[2])
+    model = torch_model(task.case.widths)
     optimizer = talweg.torch.Optimizer(model, task.case.method)
     inputs, targets = (torch.from_numpy(task.arrays[name]) for name in ("inputs", "targets"))
 

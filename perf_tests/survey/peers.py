@@ -10,7 +10,7 @@ import torch
 
 from c_api import Array
 from survey.interfaces import torch_tensors
-from survey.tasks import FEATURES, Task
+from survey.tasks import Task
 
 Peer = Callable[[Task], float]
 
@@ -62,8 +62,8 @@ def meta(task: Task) -> float:
 
 def kfac_jax(task: Task) -> float:
     """Its work is five steps."""
-    widths = [FEATURES, task.case.size, task.case.size, 1]
-    return task.seconds(importlib.import_module("network").jax_kfac(widths, task.case.count), 2) / 5
+    steps = importlib.import_module("network").jax_kfac(task.case.widths, task.case.count)
+    return task.seconds(steps, 2) / 5
 
 
 def in_scipy(task: Task, method: str) -> float:

@@ -47,6 +47,11 @@ class Case:
         """Whether single steps are timed, and not whole runs."""
         return self.kind in ("tensors", "network", "samples")
 
+    @property
+    def widths(self) -> list[int]:
+        """Of the network, in a task of that kind."""
+        return [FEATURES, self.size, self.size, 1]
+
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Of the task's arrays."""
         if self.kind == "tensors":
