@@ -88,7 +88,7 @@ def system(task: ConstrainedTask, is_ours: bool) -> Outcome:
         task.start,
         partial(run.part, 3),
         (lower, upper),
-        max_nfev=2 * BUDGET if is_ours else BUDGET,  # Talweg counts its Jacobians too
+        max_nfev=BUDGET,
     )
     return Outcome(found.cost, len(run.found), bool(found.success))
 

@@ -8,7 +8,7 @@ set -euo pipefail
 source "$(dirname "$0")/lib/configure.sh"
 
 install_packages "${example_packages[@]}" gfortran libgtest-dev libgmock-dev libbenchmark-dev \
-  nlohmann-json3-dev libzip-dev dataset-fashion-mnist
+  nlohmann-json3-dev libzip-dev libcsv-dev ngspice dataset-fashion-mnist
 
 parts=(-DTALWEG_ENABLE_TESTS=ON -DTALWEG_ENABLE_EXAMPLES=ON -DTALWEG_ENABLE_BENCHMARKS=ON)
 if command -v "${FC:-gfortran}" >/dev/null; then

@@ -71,6 +71,23 @@ class Parameter {
   /// the place of the option. `{}` removes them.
   Parameter scale(const Tensor& scales);
 
+  /// For a solver: works on the logarithm of each entry whose flag is not 0. The flags are shaped
+  /// and typed like this rank's array, and copied. They take the place of the option `transform`,
+  /// and `{}` removes them.
+  Parameter logarithms(const Tensor& flags);
+
+  /// For `gauss_newton`: adds the row (x − mean)/deviation for each entry. For a logarithmic entry
+  /// that is log(x/mean)/deviation, so the mean is always in the parameter's own unit.
+  template <class Mean, class Deviation,
+            class = std::enable_if_t<std::is_arithmetic_v<Mean> && std::is_arithmetic_v<Deviation>>>
+  Parameter prior(Mean mean, Deviation deviation) {
+    return uniform_prior(static_cast<double>(mean), static_cast<double>(deviation));
+  }
+
+  /// A prior for each entry, shaped and typed like the parameter, and copied. An infinite deviation
+  /// leaves its entry without one, and `{}` removes them all.
+  Parameter prior(const Tensor& mean, const Tensor& deviation);
+
   /// For `gauss_newton` and `sr`: binds the array where steps find the derivatives of this rank's
   /// residuals by this parameter. Its shape is theirs, followed by the parameter's.
   Parameter jacobian(const Tensor& jacobian);
@@ -110,6 +127,7 @@ class Parameter {
   Parameter(detail::Engine& engine, std::string name) : engine_(&engine), name_(std::move(name)) {}
 
   Parameter interval(double lower, double upper);
+  Parameter uniform_prior(double mean, double deviation);
 
   detail::Engine* engine_;
   std::string name_;
@@ -223,6 +241,23 @@ class Optimizer {
   /// `step()` without an objective. The arrays are valid until that step. At any other time it
   /// throws at once.
   const std::map<std::string, ProductArrays>& request_arrays() const;
+
+  /// For a solver that takes differences: the numbers of up to `batch` points that can be evaluated
+  /// side by side, with the most urgent first. The next `step()` then takes the answers that have
+  /// come, and a point without one stays open. The list is empty while the solver needs a gradient
+  /// or a product of yours. Collective.
+  std::vector<std::int64_t> points();
+
+  /// Puts one of those points into this rank's parameters, until the next collective call.
+  void show_point(std::int64_t number);
+
+  /// For `gauss_newton`: answers a point with the residuals and weights that are now bound, and
+  /// copies them. If several ranks answer one point, their rows are joined in the ranks' order.
+  void answer(std::int64_t number);
+
+  /// Answers a point with its whole objective, and with the constraints' values as they have been
+  /// given since the last answer. NaN says that the simulation has failed.
+  void answer(std::int64_t number, double objective);
 
   /// For a solver: puts the last accepted point into the parameters, in place of a trial point. The
   /// next step starts from there. Collective.

@@ -43,6 +43,7 @@ enum class Ending : int {
   objective_changed = 11,   ///< stopped: the objective is no longer the one that it was minimizing
   infeasible = 12,  ///< stopped: no point nearby meets the constraints, or comes nearer to that
   optimality_tolerance = 13,  ///< converged: the constraints' gradients balance the objective's
+  target_misfit = 14,         ///< converged: the misfit has fallen to that option
 };
 
 /// The likely cause of Ending::no_progress.

@@ -73,7 +73,8 @@ enum {
   TALWEG_ENDING_UNBOUNDED = 10,
   TALWEG_ENDING_OBJECTIVE_CHANGED = 11,
   TALWEG_ENDING_INFEASIBLE = 12,
-  TALWEG_ENDING_OPTIMALITY_TOLERANCE = 13
+  TALWEG_ENDING_OPTIMALITY_TOLERANCE = 13,
+  TALWEG_ENDING_TARGET_MISFIT = 14
 };
 
 /** The report's "cause", as talweg::Cause. */
@@ -400,6 +401,35 @@ int talweg_set_scale(talweg_optimizer* optimizer, const char* name, const void* 
 /** Sets the scales from an array of any layout. */
 int talweg_set_scale_array(talweg_optimizer* optimizer, const char* name,
                            const talweg_array* scales);
+
+/** For a solver: works on the logarithm of each entry whose flag is not 0, in place of the option
+ * transform. The flags have the parameter's type, and are dense, row-major and copied; NULL removes
+ * them. */
+int talweg_set_logarithms(talweg_optimizer* optimizer, const char* name, const void* flags);
+
+/** Sets those flags from an array of any layout. */
+int talweg_set_logarithms_array(talweg_optimizer* optimizer, const char* name,
+                                const talweg_array* flags);
+
+/** For gauss_newton: a prior for each entry, as talweg::Parameter::prior. Both arrays are dense,
+ * row-major and copied; two NULLs remove it. */
+int talweg_set_prior(talweg_optimizer* optimizer, const char* name, const void* mean,
+                     const void* deviation);
+
+/** Sets a prior from arrays of any layout. */
+int talweg_set_prior_arrays(talweg_optimizer* optimizer, const char* name, const talweg_array* mean,
+                            const talweg_array* deviation);
+
+/** The numbers of the points that can be evaluated side by side, as talweg::Optimizer::points. They
+ * are valid until this thread's next such call. Collective. */
+int talweg_points(talweg_optimizer* optimizer, int* count, const int64_t** numbers);
+
+/** Puts one of those points into this rank's parameters, until the next collective call. */
+int talweg_show_point(talweg_optimizer* optimizer, int64_t number);
+
+/** Answers a point with its whole objective, or with NULL for the residuals that are now bound.
+ * talweg_step then takes the answers, with a NULL objective. */
+int talweg_answer(talweg_optimizer* optimizer, int64_t number, const double* objective);
 
 /** For method=lbfgs or newton: a product with a fixed guess at the inverse Hessian, in place of the
  * weights.

@@ -129,6 +129,13 @@ nb::any array_of(const Tensor& tensor, bool is_writable) {
   return is_writable ? export_as<nb::numpy>(tensor) : export_as<nb::numpy, nb::ro>(tensor);
 }
 
+nb::any array_of(const std::vector<double>& numbers) {
+  const auto copy = std::make_shared<std::vector<double>>(numbers);
+  Tensor tensor(copy->data(), {static_cast<std::int64_t>(copy->size())});
+  tensor.owner = copy;
+  return array_of(tensor, true);
+}
+
 void set_option(Options& options, std::string_view key, nb::handle value) {
   if (value.is_none()) return;
   if (nb::isinstance<nb::bool_>(value)) {

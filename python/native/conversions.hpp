@@ -44,6 +44,9 @@ Tensor tensor_like(nb::handle numbers, const Tensor& model, std::string_view wha
 /// A view that keeps the tensor's owner alive: NumPy's on the host, and otherwise one with DLPack.
 nb::any array_of(const Tensor& tensor, bool is_writable);
 
+/// NumPy's array of a copy of these numbers.
+nb::any array_of(const std::vector<double>& numbers);
+
 Options options_of(const std::string& text, const nb::kwargs& keywords);
 void set_option(Options& options, std::string_view key, nb::handle value);
 

@@ -103,6 +103,26 @@ void bind_parameter(nb::module_& module) {
           "weights"_a.none(), itself,
           "For a solver: the diagonal of the inner product, such as a lumped mass matrix.")
       .def(
+          "logarithms",
+          [](P& self, const Numbers& flags) -> P& {
+            return chain(
+                self, &Parameter::logarithms,
+                tensor_like(flags, values_of(*self.guard, self.inner.name()), "the flags"));
+          },
+          "flags"_a.none(), itself,
+          "For a solver: works on the logarithm of each entry whose flag is not 0.")
+      .def(
+          "prior",
+          [](P& self, const Numbers& mean, const Numbers& deviation) -> P& {
+            const Tensor values = values_of(*self.guard, self.inner.name());
+            const Tensor means = tensor_like(mean, values, "the prior's mean");
+            const Tensor deviations = tensor_like(deviation, values, "the prior's deviation");
+            self.guard->change([&](Optimizer&) { self.inner.prior(means, deviations); });
+            return self;
+          },
+          "mean"_a.none(), "deviation"_a.none(), itself,
+          "For gauss_newton: adds the rows (x − mean)/deviation, or log(x/mean)/deviation.")
+      .def(
           "jacobian",
           [](P& self, const Array& jacobian) -> P& {
             return chain(self, &Parameter::jacobian, tensor_of(jacobian, "the Jacobian"));

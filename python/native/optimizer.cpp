@@ -3,6 +3,7 @@
 #include "core/assignments.hpp"
 #include "handles.hpp"
 #include "network.hpp"
+#include "optimizer/engine.hpp"
 
 namespace talweg::python {
 namespace {
@@ -201,6 +202,34 @@ void bind_steps(nb::class_<Guarded>& type) {
                 [&](Optimizer& opt) { return objective ? opt.step(*objective) : opt.step(); });
           },
           "objective"_a.none() = nb::none(), "Takes one step, without the GIL. Collective.")
+      .def("points", changing(&Optimizer::points),
+           "For a solver that takes differences: the numbers of the points that can be evaluated\n"
+           "side by side. The next step takes the answers that have come. Collective.")
+      .def(
+          "show_point",
+          [](Guarded& self, std::int64_t number) {
+            self.change([&](Optimizer& opt) { opt.show_point(number); });
+          },
+          "number"_a,
+          "Puts one of those points into the parameters, until the next collective call.")
+      .def(
+          "answer",
+          [](Guarded& self, std::int64_t number, std::optional<double> objective) {
+            self.change([&](Optimizer& opt) {
+              objective ? opt.answer(number, *objective) : opt.answer(number);
+            });
+          },
+          "number"_a, "objective"_a.none() = nb::none(),
+          "Answers a point with its whole objective, or with the residuals that are now bound.")
+      .def(
+          "accepted_rows",
+          [](Guarded& self) {
+            return array_of(
+                self.change([](Optimizer& opt) { return detail::engine_of(opt).accepted_rows(); }));
+          },
+          "For gauss_newton: this rank's rows of the Jacobian at the accepted point, each followed "
+          "by\n"
+          "its residual, after the weights and the loss. It is empty if they have not been kept.")
       .def("add_rows", changing(&Optimizer::add_rows),
            "For gauss_newton: adds the rows that are now bound to this evaluation, as one chunk.")
       .def("restore_best", changing(&Optimizer::restore_best),

@@ -30,7 +30,7 @@ void bind_enumerations(nb::module_& module) {
       .value("residuals", Request::residuals)
       .value("values", Request::values)
       .value("differences", Request::differences);
-  bind_named(module, "Ending", Ending::optimality_tolerance, "Why a solver has ended.");
+  bind_named(module, "Ending", Ending::target_misfit, "Why a solver has ended.");
   bind_named(module, "Cause", Cause::no_effect, "The likely cause of no_progress.");
   nb::enum_<TaylorVerdict>(module, "Verdict", "What a check of derivatives has shown.")
       .value("failed", TaylorVerdict::failed)
@@ -156,19 +156,13 @@ void bind_checks(nb::module_& module) {
       .field("columns", &JacobianReport::columns)
       .field("verdict", &JacobianReport::verdict)
       .def("__str__", &JacobianReport::text);
-  const auto vector_of = [](const std::vector<double>& numbers) {
-    const auto copy = std::make_shared<std::vector<double>>(numbers);
-    Tensor tensor(copy->data(), {static_cast<std::int64_t>(copy->size())});
-    tensor.owner = copy;
-    return array_of(tensor, true);
-  };
   PlainClass<Uncertainty>(module, "Uncertainty", "How well the data determine a fit.")
       .converted(
           "standard_errors",
-          [=](const Uncertainty& found) {
+          [](const Uncertainty& found) {
             std::map<std::string, nb::any> arrays;
             for (const auto& [name, errors] : found.standard_errors)
-              arrays[name] = vector_of(errors);
+              arrays[name] = array_of(errors);
             return arrays;
           },
           [](Uncertainty& found, nb::handle errors) {
@@ -177,9 +171,9 @@ void bind_checks(nb::module_& module) {
           "For each parameter, those of its entries in row-major order.")
       .converted(
           "covariance",
-          [=](const Uncertainty& found) {
+          [](const Uncertainty& found) {
             const auto side = std::llround(std::sqrt(found.covariance.size()));
-            return nb::borrow<nb::any>(vector_of(found.covariance).attr("reshape")(side, side));
+            return nb::borrow<nb::any>(array_of(found.covariance).attr("reshape")(side, side));
           },
           [](Uncertainty& found, nb::handle matrix) {
             found.covariance =

@@ -26,6 +26,12 @@ class Block:
     jacobian: Reals = field(init=False)
     known: Reals | None = None  # the values at the start, until the first evaluation takes them
 
+    def as_function(self) -> "Block":
+        """A matrix is not linear in logarithms, so it then goes by its values and derivatives."""
+        if (matrix := self.matrix) is None:
+            return self
+        return Block(self.name, self.lower, self.upper, matrix.dot, lambda _: matrix)
+
     def count_rows(self, x: Reals) -> int:
         """This costs an evaluation, which `values` makes use of."""
         if self.function is None:

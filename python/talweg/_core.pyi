@@ -68,6 +68,8 @@ class Ending(enum.Enum):
 
     optimality_tolerance = 13
 
+    target_misfit = 14
+
 class Cause(enum.Enum):
     """The likely cause of no_progress."""
 
@@ -559,6 +561,16 @@ class Parameter:
         For a solver: the diagonal of the inner product, such as a lumped mass matrix.
         """
 
+    def logarithms(self, flags: numpy.typing.ArrayLike | None) -> Parameter:
+        """
+        For a solver: works on the logarithm of each entry whose flag is not 0.
+        """
+
+    def prior(self, mean: numpy.typing.ArrayLike | None, deviation: numpy.typing.ArrayLike | None) -> Parameter:
+        """
+        For gauss_newton: adds the rows (x − mean)/deviation, or log(x/mean)/deviation.
+        """
+
     def jacobian(self, jacobian: talweg._arrays.Array | None) -> Parameter:
         """
         Binds the residuals' derivatives. The shape is theirs, followed by the parameter's.
@@ -748,6 +760,28 @@ class Optimizer:
 
     def step(self, objective: float | None = None) -> StepReport:
         """Takes one step, without the GIL. Collective."""
+
+    def points(self) -> list[int]:
+        """
+        For a solver that takes differences: the numbers of the points that can be evaluated
+        side by side. The next step takes the answers that have come. Collective.
+        """
+
+    def show_point(self, number: int) -> None:
+        """
+        Puts one of those points into the parameters, until the next collective call.
+        """
+
+    def answer(self, number: int, objective: float | None = None) -> None:
+        """
+        Answers a point with its whole objective, or with the residuals that are now bound.
+        """
+
+    def accepted_rows(self) -> Any:
+        """
+        For gauss_newton: this rank's rows of the Jacobian at the accepted point, each followed by
+        its residual, after the weights and the loss. It is empty if they have not been kept.
+        """
 
     def add_rows(self) -> None:
         """

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
+import zlib
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -24,20 +26,23 @@ from talweg._loop import (
     stored_extra,
 )
 from talweg._stored_values import StoredValues
+from talweg._workers import Workers, batch_for, team_of
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
-SCIPY_NAMES = {
-    "xtol": "step_tolerance",
-    "gtol": "gradient_tolerance",
-    "ftol": "objective_tolerance",
-    "max_nfev": "max_evaluations",
-    "f_scale": "loss_scale",
-    "x_scale": "scale",
-}
 RESIDUALS = Request.residuals  # looking it up takes a while
-DIFFERENCES = {"2-point": "forward_differences", "3-point": "central_differences"}
+DIFFERENCES = {
+    "2-point": "forward_differences",
+    "3-point": "central_differences",
+    "cs": "central_differences",
+}
+LOSSES = ("linear", "squares", "huber", "cauchy", "soft_l1", "arctan")
+SPARE_TRIALS = 3  # beside a trial and its differences, in a round of a map
+
+
+def _residuals_at(fun: Callable[[Reals], Any], count: int, x: Reals) -> Reals:
+    return shaped(fun(x), (count,), "the vector of residuals")
 
 
 def _sums_of(jacobian: Reals) -> Reals:
@@ -88,9 +93,34 @@ class _Fit(Loop):
             self.residuals[:] = shaped(found, self.residuals.shape, "the vector of residuals")
             self.point[:], self.key = self.x, key
 
+    def set_prior(self, prior: Any) -> None:
+        """Takes a mean and a deviation, each as a number or for each entry."""
+        try:
+            mean, deviation = (
+                np.broadcast_to(np.asarray(one, float), self.x.shape) for one in prior
+            )
+        except (TypeError, ValueError):
+            raise InputError(
+                f"talweg: prior takes (mean, deviation), each with 1 or {self.x.size} entries"
+            ) from None
+        self.parameter.prior(mean.copy(), deviation.copy())
+        self.prior_checksum = zlib.crc32(mean.tobytes() + deviation.tobytes())
+
+    def _answer_points(self, points: dict[int, Reals]) -> None:
+        assert self.team is not None
+        results = self.team.evaluate(0, [x.copy() for x in points.values()])
+        self.counts[0] += len(points)
+        for (number, x), residuals in zip(points.items(), results, strict=True):
+            self.point[:], self.residuals[:], self.key = x, residuals, x.tobytes()
+            self.candidates[self.key] = self.last.copy()
+            self.optimizer.answer(number)
+
     def answer(self) -> StepReport:
         """Takes one step. A point whose Jacobian is asked for has been evaluated already."""
-        self._evaluate()
+        if self.team and self.report.step:
+            self._answer_points(self.points())
+        else:
+            self._evaluate()
         key = self.key
         self.candidates[key] = self.last.copy()
         mark = None
@@ -141,9 +171,14 @@ class _Fit(Loop):
             self._evaluate()  # the run has resumed amid the differences at this point
             self.evaluated[1] = self.evaluated[0]
         result = self.summary()
+        rows = self.optimizer.accepted_rows().reshape(-1, self.x.size + 1)
+        has_rows = len(rows) > 0
+        jacobian = rows[: self.residuals.size, :-1] if has_rows and not self.jac else self.jacobian
+        gradient = None if jacobian is None else result.fun @ jacobian
         result.update(
             x=self.x,
-            jac=self.jacobian,
+            jac=jacobian,
+            grad=rows[:, -1] @ rows[:, :-1] if has_rows else gradient,
             optimality=self.report.projected_gradient,
             active_mask=(self.x >= self.upper).astype(int) - (self.x <= self.lower),
             success=self.has_converged(),
@@ -165,44 +200,78 @@ def least_squares(
     x0: npt.ArrayLike,
     jac: Callable[..., Any] | str | None = "3-point",
     bounds: Any = (-np.inf, np.inf),
-    *,
+    method: str = "gauss_newton",
+    ftol: float | None = None,
+    xtol: float | None = None,
+    gtol: float | None = None,
+    x_scale: npt.ArrayLike | str | None = None,
     loss: str = "linear",
+    f_scale: float | None = None,
+    diff_step: npt.ArrayLike | None = None,
+    tr_solver: str | None = None,
+    tr_options: Mapping[str, Any] | None = None,
+    jac_sparsity: Any = None,
+    max_nfev: float | None = None,
+    verbose: int = 0,
     args: tuple[Any, ...] = (),
     kwargs: Mapping[str, Any] | None = None,
     callback: Callable[..., object] | None = None,
+    workers: Workers = None,
+    *,
+    prior: tuple[npt.ArrayLike, npt.ArrayLike] | None = None,
     checkpoint: Checkpoint = None,
     progress: bool = False,
-    verbose: int = 0,
     **options: Any,
 ) -> OptimizeResult:
     """Minimizes half the sum of the squares of `fun(x, *args, **kwargs)`, by gauss_newton.
 
     The arguments and the result are SciPy's, and the result also has `standard_errors` and
-    `covariance`. `loss` is "linear", "huber" or "cauchy". `checkpoint`, `check_resume` and
-    `progress` are as in `talweg.minimize`. Other keywords are Talweg's options, or SciPy's names
-    for them: xtol, gtol, ftol, max_nfev, f_scale and x_scale.
+    `covariance`. Each of SciPy's methods stands for gauss_newton, which has no use for `tr_solver`,
+    `tr_options` and `jac_sparsity`. `max_nfev` leaves out the differences, and `nfev` counts them.
+
+    `prior` is a mean and a deviation, and adds the rows (x - mean)/deviation. For an entry with
+    transform="log" they are log(x/mean)/deviation. `transform`, `workers`, `checkpoint`,
+    `check_resume` and `progress` are as in `talweg.minimize`. Other keywords are Talweg's options.
     """
-    own = {SCIPY_NAMES.get(key, key): value for key, value in options.items() if value is not None}
-    if own.get("method") in ("trf", "dogbox", "lm"):
-        del own["method"]
-    if isinstance(own.get("scale"), str):  # SciPy's "jac" is what Talweg does by default
-        del own["scale"]
-    if own.setdefault("method", "gauss_newton") != "gauss_newton":
+    del tr_solver, tr_options, jac_sparsity
+    if method not in ("gauss_newton", "trf", "dogbox", "lm"):
         raise InputError("talweg: least_squares has only the method gauss_newton")
     if not callable(jac) and (jac or "3-point") not in DIFFERENCES:
         raise InputError('talweg: jac must be a function, "2-point" or "3-point"')
+    if loss not in LOSSES:
+        raise InputError(f"talweg: loss is {loss!r}; it takes one of {', '.join(LOSSES)}")
+    if isinstance(x_scale, str) and x_scale != "jac":  # which is what Talweg does by default
+        raise InputError('talweg: x_scale must be "jac", a number, or one for each entry')
+    if not hasattr(bounds, "lb") and len(bounds := tuple(bounds)) != 2:
+        raise InputError("talweg: bounds takes SciPy's Bounds, or (lower, upper)")
+    scipys = {
+        "objective_tolerance": ftol,
+        "step_tolerance": xtol,
+        "gradient_tolerance": gtol,
+        "scale": None if isinstance(x_scale, str) else x_scale,
+        "loss": "squares" if loss == "linear" else loss,
+        "loss_scale": f_scale,
+        "max_trials": None if max_nfev == np.inf else max_nfev,
+        "diff_step": diff_step,
+    }
+    own = {key: value for key, value in (scipys | options).items() if value is not None}
+    drop_widths(own, "diff_step")
+    x = start_from(x0)
     if not callable(jac):
         own.setdefault("derivatives", DIFFERENCES[jac or "3-point"])
-    if loss not in ("linear", "squares", "huber", "cauchy"):
-        raise InputError(f'talweg: loss is {loss!r}; it takes "linear", "huber" or "cauchy"')
-    drop_widths(own, "diff_step")
-    own["loss"] = "squares" if loss == "linear" else loss
+    if workers is not None and not callable(jac):
+        own.setdefault("batch", batch_for(workers, 1 + x.size + SPARE_TRIALS))
 
-    fit = _Fit(start_from(x0), None, own)
+    fit = _Fit(x, None, own | {"method": "gauss_newton"})
     fit.fun = bound(fun, args, kwargs)
     fit.jac = bound(jac, args, kwargs) if callable(jac) else None
     fit.set_bounds(*((bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds))
+    if prior is not None:
+        fit.set_prior(prior)
     with opened(checkpoint) as checkpoints:
         fit.declare(checkpoints)
-        fit.run(fit.answer, fit.repeat, checkpoints, callback, progress or verbose > 0)
+        task = functools.partial(_residuals_at, fit.fun, fit.residuals.size)
+        folder = checkpoints.folder if checkpoints else None
+        with team_of(None if fit.jac else workers, [task], folder) as fit.team:
+            fit.run(fit.answer, fit.repeat, checkpoints, callback, progress or verbose > 0)
     return fit.result()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import os
 import pickle
@@ -27,6 +28,7 @@ from talweg._core import (
 from talweg._errors import Error, InputError
 from talweg._options import TABLES
 from talweg._stored_values import StoredValues
+from talweg._workers import Team
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -57,6 +59,8 @@ def shaped(result: Any, shape: tuple[int, ...], what: str) -> Reals:
     """What one of the user's functions has returned, which may lack or have axes of length 1."""
     if type(result) is np.ndarray and result.shape == shape and result.dtype.kind == "f":
         return result
+    if hasattr(result, "matmat"):  # SciPy's LinearOperator
+        result = result.matmat(np.eye(result.shape[1]))
     array = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
     if array.dtype.kind not in "fiub":
         raise InputError(f"talweg: {what} must be real numbers, not {result!r:.60}")
@@ -65,11 +69,26 @@ def shaped(result: Any, shape: tuple[int, ...], what: str) -> Reals:
     return array.reshape(shape)
 
 
+def _call_with(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: Mapping[str, Any], x: Reals
+) -> Any:
+    return function(x, *args, **kwargs)
+
+
 def bound(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: Mapping[str, Any] | None = None
 ) -> Callable[[Reals], Any]:
-    """The function of x alone."""
-    return (lambda x: function(x, *args, **(kwargs or {}))) if len(args) or kwargs else function
+    """The function of x alone, which pickle can store if it can store its parts."""
+    has_more = len(args) or kwargs
+    return functools.partial(_call_with, function, args, kwargs or {}) if has_more else function
+
+
+def logarithms_in(transform: Any, size: int) -> npt.NDArray[np.bool_]:
+    """Takes "log" or "none", for all entries or for each."""
+    words = np.char.lower(np.array(transform, str))
+    if words.shape not in ((), (size,)) or not np.isin(words, ("log", "none")).all():
+        raise InputError(f'talweg: transform takes "log" or "none", or {size} of those in a list')
+    return np.full(size, words == "log")
 
 
 def drop_widths(options: dict[str, Any], *keys: str) -> None:
@@ -101,18 +120,28 @@ def stored_extra(checkpoints: Checkpoints | None, name: str) -> Any:
     return None
 
 
+def _stop_if(wish: object) -> None:
+    if wish:
+        raise StopIteration
+
+
 class Loop:
     """An optimizer with the one parameter "x", which runs until it ends or is stopped."""
 
     def __init__(self, x: Reals, gradient: Reals | None, options: dict[str, Any]) -> None:
         scale = options.pop("scale") if np.ndim(options.get("scale", 0)) > 0 else None
         checks_resume = options.pop("check_resume", True)
+        transform = options.pop("transform", None)
         self.optimizer = Optimizer(**options)
         self.x = x
         self.start = x.copy()
         self.parameter = self.optimizer.add("x", x, gradient)
         if scale is not None:
             self.parameter.scale(scale)
+        self.logarithms = None if transform is None else logarithms_in(transform, x.size)
+        if self.logarithms is not None and self.logarithms.any():
+            self.parameter.logarithms(self.logarithms)
+        self.team: Team | None = None
         self.ends = TABLES[str(options["method"]).lower()].ends
         self.lower: Any = -np.inf
         self.upper: Any = np.inf
@@ -121,6 +150,8 @@ class Loop:
         self.optimizer.add_extra("counts", self.counts)
         self.declared: list[object] = [scale]  # what else makes up the problem, but its functions
         self.report = self.optimizer.standing
+        self.prior_checksum = 0
+        self.visited: list[Reals] = []  # if it has the start, it gets each accepted point
         self.interruption = ""
         self.has_stepped = False
         self.checks_resume = checks_resume
@@ -138,6 +169,14 @@ class Loop:
         self.parameter.bounds(self.lower, self.upper)
         np.clip(self.x, self.lower, self.upper, out=self.x)
 
+    def points(self) -> dict[int, Reals]:
+        """What the workers are to evaluate next. The start is evaluated alone."""
+        points = {}
+        for number in self.optimizer.points() if self.team and self.report.step else ():
+            self.optimizer.show_point(number)
+            points[number] = self.x.copy()
+        return points
+
     def best(self) -> Reals:
         """A copy of the last accepted point, since `x` may hold a trial."""
         return (self.parameter.state["accepted"] if self.ends else self.x).copy()
@@ -152,12 +191,13 @@ class Loop:
         return self.report.best_objective if is_trial else self.report.objective
 
     def _check_problem(
-        self, checkpoints: Checkpoints, is_other_start: bool, repeat: Repeat
+        self, checkpoints: Checkpoints, is_other_start: bool, is_other_prior: bool, repeat: Repeat
     ) -> None:
         """Raises unless the run that has been resumed is of this problem."""
         has_stopped = self.report.status == Status.stopped and "best" in self.parameter.state
         best = self.x.copy() if has_stopped else self.best()
         reason = "another start" if is_other_start and (self.start != best).any() else ""
+        reason = reason or ("another prior" if is_other_prior else "")
         # A method that never ends may draw other samples each time, and claims no success.
         if not reason and self.ends and (np.clip(best, self.lower, self.upper) == best).all():
             tolerance = np.fmax(self.optimizer.get("noise"), np.sqrt(np.finfo(best.dtype).eps))
@@ -187,12 +227,13 @@ class Loop:
     def _resume(self, checkpoints: Checkpoints, repeat: Repeat) -> bool:
         """Returns whether the run has more to do."""
         options = self.optimizer.resolved_options
-        telling = options | {"log": "", "max_evaluations": ""}
+        telling = options | {"log": "", "max_evaluations": "", "batch": ""}
         problem = zlib.crc32(pickle.dumps([telling, self.lower, self.upper, self.declared], 4))
         stored = np.array([problem], np.int64)
         self.optimizer.add_extra("problem", stored)
         start = zlib.crc32(self.start.tobytes())
         self.marks["start_checksum"] = stored_start = np.array([start], np.int64)
+        self.marks["prior_checksum"] = stored_prior = np.array([self.prior_checksum], np.int64)
         for reason in (resumed := checkpoints.resume(self.optimizer)).passed_over.values():
             warnings.warn(f"talweg: passed over a checkpoint: {reason}", stacklevel=4)
         self._put_back(options)
@@ -205,18 +246,31 @@ class Loop:
             mark[...] = extras.get(name, mark)
             self.optimizer.add_extra(name, mark)
         if goes_on and self.checks_resume:
-            self._check_problem(checkpoints, stored_start[0] != start, repeat)
+            is_other_prior = stored_prior[0] != self.prior_checksum
+            self._check_problem(checkpoints, stored_start[0] != start, is_other_prior, repeat)
+        stored_prior[0] = self.prior_checksum
+        if self.team and not goes_on:
+            self.team.forget_answers()
         has_changed, stored[0] = stored[0] != problem, problem
         np.clip(self.x, self.lower, self.upper, out=self.x)
         if self.report.ending == Ending.max_evaluations:
-            return not 0 < self.optimizer.get("max_evaluations") <= self.counts[3]
+            budget = self.optimizer.get("max_evaluations")
+            return budget > self.counts[3] or (budget == 0 and self._may_try_more(has_changed))
         return self.report.running or bool(has_changed)
+
+    def _may_try_more(self, has_changed: bool) -> bool:
+        """A fit may have ended by its budget of trials, which is among the options that tell."""
+        return bool(has_changed) or self.optimizer.resolved_options.get("max_trials", "0") == "0"
 
     def _notifier(self, callback: Callable[..., object]) -> Callable[[], object]:
         """SciPy's callbacks take the point, unless their parameter has this name."""
         with contextlib.suppress(ValueError):  # a built-in may have no signature
-            if list(inspect.signature(callback).parameters) == ["intermediate_result"]:
+            parameters = inspect.signature(callback).parameters.values()
+            if [one.name for one in parameters] == ["intermediate_result"]:
                 return lambda: callback(intermediate_result=self.summary())
+            kinds = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+            if sum(one.kind in kinds and one.default is one.empty for one in parameters) == 2:
+                return lambda: _stop_if(callback(self.best(), self.summary()))  # trust-constr's
         return lambda: callback(self.best())
 
     def summary(self) -> OptimizeResult:
@@ -248,8 +302,12 @@ class Loop:
                 self.counts[3] = report.evaluations
                 if (update := checkpoints.update(self.optimizer)).should_stop and running:
                     self.interruption = update.stop.name
+                if self.team and update.saved:
+                    self.team.forget_answers()
             if progress and (reached != before or report.step == 1 or not running):
                 print(report, flush=True)
+            if self.visited and reached != before:
+                self.visited.append(self.best())
             if notify and reached != before:
                 try:
                     notify()
@@ -257,6 +315,8 @@ class Loop:
                     self.interruption = "callback" if running else ""
         if checkpoints and self.has_stepped and not self._is_saved(checkpoints):
             checkpoints.save(self.optimizer)
+            if self.team:
+                self.team.forget_answers()
         if self.interruption and self.ends:
             self.optimizer.restore_best()
 

@@ -17,6 +17,7 @@ from talweg._errors import InputError
 from talweg._loop import (
     Checkpoint,
     Loop,
+    bound,
     drop_widths,
     opened,
     result_of,
@@ -25,31 +26,22 @@ from talweg._loop import (
     stored_extra,
 )
 from talweg._options import TABLES
+from talweg._scipy_names import method_from, options_from
 from talweg._stored_values import StoredValues
+from talweg._workers import Task, Workers, batch_for, team_of
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
-SCIPY_NAMES = {
-    "tol": "step_tolerance",
-    "xtol": "step_tolerance",
-    "gtol": "gradient_tolerance",
-    "ftol": "objective_tolerance",
-    "maxfun": "max_evaluations",
-    "maxfev": "max_evaluations",
-    "maxcor": "history",
-    "maxls": "max_line_search",
-}
 # Looking these up takes a while.
 PRODUCT, VALUES, DIFFERENCES = Request.product, Request.values, Request.differences
-SCIPY_METHODS = {"l-bfgs-b": "lbfgs", "bfgs": "lbfgs", "slsqp": "sqp", "newton-cg": "newton"}
 
 
 def _ends_of(bounds: Any) -> tuple[npt.ArrayLike, npt.ArrayLike]:
     """Takes SciPy's Bounds, or a pair for each entry in which None is no bound."""
     if hasattr(bounds, "lb"):
         return bounds.lb, bounds.ub
-    pairs = np.asarray(bounds)
+    pairs = np.asarray(bounds if hasattr(bounds, "__len__") else list(bounds))
     if pairs.ndim != 2 or pairs.shape[1] != 2:
         raise InputError("talweg: bounds takes SciPy's Bounds, or a pair (lower, upper) per entry")
     if pairs.dtype == object:
@@ -59,6 +51,19 @@ def _ends_of(bounds: Any) -> tuple[npt.ArrayLike, npt.ArrayLike]:
 
 def _rows_of(block: Block, x: Reals, rows: list[int]) -> Reals:
     return np.array(block.values(x))[rows]
+
+
+def _values_at(
+    objective: Callable[[Reals], Any] | None,
+    has_gradient: bool,
+    constraints: list[Callable[[Reals], Any]],
+    x: Reals,
+) -> Reals:
+    """The objective, or 0 without one, and unless that has failed, the constraints after it."""
+    value = objective(x.copy()) if objective else 0.0
+    number = shaped(value[0] if objective and has_gradient else value, (1,), "the objective")
+    others = [np.ravel(function(x.copy())) for function in constraints if np.isfinite(number[0])]
+    return np.concatenate([number, *others], dtype=float)
 
 
 class _Problem:
@@ -143,8 +148,39 @@ class _Problem:
     def _gradient_at(self, x: Reals) -> Reals:
         """At the accepted point, or at the best feasible one if a stop has gone back there."""
         state, key = self.loop.parameter.state, x.tobytes()
-        is_best = "best" in state and state["accepted"].tobytes() != key == state["best"].tobytes()
-        return state["best_gradient" if is_best else "gradient"]
+        is_best = "best" in state and state["accepted"].tobytes() != key
+        gradient = state["best_gradient" if is_best else "gradient"]
+        logarithms = self.loop.logarithms  # the solver's gradient is by those
+        return gradient if logarithms is None else gradient / np.where(logarithms, x, 1)
+
+    def _blocks_in(self, is_difference: bool) -> list[Block]:
+        return [block for block in self.nonlinear if not (is_difference and block.derivative)]
+
+    def tasks(self) -> list[Task]:
+        """What workers evaluate: all functions, or for a difference those without derivatives."""
+        return [
+            functools.partial(
+                _values_at,
+                bound(self.fun, self.args) if self.lacks_gradient or not is_difference else None,
+                self.jac is True,
+                [block.function for block in self._blocks_in(is_difference) if block.function],
+            )
+            for is_difference in (False, True)
+        ]
+
+    def _answer_points(self, points: dict[int, Reals], is_difference: bool) -> None:
+        loop = self.loop
+        assert loop.team is not None
+        results = loop.team.evaluate(is_difference, list(points.values()))
+        loop.counts[0] += len(points) if self.lacks_gradient or not is_difference else 0
+        blocks = self._blocks_in(is_difference)
+        ends = np.cumsum([1] + [len(block.jacobian) for block in blocks])
+        for number, values in zip(points, results, strict=True):
+            if math.isfinite(values[0]):
+                all_values = shaped(values, (ends[-1],), "the objective with the constraints")
+                for block, own in zip(blocks, np.split(all_values, ends)[1:], strict=False):
+                    block.give(own.tolist())
+            loop.optimizer.answer(number, values[0])
 
     def _evaluate_for_differences(self) -> float:
         """Only the functions without derivatives count here."""
@@ -213,7 +249,12 @@ class _Problem:
         """Takes one step."""
         optimizer = self.loop.optimizer
         request = self.loop.report.request
-        if request is PRODUCT:
+        if self.loop.team and (points := self.loop.points()):
+            self._answer_points(points, request is DIFFERENCES)
+            self.hessian, self.is_prepared = None, False
+            evaluations, report = self.loop.report.evaluations, optimizer.step()
+            self.loop.counts[1] += self.lacks_gradient and report.evaluations > evaluations
+        elif request is PRODUCT:
             self._multiply()
             report = optimizer.step()
         elif request is DIFFERENCES:
@@ -287,31 +328,39 @@ def minimize(
       progress, or disp: prints a line for each iteration.
       maxiter: the most iterations. A method that never ends by itself needs it.
       scale: the size of a typical change, as a number or for each entry.
+      transform: "log" works on logarithms. A list has "log" or "none" for each entry.
+      workers: a number of processes, or a map such as `pool.map`, which then evaluates the points
+          of the differences side by side. The option `batch` says how many a map gets at once.
       gtol, ftol, xtol, maxfun, maxfev, maxcor and maxls: SciPy's names for Talweg's options.
     """
     given = {"tol": tol, **(options or {}), **keywords}
-    own = {SCIPY_NAMES.get(key, key): value for key, value in given.items() if value is not None}
-    checkpoint: Checkpoint = own.pop("checkpoint", None)
-    progress = any([own.pop("progress", False), own.pop("disp", False), own.pop("iprint", 0) > 0])
-    maxiter = own.pop("maxiter", None)
     x = start_from(x0)
     blocks = blocks_of(constraints, x.size)
     has_curvature = callable(hess) or callable(hessp)
-    default = "sqp" if blocks else "newton" if has_curvature else "lbfgs"
-    name = own.get("method", method or default).lower()
-    name = own["method"] = SCIPY_METHODS.get(name, name)
+    suitable = "sqp" if blocks else "newton" if has_curvature else "lbfgs"
+    name = given["method"] = method_from(given.get("method", method), suitable)
+    is_solver = name in TABLES and TABLES[name].ends
+    own = options_from(given, is_solver)
+    checkpoint: Checkpoint = own.pop("checkpoint", None)
+    workers: Workers = own.pop("workers", None)
+    wishes = [own.pop(key, 0) for key in ("progress", "disp", "iprint", "verbose")]
+    progress = any(wish > 0 for wish in wishes)
+    maxiter = own.pop("maxiter", None)
+    visited = [x.copy()] if own.pop("return_all", False) else []
     if name == "newton" and not has_curvature:
         raise InputError("talweg: method=newton needs hess or hessp")
     if name in ("gauss_newton", "sr", "kfac") or own.get("preconditioned") or own.get("maximize"):
         raise InputError("talweg: minimize cannot serve these options; use talweg.Optimizer")
 
-    if name in SCIPY_METHODS.values():
+    if is_solver:
         drop_widths(own, "eps", "finite_diff_rel_step")
 
     has_gradient = jac is True or callable(jac)
-    is_solver = name in TABLES and TABLES[name].ends
     if is_solver and not (has_gradient and all(b.derivative for b in blocks if b.function)):
         own.setdefault("derivatives", "central_differences")
+        own.setdefault("batch", batch_for(workers, 1 + 2 * x.size))
+    else:
+        workers = None
     gradient = np.zeros_like(x)
     loop = Loop(x, gradient if has_gradient or not is_solver else None, own)
     if not loop.ends and maxiter is None:
@@ -319,6 +368,8 @@ def minimize(
     if bounds is not None:
         loop.set_bounds(*_ends_of(bounds))
     loop.declared += [(block.lower, block.upper, block.matrix) for block in blocks]
+    if loop.logarithms is not None and loop.logarithms.any():
+        blocks = [block.as_function() for block in blocks]
     if type(fun).__name__ == "MemoizeJac" and getattr(jac, "__self__", None) is fun:
         fun, jac = vars(fun)["fun"], True  # SciPy's wrapper for jac=True copies x at every call
     functions = {"fun": fun, "jac": jac, "hess": hess, "hessp": hessp}
@@ -327,5 +378,11 @@ def minimize(
     )
     with opened(checkpoint) as checkpoints:
         problem.declare(checkpoints)
-        loop.run(problem.answer, problem.repeat, checkpoints, callback, progress, maxiter)
-    return problem.result()
+        tasks = problem.tasks() if workers is not None else []
+        with team_of(workers, tasks, checkpoints.folder if checkpoints else None) as loop.team:
+            loop.visited = visited
+            loop.run(problem.answer, problem.repeat, checkpoints, callback, progress, maxiter)
+    result = problem.result()
+    if visited:
+        result.allvecs = visited
+    return result

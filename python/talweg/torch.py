@@ -1,6 +1,7 @@
 """Talweg's methods as an optimizer of PyTorch's."""
 
 import functools
+import math
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -19,6 +20,12 @@ from talweg._torch_state import LiveState, State
 
 # PyTorch's options that only choose its own implementation.
 IGNORED = ("foreach", "fused", "capturable", "differentiable")
+
+# The options of PyTorch's LBFGS that have other names here.
+LBFGS_NAMES = {"history_size": "history", "tolerance_grad": "gradient_tolerance"}
+# Its line search is Talweg's own, and takes the place of the learning rate. Talweg's test of the
+# changes does not depend on units.
+LBFGS_IGNORED = ("lr", "line_search_fn", "tolerance_change")
 
 
 def _observed_on_demand(step: Callable[..., Any]) -> Callable[..., Any]:
@@ -83,6 +90,13 @@ class Optimizer(torch.optim.Optimizer):
         self, params: torch.nn.Module | Iterable[Any], method: str = "adam", **options: Any
     ) -> None:
         options = {key: value for key, value in options.items() if key not in IGNORED}
+        limits = {"max_iter": 20, "max_eval": None}
+        if method.lower() == "lbfgs":
+            limits = {key: options.pop(key, default) for key, default in limits.items()}
+            options = {
+                LBFGS_NAMES.get(k, k): v for k, v in options.items() if k not in LBFGS_IGNORED
+            }
+        self._limits = limits
         module = params if isinstance(params, torch.nn.Module) else None
         finds_layers = module is not None and method.lower() == "kfac"
         loss = options.pop("loss", "normal") if finds_layers else ""
@@ -204,11 +218,11 @@ class Optimizer(torch.optim.Optimizer):
         return [member.handle.name for member in self._members.all.values()]
 
     @_observed_on_demand
-    def step(self, closure: Callable[[], Any] | None = None, max_iter: int = 20) -> Any:
+    def step(self, closure: Callable[[], Any] | None = None, max_iter: int | None = None) -> Any:
         """Takes one step, and returns the closure's loss. `report` then says more.
 
-        A solver such as lbfgs needs the closure. It takes up to `max_iter` iterations, and leaves
-        the best point in the parameters.
+        A solver such as lbfgs needs the closure. It takes up to `max_iter` iterations, which are 20
+        unless the constructor has said otherwise, and leaves the best point in the parameters.
         """
         if closure is None:
             if self._ends:
@@ -217,13 +231,15 @@ class Optimizer(torch.optim.Optimizer):
         if self._ends:
             self._catch_up()
         losses: list[Any] = []
-        last = self.report.iterations + max_iter
+        first = self.report.iterations
+        last = first + (self._limits["max_iter"] or 0 if max_iter is None else max_iter)
         while not losses or (self._ends and self.report.running and self.report.iterations < last):
             with torch.enable_grad():
                 losses.append(closure())
             with torch.no_grad():
                 self._take_step(None if losses[-1] is None else float(losses[-1]))
-            if not self._members.all:
+            is_spent = len(losses) >= (self._limits["max_eval"] or math.inf)
+            if not self._members.all or (is_spent and self.report.iterations > first):
                 break
         if self._ends and self.report.running and self._members.all:
             self.native.restore_best()

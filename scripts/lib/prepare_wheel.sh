@@ -8,7 +8,7 @@ if user_names_kokkos "$@"; then
   exit 0
 fi
 {
-  packages=(g++ cmake ninja-build xz-utils libopenblas-openmp-dev libcli11-dev nlohmann-json3-dev libzip-dev)
+  packages=(g++ cmake ninja-build xz-utils libopenblas-openmp-dev libcli11-dev nlohmann-json3-dev libzip-dev libcsv-dev)
   if [[ $* != *-DMPI_* && -z ${MPI_HOME:-} ]]; then
     packages+=(libopenmpi-dev openmpi-bin libhdf5-openmpi-dev)
   elif [[ $* != *-DHDF5_ROOT* && -z ${HDF5_ROOT:-} ]]; then

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -53,6 +54,7 @@ struct KernelOptions {
   double clip_value = 0;
   double scale = automatic;
   double max_step = 0;
+  bool takes_logarithms = false;
 };
 
 /// What a method needs to know of one parameter in the current step, apart from its arrays.
@@ -88,6 +90,15 @@ struct Piece {
   std::vector<Tensor> constraint_gradients{};
 };
 
+/// What a solver keeps for a parameter that has logarithms among its unknowns. See
+/// methods/logarithms.hpp.
+struct Logarithms {
+  Tensor reference;  ///< each entry's size at the start, negated unless the entry is logarithmic
+  Tensor unknowns;   ///< what the solver takes for the parameter's values
+  Tensor accepted;   ///< the solver's accepted point, in the caller's units
+  Tensor flags{};    ///< not 0 where an entry is logarithmic; without them, every entry is
+};
+
 /// How this rank's pieces of a parameter count in a norm over all ranks.
 enum class Role {
   counted,   ///< they are a term of the sum over ranks
@@ -108,6 +119,7 @@ struct Batch {
   ScalarType type = ScalarType::none;
   std::vector<ParameterStep*> parameters;
   std::vector<Piece> pieces;
+  std::map<std::size_t, Logarithms> logarithms;  ///< by the index of each piece that has any
 
   // Each of these has an element for each parameter.
   std::vector<Role> roles;

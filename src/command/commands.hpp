@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,9 @@ struct Arguments {
   }
 
   bool has(const std::string& flag) const { return !all(flag).empty(); }
+
+  /// The value of a flag that takes a whole number from 1 up, if it is given.
+  std::optional<std::int64_t> count(const char* flag) const;
 
   Options options() const {
     Options given;

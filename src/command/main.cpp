@@ -57,6 +57,11 @@ std::vector<Command> list_commands() {
         {"--upper", "NAME=FILE", "An upper bound for each entry", true},
         {"--scale", "NAME=NUMBER|FILE", "The size of a typical change", true},
         {"--weights", "NAME=FILE", "The diagonal of the inner product", true},
+        {"--transform", "NAME=log|FILE", "Works on logarithms, of all entries or of some", true},
+        {"--prior-mean", "NAME=NUMBER|FILE", "A prior's mean, if it is not the start", true},
+        {"--prior-deviation", "NAME=NUMBER|FILE", "A prior's deviation, for a fit", true},
+        {"--template", "FILE", "An input file, in which each {{NAME}} gets its value", true},
+        {"--batch", "N", "Takes differences, with up to N points at a time in RUN/points"},
         {"--parameter-options", "NAME=TEXT", "Its own options, such as \"vp=max_step=200\""},
         {"--constraint", "NAME=LOWER:UPPER", "A constraint, and its limits", true},
         {"--coefficients", "CONSTRAINT:NAME=NUMBER|FILE", "Makes a constraint linear", true},
@@ -69,12 +74,15 @@ std::vector<Command> list_commands() {
        1,
        1,
        {{"--evaluation", "N", "The number of this answer, from 1"},
+        {"--point", "K", "With --batch, in place of that: the point that this answers"},
         {"--objective", "NUMBER|FILE", "Several are added up; nan says that the solver failed",
          true},
         {"--gradient", "NAME=FILE", "Several for one name are added up", true},
         {"--constraint", "CONSTRAINT=NUMBER|FILE", "A constraint's value", true},
         {"--constraint-gradient", "CONSTRAINT:NAME=FILE", "Its derivatives by a parameter", true},
         {"--residuals", "FILE", "Several are joined", true},
+        {"--data", "FILE", "One to subtract from each file of residuals", true},
+        {"--deviations", "NUMBER|FILE", "What then divides them", true},
         {"--jacobian", "NAME=FILE", "One for each file of residuals", true},
         {"--row-weights", "FILE", "One for each file of residuals", true},
         {"--product", "NAME=FILE", "The product with the files in RUN/direction", true},
@@ -89,7 +97,7 @@ std::vector<Command> list_commands() {
        "RUN",
        1,
        1,
-       {{"--get", "KEY", "Prints one value of the last line, such as evaluation or request"}}},
+       {{"--get", "KEY", "Prints one value of the last line, such as evaluation or points"}}},
       {"export",
        export_weights,
        "Writes the parameters of a checkpoint to .safetensors, .npz or .h5",
@@ -185,6 +193,11 @@ ExitCode run(int argc, char** argv) {
 }
 
 }  // namespace
+
+std::optional<std::int64_t> Arguments::count(const char* flag) const {
+  if (!has(flag)) return std::nullopt;
+  return static_cast<std::int64_t>(Option::integer(flag, 1, {1}, "").parse(all(flag).back()));
+}
 
 void print_json(const Json& value) {
   std::cout << value.dump(-1, ' ', false, Json::error_handler_t::replace) << "\n";

@@ -15,7 +15,7 @@ struct Wording {
   Status status = Status::stopped;
 };
 
-constexpr std::array<Wording, 14> endings{{
+constexpr std::array<Wording, 15> endings{{
     {"none", "", Status::running},
     {"gradient_tolerance", "The projected gradient is zero, or within its tolerance.",
      Status::converged},
@@ -40,6 +40,7 @@ constexpr std::array<Wording, 14> endings{{
      "check their gradients with a Taylor test, or start elsewhere."},
     {"optimality_tolerance",
      "The constraints are met, and their gradients balance the objective's.", Status::converged},
+    {"target_misfit", "The misfit has fallen to its target.", Status::converged},
 }};
 
 constexpr std::array<Wording, 7> causes{{

@@ -43,4 +43,42 @@ DevicePointer<T> elements_of(const Tensor& tensor) {
   return DevicePointer<T>(static_cast<T*>(tensor.data));
 }
 
+/// A real tensor's elements as doubles, by their row-major indices. Those of an empty Tensor all
+/// read as `fallback`.
+class RealElements {
+ public:
+  explicit RealElements(const Tensor& tensor, double fallback = 0)
+      : layout_(tensor),
+        data_(tensor.data),
+        fallback_(fallback),
+        is_float_(tensor.type == ScalarType::float32) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION double operator[](std::int64_t index) const {
+    if (data_ == nullptr) return fallback_;
+    const std::int64_t at = layout_.offset(index);
+    return is_float_ ? static_cast<const float*>(data_)[at] : static_cast<const double*>(data_)[at];
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void set(std::int64_t index, double value) const {
+    const std::int64_t at = layout_.offset(index);
+    if (is_float_) {
+      static_cast<float*>(data_)[at] = static_cast<float>(value);
+    } else {
+      static_cast<double*>(data_)[at] = value;
+    }
+  }
+
+  /// Whether `set` would leave the element as it is.
+  KOKKOS_FORCEINLINE_FUNCTION bool holds(std::int64_t index, double value) const {
+    const double own = (*this)[index];
+    return is_float_ ? static_cast<float>(own) == static_cast<float>(value) : own == value;
+  }
+
+ private:
+  Strided layout_;
+  void* data_;
+  double fallback_;
+  bool is_float_;
+};
+
 }  // namespace talweg::detail

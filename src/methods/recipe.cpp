@@ -63,6 +63,7 @@ void fill_typed_options(Recipe& recipe, OptionScope scope) {
   read("clip_value", recipe.kernel.clip_value);
   read("scale", recipe.kernel.scale);
   read("max_step", recipe.kernel.max_step);
+  read("transform", recipe.kernel.takes_logarithms);
   read("lr", recipe.shared.lr);
   read("weight_decay", recipe.shared.weight_decay);
   read("decoupled_weight_decay", recipe.shared.decoupled_weight_decay);

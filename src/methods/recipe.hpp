@@ -54,6 +54,7 @@ struct Recipe {
   /// Whether state that was made for one of the two recipes also serves the other.
   bool same_state(const Recipe& other) const {
     return variant == other.variant && layout_hash == other.layout_hash &&
+           kernel.takes_logarithms == other.kernel.takes_logarithms &&
            (!companion || companion->same_state(*other.companion));
   }
 

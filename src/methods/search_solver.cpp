@@ -28,6 +28,10 @@ class SearchStepper final : public Stepper {
   void cancel() override { search_->restore_best(); }
   void restore_best() override { search_->restore_best(); }
 
+  void foresee(const Recipe& recipe, const std::function<bool()>& visit) override {
+    search_->foresee(recipe.options<SearchOptions>(), visit);
+  }
+
  private:
   void check_evaluation(const StepContext& context) const {
     const auto refuse = [&](std::string_view why) {
@@ -35,6 +39,9 @@ class SearchStepper final : public Stepper {
                   concat(context.recipe->method->name, why));
     };
     if (!context.has_objective) refuse(" needs the objective; call step(objective)");
+    if (context.recipe->kernel.maximize &&
+        !is_automatic(context.recipe->options<SearchOptions>().target_misfit))
+      refuse(" cannot maximize a misfit; leave out maximize or target_misfit");
     if (context.report.absent > 0 && has_gradient_) {
       refuse(
           " needs every parameter's gradient; to freeze one, give it equal bounds. Without any "

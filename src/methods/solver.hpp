@@ -53,6 +53,15 @@ class Stepper {
   /// Optimizer::uncertainty, for a method that takes rows and ends. It may allocate.
   virtual Uncertainty uncertainty(const Recipe&) { return {}; }
 
+  /// For such a method: this rank's rows of [J r] at the accepted point, after their weights and
+  /// the loss. It is empty if they have not been kept.
+  virtual std::vector<double> accepted_rows() { return {}; }
+
+  /// For a solver that takes differences. It puts into the parameters, one after the other, the
+  /// points that it expects to ask for after the present one, and calls `visit()` at each until
+  /// that returns false. The parameters end as they began. It may allocate.
+  virtual void foresee(const Recipe&, const std::function<bool()>& /*visit*/) {}
+
   /// For a solver without Solver::request_vectors: the arrays of its products. Each rank's product
   /// then comes back as it is, and the solver reduces what it needs.
   virtual const RequestArrays* own_request_arrays() const { return nullptr; }
@@ -133,6 +142,9 @@ class Solver {
 
   /// Whether it finds the gradients that the caller has bound no arrays for. It follows allocate().
   virtual bool takes_differences() const { return false; }
+
+  /// The option `batch` if it takes differences, of gradients or of a Jacobian, and otherwise 0.
+  virtual std::int64_t batch(const Recipe&) const { return 0; }
 
   /// Whether the next evaluation is for such a difference.
   virtual bool is_differencing() const { return false; }

@@ -33,11 +33,18 @@ Engine::Engine(const Execution& execution, const Communicator& communicator,
                const Communicator& ensemble, const Options& options)
     : topology_(communicator, ensemble), executor_(execution), agreement_(comm()) {
   collectively(comm(), [&] { problem_.emplace(executor_, topology_, options); });
+  rounds_.emplace(executor_, comm(), *problem_);
   collective("construction", "", {}, [](const Handshake&) {});
   const std::string& log = problem_->options().log;
   if (log.empty()) return;
   collectively(comm(), [&] {
     if (comm().rank() == 0) log_.emplace(log);
+  });
+}
+
+void Engine::log_with_point(const std::string& path, const std::vector<std::string>& columns) {
+  collectively(comm(), [&] {
+    if (comm().rank() == 0) log_.emplace(path, columns);
   });
 }
 
@@ -85,8 +92,9 @@ std::string Engine::describe_others() {
                    "within [", one.lower, ", ", one.upper, "]\n");
   }
   for (const Entry* entry : problem_->entries()) {
-    if (entry->weights) text += concat("the array of weights of \"", entry->name, "\"\tset\n");
-    if (entry->scales) text += concat("the array of scales of \"", entry->name, "\"\tset\n");
+    for (const auto& [role, array] : Entry::settings) {
+      if (entry->*array) text += concat("the array of ", role, " of \"", entry->name, "\"\tset\n");
+    }
   }
   return text;
 }
@@ -161,6 +169,7 @@ void Engine::restore_best() {
   if (problem_->method().ends) ++changes_;
   collective("restore_best", "", {}, [&](const Handshake& merged) {
     prepare(merged);
+    rounds_->close();
     pipeline_->restore_best();
   });
 }
@@ -169,6 +178,7 @@ void Engine::restart(const Options& options) {
   edit([&](Problem& problem) {
     if (pipeline_) pipeline_->wait_for_background();
     problem.restart(options, position_.step);
+    rounds_->close();
     position_ = {position_.step, position_.period_weight};
     ++restarts_;
     return Stale::pipeline;

@@ -8,6 +8,7 @@
 
 #include "checkpoint/checkpoint.hpp"
 #include "comm/agreement.hpp"
+#include "optimizer/rounds.hpp"
 #include "optimizer/run_log.hpp"
 #include "persistence/position.hpp"
 #include "problem/problem.hpp"
@@ -47,9 +48,21 @@ class Engine {
   /// What the next step must bring.
   Request request();
 
+  /// These three implement the calls of Optimizer for evaluations side by side.
+  std::vector<std::int64_t> points();
+  void show_point(std::int64_t number);
+  void answer(std::int64_t number, std::optional<double> objective);
+
+  /// Undoes `show_point`.
+  void hide_point();
+
   bool wants_derivatives();
   void add_rows();
   Uncertainty uncertainty();
+
+  /// See Stepper::accepted_rows. Collective.
+  std::vector<double> accepted_rows();
+
   JacobianReport check_jacobian(const std::function<void()>& fill_residuals, const Options& given);
 
   /// Throws unless a product is being asked for.
@@ -63,6 +76,10 @@ class Engine {
   void load(const Location& location);
   void load_values(const Location& location, const std::vector<std::string>& names);
   void set_hints(int fortran_info);
+
+  /// Logs to a CSV file. With `columns`, which name each entry, it also has a solver's accepted
+  /// point, and every parameter must be replicated. Collective.
+  void log_with_point(const std::string& path, const std::vector<std::string>& columns);
 
   /// The run carries on from its present step; see RunLog::resume_at.
   void resume_log();
@@ -134,16 +151,21 @@ class Engine {
   Handshake step_handshake(std::optional<double> objective);
 
   void check_step(const Handshake& merged);
+  void take_evaluation(std::optional<double> objective, StepReport& report);
+  bool take_answers(std::optional<double> objective, StepReport& report);
+  void run_step(const StepInputs& inputs, StepReport& report);
   Request take_callers_answer(const StepInputs& inputs);
   Request call_function(Request request);
 
   /// Keeps what a checkpoint says of a step, and logs it.
   void record(const StepReport& report);
+  std::vector<double> accepted_point(const StepReport& report);
 
   Topology topology_;
   Executor executor_;
   Agreement agreement_;
   std::optional<Problem> problem_;
+  std::optional<Rounds> rounds_;
   std::int64_t restarts_ = 0, changes_ = 0;
   std::optional<std::uint64_t> hash_;
   std::optional<std::uint64_t> others_hash_;  ///< kept apart, because describing allocates

@@ -29,6 +29,7 @@ void Engine::save(const Location& location) {
   collective("save", location.path, {}, [&](const Handshake& merged) {
     prepare(merged);
     pipeline_->wait_for_background();
+    if (rounds_->is_open()) rounds_->share();
     place_extras(topology_, *problem_);
     with_context(
         [&] {
@@ -46,11 +47,13 @@ void Engine::load(const Location& location) {
     complete_placements(topology_, *problem_);
     place_extras(topology_, *problem_);
     problem_->begin();
+    rounds_->put_back();
     const Position loaded = with_context(
         [&] { return load_parameters(executor_, topology_, with_io_options(location), *problem_); },
         [&] { return concat("cannot load ", location.path); });
     set_step_count(loaded.step);
     position_ = loaded;
+    rounds_->close();
     for (BoundConstraint& constraint : problem_->constraints()) constraint.own_value.reset();
     resume_log();
     invalidate(Stale::pipeline);
@@ -69,6 +72,7 @@ void Engine::load_values(const Location& location, const std::vector<std::string
   for (const std::string& name : std::set(names.begin(), names.end())) words += "\n" + name;
   collective("load_parameters", words, {}, [&](const Handshake&) {
     complete_placements(topology_, *problem_);
+    rounds_->close();
     std::vector<Entry*> chosen = names.empty() ? problem_->entries() : std::vector<Entry*>();
     for (const std::string& name : std::set(names.begin(), names.end()))
       chosen.push_back(&problem_->at(name));

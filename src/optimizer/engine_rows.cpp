@@ -28,9 +28,19 @@ Uncertainty Engine::uncertainty() {
     if (problem_->entries().empty())
       fail(ErrorCode::invalid_argument, "no parameter has been added");
     prepare(merged);
+    rounds_->put_back();
     found = pipeline_->uncertainty();
   });
   return found;
+}
+
+std::vector<double> Engine::accepted_rows() {
+  std::vector<double> rows;
+  collective("accepted_rows", "", {}, [&](const Handshake& merged) {
+    prepare(merged);
+    rows = pipeline_->accepted_rows();
+  });
+  return rows;
 }
 
 JacobianReport Engine::check_jacobian(const std::function<void()>& fill_residuals,

@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "core/phase.hpp"
+#include "kernels/copy.hpp"
 #include "optimizer/engine.hpp"
 #include "optimizer/handshake_fields.hpp"
 #include "problem/admission.hpp"
 #include "problem/capabilities.hpp"
+#include "problem/state.hpp"
 #include "problem/taylor.hpp"
 
 namespace talweg::detail {
@@ -104,6 +106,21 @@ StepReport Engine::step(std::optional<double> objective) {
   if (log_error_) agreement_.locally([&] { throw *std::exchange(log_error_, std::nullopt); });
   if (!stale_) agreement_.locally([&] { pipeline_->flow().expect_weight(gradient_weight()); });
   StepReport report;
+  bool has_news = true;
+  if (rounds_->is_open() && !(objective && problem_->points().open_numbers().empty())) {
+    has_news = take_answers(objective, report);
+  } else {
+    rounds_->close();
+    take_evaluation(objective, report);
+  }
+  for (BoundConstraint& constraint : problem_->constraints()) constraint.own_value.reset();
+  if (!report.skipped) set_step_count(position_.step + 1);
+  report.step = position_.step;
+  if (!report.skipped && has_news) record(report);
+  return report;
+}
+
+void Engine::take_evaluation(std::optional<double> objective, StepReport& report) {
   Handshake own = step_handshake(objective);
   agreement_.locally([&] {
     own.sums[surplus_of_points] =
@@ -127,17 +144,16 @@ StepReport Engine::step(std::optional<double> objective) {
                             own.sums[objective_weight] / divisor,
                             divisor,
                             copies_};
-    pipeline_->begin_step(inputs, report);
-    Request next = take_callers_answer(inputs);
-    while (problem_->callbacks().can_answer(next)) next = call_function(next);
-    pipeline_->finish_step(position_.period_weight);
-    report.request = next == Request::evaluation ? request() : next;
+    run_step(inputs, report);
   });
-  for (BoundConstraint& constraint : problem_->constraints()) constraint.own_value.reset();
-  if (!report.skipped) set_step_count(position_.step + 1);
-  report.step = position_.step;
-  if (!report.skipped) record(report);
-  return report;
+}
+
+void Engine::run_step(const StepInputs& inputs, StepReport& report) {
+  pipeline_->begin_step(inputs, report);
+  Request next = take_callers_answer(inputs);
+  while (problem_->callbacks().can_answer(next)) next = call_function(next);
+  pipeline_->finish_step(position_.period_weight);
+  report.request = next == Request::evaluation ? request() : next;
 }
 
 /// Passes on what the caller has brought to this step, and returns the next request.
@@ -206,6 +222,19 @@ const RequestArrays& Engine::request_arrays() {
   return *arrays;
 }
 
+std::vector<double> Engine::accepted_point(const StepReport& report) {
+  std::vector<double> point;
+  for (const Entry* entry : problem_->entries()) {
+    const Tensor array = !report.running() ? entry->values
+                         : entry->has_logarithms()
+                             ? entry->state.logarithms.accepted
+                             : state_arrays(*entry, whole(entry->values.shape))[0];
+    const std::vector<double> own = to_host<double>(executor_, array);
+    point.insert(point.end(), own.begin(), own.end());
+  }
+  return point;
+}
+
 void Engine::record(const StepReport& report) {
   const bool searches = problem_->method().ends;
   const std::int64_t iterations = std::isnan(report.best_objective) ? -1 : report.iterations;
@@ -215,7 +244,8 @@ void Engine::record(const StepReport& report) {
   position_.cause = report.cause;
   if (!log_ || (searches && report.running() && !(is_new && iterations >= 0))) return;
   try {
-    log_->write(report, searches ? report.iterations : report.step, position_.objective);
+    log_->write(report, searches ? report.iterations : report.step, position_.objective,
+                log_->has_point() ? accepted_point(report) : std::vector<double>());
   } catch (const Error& error) {
     // This step has been taken, so it cannot fail.
     log_error_ =

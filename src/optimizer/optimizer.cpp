@@ -63,6 +63,30 @@ Parameter Parameter::scale(const Tensor& scales) {
   return *this;
 }
 
+Parameter Parameter::logarithms(const Tensor& flags) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
+    detail::set_log_flags(engine_->executor(), entry, flags);
+    return Stale::pipeline;
+  });
+  return *this;
+}
+
+Parameter Parameter::uniform_prior(double mean, double deviation) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
+    detail::set_prior(engine_->executor(), entry, mean, deviation);
+    return Stale::pipeline;
+  });
+  return *this;
+}
+
+Parameter Parameter::prior(const Tensor& mean, const Tensor& deviation) {
+  edit(*engine_, name_, [&](Problem&, Entry& entry) {
+    detail::set_prior(engine_->executor(), entry, mean, deviation);
+    return Stale::pipeline;
+  });
+  return *this;
+}
+
 Parameter Parameter::jacobian(const Tensor& jacobian) {
   edit(*engine_, name_, [&](Problem& problem, Entry& entry) {
     problem.bind_jacobian(entry, jacobian);
@@ -119,6 +143,7 @@ std::map<std::string, Tensor> Parameter::state() const {
     const std::vector<Tensor> all = detail::state_arrays(entry, detail::whole(entry.values.shape));
     for (std::size_t k = 0; k < all.size(); ++k)
       (arrays[std::string(entry.variant().state_names[k])] = all[k]).owner = entry.state.first;
+    if (const Tensor& accepted = entry.state.logarithms.accepted) arrays["accepted"] = accepted;
     return arrays;
   });
 }
@@ -260,6 +285,16 @@ Request Optimizer::request() const { return engine_->request(); }
 
 const std::map<std::string, ProductArrays>& Optimizer::request_arrays() const {
   return engine_->request_arrays();
+}
+
+std::vector<std::int64_t> Optimizer::points() { return engine_->points(); }
+
+void Optimizer::show_point(std::int64_t number) { engine_->show_point(number); }
+
+void Optimizer::answer(std::int64_t number) { engine_->answer(number, std::nullopt); }
+
+void Optimizer::answer(std::int64_t number, double objective) {
+  engine_->answer(number, objective);
 }
 
 void Optimizer::restore_best() { engine_->restore_best(); }

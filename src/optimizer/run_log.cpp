@@ -21,12 +21,15 @@ namespace {
 constexpr std::string_view header =
     "step,iteration,objective,gradient_norm,projected_gradient,lr,ending,cause";
 
-std::string csv_row(const StepReport& report, std::int64_t iteration, double objective) {
+std::string csv_row(const StepReport& report, std::int64_t iteration, double objective,
+                    const std::vector<double>& point) {
   std::string row = concat(report.step, ",", iteration);
   for (const double value : {objective, report.gradient_norm, report.projected_gradient, report.lr})
     row += std::isnan(value) ? "," : concat(",", value);
-  return concat(row, ",", report.running() ? "" : name_of(report.ending), ",",
-                report.cause == Cause::none ? "" : name_of(report.cause), "\n");
+  row += concat(",", report.running() ? "" : name_of(report.ending), ",",
+                report.cause == Cause::none ? "" : name_of(report.cause));
+  for (const double entry : point) row += concat(",", entry);
+  return row + "\n";
 }
 
 /// Whether a row has that objective, to the digits that a spreadsheet keeps.
@@ -63,7 +66,9 @@ std::string readable_line(const StepReport& report, std::int64_t iteration, doub
   return line.str() + "\n";
 }
 
-RunLog::RunLog(std::string target) {
+RunLog::RunLog(std::string target, const std::vector<std::string>& columns)
+    : header_(header), columns_(length(columns)) {
+  for (const std::string& column : columns) header_ += "," + column;
   const std::string lower = lower_case(target);
   if (lower == "stdout") return;
   if (std::filesystem::path(lower).extension() != ".csv") {
@@ -72,10 +77,13 @@ RunLog::RunLog(std::string target) {
   }
   // The caller may change the working folder later.
   path_ = std::filesystem::absolute(std::move(target)).string();
-  std::string first(header.size() + 3, '\0');  // a spreadsheet may have added a byte-order mark
+  std::string first(header.size() + 5, '\0');  // a spreadsheet may have added a byte-order mark
   std::ifstream file(path_, std::ios::binary);
   first.resize(static_cast<std::size_t>(file.read(first.data(), length(first)).gcount()));
-  const bool is_cut_short = header.substr(0, first.size()) == first;
+  const bool is_cut_short = header_.substr(0, first.size()) == first;
+  // A log that has begun without the further columns stays so.
+  if (!is_cut_short && first.find(concat(header, ",")) == std::string::npos) columns_ = 0;
+  if (columns_ == 0) header_ = header;
   if (!is_cut_short && first.find(header) == std::string::npos) {
     fail(ErrorCode::io, "cannot log to ", path_, ", whose first line is not \"", header,
          "\"; move that file away, or choose another name");
@@ -90,12 +98,13 @@ void RunLog::resume_at(std::int64_t step, double objective) {
   is_whole_ = false;
 }
 
-void RunLog::write(const StepReport& report, std::int64_t iteration, double objective) {
+void RunLog::write(const StepReport& report, std::int64_t iteration, double objective,
+                   const std::vector<double>& point) {
   if (!is_file()) {
     std::cout << readable_line(report, iteration, objective) << std::flush;
     return;
   }
-  const std::string row = csv_row(report, iteration, objective);
+  const std::string row = csv_row(report, iteration, objective, point);
   unwritten_ += row;
   if (!std::exchange(is_whole_, false)) take_up_file();
   resumed_.reset();
@@ -123,7 +132,7 @@ void RunLog::take_up_file() {
     std::int64_t step = 0;
     std::from_chars(line.data(), line.data() + line.size(), step);
     const bool is_cut = file.eof() && std::count(line.begin(), line.end(), ',') <
-                                          std::count(header.begin(), header.end(), ',');
+                                          std::count(header.begin(), header.end(), ',') + columns_;
     if (is_cut || line.find_first_not_of(", \t\r") == std::string::npos) continue;
     kept = read;
     lacks_line_end = file.eof();
@@ -146,7 +155,7 @@ void RunLog::append(const std::string& text) const {
   std::ofstream file(path_, std::ios::binary | std::ios::app | std::ios::ate);
   // A full disk may have cut the header short.
   const std::streamoff written = file.tellp();
-  if (written >= 0 && written <= length(header)) file << header.substr(written) << "\n";
+  if (written >= 0 && written <= length(header_)) file << header_.substr(written) << "\n";
   file << text << std::flush;
   if (!file)
     fail(ErrorCode::io, "cannot write the log ", path_, ": ",

@@ -3,6 +3,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <talweg/report.hpp>
 
@@ -16,7 +17,10 @@ std::string readable_line(const StepReport& report, std::int64_t iteration, doub
 class RunLog {
  public:
   /// Throws unless `target` is "stdout", or a writable file that is new or holds such a log.
-  explicit RunLog(std::string target);
+  /// A file may have further `columns` for the accepted point, whose names are CSV already.
+  explicit RunLog(std::string target, const std::vector<std::string>& columns = {});
+
+  bool has_point() const { return columns_ > 0; }
 
   /// The run has gone back to a step, where it had this objective. If the file's last run has
   /// passed through that point, the next row replaces its later ones. At step 0 nothing can show
@@ -25,7 +29,8 @@ class RunLog {
 
   /// `iteration` and `objective` are the report's, or for a method that ends, those of its accepted
   /// point.
-  void write(const StepReport& report, std::int64_t iteration, double objective);
+  void write(const StepReport& report, std::int64_t iteration, double objective,
+             const std::vector<double>& point);
 
  private:
   struct Point {
@@ -37,7 +42,8 @@ class RunLog {
   void take_up_file();
   void append(const std::string& text) const;
 
-  std::string path_;
+  std::string path_, header_;
+  std::int64_t columns_;
   std::string unwritten_;  ///< rows that a failed write has left for the next, or that are repeats
   std::optional<Point> resumed_;
   std::deque<std::string> expected_;  ///< the rows of the last run that this one has yet to repeat

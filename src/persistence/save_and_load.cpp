@@ -79,9 +79,12 @@ Entry restored_entry(const Entry& entry, const Record& record,
   next.state = entry.state;
   next.constraint_arrays = entry.constraint_arrays;
   next.in_layer = entry.in_layer;
+  next.log_flags = entry.log_flags;
   const Assignments restored = own_options(stored);
   next.install(configure_entry(entry, next_optimizer, restored,
                                given_anew(entry.configuration, record, restored)));
+  if (next.has_logarithms() != (record.arrays.count("log_unknowns") > 0))
+    mismatch(quote(entry.name), " has logarithmic entries on one side only");
   if (next.recipe().variant != stored.recipe->variant) {
     mismatch("option \"momentum\"", where, " is 0 on one side only, so the state differs");
   }
@@ -190,9 +193,8 @@ SaveReport save_parameters(const Executor& executor, const Topology& topology,
   store_networks(problem.networks(), contents);
   store_extras(executor, topology, problem.extras(), contents);
   share_opening_options(topology.all(), contents);
-  if (solver != nullptr)
-    store_solver_state(executor, topology.all(), solver->state(), options.checkpoint_by_rank,
-                       contents);
+  store_solver_state(executor, topology.all(), problem.solver_state(), options.checkpoint_by_rank,
+                     contents);
   return write_checkpoint(executor, topology.all(), location, std::move(contents));
 }
 
@@ -230,8 +232,8 @@ Position load_parameters(const Executor& executor, const Topology& topology,
   Agreement agreement(comm);
   agreement.locally([&] {
     if (solver != nullptr) solver->allocate(executor, comm, problem.recipe());
-    commit_solver_state = prepare_to_load_solver_state(
-        executor, comm, solver != nullptr ? solver->state() : std::vector<StateRecord>(), contents);
+    commit_solver_state =
+        prepare_to_load_solver_state(executor, comm, problem.solver_state(), contents);
     const Assignments kept = restorable(stored);
     next = configure_optimizer(
         kept, given_anew(problem.configuration(), contents.shared[run_record], kept),
@@ -264,7 +266,7 @@ Position load_parameters(const Executor& executor, const Topology& topology,
     entries[i]->state = std::move(restored[i].state);
     entries[i]->step.progress = restored[i].step.progress;
     entries[i]->apart = restored[i].apart;
-    entries[i]->replicas_compared = !entries[i]->weights && !entries[i]->scales &&
+    entries[i]->replicas_compared = !entries[i]->has_settings() &&
                                     entries[i]->coefficients_checksum == 0 &&
                                     (entries[i]->placement.replicated() || !entries[i]->bounds);
   }

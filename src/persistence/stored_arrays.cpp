@@ -58,6 +58,20 @@ void add_block_arrays(std::map<std::string, StoredArray>& arrays, const Entry& e
   }
 }
 
+/// The array "accepted" is in the caller's units, as the values are.
+void add_logarithms(std::map<std::string, StoredArray>& arrays, const Topology& topology,
+                    const Entry& entry) {
+  const Logarithms& own = entry.state.logarithms;
+  arrays["log_accepted"] = std::move(arrays.at("accepted"));
+  for (const auto& [name, whole_array] :
+       {std::pair{"accepted", &own.accepted}, std::pair{"log_unknowns", &own.unknowns},
+        std::pair{"log_reference", &own.reference}}) {
+    StoredArray& array = arrays[name] = empty_array(topology, entry, entry.state.shard.has_value());
+    for (const Region& region : owned_regions(entry))
+      hold(array, entry, region, slice(*whole_array, region));
+  }
+}
+
 }  // namespace
 
 StoredArray stored_values(const Topology& topology, const PlacedArray& entry) {
@@ -83,6 +97,7 @@ std::map<std::string, StoredArray> stored_arrays(const Topology& topology, const
     for (std::size_t k = 0; k < names.size(); ++k)
       hold(arrays[std::string(names[k])], entry, region, state[k]);
   }
+  if (entry.has_logarithms()) add_logarithms(arrays, topology, entry);
   if (entry.state.blocks) add_block_arrays(arrays, entry, topology.all().rank());
   return arrays;
 }

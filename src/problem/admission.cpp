@@ -1,6 +1,7 @@
 #include "problem/admission.hpp"
 
 #include "comm/agreement.hpp"
+#include "core/hash.hpp"
 #include "kernels/inspect.hpp"
 
 namespace talweg::detail {
@@ -48,10 +49,12 @@ void compare_replicas(const Executor& executor, const Topology& topology,
       if (due[i] == 0 || entry.placement.replicated() != replicated || entry.owns_nothing())
         continue;
       compared.push_back(&entry);
-      own.push_back(checksum(executor, entry.values) + (entry.bounds ? entry.bounds->checksum : 0) +
-                    (entry.weights ? checksum(executor, entry.weights) : 0) +
-                    (entry.scales ? 3 * checksum(executor, entry.scales) : 0) +
-                    entry.coefficients_checksum);
+      Hash all;
+      all.word(entry.bounds ? entry.bounds->checksum : 0).word(entry.coefficients_checksum);
+      all.word(checksum(executor, entry.values));
+      for (const auto& [role, array] : Entry::settings)
+        all.word(entry.*array ? checksum(executor, entry.*array) : 0);
+      own.push_back(all.value());
     }
     std::vector<std::uint64_t> first = own;
     twins.broadcast(first, 0);

@@ -25,15 +25,18 @@ Tensor copy_like(const Executor& executor, const Entry& entry, const Tensor& giv
   return own;
 }
 
+bool are_positive(const Executor& executor, const Entry& entry, const Tensor& array) {
+  const Tensor least =
+      copy_like(executor, entry, {}, array.type == ScalarType::float32 ? 1e-37 : 1e-300, "");
+  return count_empty_intervals(executor, least, array) == 0;
+}
+
 /// A copy of an array whose entries must be above 0. Without `given`, the result is empty.
 Tensor copy_positive(const Executor& executor, const Entry& entry, const Tensor& given,
                      std::string_view role) {
   if (!given) return {};
   Tensor own = copy_like(executor, entry, given, 1, concat("array of ", role));
-  const Tensor least =
-      copy_like(executor, entry, {}, own.type == ScalarType::float32 ? 1e-37 : 1e-300, "");
-  if (count_empty_intervals(executor, least, own) > 0 ||
-      finiteness(executor, own) != Finiteness::finite)
+  if (!are_positive(executor, entry, own) || finiteness(executor, own) != Finiteness::finite)
     fail(ErrorCode::invalid_argument, "the ", role, " of ", quote(entry.name),
          " must all be finite and above 0");
   return own;
@@ -92,6 +95,38 @@ void set_weights(const Executor& executor, Entry& entry, const Tensor& weights) 
 
 void set_scales(const Executor& executor, Entry& entry, const Tensor& scales) {
   entry.scales = copy_positive(executor, entry, scales, "scales");
+  entry.replicas_compared = false;
+}
+
+void set_log_flags(const Executor& executor, Entry& entry, const Tensor& flags) {
+  if (entry.step.progress.updates > 0) {
+    fail(ErrorCode::invalid_argument, "the transform of ", quote(entry.name),
+         " cannot change during a run; call restart() first");
+  }
+  entry.log_flags = copy_finite(executor, entry, flags, "flags of the transform");
+  entry.replicas_compared = false;
+}
+
+void set_prior(const Executor& executor, Entry& entry, double mean, double deviation) {
+  set_prior(executor, entry, copy_like(executor, entry, {}, mean, ""),
+            copy_like(executor, entry, {}, deviation, ""));
+}
+
+void set_prior(const Executor& executor, Entry& entry, const Tensor& mean,
+               const Tensor& deviation) {
+  if (!mean != !deviation)
+    fail(ErrorCode::invalid_argument, "the prior of ", quote(entry.name),
+         " needs both a mean and a deviation");
+  Tensor means = copy_finite(executor, entry, mean, "prior's means");
+  Tensor deviations;
+  if (deviation) {
+    deviations = copy_like(executor, entry, deviation, 1, "prior's deviation");
+    if (!are_positive(executor, entry, deviations))
+      fail(ErrorCode::invalid_argument, "the prior's deviations of ", quote(entry.name),
+           " must all be above 0; an infinite one leaves its entry without a prior");
+  }
+  entry.prior_mean = std::move(means);
+  entry.prior_deviation = std::move(deviations);
   entry.replicas_compared = false;
 }
 

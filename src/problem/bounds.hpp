@@ -15,6 +15,13 @@ void set_weights(const Executor& executor, Entry& entry, const Tensor& weights);
 /// Copies the typical size of each element. An empty Tensor removes the sizes.
 void set_scales(const Executor& executor, Entry& entry, const Tensor& scales);
 
+/// Copies the flags of the logarithmic entries. An empty Tensor removes them.
+void set_log_flags(const Executor& executor, Entry& entry, const Tensor& flags);
+
+/// Both overloads copy a prior. Empty Tensors remove it.
+void set_prior(const Executor& executor, Entry& entry, double mean, double deviation);
+void set_prior(const Executor& executor, Entry& entry, const Tensor& mean, const Tensor& deviation);
+
 /// A copy, in the parameter's layout, of an array whose entries must be finite. `role` names it in
 /// errors. Without `given`, the result is empty.
 Tensor copy_finite(const Executor& executor, const Entry& entry, const Tensor& given,

@@ -8,10 +8,24 @@ namespace {
 bool differs_only_in_sizes(const Recipe& own, const Recipe& whole) {
   const auto is_alike = [](const Settings::Entry& a, const Settings::Entry& b) {
     return a.value == b.value || (is_automatic(a.value) && is_automatic(b.value)) ||
-           a.option->name == "scale" || a.option->name == "max_step";
+           a.option->name == "scale" || a.option->name == "max_step" ||
+           a.option->name == "transform";
   };
   return own.method == whole.method &&
          std::equal(own.settings.begin(), own.settings.end(), whole.settings.begin(), is_alike);
+}
+
+void check_logarithms(Problem& problem, const Entry& entry) {
+  if (!problem.method().takes.scales)
+    fail(ErrorCode::invalid_argument, "parameter ", quote(entry.name),
+         " has a transform, which needs ", methods_that_take(&Capabilities::scales));
+  for (std::size_t k = 0; k < entry.constraint_arrays.size(); ++k) {
+    const BoundConstraint& constraint = problem.constraints()[k];
+    if (!constraint.is_linear || !entry.constraint_arrays[k]) continue;
+    fail(ErrorCode::invalid_argument, "constraint ", quote(constraint.name),
+         " is not linear in the logarithms of ", quote(entry.name),
+         "; give it a value and a gradient in place of coefficients");
+  }
 }
 
 }  // namespace
@@ -24,7 +38,8 @@ void check_capabilities(Problem& problem) {
         !differs_only_in_sizes(entry->recipe(), problem.recipe())) {
       fail(ErrorCode::invalid_option, method.owns_optimizer() ? method.name : own.name,
            " owns its whole optimizer, but parameter ", quote(entry->name),
-           " has a method of its own, or options other than scale and max_step; give it another "
+           " has a method of its own, or options other than scale, max_step and transform; give it "
+           "another "
            "optimizer");
     }
     if (entry->weights && !own.takes.weights)
@@ -33,6 +48,8 @@ void check_capabilities(Problem& problem) {
     if (entry->scales && !own.takes.scales)
       fail(ErrorCode::invalid_argument, "parameter ", quote(entry->name),
            " has scales, which need ", methods_that_take(&Capabilities::scales));
+    if (entry->has_logarithms()) check_logarithms(problem, *entry);
+    if (entry->prior_mean) check_fits_rows(problem, concat("the prior of ", quote(entry->name)));
     if (method.takes.rows) check_replicated(problem, *entry, method.name);
   }
   for (const BoundConstraint& constraint : problem.constraints()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -32,7 +33,8 @@ struct StateArrays {
   /// With sharded state, full-size buffers for the direction and the result of a product. They are
   /// allocated once a product is requested.
   ProductArrays request_buffers{};
-  void* floats = nullptr;  ///< the array Variant::first_float, if there is one
+  void* floats = nullptr;   ///< the array Variant::first_float, if there is one
+  Logarithms logarithms{};  ///< empty unless the parameter has any; never sharded
 };
 
 /// This rank's part of one of the caller's arrays, which a checkpoint holds.
@@ -74,11 +76,26 @@ struct Entry : PlacedArray {
   Configuration configuration;
   std::unique_ptr<BoundArrays> bounds;
   Tensor weights, scales;
+  Tensor log_flags;  ///< they take the place of the option `transform`
+  Tensor prior_mean, prior_deviation;
   /// For each constraint, the caller's gradient or a copy of the coefficients. It may be empty.
   std::vector<Tensor> constraint_arrays;
   std::uint64_t coefficients_checksum = 0;  ///< for the ranks to compare
   std::optional<OpeningOptions> opening;    ///< set at the parameter's first step, save or load
   StateArrays state;
+
+  /// The arrays beside the bounds that the caller may set, and that replicas must have alike.
+  static constexpr std::pair<const char*, Tensor Entry::*> settings[] = {
+      {"weights", &Entry::weights},
+      {"scales", &Entry::scales},
+      {"flags for logarithms", &Entry::log_flags},
+      {"prior means", &Entry::prior_mean},
+      {"prior deviations", &Entry::prior_deviation}};
+
+  bool has_settings() const {
+    return std::any_of(std::begin(settings), std::end(settings),
+                       [&](const auto& one) { return static_cast<bool>(this->*one.second); });
+  }
 
   /// Sets the options. Call this again once the global shape is known, because that shape decides
   /// whether the method or its companion runs.
@@ -101,6 +118,8 @@ struct Entry : PlacedArray {
     const bool has_more = !constraint_arrays.empty() && step.recipe->method->takes.inequalities;
     return has_more ? with_numbered_arrays(own, {"constraint"}, length(constraint_arrays)) : own;
   }
+
+  bool has_logarithms() const { return log_flags || step.options.takes_logarithms; }
 
   bool has_current_state() const {
     return state.variant == &variant() && state.layout_hash == step.recipe->layout_hash;

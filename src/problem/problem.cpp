@@ -63,6 +63,13 @@ void Problem::use_method(const Method& method) {
   if (solver_) solver_->use_constraints(constraints_);
 }
 
+std::vector<StateRecord> Problem::solver_state() {
+  if (!solver_) return {};
+  std::vector<StateRecord> records = solver_->state();
+  if (method().ends) points_.declare(records.front());
+  return records;
+}
+
 void Problem::add(const std::string& name, const Tensor& values, const Tensor& gradient,
                   const Distribution& distribution) {
   check_name(name);
@@ -277,6 +284,7 @@ void Problem::restart(const Options& options, std::int64_t completed) {
     entry.step.progress = {};
   }
   shards_fixed_ = false;
+  points_.clear();
 }
 
 void Problem::check_setup_stays(const Recipe& next) const {

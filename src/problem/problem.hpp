@@ -9,6 +9,7 @@
 #include "problem/callbacks.hpp"
 #include "problem/entry.hpp"
 #include "problem/networks.hpp"
+#include "problem/point_store.hpp"
 
 namespace talweg::detail {
 
@@ -59,6 +60,12 @@ class Problem {
   void bind_row_weights(const Tensor& weights);
   void bind_jacobian(Entry& entry, const Tensor& jacobian);
 
+  /// Binds arrays again that have been bound before, so nothing can fail.
+  void put_back_rows(const Tensor& residuals, const Tensor& weights) {
+    rows_.residuals = residuals;
+    rows_.weights = weights;
+  }
+
   /// Brings the view of the rows up to date, and returns it. Its address never changes.
   const BoundRows& rows();
 
@@ -93,6 +100,10 @@ class Problem {
   /// Null unless the optimizer's method keeps state across parameters.
   Solver* solver() { return solver_.get(); }
 
+  /// The solver's state for a checkpoint, with the points that it has handed out.
+  std::vector<StateRecord> solver_state();
+  PointStore& points() { return points_; }
+
   Configuration& configuration() { return configuration_; }
   const Recipe& recipe() const { return *configuration_.recipe; }
   const Method& method() const { return *recipe().method; }
@@ -123,6 +134,7 @@ class Problem {
   BoundRows rows_;
   BoundConstraints constraints_;
   std::unique_ptr<Solver> solver_;
+  PointStore points_;
   Footprints written_, only_read_;
   bool rebound_ = false;
   bool shards_fixed_ = false;

@@ -47,6 +47,10 @@ const BoundRows& Problem::rows() {
   for (Entry* entry : entries_) {
     *parameter = {entry->name, entry->values, entry->jacobian, {}, {}, entry->scales,
                   {},          &entry->step};
+    if (entry->has_logarithms()) parameter->exponentials = entry->values;
+    parameter->log_flags = entry->log_flags;
+    parameter->prior_mean = entry->prior_mean;
+    parameter->prior_deviation = entry->prior_deviation;
     if (entry->bounds) parameter->lower = entry->bounds->lower;
     if (entry->bounds) parameter->upper = entry->bounds->upper;
     if (entry->has_current_state() && !entry->variant().state_names.empty()) {

@@ -66,6 +66,21 @@ void allocate_together(const Executor& executor, const Variant& variant, ScalarT
   }
 }
 
+void allocate_logarithms(const Executor& executor, Entry& entry) {
+  Logarithms& own = entry.state.logarithms;
+  if (!entry.has_logarithms()) own = {};
+  if (!entry.has_logarithms() || own.unknowns) return;
+  for (Tensor* array : {&own.reference, &own.unknowns, &own.accepted}) {
+    *array = executor.allocate("talweg::state", entry.values.type, entry.values.shape);
+    array->strides = entry.state.strides;
+    fill(executor, *array, 0);
+  }
+}
+
+std::int64_t bytes_of_logarithms(const Entry& entry) {
+  return entry.has_logarithms() ? 3 * entry.values.size() * size_of(entry.values.type) : 0;
+}
+
 bool is_sharded(const OptimizerOptions& options, int ranks) {
   return ranks > 1 && options.shard_state;
 }
@@ -120,6 +135,7 @@ void allocate_state(const Executor& executor, const Comm& comm, const std::vecto
   }
   for (const auto& [key, members] : groups)
     allocate_together(executor, *key.first, key.second, members);
+  for (Entry* entry : entries) allocate_logarithms(executor, *entry);
 }
 
 MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
@@ -135,7 +151,10 @@ MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm,
     const std::int64_t kept = kept_size(entry, shards[i]) * element;
     estimate.state_bytes +=
         entry.variant().element_bytes(entry.values.type) * kept_size(entry, shards[i]);
-    estimate.scratch_bytes += scratch_arrays * kept;
+    estimate.state_bytes += bytes_of_logarithms(entry);
+    // With logarithms, a solver gets copies of the bounds, the scales and the gradients.
+    estimate.scratch_bytes +=
+        (entry.has_logarithms() ? 4 + 2 * scratch_arrays : scratch_arrays) * kept;
     if (!plan[i]) continue;
     estimate.state_bytes += block_state_bytes(*plan[i]);
     // Scratch holds the direction of every element that this rank updates. An array that is spread
@@ -198,6 +217,7 @@ std::int64_t state_bytes(const Entry& entry) {
   if (entry.state.variant == nullptr) return 0;
   return entry.state.variant->element_bytes(entry.values.type) *
              kept_size(entry, entry.state.shard) +
+         bytes_of_logarithms(entry) +
          (entry.state.blocks ? block_state_bytes(*entry.state.blocks) : 0);
 }
 

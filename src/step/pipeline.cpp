@@ -7,6 +7,7 @@
 #include "comm/agreement.hpp"
 #include "core/errors.hpp"
 #include "core/phase.hpp"
+#include "methods/logarithms.hpp"
 #include "problem/state.hpp"
 
 namespace talweg::detail {
@@ -23,6 +24,12 @@ Projection<T> make_projection(const Executor& executor, const std::vector<Entry*
     owners = i + 1;
   }
   return {executor, std::move(segments), owners};
+}
+
+Logarithms logarithms_in(const Entry& entry, const Region& region) {
+  const Logarithms& all = entry.state.logarithms;
+  return {slice(all.reference, region), slice(all.unknowns, region), slice(all.accepted, region),
+          entry.log_flags ? slice(entry.log_flags, region) : Tensor()};
 }
 
 }  // namespace
@@ -52,7 +59,13 @@ Pipeline::Pipeline(Context context)
            " to be replicated, without shard_state");
     }
   }
-  if (!for_solver.empty()) stepper_ = context_.problem.solver()->make_stepper(executor, for_solver);
+  const auto has_logarithms = [](const Entry* entry) { return entry->has_logarithms(); };
+  if (std::any_of(context_.entries.begin(), context_.entries.end(), has_logarithms)) {
+    stepper_ =
+        make_logarithmic_stepper(executor, *context_.problem.solver(), std::move(for_solver));
+  } else if (!for_solver.empty()) {
+    stepper_ = context_.problem.solver()->make_stepper(executor, for_solver);
+  }
   if (context_.local) averager_.emplace(context_, options);
   for (const Entry* entry : context_.entries) gradient_addresses_.push_back(entry->gradient.data);
   const auto is_sharded = [](const Entry* entry) { return entry->state.shard.has_value(); };
@@ -92,6 +105,8 @@ std::vector<Batch> Pipeline::make_batches() const {
       if (entry.weights) piece.weights = slice(entry.weights, region);
       if (entry.scales) piece.scale = slice(entry.scales, region);
       piece.constraint_gradients = constraints_.gradients(i, region);
+      if (entry.has_logarithms())
+        batch.logarithms[batch.pieces.size() - 1] = logarithms_in(entry, region);
     }
     if (is_new) {
       batch.type = entry.values.type;

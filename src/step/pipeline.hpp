@@ -53,6 +53,10 @@ class Pipeline {
 
   void restore_best();
   Uncertainty uncertainty() { return stepper_->uncertainty(context_.problem.recipe()); }
+  std::vector<double> accepted_rows() { return stepper_->accepted_rows(); }
+  void foresee(const std::function<bool()>& visit) {
+    stepper_->foresee(context_.problem.recipe(), visit);
+  }
 
   GradientFlow& flow() { return flow_; }
 

@@ -20,7 +20,7 @@ find_file(TALWEG_FORTRAN_BINDING_HEADER ISO_Fortran_binding.h REQUIRED NO_DEFAUL
 configure_file(${TALWEG_FORTRAN_BINDING_HEADER} include/ISO_Fortran_binding.h COPYONLY)
 
 add_library(talweg_fortran ${TALWEG_LIBRARY_TYPE} c_api.F90 support.F90 parts.F90 arrays.F90 callbacks.F90
-            queries.F90 network.F90 optimizer.F90 checkpoints.F90 functional.F90 gathers.F90
+            queries.F90 rounds.F90 network.F90 optimizer.F90 checkpoints.F90 functional.F90 gathers.F90
             talweg.F90 describe.c)
 add_library(Talweg::fortran ALIAS talweg_fortran)
 talweg_set_library_properties(talweg_fortran)

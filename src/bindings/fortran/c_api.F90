@@ -70,6 +70,20 @@ module talweg_c_api
       character(kind=c_char), intent(in) :: name(*)
     end function
 
+    integer(c_int) function c_set_logarithms_array(handle, name, flags) &
+        bind(c, name="talweg_set_logarithms_array")
+      import
+      type(c_ptr), value :: handle, flags
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+
+    integer(c_int) function c_set_prior_arrays(handle, name, mean, deviation) &
+        bind(c, name="talweg_set_prior_arrays")
+      import
+      type(c_ptr), value :: handle, mean, deviation
+      character(kind=c_char), intent(in) :: name(*)
+    end function
+
     integer(c_int) function c_set_scale_array(handle, name, scales) &
         bind(c, name="talweg_set_scale_array")
       import

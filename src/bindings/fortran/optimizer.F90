@@ -10,7 +10,7 @@ module talweg_optimizers
   use talweg_callbacks
   use talweg_networks, only: talweg_network
   use talweg_parts
-  use talweg_queries, only: optimizer_queries
+  use talweg_rounds, only: optimizer_rounds
   use talweg_support
   implicit none
   private
@@ -29,7 +29,7 @@ module talweg_optimizers
                                 talweg_taylor_inconclusive = 2
 
   !> A handle to an optimizer. A copy refers to the same optimizer, and only `destroy` frees it.
-  type, public, extends(optimizer_queries) :: talweg_optimizer
+  type, public, extends(optimizer_rounds) :: talweg_optimizer
     logical, private :: reversed = .false.
     type(callback), pointer, private :: callbacks(:) => null()
   contains
@@ -60,6 +60,8 @@ module talweg_optimizers
     procedure :: bound_arrays !< sets an interval for each entry
     procedure :: weights !< sets the diagonal of a solver's inner product
     procedure :: scale => scale_array !< sets a typical size for each entry; for a single size, `set` "scale"
+    procedure :: logarithms !< makes a solver work on the logarithm of each entry whose flag is not 0
+    procedure :: prior !< gives each entry of a fit a mean and a deviation
     procedure :: gradient_present !< says whether this rank has a parameter's gradient, from now on
     procedure :: donate_gradient !< lets steps overwrite a gradient
     procedure :: gradient_ready !< lets a gradient's reduction start
@@ -298,6 +300,29 @@ contains
 
     call finish(c_set_weights_array(self%handle, c_text(name), &
                                     address_of(array, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine logarithms(self, name, flags, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(in), optional, target :: flags(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: room
+
+    call finish(c_set_logarithms_array(self%handle, c_text(name), &
+                                       address_of(flags, self%reversed, room)), stat)
+  end subroutine
+
+  subroutine prior(self, name, mean, deviation, stat)
+    class(talweg_optimizer), intent(in) :: self
+    character(*), intent(in) :: name
+    type(*), intent(in), optional, target :: mean(..), deviation(..)
+    integer, intent(out), optional :: stat
+    type(described), target :: rooms(2)
+
+    call finish(c_set_prior_arrays(self%handle, c_text(name), &
+                                   address_of(mean, self%reversed, rooms(1)), &
+                                   address_of(deviation, self%reversed, rooms(2))), stat)
   end subroutine
 
   subroutine scale_array(self, name, array, stat)

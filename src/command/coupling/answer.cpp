@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "command/coupling/named_flags.hpp"
+#include "command/formats/numbers.hpp"
 #include "kernels/copy.hpp"
 #include "methods/solver.hpp"
 
@@ -12,7 +13,11 @@ namespace {
 class Answer {
  public:
   Answer(Run& run, Inputs& inputs, const Arguments& arguments)
-      : run_(run), world_(run.world), inputs_(inputs), arguments_(arguments) {}
+      : run_(run),
+        world_(run.world),
+        inputs_(inputs),
+        arguments_(arguments),
+        point_(arguments.count("--point")) {}
 
   StepReport step() {
     if (arguments_.has("--objective"))
@@ -22,8 +27,17 @@ class Answer {
       allow_only({"--product"}, "a product");
       read_products();
     } else if (run_.method.takes.rows) {
-      allow_only({"--residuals", "--jacobian", "--row-weights"}, "residuals");
+      allow_only({"--residuals", "--jacobian", "--row-weights", "--data", "--deviations"},
+                 "residuals");
       has_failed_ ? fail_rows() : read_rows();
+      if (point_)
+        has_failed_ ? run_.optimizer.answer(*point_, *objective_) : run_.optimizer.answer(*point_);
+    } else if (takes_differences(run_.setup)) {
+      allow_only({"--objective", "--constraint"}, "values without gradients");
+      if (!objective_) refuse("this step needs --objective");
+      if (!has_failed_) read_constraints();
+      if (!point_) return run_.optimizer.step(*objective_);
+      run_.optimizer.answer(*point_, *objective_);
     } else {
       allow_only({"--objective", "--gradient", "--constraint", "--constraint-gradient", "--inputs",
                   "--cotangents"},
@@ -39,7 +53,7 @@ class Answer {
 
  private:
   void allow_only(std::set<std::string> flags, std::string_view request) const {
-    flags.insert({"--evaluation", "--options", "--shots", "--alone"});
+    flags.insert({"--evaluation", "--point", "--options", "--shots", "--alone"});
     if (has_failed_) flags.insert("--objective");
     for (const auto& [flag, values] : arguments_.flags) {
       if (!values.empty() && flags.count(flag) == 0)
@@ -84,6 +98,7 @@ class Answer {
       if (!own.linear_in.empty()) continue;
       Constraint handle = run_.optimizer.constraint(constraint);
       handle.value(inputs_.add_up("--constraint " + constraint, values[constraint]));
+      if (takes_differences(setup)) continue;
       bool has_any = false;
       for (const auto& [name, field] : run_.fields) {
         const std::string pair = concat(constraint, ":", name);
@@ -98,7 +113,8 @@ class Answer {
     }
   }
 
-  /// Stacks arrays along their first axis. Each rank takes a share of each.
+  /// Stacks arrays along their first axis. Each rank takes a share of each. Differences need the
+  /// rows in the same order on any number of ranks, so rank 0 then takes all.
   Tensor read_stacked(const std::vector<ArrayFile>& arrays, const Mask& mask = {}) const {
     const Comm& comm = world_.comm();
     Shape shape = arrays.front().encoding.shape;
@@ -107,8 +123,10 @@ class Answer {
     shape[0] = 0;
     for (const ArrayFile& array : arrays) {
       const int first_extra = static_cast<int>(length(shares) % comm.size());
-      shares.push_back(
-          EvenShares{array.encoding.shape[0], comm.size(), first_extra}.of(comm.rank()));
+      const std::int64_t rows = array.encoding.shape[0];
+      shares.push_back(takes_differences(run_.setup)
+                           ? Interval{0, world_.is_root() ? rows : 0}
+                           : EvenShares{rows, comm.size(), first_extra}.of(comm.rank()));
       shape[0] += shares.back().size();
       if (array.encoding.type() == ScalarType::float64) type = ScalarType::float64;
     }
@@ -133,7 +151,9 @@ class Answer {
       refuse(label, " has ", sources.size(), " files, and --residuals has ", residuals.size());
     std::vector<ArrayFile> arrays;
     for (std::size_t k = 0; k < sources.size(); ++k) {
-      const Expectation expected{&field.model, shape_for(residuals[k].encoding.shape)};
+      Expectation expected{&field.model, shape_for(residuals[k].encoding.shape)};
+      if (*expected.shape == residuals[k].encoding.shape) expected.names = residuals[k].names;
+      expected.headings.clear();
       arrays.push_back(examine_together(world_, sources[k], expected));
     }
     return read_stacked(arrays, mask);
@@ -145,12 +165,49 @@ class Answer {
     return extents;
   }
 
+  /// Returns nothing if the flag is not given. It must be given in every step, or in none.
+  Slab read_for_each_residual(const std::vector<ArrayFile>& outputs, const Slab& like,
+                              const std::string& flag) {
+    const std::vector<std::string>& texts = arguments_.all(flag);
+    const bool has_had = inputs_.last_count(flag) > 0;
+    if (texts.empty() && !has_had) return {};
+    if (!has_had && run_.method.ends && inputs_.last_count("the fit") > 0)
+      refuse("the earlier steps have had no ", flag, ", so this one would change the fit");
+    if (texts.size() == 1 && is_number(texts.front())) {
+      Slab same = like.twin(world_, ScalarType::float64);
+      fill(world_.executor(), same.data, parse_number(texts.front()));
+      inputs_.check_count(flag, 1, "term");
+      return same;
+    }
+    return Slab::whole(read_beside(outputs, flag, inputs_.sources(flag, texts, true),
+                                   run_.fields.begin()->second, {},
+                                   [](const Shape& shape) { return shape; }));
+  }
+
+  /// Turns the simulation's outputs into (output − datum)/deviation.
+  void compare_with_data(const std::vector<ArrayFile>& files, const Tensor& stack) {
+    const Slab outputs = Slab::whole(stack);
+    const Slab data = read_for_each_residual(files, outputs, "--data");
+    const Slab deviations = read_for_each_residual(files, outputs, "--deviations");
+    if (!arguments_.has("--data") && !arguments_.has("--deviations")) return;
+    collectively(world_.comm(), [&] {
+      for_entries(outputs, [&](auto& output, std::int64_t i) {
+        const double datum = data.data ? entry_of(data, i) : 0;
+        const double deviation = deviations.data ? entry_of(deviations, i) : 1;
+        if (!std::isfinite(datum)) refuse("--data holds ", datum, ", and must be finite");
+        if (!(deviation > 0)) refuse("--deviations holds ", deviation, ", and must be above 0");
+        output = static_cast<std::decay_t<decltype(output)>>((output - datum) / deviation);
+      });
+    });
+  }
+
   void read_rows() {
     const Field& first = run_.fields.begin()->second;
     std::vector<ArrayFile> residuals;
     std::int64_t count = 0;
     for (const Source& source : inputs_.sources("--residuals", arguments_.all("--residuals"))) {
-      residuals.push_back(examine_together(world_, source, {&first.model}));
+      residuals.push_back(
+          examine_together(world_, source, {&first.model, {}, "", {"residual", "residuals"}}));
       Shape& shape = residuals.back().encoding.shape;
       if (shape.rank() != 2 || shape[1] != 2)
         shape = shape.count() == 1 ? Shape{1} : squeezed(shape);
@@ -159,8 +216,10 @@ class Answer {
         refuse(source.path, ": its shape is ", shape, ", and residuals have one axis, or Nx2");
       count += shape.count();
     }
+    const Tensor stack = read_stacked(residuals);
+    compare_with_data(residuals, stack);
     inputs_.check_count("the fit", count, "residuals");
-    run_.optimizer.residuals(read_stacked(residuals));
+    run_.optimizer.residuals(stack);
     if (arguments_.has("--row-weights") || inputs_.last_count("--row-weights") > 0) {
       const auto sources =
           inputs_.sources("--row-weights", arguments_.all("--row-weights"), run_.method.ends);
@@ -225,6 +284,7 @@ class Answer {
   const World& world_;
   Inputs& inputs_;
   const Arguments& arguments_;
+  const std::optional<std::int64_t> point_;
   std::optional<double> objective_;
   bool has_failed_ = false;
 };

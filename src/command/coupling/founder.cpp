@@ -3,24 +3,60 @@
 #include <cmath>
 #include <set>
 
+#include "command/coupling/deck.hpp"
 #include "command/coupling/freshness.hpp"
 #include "command/coupling/named_flags.hpp"
 #include "command/formats/numbers.hpp"
+#include "command/formats/text.hpp"
 #include "core/hash.hpp"
 #include "core/narrowing.hpp"
 #include "kernels/copy.hpp"
 
 namespace talweg::command {
 
+namespace {
+
+/// An array that a parameter may have. Its name is also the heading of its column in a table.
+struct ArrayRole {
+  const char *name, *flag;
+  std::map<std::string, double> words;  ///< what a cell may hold in place of a number
+};
+
+const std::vector<ArrayRole>& array_roles() {
+  static const std::vector<ArrayRole> roles{
+      {"lower", "--lower", {{"", -HUGE_VAL}}},
+      {"upper", "--upper", {{"", HUGE_VAL}}},
+      {"weights", "--weights", {}},
+      {"scale", "--scale", {}},
+      {"transform", "--transform", {{"", 0}, {"none", 0}, {"log", 1}}},
+      {"prior_mean", "--prior-mean", {{"", StepReport::unknown}}},
+      {"prior_deviation", "--prior-deviation", {{"", HUGE_VAL}}}};
+  return roles;
+}
+
+void check_entry_names(const ArrayFile& start) {
+  std::set<std::string> seen;
+  for (const std::string& name : start.names) {
+    if (name.empty()) refuse("one of its rows has no name");
+    if (!seen.insert(name).second) refuse("it has ", quote(name), " twice");
+  }
+}
+
+}  // namespace
+
 Founder::Founder(const World& world, const Arguments& arguments, Setup& setup, fs::path folder)
     : world_(world), arguments_(arguments), setup_(setup), folder_(std::move(folder)) {
   for (const auto& [name, text] : declared_by(arguments, "--parameter")) add_start(name, text);
-  for (const char* role : {"lower", "upper", "weights", "scale"}) {
-    for (const auto& [name, text] :
-         value_by_name(arguments, concat("--", role), names_in(setup.parameters)))
-      add_array(name, role, text);
+  for (const ArrayRole& role : array_roles()) {
+    for (const auto& [name, text] : value_by_name(arguments, role.flag, names_in(setup.parameters)))
+      add_array(name, role.name, text);
   }
-  for (const auto& [name, parameter] : setup.parameters) complete_bounds(name);
+  for (const auto& [name, parameter] : setup.parameters) {
+    add_columns(name);
+    complete_bounds(name);
+    complete_prior(name);
+  }
+  for (const std::string& path : arguments.all("--template")) add_template(path);
   for (const auto& [pair, text] :
        value_by_name(arguments, "--coefficients", constraint_pairs(setup))) {
     const std::string constraint = pair.substr(0, pair.find(':'));
@@ -38,6 +74,11 @@ std::string Founder::fill_starts(const Run& run) {
     field.mask.read(world_, starts_.at(name).file, field.values);
     setup_.parameters[name].start = checksum_of(world_, field.values);
     news += describe_start(name, field.values);
+    std::vector<std::string_view> columns;
+    for (const ArrayRole& role : array_roles()) {
+      if (has_column(starts_.at(name).file, role.name)) columns.emplace_back(role.name);
+    }
+    if (!columns.empty()) news += concat("Its table also has ", enumerate(columns, "and"), ".\n");
     if (field.mask) {
       news += concat("Of its entries, ", count_nonzeros(world_, field.mask.flags()),
                      " are masked, and stay so.\n");
@@ -56,8 +97,10 @@ Source Founder::only_source(const std::string& text) const {
 
 void Founder::add_start(const std::string& name, const std::string& text) {
   const Source source = only_source(text);
+  starts_[name].source = source;
   const ArrayFile& start = starts_[name].file =
-      examine_together(world_, source, {nullptr, {}, name});
+      examine_together(world_, source, {nullptr, {}, name, {"value", "start", name}});
+  about(source.path, [&] { check_entry_names(start); });
   if (start.encoding.element_bytes() < 4)
     refuse(source.path, ": it holds float16; save float32 or float64");
   if (start.encoding.shape.count() == 0) refuse(source.path, ": the array is empty");
@@ -67,11 +110,14 @@ void Founder::add_start(const std::string& name, const std::string& text) {
   std::replace_if(
       stem.begin(), stem.end(), [](char c) { return c == '/' || c == '#'; }, '_');
   ParameterSetup& own = setup_.parameters[name];
-  own.file = keeps_name                    ? path.filename().string()
-             : start.format == Format::npy ? stem + ".npy"
-             : path.has_extension()        ? stem + path.extension().string()
-                                           : stem + ".bin";
-  own.details = start.format == Format::hdf5 ? start.dataset : source.details;
+  own.file = keeps_name                     ? path.filename().string()
+             : start.format == Format::npy  ? stem + ".npy"
+             : path.has_extension()         ? stem + path.extension().string()
+             : start.format == Format::text ? stem + ".txt"
+                                            : stem + ".bin";
+  own.details = start.format == Format::hdf5   ? start.dataset
+                : start.format == Format::text ? ""
+                                               : source.details;
   world_.on_root([&] {
     fs::create_directories(folder_ / starts_folder);
     for (std::int64_t k = 0; k < length(start.paths); ++k) {
@@ -86,7 +132,7 @@ void Founder::add_start(const std::string& name, const std::string& text) {
   });
   if (start.format != Format::hdf5) return;
 
-  const Slab flags = slab_for(world_, method_of(setup_), start.encoding);
+  const Slab flags = slab_for(world_, setup_, start.encoding);
   check_precision(start, folder_ / starts_folder / own.file, flags);
   read_slab(world_, start, flags, OnMissing::flag);
   const std::int64_t masked = count_nonzeros(world_, flags);
@@ -99,7 +145,8 @@ void Founder::add_start(const std::string& name, const std::string& text) {
 
 /// Returns false if another parameter has that file already, and may share it.
 bool Founder::claim(const std::string& file, const std::string& name, std::int64_t part) {
-  if (std::set<std::string>{"state", direction_folder, errors_folder, log_name}.count(file) > 0)
+  if (std::set<std::string>{"state", direction_folder, errors_folder, log_name}.count(file) > 0 ||
+      setup_.templates.count(file) > 0 || (setup_.batch > 0 && file == points_folder))
     refuse("the run needs the name ", file, " itself; rename the start of ", quote(name));
   const ArrayFile& own = starts_.at(name).file;
   for (const auto& [other_name, other_path] : claims_[file]) {
@@ -145,17 +192,24 @@ void Founder::add_array(const std::string& name, const std::string& role, const 
     own.options += concat("scale=", text, "\n");
     return;
   }
+  if (role == "transform" && (lower_case(text) == "log" || lower_case(text) == "none")) {
+    own.options += concat("transform=", text, "\n");
+    return;
+  }
   if ((role == "lower" && own.bounds.lower != Limits().lower) ||
       (role == "upper" && own.bounds.upper != Limits().upper))
     refuse("--bounds and --", role, " both give that bound of ", quote(name));
-  const auto& [start, mask] = starts_.at(name);
+  const auto& [source, start, mask] = starts_.at(name);
   const Slab& slab = arrays_[setup_.dataset_of(name, role)] =
-      slab_for(world_, method_of(setup_), start.encoding);
+      slab_for(world_, setup_, start.encoding);
   if (is_number(text)) {
     fill(world_.executor(), slab.data, parse_number(text));
   } else {
-    const ArrayFile array =
-        examine_together(world_, only_source(text), {&start, slab.global_shape});
+    Expectation expected{&start, slab.global_shape, "", {role}, start.names};
+    for (const ArrayRole& known : array_roles()) {
+      if (known.name == role) expected.words = known.words;
+    }
+    const ArrayFile array = examine_together(world_, only_source(text), expected);
     // A bound that is too large for a float is no bound.
     const bool is_bound = role == "lower" || role == "upper";
     const bool may_overflow = is_bound && size_of(array.encoding.type()) > size_of(slab.data.type);
@@ -171,8 +225,52 @@ void Founder::add_array(const std::string& name, const std::string& role, const 
     for_entries(slab, [&](double entry, std::int64_t) { stand_in = std::max(stand_in, entry); });
     stand_in = world_.comm().all_reduced(stand_in, Reduce::max);
   }
-  mask.fill(slab, stand_in);
+  mask.fill(slab, role == "prior_deviation" ? HUGE_VAL : stand_in);
   own.arrays[role] = checksum_of(world_, slab);
+}
+
+/// A table of starts may have the other arrays too. A flag takes the place of its column.
+void Founder::add_columns(const std::string& name) {
+  const Start& start = starts_.at(name);
+  for (const ArrayRole& role : array_roles()) {
+    const bool has_flag =
+        value_by_name(arguments_, role.flag, names_in(setup_.parameters)).count(name) > 0;
+    if (!has_flag && has_column(start.file, role.name))
+      add_array(name, role.name, concat(start.source.path, ":", role.name));
+  }
+}
+
+/// A mean that is left out is the start.
+void Founder::complete_prior(const std::string& name) {
+  ParameterSetup& own = setup_.parameters[name];
+  const bool has_mean = own.arrays.count("prior_mean") > 0;
+  if (own.arrays.count("prior_deviation") == 0) {
+    if (has_mean) refuse("the prior of ", quote(name), " needs --prior-deviation too");
+    return;
+  }
+  if (!has_mean) add_array(name, "prior_mean", "nan");
+  const Slab& means = arrays_.at(setup_.dataset_of(name, "prior_mean"));
+  const Slab start = means.twin(world_, means.data.type);
+  starts_.at(name).mask.read(world_, starts_.at(name).file, start);
+  for_entries(means, [&](auto& mean, std::int64_t i) {
+    if (std::isnan(mean)) mean = static_cast<std::decay_t<decltype(mean)>>(entry_of(start, i));
+  });
+  own.arrays["prior_mean"] = checksum_of(world_, means);
+}
+
+void Founder::add_template(const std::string& path) {
+  const std::string name = deck_name(path);
+  if (std::set<std::string>{"state", points_folder, direction_folder, errors_folder, log_name}
+          .count(name) > 0)
+    refuse("the run needs the name ", name, " itself; rename the template");
+  std::uint64_t& checksum = setup_.templates[name];
+  world_.on_root([&] {
+    checksum = about(path, [&] { return checksum_of_file(path); });
+    fs::create_directories(folder_ / templates_folder);
+    fs::copy_file(path, folder_ / templates_folder / name);
+    sync_file(folder_ / templates_folder / name);
+  });
+  world_.comm().broadcast(&checksum, sizeof checksum, 0);
 }
 
 /// If one bound is an array, so is the other. A mask needs both.

@@ -17,6 +17,7 @@ class Founder {
 
  private:
   struct Start {
+    Source source;
     ArrayFile file;
     Mask mask;
   };
@@ -26,6 +27,9 @@ class Founder {
   bool claim(const std::string& file, const std::string& name, std::int64_t part);
   void check_precision(const ArrayFile& start, const std::string& copy, const Slab& scratch) const;
   void add_array(const std::string& name, const std::string& role, const std::string& text);
+  void add_columns(const std::string& name);
+  void complete_prior(const std::string& name);
+  void add_template(const std::string& path);
   void complete_bounds(const std::string& name);
   std::string describe_start(const std::string& name, const Slab& values) const;
   std::int64_t project(const std::string& name, const Slab& values) const;

@@ -7,8 +7,14 @@
 namespace talweg::command {
 namespace {
 
-/// Of a large file it reads only some stretches, because one rank does this. Two files that differ
-/// nowhere else are then told apart by their times alone.
+/// Some file systems keep whole seconds.
+bool is_older(FileTime time, FileTime asked) {
+  constexpr FileTime second = 1'000'000'000;
+  return time < (time % second == 0 ? asked - asked % second : asked);
+}
+
+}  // namespace
+
 std::uint64_t checksum_of_file(const std::string& path) {
   constexpr std::int64_t stretch = 1 << 20;
   constexpr std::int64_t most_stretches = 64;
@@ -24,10 +30,18 @@ std::uint64_t checksum_of_file(const std::string& path) {
   return sum;
 }
 
-}  // namespace
+void check_belongs_to_point(const std::string& file, const std::filesystem::path& parameters) {
+  const fs::path folder = parameters.parent_path();
+  const fs::path within = fs::weakly_canonical(fs::absolute(file).parent_path())
+                              .lexically_relative(fs::weakly_canonical(fs::absolute(folder)));
+  if (within.empty() || *within.begin() == "..")
+    refuse(file, " is not in ", folder.string(), ", so it may belong to another point");
+  if (is_older(FileStamp::of(file).time, FileStamp::of(parameters).time))
+    refuse(file, " is stale: it is older than its point. Run the solver again, or touch the file ",
+           "if it does belong to this point");
+}
 
 void Freshness::take(const std::string& label, const std::string& file) {
-  constexpr FileTime second = 1'000'000'000;
   const auto refuse_as_stale = [&](std::string_view why, std::string_view first = "") {
     refuse(file, " is stale: it ", why, ". ", first,
            "Run the solver again, or touch the file if it does belong to this evaluation");
@@ -35,7 +49,7 @@ void Freshness::take(const std::string& label, const std::string& file) {
   const bool answers_product = is_product(progress_.request);
   const FileTime asked = answers_product ? publication_.time : publication_.point_time;
   const FileStamp stamp = FileStamp::of(file);
-  if (stamp.time < (stamp.time % second == 0 ? asked - asked % second : asked))
+  if (is_older(stamp.time, asked))
     refuse_as_stale(answers_product ? "is older than the direction"
                                     : "is older than the parameters");
 

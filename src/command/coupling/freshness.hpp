@@ -8,6 +8,8 @@
 // also stale if it has the bytes of an earlier answer, unless its time shows that it has been
 // written again since, as a constant gradient is.
 
+#include <filesystem>
+
 #include "command/coupling/progress.hpp"
 
 namespace talweg::command {
@@ -29,6 +31,13 @@ class Freshness {
   std::map<std::string, std::vector<TakenFile>> taken_;
   std::map<std::string, TakenFile> by_path_;
 };
+
+/// Of a large file it reads only some stretches, because one rank does this. Two files that differ
+/// nowhere else are then told apart by their times alone.
+std::uint64_t checksum_of_file(const std::string& path);
+
+/// Throws unless the file lies in the folder of a point, and is no older than its `parameters`.
+void check_belongs_to_point(const std::string& file, const std::filesystem::path& parameters);
 
 /// Every file that a run remembers, as used up, for a new run that starts where that one stands.
 std::vector<TakenFile> used_up_by(const Progress& progress);

@@ -1,5 +1,6 @@
 // talweg init.
 
+#include "command/coupling/deck.hpp"
 #include "command/coupling/founder.hpp"
 #include "command/coupling/named_flags.hpp"
 #include "command/coupling/standing.hpp"
@@ -43,11 +44,21 @@ Setup parse_setup(const Arguments& arguments) {
     setup.constraints[name].limits = parse_limits("--constraint", text);
   for (const auto& [name, text] : declared_by(arguments, "--layer"))
     setup.layers[name] = parse_layer(text);
+  setup.batch = arguments.count("--batch").value_or(0);
+  if (setup.batch > 0 && !method_of(setup).ends)
+    refuse("--batch needs a solver, as in --options method=NAME; ", method_of(setup).name,
+           " takes no differences");
+  for (const std::string& path : arguments.all("--template")) {
+    if (!setup.templates.emplace(deck_name(path), 0).second)
+      refuse("two templates would both be written to ", deck_name(path));
+  }
   return setup;
 }
 
 /// Throws if the run would replace a file, now or in a later step.
-void refuse_to_overwrite(const RunFolder& folder, std::vector<std::string> names) {
+void refuse_to_overwrite(const RunFolder& folder, const Setup& setup,
+                         std::vector<std::string> names) {
+  if (setup.batch > 0) names.emplace_back(points_folder);
   names.insert(names.end(), {direction_folder, errors_folder, log_name});
   for (const std::string& name : names) {
     const fs::path place = folder.path() / name;
@@ -72,9 +83,9 @@ bool found_run(const World& world, const Arguments& arguments, const RunFolder& 
   });
   world.comm().broadcast(&is_new, sizeof is_new, 0);
   if (!is_new) return false;
-  Progress progress = run.write_state(draft.path(), {});
+  Progress progress = run.write_state(draft.path(), folder.path(), 0, {});
   world.on_root([&] {
-    refuse_to_overwrite(folder, progress.outputs);
+    refuse_to_overwrite(folder, setup, progress.outputs);
     progress.taken["earlier runs"] = founder.used_up_files();
     folder.commit_setup(draft.on_root(), setup);
     folder.commit(draft.on_root(), progress);

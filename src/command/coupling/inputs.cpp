@@ -43,7 +43,8 @@ std::vector<Source> Inputs::find(const std::string& label, const std::string& te
       const auto& outputs = standing_.publication.stamps;
       if (std::count(outputs.begin(), outputs.end(), stamp) > 0)
         refuse(file, " is one that Talweg has written, not the solver");
-      if (!may_be_old) freshness_.take(label, file);
+      if (may_be_old) continue;
+      point_.empty() ? freshness_.take(label, file) : check_belongs_to_point(file, point_);
     }
   });
 }
@@ -91,7 +92,7 @@ void Inputs::add_up(const std::string& label, const Texts& texts, const Field& f
   bool is_first = true;
   bool all_narrow = true;
   for (const Source& source : sources(label, texts)) {
-    const ArrayFile array = examine_together(world_, source, {&field.model, sum.global_shape});
+    const ArrayFile array = examine_together(world_, source, field.like_values());
     const bool narrows = size_of(array.encoding.type()) > size_of(sum.data.type);
     all_narrow = all_narrow && narrows;
     if (is_first && !narrows) {

@@ -17,6 +17,9 @@ class Inputs {
 
   Inputs(const Run& run, const Standing& standing, std::optional<std::int64_t> shots);
 
+  /// The step answers the point that has this file of parameters.
+  void answer_point(const fs::path& parameters) { point_ = parameters; }
+
   /// Each term's file. With `may_be_old`, it need not have been written for this step.
   std::vector<Source> sources(const std::string& label, const Texts& texts,
                               bool may_be_old = false);
@@ -44,6 +47,7 @@ class Inputs {
   const Method& method_;
   const Standing& standing_;
   std::optional<std::int64_t> shots_;
+  fs::path point_;
   std::map<std::string, std::int64_t> counts_;
   std::map<std::string, std::int64_t> terms_;                 ///< of this step alone
   Freshness freshness_;                                       ///< on rank 0

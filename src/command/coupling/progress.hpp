@@ -27,6 +27,8 @@ struct Progress {
   bool wants_statistics = false;
   nlohmann::json report;             ///< what `talweg status` shows of the last step
   std::vector<std::string> outputs;  ///< the files that the step has written, within the run
+  std::vector<std::int64_t> points;  ///< with --batch, those that still need an answer
+  std::int64_t last_point = 0;       ///< the highest number that has had a folder
 
   // The rest tells fresh and whole answers from others.
   std::uint64_t point = 0;  ///< a checksum of the parameters
@@ -46,7 +48,8 @@ struct Publication {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TakenFile, checksum, stamp, may_serve_again)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Progress, completed, status, request, wants_statistics, report,
-                                   outputs, point, point_time, counts, taken, copy_time)
+                                   outputs, point, point_time, counts, taken, copy_time, points,
+                                   last_point)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Publication, time, point_time, stamps, copy_time, own_stamp)
 
 nlohmann::json describe_report(const StepReport& report);

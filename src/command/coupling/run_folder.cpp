@@ -200,12 +200,15 @@ Setup RunFolder::setup() const {
   const fs::path path = setup_folder() / "setup.json";
   if (read_json<nlohmann::json>(path).value("version", 0) > Setup().version)
     refuse(path_.string(), " is the run of a newer Talweg; use that");
-  return read_json<Setup>(path);
+  return read_json<Setup>(path, {{"batch", 0}, {"templates", nlohmann::json::object()}});
 }
 
 Progress RunFolder::progress(std::int64_t evaluation) const {
   return read_json<Progress>(after(evaluation) / progress_name,
-                             {{"taken", nlohmann::json::object()}, {"copy_time", 0}});
+                             {{"taken", nlohmann::json::object()},
+                              {"copy_time", 0},
+                              {"points", nlohmann::json::array()},
+                              {"last_point", 0}});
 }
 
 Publication RunFolder::publication(std::int64_t evaluation) const {

@@ -3,6 +3,7 @@
 // The folder of a coupled run. Nothing here is collective, so rank 0 alone changes it.
 //
 //   RUN/NAME.npy, …       the parameters, for the solver to read
+//   RUN/points/K/         with --batch, the same for point K
 //   RUN/state/setup/      setup.json, the arrays of bounds and the like, and the starts' headers
 //   RUN/state/N/          after evaluation N: checkpoint.h5, progress.json and publication.json
 //

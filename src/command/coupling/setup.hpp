@@ -40,6 +40,8 @@ struct Setup {
   std::map<std::string, ParameterSetup> parameters;
   std::map<std::string, ConstraintSetup> constraints;
   std::map<std::string, LayerSetup> layers;
+  std::int64_t batch = 0;  ///< how many points have folders at a time; 0 if none has
+  std::map<std::string, std::uint64_t> templates;  ///< their checksums, by the names of the decks
 
   /// The key in `ParameterSetup::arrays` of the coefficients in a constraint.
   std::string coefficients_role(const std::string& constraint) const {
@@ -62,6 +64,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, lower, upper)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParameterSetup, file, details, options, bounds, start, arrays)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConstraintSetup, limits, linear_in)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LayerSetup, weight, bias, options)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Setup, version, options, parameters, constraints, layers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Setup, version, options, parameters, constraints, layers, batch,
+                                   templates)
 
 }  // namespace talweg::command

@@ -39,10 +39,15 @@ void repair_outputs(const World& world, const RunFolder& folder, const Standing&
   load_state(run, folder, standing);
   std::string culprit;
   const Run::Outputs found = run.check_outputs(folder.path(), culprit);
-  if (found == Run::Outputs::intact) return;
+  Progress progress = standing.progress;
+  const auto is_gone = [&](std::int64_t point) { return run.lacks_folder(folder.path(), point); };
+  if (found == Run::Outputs::intact &&
+      std::none_of(progress.points.begin(), progress.points.end(), is_gone))
+    return;
+  if (!progress.points.empty()) run.optimizer.points();
   const std::int64_t completed = standing.progress.completed;
   const SharedDraft draft(world, folder, completed);
-  run.write_outputs(draft.path(), standing.progress.status);
+  run.write_outputs(draft.path(), folder.path(), progress.last_point, progress);
   world.on_root(
       [&] { folder.publish_again(draft.on_root(), completed, found == Run::Outputs::changed); });
 }

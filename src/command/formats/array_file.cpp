@@ -4,6 +4,7 @@
 #include "command/formats/headerless.hpp"
 #include "command/formats/input_file.hpp"
 #include "command/formats/npy.hpp"
+#include "command/formats/text.hpp"
 
 namespace talweg::command {
 namespace {
@@ -69,8 +70,12 @@ bool examine_header(ArrayFile& array, const std::string& details, const Expectat
 ArrayFile examine(const Source& source, const Expectation& expected) {
   ArrayFile array;
   array.paths = source.files();
-  if (!about(array.paths.front(), [&] { return examine_header(array, source.details, expected); }))
-    examine_headerless(array, source, expected);
+  if (!about(array.paths.front(),
+             [&] { return examine_header(array, source.details, expected); })) {
+    about(source.path, [&] { return is_text(source); })
+        ? about(source.path, [&] { examine_text(array, source, expected); })
+        : examine_headerless(array, source, expected);
+  }
   if (expected.shape) about(source.path, [&] { conform(array, *expected.shape, expected.model); });
   return array;
 }
@@ -87,7 +92,8 @@ void share(const Comm& comm, ArrayFile& array) {
   comm.broadcast(&array.valid, sizeof array.valid, 0);
   comm.broadcast(array.dataset, 0);
   comm.broadcast(array.extents, 0);
-  share(comm, array.paths);
+  comm.broadcast(array.values, 0);
+  for (auto* texts : {&array.paths, &array.names, &array.headings}) share(comm, *texts);
 }
 
 }  // namespace talweg::command

@@ -2,6 +2,7 @@
 
 // One array of another program's, in any of the formats that docs/coupling.md lists.
 
+#include <map>
 #include <optional>
 
 #include "checkpoint/datasets.hpp"
@@ -10,7 +11,7 @@
 
 namespace talweg::command {
 
-enum class Format { npy, hdf5, raw, fortran };
+enum class Format { npy, hdf5, raw, fortran, text };
 
 /// Where an array's bytes are, and what they mean.
 struct ArrayFile {
@@ -28,6 +29,11 @@ struct ArrayFile {
   bool shares_file = false;        ///< whether the file may hold other arrays too
   std::vector<Axis> axes;          ///< what an HDF5 file says of them; on rank 0 alone
   detail::ValidRange valid;
+
+  // Text is read as it is examined.
+  std::vector<double> values;
+  std::vector<std::string> names;     ///< of the values, if they have any
+  std::vector<std::string> headings;  ///< of all the file's columns
 };
 
 /// What is known of an array beforehand.
@@ -35,6 +41,11 @@ struct Expectation {
   const ArrayFile* model = nullptr;  ///< a file without a header is taken to be laid out like this
   std::optional<Shape> shape{};      ///< the array must have it, but for axes of length 1
   std::string dataset{};             ///< the one to take from an HDF5 file that has several
+
+  // These concern text.
+  std::vector<std::string> headings{"value"};  ///< of the column to take, the likeliest first
+  std::vector<std::string> names{};            ///< values that have names are put in this order
+  std::map<std::string, double> words{};       ///< what a cell may hold in place of a number
 };
 
 /// Reads the headers, and throws unless the array is whole and as expected. The error names the

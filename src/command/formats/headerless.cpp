@@ -73,8 +73,10 @@ Details complete_details(const std::string& text, const ArrayFile* model) {
     details.is_big_endian = details.is_big_endian.value_or(model->encoding.is_big_endian);
   }
   if (!details.format || !details.precision) {
-    refuse("it is not a .npy, HDF5 or NetCDF-4 file. If it is binary, say what it holds, as in ",
-           "FILE:raw,float32 or FILE:fortran,float64");
+    refuse(
+        "it is not text, or a .npy, HDF5 or NetCDF-4 file. If it is binary, say what it holds, as "
+        "in ",
+        "FILE:raw,float32 or FILE:fortran,float64");
   }
   return details;
 }
@@ -122,6 +124,15 @@ void check_count(std::int64_t bytes, std::int64_t count, const Encoding& encodin
 
 }  // namespace
 
+bool describes_binary(const std::string& details) {
+  try {
+    const Details found = parse_details(details);
+    return found.format || found.precision || found.is_big_endian || found.is_column_major;
+  } catch (const Error&) {
+    return details.find(',') != std::string::npos;
+  }
+}
+
 void examine_headerless(ArrayFile& array, const Source& source, const Expectation& expected) {
   Details details =
       about(source.path, [&] { return complete_details(source.details, expected.model); });
@@ -144,7 +155,7 @@ void examine_headerless(ArrayFile& array, const Source& source, const Expectatio
       const InputFile file(array.paths[part]);
       const bool is_raw = array.format == Format::raw;
       if (is_raw && !details.names_format && holds_text(file)) {
-        refuse("it holds text, and arrays must be binary. If it is binary after all, write ",
+        refuse("it holds text, and would be read as binary. If it is binary after all, write ",
                "FILE:raw");
       }
       if (is_raw && !shape && (find_records(file, false) || find_records(file, true)))

@@ -8,4 +8,7 @@ namespace talweg::command {
 /// themselves, so what the source's details leave out comes from the expected model.
 void examine_headerless(ArrayFile& array, const Source& source, const Expectation& expected);
 
+/// Whether a source's details have a word that only a binary file can have.
+bool describes_binary(const std::string& details);
+
 }  // namespace talweg::command

@@ -47,6 +47,13 @@ class InputFile {
 /// Makes an empty file, and opens it for writing.
 inline Descriptor create_file(const std::string& path) { return {path, Descriptor::For::creating}; }
 
+/// Makes a file with that text, and syncs it.
+inline void write_file(const std::string& path, std::string_view text) {
+  create_file(path).write(0, text.data(), length(text));
+  fs::resize_file(path, text.size());
+  sync_file(path);
+}
+
 /// The unsigned integer that up to eight bytes hold.
 inline std::uint64_t integer_in(std::string bytes, bool is_big_endian = false) {
   if (!is_big_endian) std::reverse(bytes.begin(), bytes.end());

@@ -2,9 +2,12 @@
 
 #include <cmath>
 #include <cstring>
+#include <iterator>
 #include <sstream>
 
+#include "command/formats/headerless.hpp"
 #include "command/formats/npy.hpp"
+#include "command/formats/table.hpp"
 #include "command/formats/transfer.hpp"
 #include "core/option_table.hpp"
 
@@ -21,26 +24,79 @@ std::optional<double> parse_non_finite(std::string_view text) {
   return std::nullopt;
 }
 
-double number_in_text(const InputFile& file) {
-  std::string text = file.read(0, longest_text);
-  if (text.find('\0') != std::string::npos)
-    refuse("it is not text in ASCII or UTF-8. If it is binary, say so, as in FILE:raw,float64");
-  if (file.size() > longest_text) refuse("it is longer than the limit of ", longest_text, " bytes");
-  if (file.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  std::replace(text.begin(), text.end(), '\r', '\n');
-  std::vector<std::string> words;
-  for (const std::string_view line : split(text, '\n')) {
-    std::size_t comment = line.find('#');
-    if (comment != std::string::npos && is_within_number(line, comment)) comment = line.size();
-    std::istringstream stream(std::string(line.substr(0, comment)));
-    for (std::string word; stream >> word;) words.push_back(word);
+/// The lines of a text, each without its comment.
+std::vector<std::string_view> bare_lines(const std::string& text) {
+  std::vector<std::string_view> lines = split(text, '\n');
+  for (std::string_view& line : lines) {
+    const std::size_t comment = line.find('#');
+    if (comment != std::string::npos && !is_within_number(line, comment))
+      line = line.substr(0, comment);
   }
+  return lines;
+}
+
+std::vector<std::string> words_of(std::string_view text) {
+  std::istringstream stream{std::string(text)};
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+/// The text has a number alone, or after one label, as in "misfit = 1.5D+02".
+double only_number(const std::string& text) {
+  std::string all;
+  for (const std::string_view line : bare_lines(text)) all += concat(line, "\n");
+  const std::size_t sign = all.find_first_of("=:");
+  const std::vector<std::string> label =
+      words_of(all.substr(0, sign == std::string::npos ? 0 : sign));
+  const bool has_label = !label.empty() && std::none_of(label.begin(), label.end(), looks_numeric);
+  const std::vector<std::string> words = words_of(all.substr(has_label ? sign + 1 : 0));
   if (words.empty()) refuse("it holds no number");
   if (words.size() > 1) {
     refuse("it holds ", words.size(), " words, starting with ", quote(words[0]), " and ",
-           quote(words[1]), ", and must hold one number alone");
+           quote(words[1]), ", and must hold one number alone. To take the one after a label, ",
+           "write FILE:LABEL");
   }
   return parse_number(words.front());
+}
+
+/// The number after "LABEL =" or "LABEL:", if the text has that.
+std::optional<double> labelled_number(const std::string& text, const std::string& label) {
+  const std::string lower = lower_case(text);
+  const std::string wanted = lower_case(label);
+  std::optional<double> found;
+  std::int64_t number = 0;
+  std::int64_t found_in = 0;
+  for (const std::string_view line : bare_lines(lower)) {
+    ++number;
+    for (std::size_t at = line.find(wanted); at != std::string::npos;
+         at = line.find(wanted, at + 1)) {
+      const std::size_t sign = line.find_first_not_of(" \t\"", at + wanted.size());
+      const bool starts_word = at == 0 || std::strchr(" \t,;(\"{", line[at - 1]) != nullptr;
+      if (!starts_word || sign == std::string::npos || (line[sign] != '=' && line[sign] != ':'))
+        continue;
+      if (found)
+        refuse("it has ", quote(label), " in line ", found_in, ", and again in line ", number);
+      std::string word = words_of(concat(line.substr(sign + 1), " ?")).front();
+      word.erase(word.find_last_not_of(",;)}") + 1);
+      found = about(concat("line ", found_in = number), [&] { return parse_number(word); });
+    }
+  }
+  return found;
+}
+
+/// Returns nothing if the source is an array, or a column of a table.
+std::optional<double> number_in_text(const Source& source) {
+  if (describes_binary(source.details)) return std::nullopt;
+  const InputFile file(source.path);
+  if (file.starts_with(npy_mark) || file.is_hdf5()) return std::nullopt;
+  if (!source.details.empty()) {
+    const std::string text = read_text(file);
+    const std::optional<double> found = labelled_number(text, source.details);
+    if (!found && text.find_first_of("=:") != std::string::npos)
+      refuse("it has no ", quote(source.details + " ="), "; the solver may not have finished");
+    return found;
+  }
+  if (file.size() > longest_text) refuse("it is longer than the limit of ", longest_text, " bytes");
+  return only_number(read_text(file));
 }
 
 }  // namespace
@@ -86,13 +142,9 @@ double read_number(const World& world, const Source& source) {
   double value = 0;
   ArrayFile array;
   world.on_root([&] {
-    const bool is_text = source.details.empty() && about(source.path, [&] {
-                           const InputFile file(source.path);
-                           if (file.starts_with(npy_mark) || file.is_hdf5()) return false;
-                           value = number_in_text(file);
-                           return true;
-                         });
-    if (is_text) return;
+    const std::optional<double> found = about(source.path, [&] { return number_in_text(source); });
+    value = found.value_or(0);
+    if (found) return;
     array = examine(source, {});
     if (array.encoding.shape.count() != 1)
       refuse(source.path, ": its shape is ", array.encoding.shape, ", and it must hold one number");

@@ -18,7 +18,8 @@ double parse_number(std::string_view text);
 /// Whether a file starts with text that has numbers in it, which binary numbers hardly ever do.
 bool holds_text(const InputFile& file);
 
-/// Reads a text file with one number, or an array with one element. Collective.
+/// Reads a text file with one number, the number after the label that the details name, or an
+/// array with one element. Collective.
 double read_number(const World& world, const Source& source);
 
 }  // namespace talweg::command

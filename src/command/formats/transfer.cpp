@@ -2,6 +2,7 @@
 
 #include "checkpoint/mover.hpp"
 #include "command/formats/input_file.hpp"
+#include "command/formats/text.hpp"
 #include "kernels/copy.hpp"
 
 namespace talweg::command {
@@ -56,6 +57,31 @@ class ExtentArray final : public EncodedArray {
   std::int64_t open_ = 0;
 };
 
+/// An array in a text file, whose numbers are in memory.
+class TextArray final : public EncodedArray {
+ public:
+  TextArray(ArrayFile array, bool is_written)
+      : EncodedArray(array.encoding), array_(std::move(array)), is_written_(is_written) {}
+
+  void close() override {
+    if (is_written_) write_text(array_);
+  }
+
+ private:
+  std::byte* at(Interval place) {
+    return reinterpret_cast<std::byte*>(array_.values.data()) + place.begin;
+  }
+  void get(Interval place, std::byte* bytes) override {
+    std::copy_n(at(place), place.size(), bytes);
+  }
+  void put(Interval place, const std::byte* bytes) override {
+    std::copy_n(bytes, place.size(), at(place));
+  }
+
+  ArrayFile array_;
+  bool is_written_;
+};
+
 class Nowhere final : public ArrayIo {
   bool is_shared() const override { return false; }
   void select(const ArrayName&, const StoredArray&) override {}
@@ -84,6 +110,8 @@ Contents contents_of(const std::string& name, const Slab& slab, bool is_column_m
 std::unique_ptr<ArrayIo> open_array(const ArrayFile& array, Access access,
                                     OnMissing on_missing = OnMissing::refuse) {
   if (array.format == Format::hdf5) return open_datasets(array.paths.front(), access, on_missing);
+  if (array.format == Format::text)
+    return std::make_unique<TextArray>(array, access != Access::read);
   using For = Descriptor::For;
   return std::make_unique<ExtentArray>(array, access == Access::read ? For::reading : For::writing);
 }
@@ -122,7 +150,7 @@ void read_slab(const World& world, ArrayIo& io, const Encoding& encoding, const 
 
 void write_slab(const World& world, const ArrayFile& array, const Slab& slab) {
   const bool is_hdf5 = array.format == Format::hdf5;
-  const int openers = is_hdf5 ? 1 : world.comm().size();
+  const int openers = is_hdf5 || array.format == Format::text ? 1 : world.comm().size();
   about(array.paths.front(), [&] {
     std::unique_ptr<ArrayIo> io;
     collectively(world.comm(), [&] {
@@ -166,6 +194,11 @@ std::uint64_t checksum_of(const World& world, const Slab& slab) {
 }
 
 void copy_frame(const ArrayFile& array, std::int64_t file, const std::string& to) {
+  if (array.format == Format::text) {
+    ArrayFile copy = array;
+    copy.paths = {to};
+    return write_text(copy);
+  }
   const InputFile from(array.paths[file]);
   const Descriptor copy = create_file(to);
   fs::resize_file(to, from.size());

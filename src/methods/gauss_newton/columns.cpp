@@ -39,36 +39,96 @@ void blend_quotient(Worker& worker, Matrix rows, Index column, Matrix changes, d
       });
 }
 
+void copy_residuals(Worker& worker, Matrix to, Matrix from) {
+  each(
+      worker, {1, 1, to.rows}, KOKKOS_LAMBDA(Index, Index, Index r) {
+        to(0, r, to.columns - 1) = from(0, r, to.columns - 1);
+      });
+}
+
+/// `explained` is r′ − J·s, which the old residuals would equal if J were exact along the step s.
+void add_secant(Worker& worker, Matrix to, Matrix from, Matrix explained, Matrix shares) {
+  each(
+      worker, {1, to.rows, shares.columns}, KOKKOS_LAMBDA(Index, Index r, Index c) {
+        const double surprise = explained(0, r) - from(0, r, shares.columns);
+        to(0, r, c) = from(0, r, c) + surprise * shares(0, c);
+      });
+}
+
 }  // namespace
 
 double JacobianColumns::precision() const {
   return filled_.has_floats ? std::numeric_limits<float>::epsilon() : fit_.unknowns.precision();
 }
 
-Differences::Subject JacobianColumns::subject() {
-  centre_[0] = state_.candidate_objective;
+Differences::Subject JacobianColumns::subject_at(const HostVector& centre, double objective,
+                                                 HostVector& asked) {
+  centre_[0] = objective;
   return {*this,
           fit_.unknowns,
           state_.judge.noise,
-          state_.candidate,
-          state_.has_accepted ? state_.accepted : state_.candidate,
-          state_.asked,
+          centre,
+          state_.has_accepted ? state_.accepted : centre,
+          asked,
           centre_,
           last_,
           precision(),
           fit_.options->noise,
-          fit_.options->takes_central_differences() && !state_.is_gaining_fast(),
-          false};
+          fit_.options->takes_central_differences() && !state_.gains_fast(objective),
+          false,
+          fit_.options->batch > 1,
+          fit_.is_sketching()};
+}
+
+Matrix JacobianColumns::new_rows() {
+  collectively(space_.comm, [&] {
+    set_to_zero(space_.worker,
+                filled_.rows.resize(space_.executor, rows_.packed_count(), fit_.size() + 1));
+  });
+  return filled_.rows.get();
 }
 
 Differences::Outcome JacobianColumns::begin() {
-  collectively(space_.comm, [&] {
-    const Matrix own = filled_.rows.resize(space_.executor, rows_.count(), fit_.size() + 1);
-    set_to_zero(space_.worker, own);
-    pack_residuals(space_, own, rows_, 0, fit_.options->row_loss());
-  });
+  pack_residuals(space_, new_rows(), rows_, 0, fit_.options->row_loss());
   if (!state_.has_accepted) fit_.expect_noise(state_.candidate_objective, 0, filled_.weighted_rows);
-  return state_.differences.begin(subject());
+  return begin_again();
+}
+
+Differences::Outcome JacobianColumns::begin_at_accepted() {
+  copy_residuals(space_.worker, new_rows(), fit_.model.rows.get());
+  return begin_again();
+}
+
+/// The change is least in the metric of the steps, so it does not depend on the entries' units.
+void JacobianColumns::update(const HostVector& point, bool moves) {
+  back_.resize(fit_.size());
+  shares_.resize(fit_.size());
+  double squares = 0;
+  for (std::int64_t i = 0; i < fit_.size(); ++i) {
+    back_[i] = state_.accepted[i] - point[i];
+    shares_[i] = -square(state_.metric[i]) * back_[i];
+    squares -= shares_[i] * back_[i];
+  }
+  for (double& share : shares_) share /= squares;
+  const Matrix own = new_rows();
+  const TrialRows trial{rows_, fit_.options->row_loss()};
+  const Matrix explained = multiply_rows(space_, fit_.model, back_, false, &trial);
+  add_secant(space_.worker, own, fit_.model.rows.get(), explained,
+             space_.upload(space_.vector, shares_.data(), fit_.size()));
+  if (moves) pack_residuals(space_, own, rows_, 0, trial.loss);
+  if (!moves) copy_residuals(space_.worker, own, fit_.model.rows.get());
+  filled_.error = fit_.model.error;
+}
+
+void JacobianColumns::foresee(const HostVector& present,
+                              const std::function<bool(const HostVector&)>& visit) {
+  HostVector asked = present;
+  const bool has_begun = state_.phase == FitState::Phase::differences;
+  const double objective = state_.phase == FitState::Phase::trial
+                               ? state_.objective() - state_.predicted
+                               : state_.candidate_objective;
+  state_.differences.foresee(subject_at(has_begun ? state_.candidate : present, objective, asked),
+                             has_begun, [&] { return visit(asked); });
 }
 
 Differences::Outcome JacobianColumns::take(double objective) {

@@ -2,6 +2,7 @@
 //   minimizes ‖r + Jδ‖² + λ·‖Dδ‖².
 // steps.cpp chooses D, λ and the geodesic corrections, and stepper.cpp what to ask for next.
 
+#include "methods/gauss_newton/prior.hpp"
 #include "methods/gauss_newton/solver.hpp"
 #include "methods/solver_upgrade.hpp"
 
@@ -40,7 +41,7 @@ void upgrade_fit(Contents& contents, const Method& method) {
   auto& numbers = contents.shared["gauss_newton"].attributes;
   numbers["standing_objective"] = numbers["objective"];
   numbers["accepted_damping"] = numbers["damping"];
-  numbers["sides_tried"] = 0.0;
+  numbers["sides_tried"] = numbers["may_sketch"] = 0.0;
 }
 
 const Variant& select(const Recipe& recipe) {
@@ -101,6 +102,9 @@ void GaussNewtonSolver::begin_next(const GaussNewtonOptions& options, RowCounts 
 void GaussNewtonSolver::add_rows(const Executor& executor, const Comm& comm, const Recipe& recipe,
                                  const BoundRows& rows) {
   const auto& options = recipe.options<GaussNewtonOptions>();
+  if (Prior::is_among(rows))
+    fail(ErrorCode::invalid_argument, "a prior needs all rows at once; with add_rows, pass its ",
+         "rows as one more chunk");
   if (!space)
     space.emplace(executor, comm, recipe.optimizer.wants_portable_algebra(), recipe.method->name);
   const bool has_jacobian = wants_derivatives(recipe);

@@ -16,16 +16,24 @@ struct GaussNewtonOptions : SolverOptions {
                      "Whether you fill the Jacobian when asked, or with every evaluation, or "
                      "Talweg takes differences of the residuals")
           .structural());
+  bool sketch = declare(Option::flag(
+      "sketch", true,
+      "With differences: far from the minimum, take coarse Jacobians and update them from the "
+      "steps, which saves evaluations"));
+  std::int64_t max_trials = declare(Option::integer(
+      "max_trials", 0, non_negative,
+      "Stopped after so many points, counting the start and no differences or probes; 0 turns it "
+      "off"));
   bool fresh_rows = declare(
       Option::flag("fresh_rows", false,
                    "You may draw new rows whenever derivatives are wanted. Each step is judged on "
                    "its own rows, and only your own limits end the run"));
   RowLoss::Kind loss =
-      declare(Option::choice("loss", {"squares", "huber", "cauchy"},
-                             "What a residual costs; the last two resist outliers"));
+      declare(Option::choice("loss", {"squares", "huber", "cauchy", "soft_l1", "arctan"},
+                             "What a residual costs; all but the first resist outliers"));
   double loss_scale = declare(
       Option::real("loss_scale", 1, positive,
-                   "The size of a weighted residual from which those two treat it as an outlier"));
+                   "The size of a weighted residual from which those treat it as an outlier"));
   double max_corrections = declare(Option::integer(
       "max_corrections", automatic, {0, 100},
       "The most geodesic corrections of one step. They need a copy of the Jacobian, so `auto` is "

@@ -22,6 +22,10 @@ class GaussNewtonSolver final : public Solver {
   void forget_point() override { fit.start_again(); }
   void forget_step_inputs() override { chunks.reset(); }
   bool wants_derivatives(const Recipe& recipe) const override;
+  std::int64_t batch(const Recipe& recipe) const override {
+    const auto& options = recipe.options<GaussNewtonOptions>();
+    return options.takes_differences() ? options.batch : 0;
+  }
   void add_rows(const Executor& executor, const Comm& comm, const Recipe& recipe,
                 const BoundRows& rows) override;
   MemoryEstimate estimate_memory(const Executor& executor, const Comm& comm, const Recipe& recipe,

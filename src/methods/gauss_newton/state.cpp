@@ -8,13 +8,17 @@ namespace talweg::detail {
 
 void FitState::declare(StateRecord& record) {
   record.add("phase", phase, static_cast<int>(Phase::checking));
-  record.add("ending", ending, static_cast<int>(Ending::optimality_tolerance));
+  record.add("ending", ending, static_cast<int>(Ending::target_misfit));
   record.add("cause", cause, static_cast<int>(Cause::no_effect));
   record.add("evaluations", evaluations);
   record.add("jacobians", jacobians);
   record.add("iterations", iterations);
   record.add("has_accepted", has_accepted);
-  record.add("is_model_rough", is_model_rough, 1);
+  record.add("trials", trials);
+  record.add("quality", quality, static_cast<int>(Quality::updated));
+  record.add("may_sketch", may_sketch, 1);
+  record.add("has_left_sketch", has_left_sketch, 1);
+  record.add("misses", misses);
   record.add("needs_qr", needs_qr);
   record.add_varying("asked", asked);
   record.add_varying("accepted", accepted);
@@ -49,6 +53,7 @@ void FitState::start_again() {
   next.evaluations = evaluations;
   next.jacobians = jacobians;
   next.iterations = iterations;
+  next.trials = trials;
   next.needs_qr = needs_qr;
   next.judge.noise.reserve(1);
   next.check.reserve(1);

@@ -8,6 +8,17 @@
 
 namespace talweg::detail {
 
+/// When to sketch, and when a sketch has served its time. These decide the path of a fit and what
+/// it costs, and never its verdict.
+namespace sketch {
+inline constexpr int few_unknowns = 6;
+inline constexpr double least_ratio = 0.25;  ///< a trial with less of its predicted gain is a miss
+inline constexpr int misses_of_update = 2;   ///< in a row, before a new sketch
+inline constexpr int misses_of_new = 5;      ///< in a row, before a full Jacobian
+inline constexpr double most_rise = 100;  ///< of the objective, at a trial that updates the model
+inline constexpr double least_promise = 1e-3;  ///< of the objective; a sketch's error is about that
+}  // namespace sketch
+
 /// Where a fit stands between two evaluations. Every rank has the same numbers.
 struct FitState {
   /// What the next evaluation is for.
@@ -19,13 +30,21 @@ struct FitState {
     checking,     ///< the residuals at a point of the Check
   };
 
+  /// How far the model's Jacobian can be trusted. Only a full one supports a claim.
+  enum class Quality {
+    full,
+    one_sided,  ///< its differences have one side, though the options ask for two
+    sketched,   ///< see Differences
+    updated,    ///< a sketch that later trials have updated
+  };
+
   Phase phase = Phase::start;
   Ending ending = Ending::none;
   Cause cause = Cause::none;
-  std::int64_t evaluations = 0, jacobians = 0, iterations = 0;
+  std::int64_t evaluations = 0, jacobians = 0, iterations = 0, trials = 0;
   bool has_accepted = false;
-  bool is_model_rough = false;  ///< its differences have one side, though the options ask for two
-  bool needs_qr = false;        ///< Cholesky has lost too many digits
+  Quality quality = Quality::full;
+  bool needs_qr = false;  ///< Cholesky has lost too many digits
 
   HostVector start;      ///< the first accepted point
   HostVector asked;      ///< the point in the parameters
@@ -46,6 +65,10 @@ struct FitState {
   std::int64_t corrections = 0, rejections = 0;
   bool was_easy = true;  ///< whether the last iteration has needed neither of those
 
+  bool may_sketch = true;        ///< until sketches have brought what they can
+  bool has_left_sketch = false;  ///< whether the last one was made at an earlier point
+  std::int64_t misses = 0;       ///< trials in a row that have brought little of their promise
+
   double accepted_damping = 0;                    ///< λ before any rejection
   double last_remaining_gain = Range::unbounded;  ///< of the last undamped step
 
@@ -62,9 +85,9 @@ struct FitState {
 
   double objective() const { return judge.standing().objective; }
 
-  /// Whether the candidate is so much lower that a rough Jacobian will do for the next step.
-  bool is_gaining_fast() const {
-    return has_accepted && candidate_objective < threshold::record_share * objective();
+  /// Whether a point is so much lower that one-sided differences will do for the step from there.
+  bool gains_fast(double lower) const {
+    return has_accepted && lower < threshold::record_share * objective();
   }
 
   void declare(StateRecord& record);
@@ -82,6 +105,20 @@ struct Fit {
   const GaussNewtonOptions* options = nullptr;
 
   std::int64_t size() const { return unknowns.size(); }
+
+  /// With a few unknowns, a Jacobian costs no more than the further steps that updates need. So a
+  /// fit of those is sketched only in rounds, where a full Jacobian's second attempts are dear.
+  bool has_few_unknowns() const { return size() <= sketch::few_unknowns; }
+
+  bool is_sketching() const {
+    return state.may_sketch && options->sketch && options->takes_differences() &&
+           (options->batch > 1 || !has_few_unknowns());
+  }
+
+  /// Updates pay only where a sketch takes more than two rounds.
+  bool updates_sketches() const {
+    return is_sketching() && !has_few_unknowns() && size() > 2 * options->batch;
+  }
 
   /// The machine epsilon of the parameters, or of the rows if that is larger.
   double precision() const;

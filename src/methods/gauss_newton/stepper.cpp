@@ -7,6 +7,8 @@
 #include "methods/gauss_newton/columns.hpp"
 #include "methods/gauss_newton/covariance.hpp"
 #include "methods/gauss_newton/evidence.hpp"
+#include "methods/gauss_newton/foresight.hpp"
+#include "methods/gauss_newton/prior.hpp"
 #include "methods/gauss_newton/solver.hpp"
 
 namespace talweg::detail {
@@ -14,6 +16,7 @@ namespace {
 
 class FitStepper final : public Stepper {
   using Phase = FitState::Phase;
+  using Quality = FitState::Quality;
 
  public:
   FitStepper(GaussNewtonSolver& solver, const BoundRows& rows)
@@ -21,13 +24,14 @@ class FitStepper final : public Stepper {
         state_(solver.fit),
         judge_(state_.judge),
         space_(*solver.space),
-        rows_(rows),
+        prior_(space_, rows),
+        rows_(prior_.rows()),
         unknowns_(space_, rows),
         system_(space_, solver.model),
         fit_{state_, solver.model, unknowns_, system_},
         steps_(fit_),
         evidence_(fit_, steps_),
-        columns_(fit_, space_, rows, solver.next) {
+        columns_(fit_, space_, rows_, solver.next) {
     judge_.noise.reserve(1);
     state_.check.reserve(1);
   }
@@ -37,6 +41,7 @@ class FitStepper final : public Stepper {
     fit_.options = &recipe.options<GaussNewtonOptions>();
     unknowns_.read_options();
     unknowns_.read(point_);
+    prior_.move_to(point_);
     const bool is_new = state_.ending != Ending::none || point_ != state_.asked ||
                         (state_.has_accepted && !unknowns_.holds(state_.accepted)) ||
                         !unknowns_.holds(point_);
@@ -52,10 +57,9 @@ class FitStepper final : public Stepper {
     judge_.prepare(options(),
                    std::max(fit_.precision(), totals_.with_floats > 0 ? double{FLT_EPSILON} : 0));
     ++state_.evaluations;
+    if (state_.phase == Phase::start || state_.phase == Phase::trial) ++state_.trials;
     advance();
-    const std::int64_t budget = options().max_evaluations;
-    if (state_.ending == Ending::none && budget > 0 && state_.evaluations >= budget)
-      end({Ending::max_evaluations});
+    if (state_.ending == Ending::none && has_spent_budget()) end({Ending::max_evaluations});
     if (state_.asked != point_) unknowns_.write(state_.asked);
     unknowns_.count_update();
     fill_report(context.report);
@@ -78,9 +82,31 @@ class FitStepper final : public Stepper {
     return find_uncertainty(fit_, rows_);
   }
 
+  std::vector<double> accepted_rows() override {
+    HostVector rows;
+    const Linearization& model = solver_.model;
+    const bool are_own = model.form == Form::parameters || space_.comm.size() == 1;
+    if (state_.has_accepted && model.keeps_rows && are_own) space_.download(rows, model.rows.get());
+    return rows;
+  }
+
+  void foresee(const Recipe& recipe, const std::function<bool()>& visit) override {
+    fit_.options = &recipe.options<GaussNewtonOptions>();
+    unknowns_.read_options();
+    foresee_fit(fit_, columns_, visit);
+  }
+
  private:
   const GaussNewtonOptions& options() const { return *fit_.options; }
   double objective() const { return state_.objective(); }
+
+  bool has_spent_budget() const {
+    const auto has_reached = [](std::int64_t count, std::int64_t most) {
+      return most > 0 && count >= most;
+    };
+    return has_reached(state_.evaluations, options().max_evaluations) ||
+           (state_.phase == Phase::trial && has_reached(state_.trials, options().max_trials));
+  }
 
   /// Both count a candidate whose Jacobian has not yet arrived.
   double best_objective() const {
@@ -103,8 +129,9 @@ class FitStepper final : public Stepper {
     });
     const Linearization& kept = phase == Phase::differences ? solver_.next : solver_.model;
     const bool has_own_rows = kept.form != Form::rows || phase == Phase::differences;
-    totals_.with_other_count = has_own_rows && kept.rows.get().rows != rows_.count() ? 1 : 0;
+    totals_.with_other_count = has_own_rows && kept.rows.get().rows != rows_.packed_count() ? 1 : 0;
     totals_.sum_over_ranks(space_.comm);
+    prior_.add_to(totals_, point_);
     is_finite_ = std::isfinite(totals_.objective);
     has_next_model_ = false;
     if (phase == Phase::start && !unknowns_.holds(point_)) return;
@@ -128,7 +155,7 @@ class FitStepper final : public Stepper {
   }
 
   RowCounts counts() const {
-    return {rows_.count(), static_cast<std::int64_t>(totals_.rows), fit_.size()};
+    return {rows_.packed_count(), static_cast<std::int64_t>(totals_.rows), fit_.size()};
   }
 
   void build_model() {
@@ -172,7 +199,7 @@ class FitStepper final : public Stepper {
     if (!is_finite_) return give_up_candidate();
     if (options().fresh_rows) return accept_on_fresh_rows();
     state_.candidate_objective = totals_.objective;
-    if (!options().takes_differences()) return accept_candidate();
+    if (!options().takes_differences()) return accept_candidate(Quality::full);
     solver_.next.note(totals_);
     state_.phase = Phase::differences;
     go_on_with(columns_.begin());
@@ -180,9 +207,20 @@ class FitStepper final : public Stepper {
 
   void go_on_with(Differences::Outcome progress) {
     if (progress == Differences::Outcome::asking) return;
+    if (progress == Differences::Outcome::unsuited) {
+      state_.may_sketch = false;
+      return go_on_with(columns_.begin_again());
+    }
     if (progress == Differences::Outcome::failed) return give_up_candidate();
     solver_.next.finish(space_);
-    solver_.next.first_bad_column() < 0 ? accept_candidate() : give_up_candidate();
+    if (solver_.next.first_bad_column() >= 0) return give_up_candidate();
+    const bool is_one_sided =
+        options().takes_central_differences() && state_.gains_fast(state_.candidate_objective);
+    state_.has_left_sketch = false;
+    state_.misses = 0;
+    accept_candidate(fit_.is_sketching() ? Quality::sketched
+                     : is_one_sided      ? Quality::one_sided
+                                         : Quality::full);
   }
 
   /// The simulation has failed on the candidate's Jacobian.
@@ -213,6 +251,7 @@ class FitStepper final : public Stepper {
       state_.candidate = point_;
       state_.candidate_objective = value;
     }
+    if (fit_.is_sketching()) return take_trial_of_sketch(value);
     const double noise = fit_.noise();
     const double most = is_automatic(options().max_corrections) ? 3 : options().max_corrections;
     const bool can_correct = solver_.model.keeps_rows && totals_.with_other_count == 0 &&
@@ -231,6 +270,59 @@ class FitStepper final : public Stepper {
     is_at_hand ? take_jacobian() : ask_for_jacobian(state_.candidate);
   }
 
+  /// A rejected trial teaches the model too, unless it has gone far astray. Where the updates
+  /// mislead, it makes a new sketch, and where a new sketch does, a full Jacobian.
+  void take_trial_of_sketch(double value) {
+    const double gain = objective() - value;
+    const bool moves = gain > fit_.noise();
+    state_.misses = moves && gain > sketch::least_ratio * state_.predicted ? 0 : state_.misses + 1;
+    const bool is_outworn = state_.misses >= sketch::misses_of_update && state_.has_left_sketch;
+    const bool is_updated = !is_outworn && value < sketch::most_rise * objective() &&
+                            fit_.updates_sketches() && has_accepted_rows() && update_model(moves);
+    if (moves) {
+      state_.has_left_sketch = true;
+      return is_updated ? accept_candidate(Quality::updated) : take_jacobian();
+    }
+    ++state_.rejections;
+    if (is_outworn || !solver_.model.can_solve()) return difference_at_accepted();
+    if (is_updated) {
+      std::swap(solver_.model, solver_.next);
+      system_.forget();
+      state_.quality = Quality::updated;
+    }
+    steps_.shorten();
+    if (state_.misses >= sketch::misses_of_new || state_.predicted <= fit_.noise()) look_closely();
+  }
+
+  bool has_accepted_rows() const {
+    const Linearization& model = solver_.model;
+    return model.keeps_rows && model.form == Form::parameters && totals_.with_other_count == 0;
+  }
+
+  /// Returns whether the next model is finite.
+  bool update_model(bool moves) {
+    solver_.next.note(totals_);
+    columns_.update(point_, moves);
+    solver_.next.finish(space_);
+    return solver_.next.first_bad_column() < 0;
+  }
+
+  void look_closely() {
+    if (std::exchange(state_.may_sketch, false)) judge_.forget_records();
+    difference_at_accepted();
+  }
+
+  /// The last model's rejections say nothing of the next one's damping.
+  void difference_at_accepted() {
+    if (std::exchange(state_.rejections, 0) > 0) state_.damping = state_.accepted_damping;
+    ask_for_jacobian(state_.accepted);
+    if (!has_accepted_rows() || !options().takes_differences()) return;
+    collectively(space_.comm, [&] { solver_.begin_next(options(), counts(), false); });
+    solver_.next.note(totals_);
+    state_.phase = Phase::differences;
+    go_on_with(columns_.begin_at_accepted());
+  }
+
   void ask_for_jacobian(const HostVector& point) {
     state_.asked = state_.candidate = point;
     if (state_.candidate == state_.accepted) state_.candidate_objective = objective();
@@ -242,7 +334,6 @@ class FitStepper final : public Stepper {
   void make_candidate_the_model(double judged) {
     const bool has_moved = state_.has_accepted && state_.candidate != state_.accepted;
     double relative_step = 0;
-    state_.is_model_rough = options().takes_central_differences() && state_.is_gaining_fast();
     if (has_moved) {
       const double gain = objective() - judged;
       steps_.adapt(state_.predicted > fit_.noise() ? std::max(gain / state_.predicted, 0.0) : 1);
@@ -255,7 +346,7 @@ class FitStepper final : public Stepper {
     }
     std::swap(solver_.model, solver_.next);
     system_.forget();
-    ++state_.jacobians;
+    if (state_.quality != Quality::updated) ++state_.jacobians;
     state_.accepted = state_.candidate;
     unknowns_.write(state_.accepted, &RowParameter::state);
     evidence_.arrive(state_.candidate_objective, relative_step, !state_.has_accepted);
@@ -263,10 +354,15 @@ class FitStepper final : public Stepper {
     steps_.update_metric(has_moved ? &solver_.next.gradient : nullptr);
   }
 
-  void accept_candidate() {
+  Ending tolerance_met() const {
+    return judge_.tolerance_met(2 * (objective() - prior_.objective(state_.accepted)));
+  }
+
+  void accept_candidate(Quality quality) {
     const Cause suspected = state_.diagnosis.cause();
+    state_.quality = quality;
     make_candidate_the_model(state_.candidate_objective);
-    if (const Ending met = judge_.tolerance_met(); met != Ending::none) return claim(met);
+    if (const Ending met = tolerance_met(); met != Ending::none) return claim(met);
     if (judge_.has_stalled()) return give_up(suspected);
     plan_from_accepted();
   }
@@ -275,8 +371,7 @@ class FitStepper final : public Stepper {
   /// rows offer no step, the damping starts anew on the next ones.
   void accept_on_fresh_rows() {
     make_candidate_the_model(std::exchange(state_.candidate_objective, totals_.objective));
-    if (const Ending met = judge_.tolerance_met(); judge_.is_callers_definition(met))
-      return end({met});
+    if (const Ending met = tolerance_met(); judge_.is_callers_definition(met)) return end({met});
     state_.phase = Phase::trial;
     state_.rejections = 0;
     steps_.plan();
@@ -305,12 +400,24 @@ class FitStepper final : public Stepper {
   void plan_from_accepted() {
     state_.phase = Phase::trial;
     steps_.plan();
+    // Updates know nothing of the model further away than the entries' own sizes.
+    while (state_.quality == Quality::updated && fit_.relative_step(steps_.step()) > 1)
+      steps_.shorten();
     state_.accepted_damping = state_.damping;
     const Evidence damped{fit_.relative_step(steps_.step()), state_.predicted};
     const bool may_be_over = state_.predicted <= fit_.noise() ||
                              judge_.is_idle(damped.relative_step) ||
                              judge_.claim(damped) != Ending::none;
-    if (may_be_over) judge_small_step();
+    const bool is_small = state_.predicted <= sketch::least_promise * objective();
+    if (state_.quality < Quality::sketched) {
+      if (may_be_over) judge_small_step();
+    } else if (may_be_over) {
+      look_closely();
+    } else if (is_small && state_.quality == Quality::updated) {
+      difference_at_accepted();
+    } else if (is_small) {
+      state_.may_sketch = false;  // this step is still worth its one evaluation
+    }
   }
 
   void judge_small_step() {
@@ -338,6 +445,7 @@ class FitStepper final : public Stepper {
   void reject(double value) {
     ++state_.rejections;
     state_.phase = Phase::trial;
+    if (state_.quality >= Quality::sketched) return look_closely();
     if (!solver_.model.can_solve()) return ask_for_jacobian(state_.accepted);
     const Sample trial =
         evidence_.sample(std::isfinite(value) ? state_.candidate : state_.asked, value);
@@ -349,10 +457,14 @@ class FitStepper final : public Stepper {
       give_up(state_.diagnosis.cause());
   }
 
-  /// Residuals of 0 need no check.
+  /// Residuals of 0 need no check. An ending by the misfit alone needs a Jacobian only for its
+  /// standard errors, so a new sketch will do.
   void claim(Ending ending) {
+    const bool is_by_misfit = ending == Ending::target_misfit || ending == Ending::objective_share;
+    if (state_.quality >= Quality::sketched && !is_by_misfit) return look_closely();
+    if (state_.quality == Quality::updated) return difference_at_accepted();
     if (objective() == 0 || judge_.is_callers_definition(ending)) return end({ending});
-    if (state_.is_model_rough) return ask_for_jacobian(state_.accepted);
+    if (state_.quality != Quality::full) return look_closely();
     if (!judge_.has_vanished(judge_.first_objective()) && evidence_.has_run_off())
       return end(Verdict::stop(Cause::no_effect));
     follow(state_.check.begin(evidence_.subject(), ending, Cause::none));
@@ -363,7 +475,7 @@ class FitStepper final : public Stepper {
       const Verdict evident = judge_.evident_stop(state_.diagnosis, suspected, false);
       return evident ? end(evident) : ask_for_fresh_rows();
     }
-    if (state_.is_model_rough) return ask_for_jacobian(state_.accepted);
+    if (state_.quality != Quality::full) return look_closely();
     if (const Verdict evident =
             judge_.evident_stop(state_.diagnosis, suspected, options().takes_differences()))
       return end(evident);
@@ -453,6 +565,7 @@ class FitStepper final : public Stepper {
   FitState& state_;
   Judge& judge_;
   RowWorkspace& space_;
+  Prior prior_;
   const BoundRows& rows_;
   Unknowns unknowns_;
   DampedSystem system_;

@@ -147,7 +147,8 @@ void DampedSteps::plan() {
 /// If the box has cut the rejected step, it may take more damping than that to give another point.
 void DampedSteps::shorten() {
   const double rejected = state_.length;
-  double divisor = std::ldexp(1.0, static_cast<int>(std::min<std::int64_t>(state_.rejections, 10)));
+  double divisor =
+      std::ldexp(1.0, static_cast<int>(std::clamp<std::int64_t>(state_.rejections, 1, 10)));
   do {
     state_.damping = damping_to_divide_step(divisor);
     plan();

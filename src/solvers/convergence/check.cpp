@@ -350,7 +350,7 @@ void Check::reserve(std::int64_t functions) {
 }
 
 void Check::declare(StateRecord& record) {
-  constexpr int last_ending = static_cast<int>(Ending::optimality_tolerance);
+  constexpr int last_ending = static_cast<int>(Ending::target_misfit);
   constexpr int last_cause = static_cast<int>(Cause::no_effect);
   record.add("check_stage", stage_, static_cast<int>(Stage::measuring_noise));
   record.add("check_claim", claim_, last_ending);

@@ -62,7 +62,8 @@ class Judge {
   void forget_records();
 
   /// The ending whose tolerance on the gradient or the misfit the point meets, if any.
-  Ending tolerance_met() const;
+  Ending tolerance_met(double misfit) const;
+  Ending tolerance_met() const { return tolerance_met(at_.objective); }
 
   /// Whether that ending says no more than that a number of the caller's has been reached.
   bool is_callers_definition(Ending ending) const;

@@ -37,7 +37,7 @@ void NoiseTable::begin(const std::vector<double>& origin, std::int64_t watched, 
   is_open_ = true;
 }
 
-double NoiseTable::distance() const { return spacing_ * places[points_]; }
+double NoiseTable::distance(std::int64_t ahead) const { return spacing_ * places[points_ + ahead]; }
 
 void NoiseTable::take(const std::vector<double>& values, const std::vector<double>& enough) {
   if (!std::all_of(values.begin(), values.end(), [](double v) { return std::isfinite(v); })) {

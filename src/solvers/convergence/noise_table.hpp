@@ -29,8 +29,9 @@ class NoiseTable {
   bool is_open() const { return is_open_; }
   void close() { is_open_ = false; }
 
-  /// Where the next point belongs.
-  double distance() const;
+  /// Where the next point belongs, or a later one if the spacing stays.
+  double distance(std::int64_t ahead = 0) const;
+  std::int64_t points_left() const { return most_points - points_; }
 
   /// Takes the values there. A function's noise need not be known below its entry in `enough`.
   void take(const std::vector<double>& values, const std::vector<double>& enough);

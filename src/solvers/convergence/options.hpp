@@ -6,6 +6,8 @@ namespace talweg::detail {
 
 /// The options of every solver that ends by itself: when it ends, and how far its steps go.
 struct SolverOptions : OptionStruct {
+  enum class Transform { none, log };
+
   using OptionStruct::OptionStruct;
   double step_tolerance = declare(Option::real(
       "step_tolerance", automatic, below_one,
@@ -31,6 +33,10 @@ struct SolverOptions : OptionStruct {
                   "Converged once a positive misfit is at most this share of the first; 0 turns it "
                   "off")
                   .also_called("relative_objective_tolerance"));
+  double target_misfit = declare(Option::real(
+      "target_misfit", automatic, non_negative,
+      "Converged once the misfit is at most this. The misfit is the objective, or in a fit χ², "
+      "which is the sum of the squares without any prior's. `auto` turns it off"));
   std::int64_t max_evaluations = declare(
       Option::integer("max_evaluations", 0, non_negative, "Stopped after so many; 0 turns it off"));
   double scale =
@@ -47,6 +53,12 @@ struct SolverOptions : OptionStruct {
       "noise", 0, below_one,
       "A first guess at the relative error of your values, as after an iterative solve. Talweg "
       "measures the error before it relies on it"));
+  Transform transform = declare(
+      Option::choice("transform", {"none", "log"},
+                     "`log` works on the logarithms of a positive parameter; each may have its own")
+          .structural());
+  std::int64_t batch = declare(Option::integer(
+      "batch", 1, {1, 1e6}, "With differences: how many points you can evaluate side by side"));
 
   /// Whether the tolerances ask for all attainable accuracy.
   bool wants_the_limit() const {

@@ -23,6 +23,9 @@ constexpr int most_retries = 8;
 constexpr double usual_bend = 1e-4;
 constexpr double strong_bend = 0.03;
 
+/// The width of a sketch over the entry's size. Output of six digits leaves its quotients three.
+constexpr double sketch_share = 1e-3;
+
 }  // namespace
 
 bool Differences::has_size(const Subject& subject) const {
@@ -57,9 +60,15 @@ Differences::Outcome Differences::begin(const Subject& subject) {
   shares_.resize(count);
   for (std::size_t i = 0; i < count; ++i)
     peaks_[i] = std::max(peaks_[i], std::abs(subject.centre[i]));
+  for (column_ = 0; subject.is_sketch && column_ < subject.unknowns.size(); ++column_) {
+    const Unknowns::Entry& entry = subject.unknowns[column_];
+    if (!has_size(subject) && entry.lower < entry.upper) return Outcome::unsuited;
+  }
   column_ = 0;
-  error_ = 0;
+  error_ = subject.is_sketch ? sketch_share : 0;
   table_.close();
+  postponed_.clear();
+  is_resuming_ = false;
   return begin_column(subject);
 }
 
@@ -67,10 +76,7 @@ Differences::Outcome Differences::begin_column(const Subject& subject) {
   for (; column_ < subject.unknowns.size(); ++column_) {
     if (subject.unknowns[column_].lower < subject.unknowns[column_].upper) break;
   }
-  if (column_ == subject.unknowns.size()) {
-    is_first_ = false;
-    return Outcome::complete;
-  }
+  if (is_resuming_ || column_ == subject.unknowns.size()) return resume_column(subject);
   retries_ = 0;
   wider_bend_ = 0;
   was_unchanged_ = false;
@@ -80,7 +86,62 @@ Differences::Outcome Differences::begin_column(const Subject& subject) {
   const double guess = subject.noise.rests_on_guess() ? subject.noise_share : 0;
   double share = std::max(shares_[column_], std::cbrt(rounding + guess));
   if (!takes_two_sides(subject) && share < 1) share *= std::sqrt(share);
-  return ask_at(subject, share * own);
+  return ask_at(subject, std::max(share, subject.is_sketch ? sketch_share : 0) * own);
+}
+
+Differences::Outcome Differences::next_column(const Subject& subject) {
+  ++column_;
+  return begin_column(subject);
+}
+
+Differences::Outcome Differences::retry(const Subject& subject, double width) {
+  if (!subject.is_in_rounds) return ask_at(subject, width);
+  postponed_.insert(postponed_.end(),
+                    {static_cast<double>(column_), static_cast<double>(retries_),
+                     was_unchanged_ ? 1.0 : 0.0, wider_bend_, wider_share_, width});
+  return next_column(subject);
+}
+
+Differences::Outcome Differences::resume_column(const Subject& subject) {
+  if (postponed_.empty()) {
+    (subject.is_sketch ? is_first_sketch_ : is_first_) = false;
+    return Outcome::complete;
+  }
+  is_resuming_ = true;
+  auto number = postponed_.begin();
+  column_ = static_cast<std::int64_t>(*number++);
+  retries_ = static_cast<std::int64_t>(*number++);
+  was_unchanged_ = *number++ != 0;
+  wider_bend_ = *number++;
+  wider_share_ = *number++;
+  const double width = *number++;
+  postponed_.erase(postponed_.begin(), number);
+  return ask_at(subject, width);
+}
+
+void Differences::foresee(const Subject& subject, bool has_begun,
+                          const std::function<bool()>& visit) const {
+  if (has_begun && table_.is_open()) {
+    for (std::int64_t ahead = 1; ahead < table_.points_left(); ++ahead) {
+      ask_for_noise(subject, ahead);
+      if (!visit()) break;
+    }
+    return;
+  }
+  Differences ahead = *this;
+  Outcome outcome = has_begun ? Outcome::asking : ahead.begin(subject);
+  if (outcome == Outcome::unsuited) {
+    Subject full = subject;
+    full.is_sketch = false;
+    return foresee(full, false, visit);
+  }
+  while (outcome == Outcome::asking && !ahead.table_.is_open() && visit()) {
+    const bool has_other_side = ahead.sides_taken_ == 0 && ahead.takes_two_sides(subject);
+    ahead.first_move_ = subject.asked[ahead.column_] - subject.centre[ahead.column_];
+    ahead.largest_share_ = 0;
+    ++ahead.sides_taken_;
+    outcome = has_other_side ? ahead.ask_next(subject) : ahead.next_column(subject);
+  }
 }
 
 Differences::Outcome Differences::ask_at(const Subject& subject, double width) {
@@ -125,6 +186,7 @@ Differences::Outcome Differences::take(const Subject& subject, bool is_finite) {
   if (!is_finite) return ask_next(subject);
   const double move = subject.asked[column_] - subject.centre[column_];
   Differenced::Change change = subject.functions.measure(column_, move, sides_taken_ > 0);
+  if (subject.is_sketch) return take_for_sketch(subject, move, change);
   if (sides_taken_++ == 0) {
     subject.functions.blend(column_, move, 1);
     first_move_ = move;
@@ -144,16 +206,32 @@ Differences::Outcome Differences::take(const Subject& subject, bool is_finite) {
   return review_column(subject, change);
 }
 
+/// The first sketch looks at the other side of a column that has changed the values a lot, because
+/// an entry whose size is mostly an offset has then jumped over the function's shape.
+Differences::Outcome Differences::take_for_sketch(const Subject& subject, double move,
+                                                  const Differenced::Change& change) {
+  if (sides_taken_++ > 0) {
+    const bool bends = change.bend > std::max(clearly, strong_bend * first_change_);
+    return bends ? Outcome::unsuited : next_column(subject);
+  }
+  subject.functions.blend(column_, move, 1);
+  first_move_ = move;
+  first_change_ = change.size;
+  largest_share_ = change.share;
+  return is_first_sketch_ && was_large() ? ask_next(subject) : next_column(subject);
+}
+
 Differences::Outcome Differences::narrow(const Subject& subject, double raw_bend) {
   wider_bend_ = raw_bend > 0 ? raw_bend / (width_ * width_) : Range::unbounded;
   wider_share_ = largest_share_;
   ++retries_;
-  return ask_at(subject, width_ / narrowing);
+  return retry(subject, width_ / narrowing);
 }
 
 /// Only `bend` and `raw_bend` of the change count, and they are 0 after one side.
 Differences::Outcome Differences::review_column(const Subject& subject,
                                                 const Differenced::Change& change) {
+  if (subject.is_sketch) return next_column(subject);
   const double width = sides_taken_ > 0 ? std::abs(first_move_) : width_;
   const double signal = sides_taken_ > 0 ? first_change_ : 0;
   const double bend = change.bend > clearly ? change.bend : 0;
@@ -172,7 +250,7 @@ Differences::Outcome Differences::review_column(const Subject& subject,
     if (is_noise && subject.noise.is_current() && may_retry) {
       retries_ = most_retries;
       wider_bend_ = 0;
-      return ask_at(subject, narrowing * width_);
+      return retry(subject, narrowing * width_);
     }
     if (is_too_wide && !is_noise && !is_parabola && may_retry && within_reason(subject, 0) < width_)
       return narrow(subject, change.raw_bend);
@@ -204,14 +282,13 @@ Differences::Outcome Differences::review_column(const Subject& subject,
   if (is_informative && may_retry && !was_idle && (is_hidden || is_coarse)) {
     was_unchanged_ = was_unchanged_ || signal == 0;
     ++retries_;
-    return ask_at(subject, wanted);
+    return retry(subject, wanted);
   }
   if (is_informative) shares_[column_] = signal > 0 ? wanted / size(subject) : Range::unbounded;
   if (is_informative && signal > 0 && !takes_two_sides(subject) && shares_[column_] < 1)
     shares_[column_] = std::cbrt(shares_[column_] * shares_[column_]);
   if (signal > 0) error_ = std::max(error_, std::min(1 / signal, threshold::least_size));
-  ++column_;
-  return begin_column(subject);
+  return next_column(subject);
 }
 
 Differences::Outcome Differences::measure_noise(const Subject& subject, double width) {
@@ -224,10 +301,10 @@ Differences::Outcome Differences::measure_noise(const Subject& subject, double w
   return ask_for_noise(subject);
 }
 
-Differences::Outcome Differences::ask_for_noise(const Subject& subject) {
+Differences::Outcome Differences::ask_for_noise(const Subject& subject, std::int64_t ahead) const {
   subject.asked = subject.centre;
-  subject.asked[column_] =
-      subject.unknowns[column_].nearest(subject.centre[column_] + first_move_ * table_.distance());
+  subject.asked[column_] = subject.unknowns[column_].nearest(subject.centre[column_] +
+                                                             first_move_ * table_.distance(ahead));
   return Outcome::asking;
 }
 
@@ -241,7 +318,7 @@ Differences::Outcome Differences::take_noise(const Subject& subject, bool is_fin
   const bool is_news = noise.measure([&](std::int64_t k) {
     return std::max(table_.deviation(k), has_earlier ? noise(k) / threshold::deviations : 0);
   });
-  if (is_news && !has_earlier && column_ > 0) return begin(subject);
+  if (is_news && !has_earlier && (column_ > 0 || is_resuming_)) return begin(subject);
   ++retries_;
   return ask_at(subject, is_news ? narrowing * width_ : width_);
 }
@@ -251,6 +328,9 @@ void Differences::declare(StateRecord& record) {
   record.add_varying("difference_lengths", lengths_);
   record.add_varying("difference_shares", shares_);
   record.add("is_first_jacobian", is_first_, 1);
+  record.add("is_first_sketch", is_first_sketch_, 1);
+  record.add_varying("postponed_columns", postponed_);
+  record.add("is_resuming_columns", is_resuming_, 1);
   record.add("difference_error", error_);
   record.add("column", column_);
   record.add("sides_tried", sides_tried_);

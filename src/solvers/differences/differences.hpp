@@ -36,10 +36,18 @@ class Differenced {
 /// bend. A bend that no smooth function would have leads to a measurement of the noise, and one as
 /// large as the values to a smaller size.
 ///
+/// A sketch is a cheaper Jacobian, for a solver that is still far from a minimum and will claim
+/// nothing on it. It takes one point for each column, at a width that a few printed digits resolve.
+///
 /// Every rank has the same numbers, and a checkpoint can fall between any two points.
 class Differences {
  public:
-  enum class Outcome { asking, complete, failed };
+  enum class Outcome {
+    asking,
+    complete,
+    failed,
+    unsuited,  ///< to a sketch: some entry has no size, or the values bend within its width
+  };
 
   /// What the solver provides in each step.
   struct Subject {
@@ -55,12 +63,20 @@ class Differences {
     double noise_share;  ///< the option `noise`
     bool is_central;
     bool slopes_vanish;  ///< whether they do so at a minimum, as those of an objective do
+    /// Whether points are evaluated side by side. A column that needs another width then waits
+    /// until the others have had their turn, so that all second attempts share a round.
+    bool is_in_rounds = false;
+    bool is_sketch = false;
   };
 
   Outcome begin(const Subject& subject);
 
   /// Takes the evaluation at Subject::asked.
   Outcome take(const Subject& subject, bool is_finite);
+
+  /// Leaves in Subject::asked each point that would follow if no answer held a surprise, and calls
+  /// `visit()` until that returns false. Unless it `has_begun`, those are of a new Jacobian.
+  void foresee(const Subject& subject, bool has_begun, const std::function<bool()>& visit) const;
 
   /// The noise has changed, so the next Jacobian finds its widths anew.
   void forget_widths() { is_first_ = true; }
@@ -74,15 +90,21 @@ class Differences {
   double size(const Subject& subject) const;
   bool has_size(const Subject& subject) const;
   double within_reason(const Subject& subject, double width) const;
-  bool takes_two_sides(const Subject& subject) const { return subject.is_central || is_first_; }
+  bool takes_two_sides(const Subject& subject) const {
+    return !subject.is_sketch && (subject.is_central || is_first_);
+  }
   bool was_large() const { return threshold::clearly * largest_share_ > 1; }
   Outcome begin_column(const Subject& subject);
+  Outcome next_column(const Subject& subject);
+  Outcome retry(const Subject& subject, double width);
+  Outcome resume_column(const Subject& subject);
+  Outcome take_for_sketch(const Subject& subject, double move, const Differenced::Change& change);
   Outcome ask_at(const Subject& subject, double width);
   Outcome ask_next(const Subject& subject);
   Outcome review_column(const Subject& subject, const Differenced::Change& change);
   Outcome narrow(const Subject& subject, double raw_bend);
   Outcome measure_noise(const Subject& subject, double width);
-  Outcome ask_for_noise(const Subject& subject);
+  Outcome ask_for_noise(const Subject& subject, std::int64_t ahead = 0) const;
   Outcome take_noise(const Subject& subject, bool is_finite);
 
   // For each entry.
@@ -90,7 +112,9 @@ class Differences {
   HostVector lengths_;  ///< the distance within which the values bend, if that is below its size
   HostVector shares_;   ///< the width of a central difference over the size, or 0 if it is unknown
 
-  bool is_first_ = true;
+  bool is_first_ = true, is_first_sketch_ = true;
+  HostVector postponed_;      ///< for each column that waits, the numbers that `retry` lists
+  bool is_resuming_ = false;  ///< whether every column has had its first turn
   double error_ = 0;
 
   // For the present column.

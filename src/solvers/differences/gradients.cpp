@@ -49,6 +49,41 @@ bool GradientsByDifferences::lacks_gradient(int function) const {
   return function == 0 ? !has_objective_gradient_ : !constraints_[function - 1].has_array;
 }
 
+Differences::Subject GradientsByDifferences::subject_for(const Conditions& conditions,
+                                                         const HostVector& centre,
+                                                         HostVector& asked,
+                                                         const std::vector<double>& last) {
+  if (conditions.has_accepted) unknowns_.read(anchor_, accepted_);
+  return {*this,
+          unknowns_,
+          conditions.noise,
+          centre,
+          conditions.has_accepted ? anchor_ : centre,
+          asked,
+          state_.values,
+          last,
+          unknowns_.precision(),
+          conditions.noise_share,
+          conditions.is_central,
+          true,
+          conditions.is_in_rounds};
+}
+
+void GradientsByDifferences::foresee(const Conditions& conditions,
+                                     const std::function<bool()>& visit) {
+  unknowns_.read_options(false);
+  unknowns_.read(point_, evaluated_);
+  if (!unknowns_.holds(point_) || (state_.is_open && point_ != state_.asked)) return;
+  HostVector asked = point_;
+  state_.differences.foresee(
+      subject_for(conditions, state_.is_open ? state_.centre : point_, asked, state_.values),
+      state_.is_open, [&] {
+        unknowns_.write(asked, evaluated_);
+        return visit();
+      });
+  unknowns_.write(point_, evaluated_);
+}
+
 Differences::Outcome GradientsByDifferences::take(const Conditions& conditions,
                                                   std::vector<double>& values) {
   using Outcome = Differences::Outcome;
@@ -59,22 +94,10 @@ Differences::Outcome GradientsByDifferences::take(const Conditions& conditions,
   const bool is_answer = state_.is_open && point_ == state_.asked;
   if (!is_answer) state_.centre = point_;
   if (!is_answer) state_.values = values;
-  if (conditions.has_accepted) unknowns_.read(anchor_, accepted_);
   // Beside the centre, the caller need not evaluate the functions that have gradients.
   for (int k = 0; k < vectors_.functions() && is_answer; ++k)
     values[k] = lacks_gradient(k) ? values[k] : state_.values[k];
-  const Differences::Subject subject{*this,
-                                     unknowns_,
-                                     conditions.noise,
-                                     state_.centre,
-                                     conditions.has_accepted ? anchor_ : state_.centre,
-                                     state_.asked,
-                                     state_.values,
-                                     values,
-                                     unknowns_.precision(),
-                                     conditions.noise_share,
-                                     conditions.is_central,
-                                     true};
+  const Differences::Subject subject = subject_for(conditions, state_.centre, state_.asked, values);
   Outcome progress = Outcome::failed;
   if (unknowns_.holds(state_.centre) && are_finite(state_.values) && is_answer == state_.is_open) {
     progress = is_answer ? state_.differences.take(subject, are_finite(values))

@@ -32,6 +32,7 @@ class GradientsByDifferences final : Differenced {
     double noise_share;
     bool is_central;
     bool has_accepted;  ///< whether Vector::accepted holds a point, and the noise describes it
+    bool is_in_rounds;
   };
 
   GradientsByDifferences(const Executor& executor, const std::vector<Batch>& batches,
@@ -43,12 +44,17 @@ class GradientsByDifferences final : Differenced {
   /// failed, the evaluated gradients are complete.
   Differences::Outcome take(const Conditions& conditions, std::vector<double>& values);
 
+  /// Puts the points that are likely to follow into Vector::evaluated, as Stepper::foresee does.
+  void foresee(const Conditions& conditions, const std::function<bool()>& visit);
+
   /// Stops asking, and makes the centre Vector::evaluated again.
   void break_off();
 
  private:
   Change measure(std::int64_t column, double move, bool has_quotient) override;
   void blend(std::int64_t column, double move, double weight) override;
+  Differences::Subject subject_for(const Conditions& conditions, const HostVector& centre,
+                                   HostVector& asked, const std::vector<double>& last);
   Differences::Outcome begin(const Differences::Subject& subject, bool has_accepted);
   bool lacks_gradient(int function) const;
   double& derivative(int function, std::int64_t column) {

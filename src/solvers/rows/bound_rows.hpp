@@ -17,6 +17,10 @@ struct RowParameter {
   Tensor lower, upper, scales;  ///< empty unless the parameter has such an array
   Tensor state;                 ///< the first of its state arrays, if the method has any
   ParameterStep* step = nullptr;
+  /// If the unknowns are logarithms, the caller's values, which multiply the Jacobian's columns.
+  /// With `log_flags`, that holds only where a flag is not 0.
+  Tensor exponentials{}, log_flags{};
+  Tensor prior_mean{}, prior_deviation{};
 };
 
 /// This rank's rows. Residuals of shape (samples, 2) are complex: each sample then has a row for
@@ -25,7 +29,12 @@ struct BoundRows {
   Tensor residuals, weights;
   std::vector<RowParameter> parameters;  ///< in the order of their names
 
+  /// One rank may have a prior's rows after the caller's, one for each column. This array then has
+  /// the shape (2, columns), and holds their residuals and the diagonal of their Jacobian.
+  Tensor prior;
+
   std::int64_t count() const { return residuals ? residuals.size() : 0; }
+  std::int64_t packed_count() const { return count() + (prior ? prior.shape[1] : 0); }
   bool is_complex() const { return residuals.rank() == 2; }
   std::int64_t columns() const;
 

@@ -112,13 +112,14 @@ void Linearization::begin(RowWorkspace& space, Form new_form, bool with_qr, bool
 
 void Linearization::add(RowWorkspace& space, const BoundRows& bound, RowLoss loss) {
   if (keeps_rows) {
-    pack_rows(space, rows.resize(space.executor, bound.count(), columns + 1), bound, 0, loss);
+    pack_rows(space, rows.resize(space.executor, bound.packed_count(), columns + 1), bound, 0,
+              loss);
     return;
   }
   const Index at_once = panel_length(space.executor, columns + 1, by_qr);
-  for (Index first = 0; first < bound.count(); first += at_once) {
-    const Matrix panel =
-        space.panel.resize(space.executor, std::min(at_once, bound.count() - first), columns + 1);
+  for (Index first = 0; first < bound.packed_count(); first += at_once) {
+    const Matrix panel = space.panel.resize(
+        space.executor, std::min(at_once, bound.packed_count() - first), columns + 1);
     pack_rows(space, panel, bound, first, loss);
     GramSum{space, square.get(), by_qr}.add(panel.t());
   }
@@ -196,10 +197,10 @@ Matrix multiply_rows(RowWorkspace& space, const Linearization& model, const Host
   if (trial != nullptr) {
     Index first = 0;
     if (model.form == Form::rows) {
-      const auto counts = space.comm.all_gathered({trial->rows.count()});
+      const auto counts = space.comm.all_gathered({trial->rows.packed_count()});
       first = std::accumulate(counts.begin(), counts.begin() + space.comm.rank(), Index{0});
     }
-    const Matrix own = y.as(rows.rows, 1).band(first, first + trial->rows.count());
+    const Matrix own = y.as(rows.rows, 1).band(first, first + trial->rows.packed_count());
     pack_residuals(space, own, trial->rows, 0, trial->loss);
   }
   if (rows.rows > 0) {

@@ -63,9 +63,21 @@ struct ResidualReader {
     const double size = fabs(r) / loss.scale;
     const bool is_huber = loss.kind == RowLoss::Kind::huber;
     if (loss.kind == RowLoss::Kind::squares || size <= (is_huber ? 1 : 1e-8)) return {r, root};
-    // In units of the scale, 2ρ is 2·size − 1 for Huber's loss, and log(1 + size²) for Cauchy's.
-    const double packed = sqrt(is_huber ? 2 * size - 1 : log1p(size * size));
-    const double pull = is_huber ? 1 : size / (1 + size * size);
+    // In units of the scale, `twice` is 2ρ, and `pull` is the derivative of ρ.
+    const double z = size * size;
+    double twice = 2 * size - 1;
+    double pull = 1;
+    if (loss.kind == RowLoss::Kind::cauchy) {
+      twice = log1p(z);
+      pull = size / (1 + z);
+    } else if (loss.kind == RowLoss::Kind::soft_l1) {
+      twice = 2 * z / (sqrt(1 + z) + 1);
+      pull = size / sqrt(1 + z);
+    } else if (loss.kind == RowLoss::Kind::arctan) {
+      twice = atan(z) + 0 * size;  // an infinite residual stays a failure
+      pull = size / (1 + z * z);
+    }
+    const double packed = sqrt(twice);
     return {sign(r) * loss.scale * packed, root * pull / packed};
   }
 };
@@ -109,6 +121,37 @@ void pack_jacobian(Worker& worker, Matrix to, Index column, const Tensor& jacobi
       worker, {1, shape.count(), to.rows}, KOKKOS_LAMBDA(Index, Index c, Index r) {
         const double entry = from[starts(first + r) + layout.offset(c)];
         to(0, r, column + c) = factors(0, r) == 0 ? 0 : factors(0, r) * entry;
+      });
+}
+
+/// Turns a parameter's columns into those of its logarithms.
+void scale_columns(Worker& worker, Matrix to, Index column, const RowParameter& parameter) {
+  const RealElements values(parameter.exponentials);
+  const RealElements flags(parameter.log_flags, 1);
+  each(
+      worker, {1, to.rows, parameter.values.size()}, KOKKOS_LAMBDA(Index, Index r, Index c) {
+        if (flags[c] != 0) to(0, r, column + c) *= values[c];
+      });
+}
+
+/// How many of `rows` rows, from `first` on, are the caller's.
+Index callers_rows(const BoundRows& bound, Index first, Index rows) {
+  return std::clamp<Index>(bound.count() - first, 0, rows);
+}
+
+/// Packs those rows of `to` that are the prior's: the last column, or with `has_jacobian` all.
+void pack_prior(Worker& worker, Matrix to, const BoundRows& rows, Index first, bool has_jacobian) {
+  const Index before = callers_rows(rows, first, to.rows);
+  if (before == to.rows) return;
+  const auto numbers = elements_of<const double>(rows.prior);
+  const Index count = rows.prior.shape[1];
+  const Index offset = first + before - rows.count();
+  each(
+      worker, {1, to.rows - before, has_jacobian ? to.columns : 1},
+      KOKKOS_LAMBDA(Index, Index r, Index from_last) {
+        const Index c = to.columns - 1 - from_last;
+        const Index own = offset + r;
+        to(0, before + r, c) = from_last == 0 ? numbers[own] : c == own ? numbers[count + own] : 0;
       });
 }
 
@@ -164,7 +207,9 @@ RowTotals add_up(RowWorkspace& space, const BoundRows& rows, RowLoss loss, bool 
 
 Matrix pack_residuals(RowWorkspace& space, Matrix to, const BoundRows& rows, std::int64_t first,
                       RowLoss loss) {
-  const Matrix factors = space.factors.resize(space.executor, 1, to.rows);
+  pack_prior(space.worker, to, rows, first, false);
+  const Matrix factors =
+      space.factors.resize(space.executor, 1, callers_rows(rows, first, to.rows));
   const ResidualReader read(rows, loss);
   each(
       space.worker, factors, KOKKOS_LAMBDA(Index, Index, Index r) {
@@ -178,6 +223,8 @@ Matrix pack_residuals(RowWorkspace& space, Matrix to, const BoundRows& rows, std
 Matrix pack_rows(RowWorkspace& space, Matrix to, const BoundRows& rows, std::int64_t first,
                  RowLoss loss) {
   const Matrix factors = pack_residuals(space, to, rows, first, loss);
+  pack_prior(space.worker, to, rows, first, true);
+  to = to.band(0, factors.columns);
   Index column = 0;
   for (const RowParameter& parameter : rows.parameters) {
     if (to.rows * parameter.values.size() == 0) continue;
@@ -185,6 +232,7 @@ Matrix pack_rows(RowWorkspace& space, Matrix to, const BoundRows& rows, std::int
       pack_jacobian<decltype(zero)>(space.worker, to, column, parameter.jacobian,
                                     rows.residuals.rank(), first, factors);
     });
+    if (parameter.exponentials) scale_columns(space.worker, to, column, parameter);
     column += parameter.values.size();
   }
   return factors;

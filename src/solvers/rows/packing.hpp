@@ -10,7 +10,7 @@ namespace talweg::detail {
 /// A row with the weight w and the residual r adds ρ(√w·r) to the objective. It is packed as the
 /// residual ±√(2ρ) with that number's derivatives, so the rest of the code sees only plain squares.
 struct RowLoss {
-  enum class Kind { squares, huber, cauchy };
+  enum class Kind { squares, huber, cauchy, soft_l1, arctan };
   Kind kind = Kind::squares;
   double scale = 1;
 };

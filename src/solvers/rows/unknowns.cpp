@@ -49,6 +49,15 @@ double float_at_least(double value) {
 
 }  // namespace
 
+/// Bounds such as [0.1, 0.1] hold no float, and then stand for the nearest one.
+std::pair<double, double> bounds_in_type(const ParameterStep& step, bool is_float) {
+  if (!is_float) return {step.lower, step.upper};
+  const double lower = float_at_least(step.lower);
+  const double upper = -float_at_least(-step.upper);
+  if (lower <= upper) return {lower, upper};
+  return {rounded_to_float(step.lower), rounded_to_float(step.lower)};
+}
+
 double Unknowns::Entry::nearest(double value, double from, double to) const {
   if (!is_float) return clamp(value, from, to);
   constexpr double largest = std::numeric_limits<float>::max();
@@ -84,10 +93,7 @@ void Unknowns::read_options(bool rounds_inward) {
     const ParameterStep& step = *parameter.step;
     const bool is_float = parameter.values.type == ScalarType::float32;
     if (is_float) precision_ = std::numeric_limits<float>::epsilon();
-    // Bounds such as [0.1, 0.1] hold no float, and then stand for the nearest one.
-    double lower = is_float ? float_at_least(step.lower) : step.lower;
-    double upper = is_float ? -float_at_least(-step.upper) : step.upper;
-    if (lower > upper) lower = upper = static_cast<float>(step.lower);
+    auto [lower, upper] = bounds_in_type(step, is_float);
     if (is_float && !rounds_inward) {
       lower = rounded_to_float(step.lower);
       upper = rounded_to_float(step.upper);

@@ -5,6 +5,9 @@
 
 namespace talweg::detail {
 
+/// The numbers of a parameter's own type that are nearest to its two bounds, from within.
+std::pair<double, double> bounds_in_type(const ParameterStep& step, bool is_float);
+
 /// All parameters as one vector on the host, in the order of the Jacobian's columns.
 class Unknowns {
  public:

@@ -27,7 +27,7 @@ void SearchState::declare(StateRecord& record) {
   record.add("is_searching", is_searching, 1);
   record.add("wants_derivatives", wants_derivatives, 1);
   record.add("request", request, static_cast<int>(Request::preconditioner));
-  record.add("ending", verdict.ending, static_cast<int>(Ending::optimality_tolerance));
+  record.add("ending", verdict.ending, static_cast<int>(Ending::target_misfit));
   record.add("cause", verdict.cause, static_cast<int>(Cause::no_effect));
   record.add("evaluations", evaluations);
   record.add("product_count", products);
@@ -120,15 +120,34 @@ Verdict Search::take_evaluation(double objective) {
   return dispatch();
 }
 
-/// Returns false while it is asking for more points.
-bool Search::complete_by_differences() {
+GradientsByDifferences& Search::differences() {
   if (!differences_) {
     differences_.emplace(executor_, batches_, vectors_, constraints_, has_gradient_,
                          state_.by_differences);
   }
-  const bool is_central = options().derivatives == SearchOptions::Derivatives::central_differences;
-  const Differences::Outcome progress = differences_->take(
-      {judge_.noise, options().noise, is_central, state_.has_best}, evaluation_.values);
+  return *differences_;
+}
+
+GradientsByDifferences::Conditions Search::conditions_for_differences(
+    const SearchOptions& given) const {
+  const bool is_central = given.derivatives == SearchOptions::Derivatives::central_differences;
+  return {judge_.noise, given.noise, is_central, state_.has_best, given.batch > 1};
+}
+
+void Search::foresee(const SearchOptions& options, const std::function<bool()>& visit) {
+  if (!state_.wants_derivatives && !state_.by_differences.is_open) return;
+  vectors_.read_evaluation(false, 1);
+  differences().foresee(conditions_for_differences(options), [&] {
+    vectors_.publish();
+    return visit();
+  });
+  vectors_.publish();
+}
+
+/// Returns false while it is asking for more points.
+bool Search::complete_by_differences() {
+  const Differences::Outcome progress =
+      differences().take(conditions_for_differences(options()), evaluation_.values);
   vectors_.publish();
   evaluation_.has_derivatives = progress == Differences::Outcome::complete;
   return progress != Differences::Outcome::asking;

@@ -84,6 +84,9 @@ class Search : ProbeLine {
   /// Puts the best point into the parameters.
   void restore_best();
 
+  /// Implements Stepper::foresee.
+  void foresee(const SearchOptions& options, const std::function<bool()>& visit);
+
  protected:
   /// How an evaluation that is not of a trial point relates to what has gone before.
   enum class Start {
@@ -171,6 +174,8 @@ class Search : ProbeLine {
 
  private:
   Verdict take_evaluation(double objective);
+  GradientsByDifferences& differences();
+  GradientsByDifferences::Conditions conditions_for_differences(const SearchOptions& given) const;
   bool complete_by_differences();
   Verdict dispatch();
   Verdict answer_product();

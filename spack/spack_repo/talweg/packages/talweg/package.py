@@ -78,6 +78,7 @@ class Talweg(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     depends_on("cli11@2:", type="build")
     depends_on("nlohmann-json@3.9:", type="build")
     depends_on("libzip@1.4:")
+    depends_on("libcsv")
     depends_on("kokkos@3.4: +pic")
     depends_on("kokkos-kernels +blas")
     depends_on("blas")
