@@ -173,7 +173,8 @@ class _Fit(Loop):
         result = self.summary()
         rows = self.optimizer.accepted_rows().reshape(-1, self.x.size + 1)
         has_rows = len(rows) > 0
-        jacobian = rows[: self.residuals.size, :-1] if has_rows and not self.jac else self.jacobian
+        takes_rows = has_rows and (not self.jac or self.jacobian is None)
+        jacobian = rows[: self.residuals.size, :-1] if takes_rows else self.jacobian
         gradient = None if jacobian is None else result.fun @ jacobian
         result.update(
             x=self.x,
@@ -200,7 +201,7 @@ def least_squares(
     x0: npt.ArrayLike,
     jac: Callable[..., Any] | str | None = "3-point",
     bounds: Any = (-np.inf, np.inf),
-    method: str = "gauss_newton",
+    method: str | None = None,
     ftol: float | None = None,
     xtol: float | None = None,
     gtol: float | None = None,
@@ -234,7 +235,7 @@ def least_squares(
     `check_resume` and `progress` are as in `talweg.minimize`. Other keywords are Talweg's options.
     """
     del tr_solver, tr_options, jac_sparsity
-    if method not in ("gauss_newton", "trf", "dogbox", "lm"):
+    if method not in (None, "gauss_newton", "trf", "dogbox", "lm"):
         raise InputError("talweg: least_squares has only the method gauss_newton")
     if not callable(jac) and (jac or "3-point") not in DIFFERENCES:
         raise InputError('talweg: jac must be a function, "2-point" or "3-point"')

@@ -26,7 +26,7 @@ from talweg._loop import (
     stored_extra,
 )
 from talweg._options import TABLES
-from talweg._scipy_names import method_from, options_from
+from talweg._scipy_names import as_trust_constr, method_from, options_from
 from talweg._stored_values import StoredValues
 from talweg._workers import Task, Workers, batch_for, team_of
 
@@ -60,7 +60,7 @@ def _values_at(
     x: Reals,
 ) -> Reals:
     """The objective, or 0 without one, and unless that has failed, the constraints after it."""
-    value = objective(x.copy()) if objective else 0.0
+    value: Any = objective(x.copy()) if objective else 0.0
     number = shaped(value[0] if objective and has_gradient else value, (1,), "the objective")
     others = [np.ravel(function(x.copy())) for function in constraints if np.isfinite(number[0])]
     return np.concatenate([number, *others], dtype=float)
@@ -289,6 +289,8 @@ class _Problem:
             **dict(zip(("nfev", "njev", "nhev"), loop.counts.tolist(), strict=False)),
             report=loop.report,
         )
+        if self.lacks_gradient:  # an entry that equal bounds freeze has had no difference
+            result.jac[np.broadcast_to(loop.lower == loop.upper, loop.x.shape)] = np.nan
         if self.blocks:
             if loop.has_stepped:
                 self._keep_constraints(loop.report)
@@ -383,6 +385,8 @@ def minimize(
             loop.visited = visited
             loop.run(problem.answer, problem.repeat, checkpoints, callback, progress, maxiter)
     result = problem.result()
+    if str(method).lower() == "trust-constr":
+        as_trust_constr(result)
     if visited:
         result.allvecs = visited
     return result

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from talweg._errors import InputError
+
 OPTIONS = {
     "tol": "step_tolerance",
     "xtol": "step_tolerance",
@@ -86,5 +88,18 @@ def options_from(given: Mapping[str, Any], is_solver: bool) -> dict[str, Any]:
 
 def method_from(name: str | None, suitable: str) -> str:
     """Talweg's name for a method. `suitable` is the solver that suits the problem."""
+    if callable(name):
+        raise InputError("talweg: method takes a name; call a method of your own directly")
     lower = (name or suitable).lower()
     return suitable if lower in OTHER_METHODS else METHODS.get(lower, lower)
+
+
+def as_trust_constr(result: Any) -> None:
+    """That method's result has other fields, and its status is 0 at a limit and 1 at a solution."""
+    result.update(
+        status={0: 1, 1: 0, 99: 3}.get(result.status, 4),
+        grad=result.jac,
+        niter=result.nit,
+        optimality=result.report.projected_gradient,
+        constr_violation=result.get("maxcv", 0.0),
+    )

@@ -20,7 +20,7 @@ class SearchStepper final : public Stepper {
     const Recipe& recipe = *context.recipe;
     search_->take_answer(
         {recipe.options<SearchOptions>(), recipe.kernel.maximize, recipe.optimizer.gradient_scale,
-         context.total_weight, context.functions.preconditioner},
+         context.total_weight, context.functions.preconditioner, solver_.has_logarithms},
         objective, context.report);
     return solver_.request();
   }

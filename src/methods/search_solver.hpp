@@ -23,7 +23,8 @@ class SearchSolver : public Solver {
   bool is_differencing() const final { return search_.by_differences.is_open; }
   bool takes_differences() const final { return takes_differences_; }
   std::int64_t batch(const Recipe& recipe) const final {
-    return takes_differences_ ? recipe.options<SearchOptions>().batch : 0;
+    const auto& options = recipe.options<SearchOptions>();
+    return options.takes_differences() ? options.batch : 0;
   }
   std::string_view best_point_array() const final {
     return search_.has_best && (search_.is_searching || search_.by_differences.is_open) ? "accepted"

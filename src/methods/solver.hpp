@@ -115,6 +115,8 @@ class Solver {
 
   virtual ~Solver() = default;
 
+  bool has_logarithms = false;  ///< whether some of its stepper's unknowns are
+
   /// Comes once, before any other call. The list lives as long as the solver, and may change.
   virtual void use_constraints(const BoundConstraints&) {}
 

@@ -169,7 +169,7 @@ void Engine::restore_best() {
   if (problem_->method().ends) ++changes_;
   collective("restore_best", "", {}, [&](const Handshake& merged) {
     prepare(merged);
-    rounds_->close();
+    rounds_->forget();
     pipeline_->restore_best();
   });
 }

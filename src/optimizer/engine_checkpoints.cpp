@@ -72,7 +72,7 @@ void Engine::load_values(const Location& location, const std::vector<std::string
   for (const std::string& name : std::set(names.begin(), names.end())) words += "\n" + name;
   collective("load_parameters", words, {}, [&](const Handshake&) {
     complete_placements(topology_, *problem_);
-    rounds_->close();
+    rounds_->forget();
     std::vector<Entry*> chosen = names.empty() ? problem_->entries() : std::vector<Entry*>();
     for (const std::string& name : std::set(names.begin(), names.end()))
       chosen.push_back(&problem_->at(name));

@@ -44,6 +44,11 @@ bool Engine::take_answers(std::optional<double> objective, StepReport& report) {
   collective("step with answers", "", {}, [&](const Handshake& merged) {
     prepare(merged);
     rounds_->share();
+    if (!rounds_->has_been_used()) {
+      refuse_step(ErrorCode::invalid_argument, position_.step,
+                  "the run takes answers to points(), and none has come; to go back to one "
+                  "evaluation at a time, call restore_best()");
+    }
     const auto step_with = [&](std::optional<double> whole) {
       const bool has_accepted = report.accepted;
       report = {};

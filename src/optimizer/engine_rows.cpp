@@ -38,6 +38,7 @@ std::vector<double> Engine::accepted_rows() {
   std::vector<double> rows;
   collective("accepted_rows", "", {}, [&](const Handshake& merged) {
     prepare(merged);
+    rounds_->put_back();
     rows = pipeline_->accepted_rows();
   });
   return rows;

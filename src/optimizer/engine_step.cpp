@@ -112,6 +112,7 @@ StepReport Engine::step(std::optional<double> objective) {
   } else {
     rounds_->close();
     take_evaluation(objective, report);
+    if (!report.running()) rounds_->forget();
   }
   for (BoundConstraint& constraint : problem_->constraints()) constraint.own_value.reset();
   if (!report.skipped) set_step_count(position_.step + 1);

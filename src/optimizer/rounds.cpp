@@ -81,7 +81,7 @@ std::vector<std::int64_t> Rounds::list(Pipeline& pipeline) {
     if (room > 0 && problem_.solver()->request() != Request::none)
       pipeline.foresee([&] { return (room -= store_.list(read_point()) ? 1 : 0) > 0; });
   }
-  is_open_ = true;
+  is_open_ = has_been_used_ = true;
   return store_.open_numbers();
 }
 
@@ -176,6 +176,7 @@ void Rounds::share() {
     parts[static_cast<std::int64_t>(next[0])].emplace_back(next + 2, end);
     next = end;
   }
+  has_been_used_ = has_been_used_ || !parts.empty();
   std::optional<Error> misfit;
   for (const auto& [number, of_ranks] : parts) {
     PointStore::Point* point = store_.find(number);
@@ -242,10 +243,8 @@ bool Rounds::feed(const std::function<void(std::optional<double>)>& step) {
     step(answer.front());
   }
   point->answer = std::move(answer);
-  // The caller may change the objective before a run starts again.
-  const bool has_ended = problem_.solver()->request() == Request::none;
-  if (has_ended) store_.clear();
-  is_open_ = !has_ended && needs_only_values();
+  if (problem_.solver()->request() == Request::none) forget();
+  is_open_ = is_open_ && needs_only_values();
   return true;
 }
 

@@ -5,6 +5,7 @@
 // the solver takes each when it gets there. So the order of the answers changes nothing.
 
 #include <optional>
+#include <utility>
 
 #include "step/pipeline.hpp"
 
@@ -20,6 +21,15 @@ class Rounds {
 
   /// Forgets the answers that this rank has not yet shared.
   void close();
+
+  /// Forgets all answers too, since the caller may be about to change the objective.
+  void forget() {
+    close();
+    store_.clear();
+  }
+
+  /// Whether `list` has been called, or an answer has come, since this was last asked.
+  bool has_been_used() { return std::exchange(has_been_used_, false); }
 
   /// Implements Optimizer::points. Collective.
   std::vector<std::int64_t> list(Pipeline& pipeline);
@@ -52,7 +62,7 @@ class Rounds {
   const Comm& comm_;
   Problem& problem_;
   PointStore& store_;
-  bool is_open_ = false;
+  bool is_open_ = false, has_been_used_ = false;
   std::optional<std::vector<double>> hidden_;  ///< the solver's point, while another is shown
   std::map<std::int64_t, std::vector<double>> own_answers_;
 };

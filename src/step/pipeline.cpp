@@ -59,12 +59,13 @@ Pipeline::Pipeline(Context context)
            " to be replicated, without shard_state");
     }
   }
-  const auto has_logarithms = [](const Entry* entry) { return entry->has_logarithms(); };
-  if (std::any_of(context_.entries.begin(), context_.entries.end(), has_logarithms)) {
-    stepper_ =
-        make_logarithmic_stepper(executor, *context_.problem.solver(), std::move(for_solver));
-  } else if (!for_solver.empty()) {
-    stepper_ = context_.problem.solver()->make_stepper(executor, for_solver);
+  if (!for_solver.empty()) {
+    Solver& solver = *context_.problem.solver();
+    solver.has_logarithms = std::any_of(context_.entries.begin(), context_.entries.end(),
+                                        [](const Entry* entry) { return entry->has_logarithms(); });
+    stepper_ = solver.has_logarithms
+                   ? make_logarithmic_stepper(executor, solver, std::move(for_solver))
+                   : solver.make_stepper(executor, for_solver);
   }
   if (context_.local) averager_.emplace(context_, options);
   for (const Entry* entry : context_.entries) gradient_addresses_.push_back(entry->gradient.data);
@@ -160,7 +161,7 @@ Request Pipeline::take_evaluation() {
   if (takes_rows || (stepper_ && !problem.solver()->wants_derivatives(problem.recipe()))) {
     const Phase phase(Phase::solve);
     if (takes_rows) problem.rows();
-    return stepper_->take_evaluation(*step_);
+    return present(stepper_->take_evaluation(*step_));
   }
   in_phase(Phase::reduce, [&] {
     flow_.run(inputs_, options.gradient_scale);

@@ -19,6 +19,35 @@ struct Line {
   }
 };
 
+TEST(RanksRowsFromC, FitsInRoundsWithALogarithmAndAPrior) {
+  const Handle handle =
+      create_on_world("method=gauss_newton derivatives=central_differences batch=4");
+  talweg_optimizer* opt = handle.get();
+  Line line;
+  const std::array<std::int64_t, 2> shape{5, 2};
+  const std::array<double, 2> flags{0, 1};
+  const std::array<double, 2> mean{0, 0.8};
+  const std::array<double, 2> deviation{HUGE_VAL, 0.1};
+  const talweg_array residuals{line.residuals.data(), TALWEG_FLOAT64, 1, shape.data(), nullptr};
+  EXPECT_OK(talweg_add(opt, "p", TALWEG_FLOAT64, 1, &shape[1], line.p.data(), nullptr));
+  EXPECT_OK(talweg_set_logarithms(opt, "p", flags.data()));
+  EXPECT_OK(talweg_set_prior(opt, "p", mean.data(), deviation.data()));
+  EXPECT_OK(talweg_set_residuals(opt, &residuals));
+  for (int status = TALWEG_RUNNING; status == TALWEG_RUNNING;) {
+    int count = 0;
+    const std::int64_t* points = nullptr;
+    EXPECT_OK(talweg_points(opt, &count, &points));
+    for (int k = rank(); k < count; k += ranks()) {
+      EXPECT_OK(talweg_show_point(opt, points[k]));
+      Line::fill(&line);
+      EXPECT_OK(talweg_answer(opt, points[k], nullptr));
+    }
+    ASSERT_EQ(talweg_step(opt, nullptr, &status), 0) << talweg_last_error();
+  }
+  EXPECT_NEAR(line.p[0], 1.4, 1e-7);
+  EXPECT_NEAR(line.p[1], 0.8, 1e-7);
+}
+
 TEST(RanksRowsFromC, FitsALineWithErrorBars) {
   const Handle handle = create_on_world("method=gauss_newton");
   talweg_optimizer* opt = handle.get();

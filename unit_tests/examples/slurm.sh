@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Starts a one-node Slurm on loopback, and lets a job be signalled, requeued and finished there.
-# It then runs the chain of jobs of the coupled example: slurm.sh JOB_SCRIPT BUILD_FOLDER
+# It then runs the jobs of the coupled examples: slurm.sh JOB_SCRIPT BUILD_FOLDER
 set -euo pipefail
 script=$1
 export TALWEG_BUILD=$2
@@ -43,3 +43,7 @@ await 150 grep -r "The result is in" --include='slurm-*.out' .
 "$TALWEG_BUILD/talweg" export run coupled.safetensors
 "$TALWEG_BUILD/talweg" export in_process.h5 in_process.safetensors
 cmp coupled.safetensors in_process.safetensors
+
+mkdir circuit
+cd circuit
+TALWEG=$TALWEG_BUILD/talweg "$(dirname "$script")/../coupled/circuit/calibrate.sh" slurm | grep "status=converged"

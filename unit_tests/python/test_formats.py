@@ -210,7 +210,7 @@ def test_netcdf_keeps_its_axes_and_its_other_variables():
         (b"1 2.5", "one number alone"),
         (b"2,5", "write a point"),
         (b"*******", "not a number"),
-        ("2.5".encode("utf-16"), "UTF-8"),
+        ("2.5".encode("utf-16"), 2.5),
         (b"1" * 100000, "limit"),
     ],
     ids=range(8),

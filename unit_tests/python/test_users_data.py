@@ -306,11 +306,13 @@ def test_a_start_must_hold_what_is_written_to_it(settings):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_text_is_never_read_as_binary(text, encoding):
     np.ones(2).tofile("start.bin")
-    init("start.bin:raw,float64", options="method=gauss_newton derivatives=forward_differences")
-    Path("res.dat").write_bytes(text.format(0.25).encode(encoding)[:64])
-    refused(
-        "step", "run", "--evaluation", 1, "--residuals", "res.dat", naming="res.dat: it holds text"
-    )
+    init("start.bin:raw,float64", options="method=gauss_newton")
+    content = text.format(0.25).encode(encoding)[:64]
+    Path("res.dat").write_bytes(content)
+    rows = content.decode(encoding).replace("2.5", "0.25").count("0.25")
+    np.save("j.npy", np.ones((rows, 2)))
+    command("step", "run", "--evaluation", 1, "--residuals", "res.dat", "--jacobian", "j.npy")
+    assert status()["objective"] == rows * 0.25**2 / 2 > 0
 
 
 def test_numbers_that_cannot_be_held_are_refused():

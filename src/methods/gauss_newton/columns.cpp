@@ -10,9 +10,10 @@ namespace talweg::detail {
 namespace {
 
 /// Returns the squared norm of the changes of the residuals, less `width` times the column so far.
-/// With `subtracts`, `changes` starts as the residuals beside the candidate.
-double measure_changes(Worker& worker, Matrix changes, Matrix rows, Index column, double width,
-                       bool subtracts) {
+/// With `subtracts`, `changes` starts as the residuals beside the candidate. Only the first
+/// `simulated` rows count, since a prior's would hide that the simulation has shown nothing.
+double measure_changes(Worker& worker, Matrix changes, Matrix rows, Index simulated, Index column,
+                       double width, bool subtracts) {
   double total = 0;
   constexpr Index longest_stretch = 1 << 24;
   for (Index first = 0; first < rows.rows; first += longest_stretch) {
@@ -23,7 +24,7 @@ double measure_changes(Worker& worker, Matrix changes, Matrix rows, Index column
         KOKKOS_LAMBDA(Index, Index, Index k) {
           const Index r = first + k;
           if (subtracts) changes(0, r) -= rows(0, r, rows.columns - 1);
-          return square(changes(0, r) - width * rows(0, r, column));
+          return r < simulated ? square(changes(0, r) - width * rows(0, r, column)) : 0.0;
         });
     total += *worker.read(squares);
   }
@@ -146,7 +147,8 @@ Differenced::Change JacobianColumns::measure(std::int64_t column, double move, b
   pack_residuals(space_, changes, rows_, 0, fit_.options->row_loss());
   const auto distance = [&](double from_width, bool subtracts) {
     return std::sqrt(space_.comm.all_reduced(
-        measure_changes(space_.worker, changes, own, column, from_width, subtracts), Reduce::sum));
+        measure_changes(space_.worker, changes, own, rows_.count(), column, from_width, subtracts),
+        Reduce::sum));
   };
   const double change = distance(0, true);
   const double bend = has_quotient ? distance(move, false) : 0;

@@ -39,7 +39,8 @@ struct GaussNewtonOptions : SolverOptions {
       "The most geodesic corrections of one step. They need a copy of the Jacobian, so `auto` is "
       "3 if that has at most 2²³ entries, and otherwise 0"));
   Form form = declare(Option::choice("form", {"auto", "parameters", "rows"},
-                                     "Solve with JᵀJ or with JJᵀ; `auto` takes the smaller"));
+                                     "Solve with JᵀJ or with JJᵀ; `auto` takes JJᵀ if that is "
+                                     "smaller and there are over 32 unknowns"));
   Factorization factorization = declare(
       Option::choice("factorization", {"auto", "cholesky", "qr"},
                      "`auto` takes QR for up to 32 unknowns, and once Cholesky loses too many "

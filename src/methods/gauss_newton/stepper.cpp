@@ -55,7 +55,8 @@ class FitStepper final : public Stepper {
     const bool had_accepted = state_.has_accepted && !is_new;
     if (is_new) state_.start_again();
     judge_.prepare(options(),
-                   std::max(fit_.precision(), totals_.with_floats > 0 ? double{FLT_EPSILON} : 0));
+                   std::max(fit_.precision(), totals_.with_floats > 0 ? double{FLT_EPSILON} : 0),
+                   solver_.has_logarithms);
     ++state_.evaluations;
     if (state_.phase == Phase::start || state_.phase == Phase::trial) ++state_.trials;
     advance();
@@ -77,6 +78,9 @@ class FitStepper final : public Stepper {
   Uncertainty uncertainty(const Recipe& recipe) override {
     if (!state_.has_accepted)
       fail(ErrorCode::invalid_argument, "standard errors need a Jacobian; take a step first");
+    if (state_.quality == Quality::updated)
+      fail(ErrorCode::invalid_argument, "standard errors need a Jacobian, and the run has stopped ",
+           "between two; let it go on, or set sketch=false");
     fit_.options = &recipe.options<GaussNewtonOptions>();
     unknowns_.read_options();
     return find_uncertainty(fit_, rows_);
@@ -86,7 +90,8 @@ class FitStepper final : public Stepper {
     HostVector rows;
     const Linearization& model = solver_.model;
     const bool are_own = model.form == Form::parameters || space_.comm.size() == 1;
-    if (state_.has_accepted && model.keeps_rows && are_own) space_.download(rows, model.rows.get());
+    if (state_.has_accepted && model.keeps_rows && are_own && state_.quality != Quality::updated)
+      space_.download(rows, model.rows.get());
     return rows;
   }
 
@@ -331,7 +336,7 @@ class FitStepper final : public Stepper {
   }
 
   /// `judged` is the candidate's objective on the rows that have judged its step.
-  void make_candidate_the_model(double judged) {
+  void make_candidate_the_model(double judged, Quality quality = Quality::full) {
     const bool has_moved = state_.has_accepted && state_.candidate != state_.accepted;
     double relative_step = 0;
     if (has_moved) {
@@ -346,7 +351,8 @@ class FitStepper final : public Stepper {
     }
     std::swap(solver_.model, solver_.next);
     system_.forget();
-    if (state_.quality != Quality::updated) ++state_.jacobians;
+    state_.quality = quality;
+    if (quality != Quality::updated) ++state_.jacobians;
     state_.accepted = state_.candidate;
     unknowns_.write(state_.accepted, &RowParameter::state);
     evidence_.arrive(state_.candidate_objective, relative_step, !state_.has_accepted);
@@ -360,8 +366,7 @@ class FitStepper final : public Stepper {
 
   void accept_candidate(Quality quality) {
     const Cause suspected = state_.diagnosis.cause();
-    state_.quality = quality;
-    make_candidate_the_model(state_.candidate_objective);
+    make_candidate_the_model(state_.candidate_objective, quality);
     if (const Ending met = tolerance_met(); met != Ending::none) return claim(met);
     if (judge_.has_stalled()) return give_up(suspected);
     plan_from_accepted();
@@ -392,6 +397,7 @@ class FitStepper final : public Stepper {
           has_met_zero || (is_bound && state_.candidate[i] == 0 && state_.accepted[i] != 0);
     }
     state_.switched_off.resize(fit_.size());
+    if (state_.quality == Quality::updated && !has_met_zero) return;  // its columns never vanish
     for (std::int64_t i = 0; i < fit_.size(); ++i) {
       if (solver_.model.norms[i] > 0) state_.switched_off[i] = has_met_zero ? 1 : 0;
     }

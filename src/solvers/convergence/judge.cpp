@@ -56,7 +56,7 @@ void Judge::arrive(const Standing& at) {
 Ending Judge::tolerance_met(double misfit) const {
   if (!at_.is_feasible) return Ending::none;
   if (misfit <= options_->target_misfit) return Ending::target_misfit;
-  if (at_.projected_gradient == 0 || at_.projected_gradient <= options_->gradient_tolerance)
+  if (at_.projected_gradient == 0 || at_.projected_gradient <= gradient_tolerance_)
     return Ending::gradient_tolerance;
   if (at_.gradient_norm < options_->gradient_share * first_gradient_) return Ending::gradient_share;
   const double share = options_->objective_share;
@@ -68,7 +68,7 @@ Ending Judge::tolerance_met(double misfit) const {
 bool Judge::is_callers_definition(Ending ending) const {
   return ending == Ending::gradient_share || ending == Ending::objective_share ||
          ending == Ending::target_misfit ||
-         (ending == Ending::gradient_tolerance && options_->gradient_tolerance > 0);
+         (ending == Ending::gradient_tolerance && gradient_tolerance_ > 0);
 }
 
 /// Differences that are wrong may only have met noise.

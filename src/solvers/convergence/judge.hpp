@@ -43,8 +43,10 @@ class Judge {
  public:
   Noise noise;
 
-  /// Comes first in each step. `precision` is the parameters' machine epsilon.
-  void prepare(const SolverOptions& options, double precision) {
+  /// Comes first in each step. `precision` is the parameters' machine epsilon. With logarithms, the
+  /// gradient is not in the units of the caller's tolerance, so the run goes on to the limit.
+  void prepare(const SolverOptions& options, double precision, bool has_logarithms = false) {
+    gradient_tolerance_ = has_logarithms ? 0 : options.gradient_tolerance;
     options_ = &options;
     precision_ = precision;
   }
@@ -133,7 +135,7 @@ class Judge {
   std::int64_t patience() const;
 
   const SolverOptions* options_ = nullptr;
-  double precision_ = 0;
+  double precision_ = 0, gradient_tolerance_ = 0;
 
   Standing at_;
   double last_gain_ = none_yet, lowest_seen_ = none_yet, highest_seen_ = -none_yet;

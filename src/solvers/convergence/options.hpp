@@ -16,7 +16,8 @@ struct SolverOptions : OptionStruct {
   double gradient_tolerance = declare(
       Option::real("gradient_tolerance", automatic, non_negative,
                    "Converged once no entry of the projected gradient is larger, in your units. "
-                   "`auto` leaves it to `step_tolerance`"));
+                   "`auto` leaves it to `step_tolerance`. With logarithms, it goes on to the limit "
+                   "of rounding"));
   double objective_tolerance =
       declare(Option::real("objective_tolerance", automatic, non_negative,
                            "Converged once the last iteration has gained, and the next would gain, "

@@ -66,7 +66,7 @@ bool Search::is_last_evaluation() const {
 
 void Search::take_answer(const Conditions& conditions, double objective, StepReport& report) {
   conditions_ = &conditions;
-  judge_.prepare(conditions.options, vectors_.precision());
+  judge_.prepare(conditions.options, vectors_.precision(), conditions.has_logarithms);
   has_accepted_ = is_at_same_point_ = false;
   sizes_.publish(evaluation_.parameters);
   before_answer();

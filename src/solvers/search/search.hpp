@@ -67,6 +67,7 @@ class Search : ProbeLine {
     double gradient_scale;
     double total_weight;      ///< what a mean over ranks has divided the objective by
     bool has_preconditioner;  ///< as a function
+    bool has_logarithms;
   };
 
   /// What a search is built on.
