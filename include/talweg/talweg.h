@@ -58,7 +58,7 @@ enum {
   TALWEG_REQUEST_DIFFERENCES = 7
 };
 
-/** The report's "ending", as talweg::Ending. */
+/** Why a solver has ended, as talweg::Ending. */
 enum {
   TALWEG_ENDING_NONE = 0,
   TALWEG_ENDING_GRADIENT_TOLERANCE = 1,
@@ -77,7 +77,7 @@ enum {
   TALWEG_ENDING_TARGET_MISFIT = 14
 };
 
-/** The report's "cause", as talweg::Cause. */
+/** The likely cause of TALWEG_ENDING_NO_PROGRESS, as talweg::Cause. */
 enum {
   TALWEG_CAUSE_NONE = 0,
   TALWEG_CAUSE_WRONG_GRADIENT = 1,
@@ -239,6 +239,12 @@ int talweg_step(talweg_optimizer* optimizer, const double* objective, int* statu
  * An unknown field is an error at once. */
 int talweg_report(talweg_optimizer* optimizer, const char* field, double* value);
 
+/** Why the last step ended the run: one of TALWEG_ENDING_*. */
+int talweg_ending(talweg_optimizer* optimizer, int* ending);
+
+/** The likely cause of TALWEG_ENDING_NO_PROGRESS: one of TALWEG_CAUSE_*. */
+int talweg_cause(talweg_optimizer* optimizer, int* cause);
+
 /** The updates that a parameter has had, or the optimizer's steps if name is NULL. */
 int talweg_step_count(talweg_optimizer* optimizer, const char* name, int64_t* count);
 
@@ -283,10 +289,10 @@ int talweg_uncertainty_text(talweg_optimizer* optimizer, const char** text);
 /** The last step's status and ending in words, with the likely cause. */
 int talweg_report_text(talweg_optimizer* optimizer, const char** text);
 
-/** The name of a report's "ending". */
+/** The name of one of TALWEG_ENDING_*. */
 const char* talweg_ending_name(int ending);
 
-/** The name of a report's "cause". */
+/** The name of one of TALWEG_CAUSE_*. */
 const char* talweg_cause_name(int cause);
 
 /** Writes parameters, state and options to one HDF5 file, which appears whole or not at all. */

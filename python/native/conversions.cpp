@@ -115,6 +115,22 @@ Tensor tensor_of(nb::handle array, std::string_view what) {
           .c_str());
 }
 
+Tensor tensor_to_read(nb::handle numbers, std::string_view what, bool keeps_integers) {
+  if (numbers.is_none()) return {};
+  if (nb::hasattr(numbers, "filled")) {  // a masked entry is no number
+    const bool has_gaps =
+        nb::cast<bool>(nb::module_::import_("numpy.ma").attr("is_masked")(numbers));
+    if (has_gaps) return tensor_of(numbers.attr("astype")("float64").attr("filled")(NAN), what);
+  }
+  Tensor own = tensor_in_place(numbers);
+  if (own && (keeps_integers || detail::is_real(own.type))) return own;
+  const nb::object array = nb::module_::import_("numpy").attr("asarray")(numbers);
+  const bool is_whole = nb::cast<std::string>(array.attr("dtype").attr("kind")) != "f";
+  return tensor_of(array.attr("astype")(keeps_integers && is_whole ? "int64" : "float64",
+                                        "casting"_a = "same_kind"),
+                   what);
+}
+
 Tensor tensor_like(nb::handle numbers, const Tensor& model, std::string_view what) {
   if (numbers.is_none() || !model || model.memory != Memory::host) return tensor_of(numbers, what);
   const nb::module_ numpy = nb::module_::import_("numpy");
@@ -127,6 +143,12 @@ Tensor tensor_like(nb::handle numbers, const Tensor& model, std::string_view wha
 nb::any array_of(const Tensor& tensor, bool is_writable) {
   if (tensor.memory == Memory::device) return export_as<nb::array_api>(tensor);
   return is_writable ? export_as<nb::numpy>(tensor) : export_as<nb::numpy, nb::ro>(tensor);
+}
+
+NamedArrays arrays_of(const NamedTensors& tensors) {
+  NamedArrays arrays;
+  for (const auto& [name, tensor] : tensors) arrays[name] = array_of(tensor, true);
+  return arrays;
 }
 
 nb::any array_of(const std::vector<double>& numbers) {

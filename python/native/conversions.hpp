@@ -38,14 +38,27 @@ Tensor tensor_of(nb::handle array, std::string_view what);
 /// The same, but an object that cannot be used in place gives no tensor, and no error.
 Tensor tensor_in_place(nb::handle array);
 
+/// For an array that is only read, and so may be converted.
+Tensor tensor_to_read(nb::handle numbers, std::string_view what, bool keeps_integers = false);
+
 /// Converts numbers to the type of `model`. A single number stands for all entries.
 Tensor tensor_like(nb::handle numbers, const Tensor& model, std::string_view what);
 
 /// A view that keeps the tensor's owner alive: NumPy's on the host, and otherwise one with DLPack.
 nb::any array_of(const Tensor& tensor, bool is_writable);
 
+using NamedArrays = std::map<std::string, nb::any>;
+
+/// Writable views of the tensors.
+NamedArrays arrays_of(const NamedTensors& tensors);
+
 /// NumPy's array of a copy of these numbers.
 nb::any array_of(const std::vector<double>& numbers);
+
+/// The execution space that can reach a tensor's memory.
+inline Execution execution_for(const Tensor& tensor) {
+  return c::Place{tensor.memory != Memory::host}.execution();
+}
 
 Options options_of(const std::string& text, const nb::kwargs& keywords);
 void set_option(Options& options, std::string_view key, nb::handle value);

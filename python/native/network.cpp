@@ -1,5 +1,3 @@
-#include "network.hpp"
-
 #include <cmath>
 
 #include "conversions.hpp"
@@ -8,8 +6,6 @@
 
 namespace talweg::python {
 namespace {
-
-using NamedArrays = std::map<std::string, nb::any>;
 
 void create_network(NetworkHandle* self, const std::vector<std::int64_t>& widths,
                     const std::string& text, const nb::kwargs& keywords) {
@@ -24,30 +20,13 @@ void create_network(NetworkHandle* self, const std::vector<std::int64_t>& widths
   self->object = std::move(network);
 }
 
-/// For an array that is only read, and so may be converted.
-Tensor points_of(nb::handle numbers, std::string_view what, bool keeps_integers = false) {
-  if (numbers.is_none()) return {};
-  if (nb::hasattr(numbers, "filled")) {  // a masked entry is no number
-    const bool has_gaps =
-        nb::cast<bool>(nb::module_::import_("numpy.ma").attr("is_masked")(numbers));
-    if (has_gaps) return tensor_of(numbers.attr("astype")("float64").attr("filled")(NAN), what);
-  }
-  Tensor own = tensor_in_place(numbers);
-  if (own && (keeps_integers || detail::is_real(own.type))) return own;
-  const nb::object array = nb::module_::import_("numpy").attr("asarray")(numbers);
-  const bool is_whole = nb::cast<std::string>(array.attr("dtype").attr("kind")) != "f";
-  return tensor_of(array.attr("astype")(keeps_integers && is_whole ? "int64" : "float64",
-                                        "casting"_a = "same_kind"),
-                   what);
-}
-
 struct Points {
   Tensor inputs, targets;
 
   Points(const NetworkHandle& self, nb::handle given_inputs, nb::handle given_targets)
-      : inputs(points_of(given_inputs, "the array of inputs")),
-        targets(points_of(given_targets, "the array of targets",
-                          self.object && self.object->classifies())) {}
+      : inputs(tensor_to_read(given_inputs, "the array of inputs")),
+        targets(tensor_to_read(given_targets, "the array of targets",
+                               self.object && self.object->classifies())) {}
 };
 
 /// A new array for each point of `inputs`, and of their type. NumPy's memory comes in large pages.
@@ -66,7 +45,7 @@ nb::any new_array(NetworkHandle& self, const Tensor& inputs, Shape shape) {
 
 nb::any fill_results(NetworkHandle& self, const Numbers& given, const std::string* wanted,
                      const Array& out) {
-  const Tensor inputs = points_of(given, "the array of inputs");
+  const Tensor inputs = tensor_to_read(given, "the array of inputs");
   nb::any results = nb::borrow<nb::any>(out);
   if (out.is_none()) {
     std::int64_t terms = 1;
@@ -81,18 +60,12 @@ nb::any fill_results(NetworkHandle& self, const Numbers& given, const std::strin
 
 nb::any run_backward(NetworkHandle& self, const Numbers& given, const Numbers& given_cotangents,
                      const std::string& wanted, bool add) {
-  const Tensor inputs = points_of(given, "the array of inputs");
-  const Tensor cotangents = points_of(given_cotangents, "the array of cotangents");
+  const Tensor inputs = tensor_to_read(given, "the array of inputs");
+  const Tensor cotangents = tensor_to_read(given_cotangents, "the array of cotangents");
   nb::any result = new_array(self, inputs, inputs.rank() > 0 ? inputs.shape : Shape{0});
   const Tensor to = tensor_of(result, "the result");
   self.use([&](Network& net) { net.backward_terms(inputs, wanted, cotangents, to, add); });
   return result;
-}
-
-NamedArrays arrays_of(const Network::Arrays& tensors) {
-  NamedArrays arrays;
-  for (const auto& [name, tensor] : tensors) arrays[name] = array_of(tensor, true);
-  return arrays;
 }
 
 void bind_training(nb::class_<NetworkHandle>& type) {
@@ -136,9 +109,9 @@ void bind_training(nb::class_<NetworkHandle>& type) {
           "backpropagate_residuals",
           [](NetworkHandle& self, const Numbers& inputs, const std::string& wanted,
              const Numbers& residuals, const Numbers& slopes, int term, std::int64_t all_points) {
-            const Tensor x = points_of(inputs, "the array of inputs");
-            const Tensor r = points_of(residuals, "the array of residuals");
-            const Tensor s = points_of(slopes, "the array of slopes");
+            const Tensor x = tensor_to_read(inputs, "the array of inputs");
+            const Tensor r = tensor_to_read(residuals, "the array of residuals");
+            const Tensor s = tensor_to_read(slopes, "the array of slopes");
             double loss = 0;
             self.use([&](Network& net) {
               loss = net.backpropagate_residuals(x, wanted, r, s, {term, all_points});
@@ -168,7 +141,7 @@ void bind_weights(nb::class_<NetworkHandle>& type) {
           [](NetworkHandle& self, const std::map<std::string, Numbers>& arrays) {
             Network::Arrays tensors;
             for (const auto& [name, array] : arrays)
-              tensors[name] = points_of(array, "the array " + detail::quote(name));
+              tensors[name] = tensor_to_read(array, "the array " + detail::quote(name));
             self.use([&](Network& net) { net.load_state_dict(tensors); });
           },
           "state_dict"_a, "Takes all weights of such a Sequential, as tensors or arrays.")

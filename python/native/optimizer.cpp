@@ -2,7 +2,6 @@
 
 #include "core/assignments.hpp"
 #include "handles.hpp"
-#include "network.hpp"
 #include "optimizer/engine.hpp"
 
 namespace talweg::python {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/report_fields.hpp"
 #include "optimizer/run_log.hpp"
 #include "plain_class.hpp"
 
@@ -84,43 +85,11 @@ void bind_step_report(nb::module_& module) {
       .field("violation", &ConstraintReport::violation, "How far it is outside its limits, or 0.")
       .field("is_met", &ConstraintReport::is_met);
   using R = StepReport;
-  PlainClass<R>(module, "StepReport", "What a step has done. A number that it lacks is NaN.")
-      .field("status", &R::status)
-      .field("ending", &R::ending)
-      .field("cause", &R::cause)
-      .field("request", &R::request, "What the next step must bring.")
-      .field("step", &R::step, "The steps completed.")
-      .field("skipped", &R::skipped, "A gradient was not finite, under nonfinite=skip.")
-      .field("objective", &R::objective, "Reduced over the ranks. At an ending, the best one.")
-      .field("gradient_norm", &R::gradient_norm, "Before clipping.")
-      .field("clip_factor", &R::clip_factor)
-      .field("lr", &R::lr, "The learning rate, after its schedule.")
-      .field("updated", &R::updated, "How many parameters were updated.")
-      .field("absent", &R::absent, "How many had no gradient on any rank.")
-      .field("replicas_equal", &R::replicas_equal)
-      .field("roots_computed", &R::roots_computed)
-      .field("roots_skipped", &R::roots_skipped)
-      .field("roots_failed", &R::roots_failed)
-      .field("blocks_overflowed", &R::blocks_overflowed, "Blocks that stayed where they were.")
-      .field("momentum", &R::momentum)
-      .field("damping", &R::damping)
-      .field("reduction_ratio", &R::reduction_ratio)
-      .field("rejected", &R::rejected, "K-FAC's step would have raised the loss.")
-      .field("iterations", &R::iterations,
-             "The points that a solver has accepted, after the first.")
-      .field("accepted", &R::accepted, "Whether the point just evaluated was accepted.")
-      .field("best_objective", &R::best_objective, "At the last accepted point.")
-      .field("projected_gradient", &R::projected_gradient, "Its largest entry there.")
-      .field("evaluations", &R::evaluations)
-      .field("products", &R::products)
-      .field("jacobians", &R::jacobians)
-      .converted("constraints", constraints_of, set_constraints,
+  PlainClass<R> type(module, "StepReport", "What a step has done. A number that it lacks is NaN.");
+  detail::for_each_report_field(
+      [&](const char* name, auto member, const char* doc) { type.field(name, member, doc); });
+  type.converted("constraints", constraints_of, set_constraints,
                  "Each constraint's report, by its name.")
-      .field("violation", &R::violation, "The largest violation of a constraint.")
-      .field("optimality", &R::optimality, "The optimality error, which is 0 at a solution.")
-      .field("variance", &R::variance, "Of the local energies.")
-      .field("solve_unfinished", &R::solve_unfinished,
-             "Conjugate gradients have ended short of their tolerance.")
       .def_prop_ro("running", &R::running, "Whether the method wants another step.")
       .def_prop_ro("text", &R::text, "The status in words, with the likely cause.")
       .def("__str__", line_of)

@@ -174,5 +174,7 @@ NB_MODULE(_core, module) {
   bind_optimizer(module);
   bind_checkpoints(module);
   bind_fillers(module);
+  bind_functional(module);
+  bind_gathers(module);
   bind_tracker(module);
 }

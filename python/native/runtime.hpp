@@ -43,6 +43,27 @@ decltype(auto) natively(const Work& work) {
   return work();
 }
 
+/// The native object behind a Python object.
+template <class Object>
+class Held : public c::Handle<Object> {
+ public:
+  Held() = default;
+  ~Held() override {
+    if (this->object) natively([&] { this->object.reset(); });
+  }
+
+  /// Runs `work(object)` natively, and waits for its kernels.
+  template <class Work>
+  void use(const Work& work) {
+    natively([&] {
+      work(c::object_of(this));
+      this->place.fence();
+    });
+  }
+};
+
+using NetworkHandle = Held<Network>;
+
 /// The optimizer behind a Python object. Python's functions live in that object's `__dict__`, where
 /// the garbage collector sees them.
 class Guarded : public c::Handle<Optimizer> {
@@ -104,6 +125,8 @@ void bind_network(nb::module_& module);
 void bind_optimizer(nb::module_& module);
 void bind_checkpoints(nb::module_& module);
 void bind_fillers(nb::module_& module);
+void bind_functional(nb::module_& module);
+void bind_gathers(nb::module_& module);
 void bind_tracker(nb::module_& module);
 
 }  // namespace talweg::python

@@ -15,6 +15,7 @@ import numpy  # noqa: F401
 from talweg import _options
 from talweg._arrays import Array
 from talweg._core import (
+    Accumulator,
     Box,
     Cause,
     CheckpointReport,
@@ -23,6 +24,7 @@ from talweg._core import (
     ConstraintReport,
     Ending,
     ErrorCode,
+    Gatherer,
     Indexed,
     JacobianColumn,
     JacobianReport,
@@ -34,7 +36,9 @@ from talweg._core import (
     Parameter,
     Request,
     ResumeReport,
+    SampleOrder,
     SaveReport,
+    State,
     Status,
     StepReport,
     StopReason,
@@ -48,6 +52,8 @@ from talweg._core import (
     method_names,
     read_checkpoint,
     set_stream,
+    state_names,
+    update,
     version,
 )
 from talweg._errors import Error, InputError
@@ -58,6 +64,7 @@ from talweg._plot import plot
 
 __version__ = version()
 __all__ = [
+    "Accumulator",
     "Array",
     "Box",
     "Cause",
@@ -68,6 +75,7 @@ __all__ = [
     "Ending",
     "Error",
     "ErrorCode",
+    "Gatherer",
     "Indexed",
     "InputError",
     "JacobianColumn",
@@ -80,7 +88,9 @@ __all__ = [
     "Parameter",
     "Request",
     "ResumeReport",
+    "SampleOrder",
     "SaveReport",
+    "State",
     "Status",
     "StepReport",
     "StopReason",
@@ -98,6 +108,8 @@ __all__ = [
     "plot",
     "read_checkpoint",
     "set_stream",
+    "state_names",
+    "update",
     "version",
 ]
 

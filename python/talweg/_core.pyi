@@ -2,7 +2,7 @@ from collections.abc import Callable, Mapping, Sequence
 import enum
 import os
 import pathlib
-from typing import Any
+from typing import Any, overload
 
 import numpy.typing
 
@@ -164,13 +164,16 @@ class StepReport:
     def __setstate__(self, arg: Mapping[str, Any], /) -> None: ...
 
     @property
-    def status(self) -> Status: ...
+    def status(self) -> Status:
+        """Whether to go on."""
 
     @property
-    def ending(self) -> Ending: ...
+    def ending(self) -> Ending:
+        """Why a solver has ended."""
 
     @property
-    def cause(self) -> Cause: ...
+    def cause(self) -> Cause:
+        """The likely cause of no_progress."""
 
     @property
     def request(self) -> Request:
@@ -193,7 +196,8 @@ class StepReport:
         """Before clipping."""
 
     @property
-    def clip_factor(self) -> float: ...
+    def clip_factor(self) -> float:
+        """What clip_norm multiplied the gradients by."""
 
     @property
     def lr(self) -> float:
@@ -208,29 +212,36 @@ class StepReport:
         """How many had no gradient on any rank."""
 
     @property
-    def replicas_equal(self) -> bool: ...
+    def replicas_equal(self) -> bool:
+        """False between the averagings of local steps."""
 
     @property
-    def roots_computed(self) -> int: ...
+    def roots_computed(self) -> int:
+        """Roots or bases that took effect."""
 
     @property
-    def roots_skipped(self) -> int: ...
+    def roots_skipped(self) -> int:
+        """Roots whose old basis was good enough."""
 
     @property
-    def roots_failed(self) -> int: ...
+    def roots_failed(self) -> int:
+        """Roots that failed, so that the previous ones stay."""
 
     @property
     def blocks_overflowed(self) -> int:
         """Blocks that stayed where they were."""
 
     @property
-    def momentum(self) -> float: ...
+    def momentum(self) -> float:
+        """The momentum that K-FAC used."""
 
     @property
-    def damping(self) -> float: ...
+    def damping(self) -> float:
+        """The damping that K-FAC used."""
 
     @property
-    def reduction_ratio(self) -> float: ...
+    def reduction_ratio(self) -> float:
+        """The actual change over that of K-FAC's model."""
 
     @property
     def rejected(self) -> bool:
@@ -253,17 +264,16 @@ class StepReport:
         """Its largest entry there."""
 
     @property
-    def evaluations(self) -> int: ...
+    def evaluations(self) -> int:
+        """With or without derivatives, since the last restart."""
 
     @property
-    def products(self) -> int: ...
+    def products(self) -> int:
+        """With the caller's curvature, since the last restart."""
 
     @property
-    def jacobians(self) -> int: ...
-
-    @property
-    def constraints(self) -> dict[str, ConstraintReport]:
-        """Each constraint's report, by its name."""
+    def jacobians(self) -> int:
+        """That Gauss-Newton has used, since the last restart."""
 
     @property
     def violation(self) -> float:
@@ -280,6 +290,10 @@ class StepReport:
     @property
     def solve_unfinished(self) -> bool:
         """Conjugate gradients have ended short of their tolerance."""
+
+    @property
+    def constraints(self) -> dict[str, ConstraintReport]:
+        """Each constraint's report, by its name."""
 
     @property
     def running(self) -> bool:
@@ -998,6 +1012,102 @@ def fill_cotangents(cotangents: talweg._arrays.Array, predictions: talweg._array
     Turns predictions into the cotangents for K-FAC's statistics, and returns how many passes
     the estimator has.
     """
+
+class State:
+    """What a method keeps for one parameter between updates."""
+
+    def __init__(self, arrays: dict[str, talweg._arrays.Array], step: int = 0, scalar: float = 1) -> None: ...
+
+    @property
+    def arrays(self) -> dict[str, talweg._arrays.Array]:
+        """An array for each of state_names, which starts as zeros."""
+
+    @arrays.setter
+    def arrays(self, arg: dict[str, talweg._arrays.Array], /) -> None: ...
+
+    @property
+    def step(self) -> int:
+        """The number of updates so far."""
+
+    @step.setter
+    def step(self, arg: int, /) -> None: ...
+
+    @property
+    def scalar(self) -> float:
+        """NAdam's running product of momentum factors."""
+
+    @scalar.setter
+    def scalar(self, arg: float, /) -> None: ...
+
+    def __reduce__(self) -> Any: ...
+
+def state_names(options: str = '', **keywords: object) -> list[str]:
+    """The names of the arrays that a State needs."""
+
+@overload
+def update(values: talweg._arrays.Array, gradient: talweg._arrays.Array | None, state: State, options: str = '', **keywords: object) -> None:
+    """
+    Updates an array and its state in place, with an element-wise method. It runs on one
+    process, with no guard against NaN. A gradient of None leaves both alone.
+    """
+
+@overload
+def update(values: Sequence[talweg._arrays.Array], gradients: Sequence[talweg._arrays.Array | None], states: Sequence[State], options: str = '', **keywords: object) -> None:
+    """Updates lists of arrays and states, in one launch for each type."""
+
+class Gatherer:
+    """
+    Brings arrays and numbers from every rank to every rank. Every call is collective.
+    """
+
+    def __init__(self, comm: object | None = None, *, on_device: bool = False) -> None: ...
+
+    @overload
+    def concatenate(self, arrays: Mapping[str, numpy.typing.ArrayLike], pad: float | None = None, total: int | None = None) -> dict[str, Any]:
+        """Joins the ranks' arrays of each name."""
+
+    @overload
+    def concatenate(self, array: numpy.typing.ArrayLike, pad: float | None = None, total: int | None = None) -> Any:
+        """
+        Joins the ranks' arrays along axis 0, in rank order. Other axes are filled with `pad`
+        up to their longest extent. Only the first `total` rows are kept.
+        """
+
+    @overload
+    def mean(self, values: Mapping[str, float], weight: float = 1) -> dict[str, float]:
+        """The weighted mean over the ranks of each named number."""
+
+    @overload
+    def mean(self, values: numpy.typing.ArrayLike, weight: float = 1) -> Any:
+        """
+        The weighted mean over the ranks of a number, or of each entry of an array.
+        """
+
+class SampleOrder(enum.Enum):
+    """How the samples were dealt to the ranks."""
+
+    blocked = 0
+
+    round_robin = 1
+
+    batched = 2
+
+    indexed = 3
+
+class Accumulator:
+    """
+    Collects the rows of an evaluation loop, and puts them in the data set's order.
+    """
+
+    def __init__(self, order: SampleOrder, comm: object | None = None, pad: float | None = None, total: int | None = None, *, on_device: bool = False) -> None: ...
+
+    def add(self, batch: Mapping[str, numpy.typing.ArrayLike], indices: numpy.typing.ArrayLike | None = None) -> None:
+        """Keeps a copy of one step's rows. It is not collective."""
+
+    def finish(self) -> dict[str, Any]:
+        """
+        Gathers every rank's rows, and empties the accumulator. It is collective.
+        """
 
 class Watch:
     """For talweg.torch: remembers lists and dictionaries."""

@@ -30,7 +30,12 @@ def read_log(path: Path) -> list[Run]:
         raise InputError(f"talweg: {path} is not UTF-8 text; save it as CSV in UTF-8")
     lines = text.splitlines()
     start = next((k for k, line in enumerate(lines) if "gradient_norm" in line.lower()), 0)
-    delimiter = max(",;\t|", key=lines[start].count) if lines else ","
+    try:
+        delimiter = csv.Sniffer().sniff("".join(lines[start : start + 1]), ",;\t|").delimiter
+    except csv.Error:
+        raise InputError(
+            f"talweg: {path} has no column step, so it is no log of Talweg's"
+        ) from None
     rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
     header = [name.strip().lower() for name in next(rows, [])]
     if missing := [name for name in COLUMNS if name not in header]:

@@ -368,6 +368,7 @@ class Optimizer(torch.optim.Optimizer):
             "arguments": self._arguments,
             "state_dict": state_dict,
             "settings": settings,
+            "limits": self._limits,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -375,6 +376,7 @@ class Optimizer(torch.optim.Optimizer):
         if "arguments" not in state:
             return self._finish_loading(state["param_groups"])
         Optimizer.__init__(self, state["groups"], **state["arguments"])
+        self._limits = state.get("limits", self._limits)
         for name, settings in state.get("settings", {}).items():
             give_settings(self.native.parameter(name), settings)
         self.load_state_dict(state["state_dict"])

@@ -1,6 +1,5 @@
-#include <algorithm>
-
 #include "bindings/c_support.hpp"
+#include "core/report_fields.hpp"
 
 using namespace talweg;
 
@@ -139,50 +138,31 @@ int talweg_step(talweg_optimizer* optimizer, const double* objective, int* statu
 
 int talweg_report(talweg_optimizer* optimizer, const char* field, double* value) {
   return with_optimizer(optimizer, [&](Optimizer&) {
-    const StepReport& report = optimizer->report;
-    const std::pair<std::string_view, double> fields[]{
-        {"status", static_cast<int>(report.status)},
-        {"step", report.step},
-        {"skipped", report.skipped},
-        {"objective", report.objective},
-        {"gradient_norm", report.gradient_norm},
-        {"clip_factor", report.clip_factor},
-        {"lr", report.lr},
-        {"updated", report.updated},
-        {"absent", report.absent},
-        {"replicas_equal", report.replicas_equal},
-        {"roots_computed", report.roots_computed},
-        {"roots_skipped", report.roots_skipped},
-        {"roots_failed", report.roots_failed},
-        {"blocks_overflowed", report.blocks_overflowed},
-        {"momentum", report.momentum},
-        {"damping", report.damping},
-        {"reduction_ratio", report.reduction_ratio},
-        {"rejected", report.rejected},
-        {"ending", static_cast<int>(report.ending)},
-        {"cause", static_cast<int>(report.cause)},
-        {"iterations", report.iterations},
-        {"evaluations", report.evaluations},
-        {"products", report.products},
-        {"jacobians", report.jacobians},
-        {"variance", report.variance},
-        {"solve_unfinished", report.solve_unfinished},
-        {"violation", report.violation},
-        {"optimality", report.optimality},
-        {"request", static_cast<int>(report.request)},
-        {"accepted", report.accepted},
-        {"best_objective", report.best_objective},
-        {"projected_gradient", report.projected_gradient}};
     const std::string name = c::text(field);
-    const auto* found = std::find_if(std::begin(fields), std::end(fields),
-                                     [&](const auto& known) { return known.first == name; });
-    if (found == std::end(fields)) {
+    std::optional<double> found;
+    detail::for_each_report_field([&](const char* known, auto member, const char*) {
+      if (name == known) found = static_cast<double>(optimizer->report.*member);
+    });
+    if (!found) {
       std::vector<std::string_view> names;
-      for (const auto& known : fields) names.emplace_back(known.first);
+      detail::for_each_report_field(
+          [&](const char* known, auto, const char*) { names.emplace_back(known); });
       detail::fail(ErrorCode::invalid_argument, "a report has no field ", detail::quote(name),
                    "; it has ", detail::enumerate(names, "and"));
     }
-    c::required(value, "the place for the value") = found->second;
+    c::required(value, "the place for the value") = *found;
+  });
+}
+
+int talweg_ending(talweg_optimizer* optimizer, int* ending) {
+  return with_optimizer(optimizer, [&](Optimizer&) {
+    c::required(ending, "the place for the ending") = static_cast<int>(optimizer->report.ending);
+  });
+}
+
+int talweg_cause(talweg_optimizer* optimizer, int* cause) {
+  return with_optimizer(optimizer, [&](Optimizer&) {
+    c::required(cause, "the place for the cause") = static_cast<int>(optimizer->report.cause);
   });
 }
 

@@ -143,6 +143,9 @@ TEST(CGather, WorksWithoutMpi) {
 
 TEST(CQueries, DescribeTheLibraryAndAnOptimizer) {
   EXPECT_STREQ(talweg_version(), TALWEG_VERSION);
+  EXPECT_EQ(TALWEG_VERSION, std::to_string(TALWEG_VERSION_MAJOR) + "." +
+                                std::to_string(TALWEG_VERSION_MINOR) + "." +
+                                std::to_string(TALWEG_VERSION_PATCH));
   EXPECT_THAT(talweg_build_options(),
               testing::HasSubstr(std::string("execution_space=") + Space::name()));
   EXPECT_STREQ(talweg_ending_name(TALWEG_ENDING_NO_PROGRESS), "no_progress");

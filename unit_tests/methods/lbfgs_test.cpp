@@ -417,6 +417,11 @@ TEST(RanksLbfgs, WorksFromC) {
   EXPECT_OK(talweg_restore_best(optimizer.get()));
   EXPECT_OK(talweg_report(optimizer.get(), "ending", &value));
   EXPECT_EQ(value, TALWEG_ENDING_GRADIENT_TOLERANCE);
+  int constant = -1;
+  EXPECT_OK(talweg_ending(optimizer.get(), &constant));
+  EXPECT_EQ(constant, TALWEG_ENDING_GRADIENT_TOLERANCE);
+  EXPECT_OK(talweg_cause(optimizer.get(), &constant));
+  EXPECT_EQ(constant, TALWEG_CAUSE_NONE);
   EXPECT_NEAR(state.x, 3, 1e-12);
   const char* text = nullptr;
   EXPECT_OK(talweg_report_text(optimizer.get(), &text));

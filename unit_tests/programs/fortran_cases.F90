@@ -139,6 +139,9 @@ contains
     call expect(status == talweg_converged .and. all(abs(x - 2) < 1e-10), "the minimum")
     call expect(opt%report("iterations") < 4, "the preconditioner")
     call expect(index(opt%report_text(), "Converged") == 1, "the ending in words")
+    call expect(opt%ending() /= talweg_ending_none, "an ending")
+    call expect(opt%ending() == nint(opt%report("ending")), "the ending as a constant")
+    call expect(opt%cause() == talweg_cause_none, "no cause")
     call opt%destroy()
   end subroutine
 
@@ -196,6 +199,32 @@ contains
   subroutine fill_misfits()
     misfits(1:6) = reshape(x/scales - 3, [6])
     misfits(7:12) = reshape(x/scales - 1, [6])
+  end subroutine
+
+  subroutine rounds()
+    type(talweg_optimizer) :: opt
+    integer, allocatable :: points(:)
+    integer :: k, status
+
+    x = scales
+    call opt%create("method=gauss_newton derivatives=central_differences batch=8", comm)
+    call opt%add("x", x)
+    call opt%logarithms("x", scales)
+    call opt%prior("x", 2*scales, 0*scales + 1)
+    call opt%residuals(misfits)
+    status = talweg_running
+    do while (status == talweg_running)
+      call opt%points(points)
+      do k = 1 + rank, size(points), ranks
+        call opt%show_point(points(k))
+        call fill_misfits()
+        call opt%answer(points(k))
+      end do
+      call opt%step(status=status)
+    end do
+    call expect(status == talweg_converged, "a fit in rounds")
+    call expect(all(abs(x/scales - 2) < 1e-6), "its answer")
+    call opt%destroy()
   end subroutine
 
   subroutine least_squares()

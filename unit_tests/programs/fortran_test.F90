@@ -26,6 +26,7 @@ program fortran_test
   call newton_by_requests_or_by_a_function(.false.)
   call newton_by_requests_or_by_a_function(.true.)
   call least_squares()
+  call rounds()
   call constraints()
   call ranks_and_checkpoints()
   call gathers()

@@ -158,7 +158,8 @@ contains
     call opt%destroy()
     call expect(index(talweg_option_reference(), talweg_method_name(1)) > 0, "the lists")
     call expect(talweg_method_name(1000) == "", "the end of the methods")
-    call expect(talweg_ending_name(3) == "max_evaluations", "an ending's name")
+    call expect(talweg_ending_name(talweg_ending_target_misfit) == "target_misfit", "an ending")
+    call expect(talweg_cause_name(talweg_cause_no_effect) == "no_effect", "a cause's name")
     call expect(talweg_cause_name(1) == "wrong_gradient", "a cause's name")
   end subroutine
 

@@ -34,12 +34,16 @@ def test_fit():
 
 
 def test_the_manuals_programs():
-    pages = (ROOT / "docs" / name for name in ("python.md", "networks.md"))
+    pages = (ROOT / "docs" / name for name in ("python.md", "networks.md", "calibration.md"))
     blocks = [block for page in pages for block in page.read_text().split("```python\n")[1:]]
     assert blocks
     for block in blocks:
         if "import torch" not in block or pytest.importorskip("torch"):
             launch(sys.executable, "-c", block.partition("```")[0])
+
+
+def test_the_readme_shows_the_demos_program():
+    assert (ROOT / "examples/surrogate.cpp").read_text() in (ROOT / "README.md").read_text()
 
 
 def test_the_wheel_has_the_command():

@@ -177,6 +177,15 @@ def test_a_solver_takes_a_closure():
     assert backward(model).item() == optimizer.report.best_objective
 
 
+def test_lbfgs_takes_pytorchs_arguments_and_a_copy_keeps_them():
+    model = network()
+    arguments = {"lr": 1, "history_size": 7, "tolerance_grad": 1e-9, "max_iter": 3, "max_eval": 50}
+    optimizer = talweg.torch.Optimizer(model, "lbfgs", line_search_fn="strong_wolfe", **arguments)
+    model, optimizer = copy.deepcopy((model, optimizer))
+    optimizer.step(lambda: backward(model))
+    assert optimizer.report.iterations == 3 and optimizer.native.get("history") == 7
+
+
 def test_autograd_notices_a_step():
     model = network()
     optimizer = talweg.torch.Optimizer(model)

@@ -270,6 +270,18 @@ module talweg_c_api
       type(c_funptr), value :: callback
     end function
 
+    integer(c_int) function c_ending(handle, ending) bind(c, name="talweg_ending")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), intent(out) :: ending
+    end function
+
+    integer(c_int) function c_cause(handle, cause) bind(c, name="talweg_cause")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), intent(out) :: cause
+    end function
+
     integer(c_int) function c_request(handle, request) bind(c, name="talweg_request")
       import
       type(c_ptr), value :: handle

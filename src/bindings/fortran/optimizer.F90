@@ -24,6 +24,23 @@ module talweg_optimizers
                                 talweg_request_preconditioner = 4, talweg_request_residuals = 5, &
                                 talweg_request_values = 6, talweg_request_differences = 7
 
+  !> Why a solver has ended, as talweg::Ending.
+  integer, parameter, public :: &
+    talweg_ending_none = 0, talweg_ending_gradient_tolerance = 1, &
+    talweg_ending_objective_tolerance = 2, talweg_ending_max_evaluations = 3, &
+    talweg_ending_no_progress = 4, talweg_ending_failed_start = 5, &
+    talweg_ending_step_tolerance = 6, talweg_ending_rounding = 7, &
+    talweg_ending_gradient_share = 8, talweg_ending_objective_share = 9, &
+    talweg_ending_unbounded = 10, talweg_ending_objective_changed = 11, &
+    talweg_ending_infeasible = 12, talweg_ending_optimality_tolerance = 13, &
+    talweg_ending_target_misfit = 14
+
+  !> The likely cause of talweg_ending_no_progress, as talweg::Cause.
+  integer, parameter, public :: &
+    talweg_cause_none = 0, talweg_cause_wrong_gradient = 1, talweg_cause_failed_evaluations = 2, &
+    talweg_cause_rough_objective = 3, talweg_cause_rounding = 4, &
+    talweg_cause_tolerance_too_small = 5, talweg_cause_no_effect = 6
+
   !> The verdict of a Taylor test.
   integer, parameter, public :: talweg_taylor_failed = 0, talweg_taylor_passed = 1, &
                                 talweg_taylor_inconclusive = 2
@@ -68,6 +85,8 @@ module talweg_optimizers
     procedure :: sample_weight !< sets this rank's weight in the mean of the gradients
     procedure :: step !< takes one step; collective
     procedure :: report !< reads one field of the last step's report
+    procedure :: ending !< returns why the last step ended the run
+    procedure :: cause !< returns the likely cause of a run without progress
     procedure :: report_text !< describes the run's ending in words, with the likely cause
     procedure :: restore_best !< goes back to a solver's last accepted point; collective
     procedure :: restart !< forgets all state, and may change the method
@@ -444,6 +463,24 @@ contains
     integer, intent(out), optional :: stat
 
     call finish(c_report(self%handle, c_text(field), report), stat)
+  end function
+
+  !> Returns one of the constants talweg_ending_*.
+  integer(c_int) function ending(self, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+
+    ending = talweg_ending_none
+    call finish(c_ending(self%handle, ending), stat)
+  end function
+
+  !> Returns one of the constants talweg_cause_*.
+  integer(c_int) function cause(self, stat)
+    class(talweg_optimizer), intent(in) :: self
+    integer, intent(out), optional :: stat
+
+    cause = talweg_cause_none
+    call finish(c_cause(self%handle, cause), stat)
   end function
 
   function report_text(self, stat) result(text)

@@ -205,7 +205,7 @@ contains
     text = from_c(address)
   end function
 
-  !> The name of a report's "ending".
+  !> The name of one of the constants talweg_ending_*.
   function talweg_ending_name(ending) result(name)
     integer, intent(in) :: ending
     character(:), allocatable :: name
@@ -213,7 +213,7 @@ contains
     name = from_c(c_ending_name(ending))
   end function
 
-  !> The name of a report's "cause".
+  !> The name of one of the constants talweg_cause_*.
   function talweg_cause_name(cause) result(name)
     integer, intent(in) :: cause
     character(:), allocatable :: name

@@ -21,6 +21,15 @@ module talweg
   public :: talweg_request_none, talweg_request_evaluation, talweg_request_objective
   public :: talweg_request_product, talweg_request_preconditioner, talweg_request_residuals
   public :: talweg_request_values, talweg_request_differences, talweg_fill_residuals
+  public :: talweg_ending_none, talweg_ending_gradient_tolerance
+  public :: talweg_ending_objective_tolerance, talweg_ending_max_evaluations
+  public :: talweg_ending_no_progress, talweg_ending_failed_start, talweg_ending_step_tolerance
+  public :: talweg_ending_rounding, talweg_ending_gradient_share, talweg_ending_objective_share
+  public :: talweg_ending_unbounded, talweg_ending_objective_changed, talweg_ending_infeasible
+  public :: talweg_ending_optimality_tolerance, talweg_ending_target_misfit, talweg_cause_none
+  public :: talweg_cause_wrong_gradient, talweg_cause_failed_evaluations
+  public :: talweg_cause_rough_objective, talweg_cause_rounding
+  public :: talweg_cause_tolerance_too_small, talweg_cause_no_effect
   public :: talweg_taylor_failed, talweg_taylor_passed, talweg_taylor_inconclusive
   public :: talweg_part, talweg_box, talweg_indexed, talweg_owned_by
   public :: talweg_initialize, talweg_finalize, talweg_last_error, talweg_version

@@ -37,6 +37,7 @@ Method kfac() {
                 "Kronecker-factored curvature, from layers' statistics. As `kfac_jax.Optimizer`.",
                 table_of<KfacOptions>(), select};
   method.takes.layers = true;
+  method.takes.local_steps = false;
   method.make_solver = KfacSolver::make;
   method.other_options = {
       {"Layers", "For `Optimizer::add_layer`.", &table_of<LayerOptions>()},

@@ -61,10 +61,9 @@ void KfacSolver::add_layer(const Executor& executor, const Recipe& recipe, const
                            const std::vector<Member>& members, const Options& options) {
   for (const Member& member : members) {
     check_member_options(member.name, *member.recipe, recipe);
-    if (!member.is_replicated || recipe.optimizer.shard_state || recipe.optimizer.period > 0) {
+    if (!member.is_replicated || recipe.optimizer.shard_state) {
       fail(ErrorCode::invalid_argument, quote(member.name),
-           " must be replicated, without shard_state or period; a parameter in no layer may be "
-           "spread");
+           " must be replicated, without shard_state; a parameter in no layer may be spread");
     }
     if (member.step->progress.updates > 0 || has_begun())
       fail(ErrorCode::invalid_argument, "layers must be added before the first step or load");
