@@ -23,6 +23,10 @@ foreach(name IN LISTS names)
   talweg_set_warnings(${name})
 endforeach()
 
+add_executable(surrogate surrogate.cpp)
+target_link_libraries(surrogate PRIVATE Talweg::talweg)
+talweg_set_warnings(surrogate)
+
 add_executable(fit_curve fit_curve.c)
 target_link_libraries(fit_curve PRIVATE Talweg::talweg m)
 talweg_set_warnings(fit_curve)

@@ -122,7 +122,7 @@ endif()
 if(TALWEG_ENABLE_EXAMPLES AND TALWEG_ENABLE_HDF5)
   foreach(check pinn_accuracy pinn_soap pinn_kfac pinn_gauss_newton pinn_resume pinn_methods classify_accuracy classify_kfac
           classify_steps classify_resume torsion torsion_newton conductivity conductivity_newton
-          burgers burgers_gauss_newton closure topology topology_loads vmc c fortran bad_input)
+          burgers burgers_gauss_newton closure topology topology_loads vmc surrogate c fortran bad_input)
     talweg_add_test(example_${check} RANKS 1
       COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/examples/end_to_end.sh ${check}
               ${PROJECT_BINARY_DIR}/examples ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})

@@ -1,33 +1,26 @@
-# Draws the histories of scripts/demo.sh from the current folder: into errors.png, and then as text.
+# Draws the logs of the example "surrogate" from the current folder: into losses.png, and as text.
 set datafile separator comma
-set logscale xy
+set logscale y
 set format y "%.0e"
-set xlabel "seconds"
+set title "Loss on states that the network has not yet seen"
+set xlabel "steps"
+set xrange [0:5000]
 set tics nomirror
-unset mxtics
 unset mytics
-set key bottom left
+set key outside right
+set linetype 5 linecolor "black"  # in place of yellow
 
-# A row of Gauss-Newton's history may be a trial that it then rejects, so the least error is drawn.
-so_far = NaN
-least(error) = (so_far = so_far < error ? so_far : error)
+# Each step has new states, so the loss scatters. This is a running geometric mean over 30 steps.
+smoothed(loss) = (mean = $0 == 0 ? log(loss) : mean + (log(loss) - mean) / 30, exp(mean))
 
-array problems = ["burgers", "poisson"]
-array equations = ["Burgers' equation", "Poisson's equation"]
-array methods = ["adam soap", "adam gauss_newton"]
 do for [as_text = 0:1] {
   if (as_text) {
-    set terminal dumb size 100, 26 nofeed
+    set terminal dumb size 100, 30 nofeed
     set output
   } else {
-    set terminal pngcairo size 1000, 420
-    set output "errors.png"
+    set terminal pngcairo size 760, 380
+    set output "losses.png"
   }
-  set multiplot layout 1, 2
-  do for [k = 1:2] {
-    set title equations[k].": least RMS error"
-    plot for [method in methods[k]] so_far = NaN, problems[k]."_".method."/history.csv" \
-         using "seconds":(least(column("rms_error"))) with lines linewidth 2 title method noenhanced
-  }
-  unset multiplot
+  plot for [method in "adam muon shampoo kfac soap"] method.".csv" \
+       using "step":(smoothed(column("objective"))) with lines linewidth 2 title method
 }

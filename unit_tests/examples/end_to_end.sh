@@ -206,6 +206,11 @@ case $check in
     [ "$(grep -c '^load. .* multiplier [1-9]' output.txt)" = 3 ]
     holds "$volume < 0.55"
     ;;
+  surrogate)
+    adam=$(result loss 1 surrogate method=adam)
+    soap=$(result loss 1 surrogate)
+    holds "$soap <= 1e-5 && 10 * $soap <= $adam"
+    ;;
   c)
     "$examples/fit_curve" | grep 'converged=1 .* a=2.0000 b=1.5000 c=0.5000 a_error=[1-9].*e-05'
     ;;
