@@ -83,7 +83,7 @@ def compare_on_transistor(pool: ProcessPoolExecutor, starts: int) -> bool:
         medians.append(statistics.median(fitted))
         each = ", ".join(f"{count:g}" for count in fitted)
         print(f"| {title} | {each} | {medians[-1]:g} | {statistics.median(ended):g} |", flush=True)
-    return medians[0] <= MOST_SIMULATIONS and medians[1] <= MOST_ROUNDS
+    return bool(medians[0] <= MOST_SIMULATIONS and medians[1] <= MOST_ROUNDS)
 
 
 def solves_system(noise: float, name: str) -> list[bool]:

@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 from torch.distributed.optim import ZeroRedundancyOptimizer
 
-from workloads import duration, median_seconds, parameters, run_benchmarks
+from workloads import duration, median_seconds, parameters, ratio, run_benchmarks
 
 RANKS = 2
 
@@ -50,12 +50,11 @@ def main() -> None:
     row = run_benchmarks(["mpirun", "-n", str(RANKS), program], "^data_parallel", 1)["adamw"]
     baseline = row["allreduce"] + row["alone"]
     theirs = time_torch()
-    print(f"Allreduce {duration(row['allreduce'])}, one-rank step {duration(row['alone'])},")
-    print(f"PyTorch {torch.__version__} {duration(theirs)}\n")
-    print("| Step | Time | Of allreduce + one-rank step | Faster than PyTorch |\n|---|---|---|---|")
+    print("| Step | Talweg | PyTorch | Ratio | A bare allreduce and a step on one rank |")
+    print("|---" * 5 + "|")
     for name in ("replicated", "sharded", "guarded"):
-        ours = row[name]
-        print(f"| {name} | {duration(ours)} | {ours / baseline:.2f}× | {theirs / ours:.1f}× |")
+        times = f"{duration(row[name])} | {duration(theirs)} | {ratio(theirs, row[name])}"
+        print(f"| {name} | {times} | {duration(baseline)} |")
 
     print("\n| Edge | With ghosts | Contiguous | Share of its speed |\n|---|---|---|---|")
     for edge, row in run_benchmarks([program], "^ghosts", 2).items():
@@ -66,7 +65,7 @@ def main() -> None:
     print("\n| Method and log2(size) | Reproducible | Plain | Ratio |\n|---|---|---|---|")
     for name, row in run_benchmarks([program], "^reproducible", 2).items():
         exact, plain = row["exact"], row["plain"]
-        print(f"| {name} | {duration(exact)} | {duration(plain)} | {exact / plain:.2f}× |")
+        print(f"| {name} | {duration(exact)} | {duration(plain)} | {ratio(exact, plain)} |")
 
 
 if __name__ == "__main__":

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import torch
 
-from workloads import SIZES, duration, median_seconds, parameters, run_benchmarks
+from workloads import SIZES, duration, median_seconds, parameters, ratio, run_benchmarks
 
-PEERS: dict[str, tuple[str, Callable[..., torch.optim.Optimizer]]] = {
-    "adamw": ("`fused=True`", partial(torch.optim.AdamW, fused=True)),
-    "adadelta": ("`foreach=True`", partial(torch.optim.Adadelta, foreach=True)),
+PEERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "adadelta": partial(torch.optim.Adadelta, foreach=True),
 }
 
 
 def time_torch(method: str, workload: str, device: str) -> float:
     """Seconds per step."""
-    optimizer = PEERS[method][1](parameters(SIZES[workload], device))
+    optimizer = PEERS[method](parameters(SIZES[workload], device))
     calls = {"large": 1, "many": 5, "network": 500}[workload]
 
     def steps() -> None:
@@ -35,25 +35,26 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="PyTorch's")
+    parser.add_argument("--only", choices=["peers"], help="leaves out the bare loop and the memory")
     arguments = parser.parse_args()
     program = [str(arguments.build / "perf_tests" / "elementwise_benchmark")]
     torch.set_num_threads(arguments.threads)
 
-    print(f"| Workload | Method | Unguarded | Talweg | PyTorch {torch.__version__} | Ratio |")
+    print("| Workload | Method | Unguarded | Talweg | PyTorch | Ratio |")
     print("|---|---|---|---|---|---|")
     memory = []
     for workload in SIZES:
-        for method, (label, _) in PEERS.items():
+        for method in PEERS:
             ours = run_benchmarks(program, f"^{workload}/{method}/", arguments.threads)[method]
             theirs = time_torch(method, workload, arguments.device)
             print(
                 f"| {workload} | {method} | {duration(ours['talweg'])} "
-                f"| {duration(ours['guarded'])} | {duration(theirs)} ({label}) "
-                f"| {theirs / ours['guarded']:.1f}× |"
+                f"| {duration(ours['guarded'])} | {duration(theirs)} "
+                f"| {ratio(theirs, ours['guarded'])} |"
             )
         memory.append((workload, ours["state_bytes"], ours["heap_bytes"] - ours["state_bytes"]))
 
-    if arguments.device != "cpu":
+    if arguments.device != "cpu" or arguments.only:
         return
     print("\n| Method | Talweg | Bare loop | Share of its speed | The guard adds |")
     print("|---|---|---|---|---|")

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import kfac_jax
 
-from workloads import duration, median_seconds, run_benchmarks
+from workloads import duration, median_seconds, ratio, run_benchmarks
 
 WIDTHS = [784, 256, 128, 100, 10]
 BATCH = 256
@@ -60,7 +60,7 @@ def main() -> None:
     program = str(parser.parse_args().build / "perf_tests" / "kfac_benchmark")
     ours = run_benchmarks([program], "^classify", len(os.sched_getaffinity(0)))["kfac"]["step"]
     theirs = time_kfac_jax()
-    print(f"Talweg {duration(ours)}, kfac-jax {duration(theirs)}: {theirs / ours:.1f}×")
+    print(f"Talweg {duration(ours)}, kfac-jax {duration(theirs)}: {ratio(theirs, ours)}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from scipy.optimize import Bounds, minimize
 
 from c_api import Array, Talweg, Task
 from lbfgs_problems import PROBLEMS, Problem
-from workloads import duration, run_benchmarks
+from workloads import duration, ratio, run_benchmarks
 
 TOLERANCE = 1e-5
 
@@ -104,9 +104,8 @@ def compare_times(build: Path) -> None:
     """Prints a row for each way to use two cores or one."""
     program = str(build / "perf_tests" / "lbfgs_benchmark")
     scipy = time_scipy()
-    print(f"SciPy takes {duration(scipy)} for an iteration.\n")
-    print("| Ranks | Threads | History | Talweg | Against SciPy | Against TAO | Vectors |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Ranks | Threads | History | Talweg | SciPy | Ratio | TAO | Ratio | Vectors moved |")
+    print("|---" * 9 + "|")
     for ranks, threads in [(1, 1), (1, 2), (2, 1)]:
         launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []
         row = run_benchmarks([*launcher, program], "^lbfgs", threads)["iteration"]
@@ -114,8 +113,8 @@ def compare_times(build: Path) -> None:
             ("double", row["talweg"], row["vectors"]),
             ("float", row["floats"], row["float_vectors"]),
         ):
-            tao = f"{row['tao'] / ours:.1f}×" if "tao" in row else "not built"
-            own = f"{duration(ours)} | {scipy / ours:.1f}×"
+            tao = f"{duration(row['tao'])} | {ratio(row['tao'], ours)}" if "tao" in row else " | "
+            own = f"{duration(ours)} | {duration(scipy)} | {ratio(scipy, ours)}"
             print(f"| {ranks} | {threads} | {history} | {own} | {tao} | {vectors:.0f} |")
 
 

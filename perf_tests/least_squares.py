@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from c_api import Array
-from workloads import duration, run_benchmarks
+from workloads import duration, ratio, run_benchmarks
 
 
 def time_scipy(method: str) -> float:
@@ -56,7 +56,7 @@ def main() -> None:
     times |= {f"SciPy, `{method}`": time_scipy(method) for method in ("trf", "lm")}
     print("| | Own time | Over Talweg's on one rank |\n|---|---|---|")
     for name, seconds in times.items():
-        print(f"| {name} | {duration(seconds)} | {seconds / one['talweg']:.2f}× |")
+        print(f"| {name} | {duration(seconds)} | {ratio(seconds, one['talweg'])} |")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from pathlib import Path
 import distributed_shampoo as meta
 import torch
 
-from workloads import duration, run_benchmarks
+from workloads import duration, ratio, run_benchmarks
 
 PERIOD = 10
 SHAPES: dict[str, list[tuple[int, ...]]] = {
@@ -72,7 +72,9 @@ def main() -> None:
     """Runs everything."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
-    program = str(parser.parse_args().build / "perf_tests" / "matrix_benchmark")
+    parser.add_argument("--only", choices=["peers"], help="leaves out the rates and the ranks")
+    flags = parser.parse_args()
+    program = str(flags.build / "perf_tests" / "matrix_benchmark")
     torch.set_num_threads(2)
 
     print("| Workload | Method | Talweg | Peer | Ratio |\n|---|---|---|---|---|")
@@ -83,9 +85,11 @@ def main() -> None:
             ours, theirs = large[method]["mean"], time_peer(method, workload)
             print(
                 f"| {workload} | {method} | {duration(ours)} | {duration(theirs)} "
-                f"| {theirs / ours:.1f}× |"
+                f"| {ratio(theirs, ours)} |"
             )
 
+    if flags.only:
+        return
     print("\n| Method | Without a refresh | GFlop/s | gemm | Share |\n|---|---|---|---|---|")
     for method, row in large.items():
         rate = 2 * OPERATIONS[method] * 1024**3 / row["plain"]

@@ -19,7 +19,8 @@ from constrained_tasks import (
     toy,
     with_talweg,
 )
-from verdicts import print_row
+from verdicts import print_heading, print_row
+from workloads import duration, ratio
 
 SVANBERGS = "move_limit=0.5 asymptote_start=0.5 asymptote_shrink=0.7 asymptote_grow=1.2"
 TIMED_ITERATIONS = 20
@@ -82,7 +83,7 @@ def nlopt_seconds(task: ConstrainedTask) -> float:
 
 def compare_iterates(talweg: Talweg) -> None:
     """Prints how far apart the two methods' points ever are, with the same settings."""
-    print_row("Problem", "Iterations", "Largest difference", "Objective", "mmapy's")
+    print_heading("Problem", "Iterations", "Largest difference", "Objective", "mmapy's")
     for name, task in (("toy", toy()), ("cantilever", cantilever())):
         ours = with_talweg(talweg, task, f"method=mma {SVANBERGS}")
         theirs = with_mmapy(task, len(ours.points))
@@ -97,7 +98,7 @@ def compare_on_mbb_beam(talweg: Talweg) -> None:
     runs = {"Talweg": with_talweg(talweg, task, "method=mma"), "mmapy": with_mmapy(task, 100)}
     for move in (0.2, 0.5):
         runs[f"mmapy, objective/100, move {move}"] = with_mmapy(task, 100, 0.01, move)
-    print_row("Solver", "Solves to 236", "Solves", "Compliance")
+    print_heading("Solver", "Solves to 236", "Solves", "Compliance")
     for name, run in runs.items():
         first = next((k for k, f in enumerate(run.objectives, 1) if f <= 236), "never")
         print_row(name, first, len(run.objectives), f"{run.objectives[-1]:.3f}")
@@ -106,17 +107,12 @@ def compare_on_mbb_beam(talweg: Talweg) -> None:
 def compare_times(talweg: Talweg) -> None:
     """Talweg and NLopt get the mean of their first iterations. mmapy is too slow for as many."""
     options = f"method=mma max_evaluations={TIMED_ITERATIONS}"
-
-    def own_seconds(size: int, count: int) -> float:
-        return statistics.mean(with_talweg(talweg, budgets(size, count), options).own_seconds)
-
-    print_row("Constraints", "Talweg, 2^18", "2^20", "2^22", "NLopt, 2^20", "mmapy, 2^20")
+    print_heading("Constraints", "Talweg", "NLopt", "Ratio", "mmapy", "Ratio")
     for count in (1, 10):
-        ours = [own_seconds(size, count) for size in (2**18, 2**20, 2**22)]
         task = budgets(2**20, count)
+        ours = statistics.mean(with_talweg(talweg, task, options).own_seconds)
         peers = (nlopt_seconds(task), statistics.mean(with_mmapy(task, 2).own_seconds))
-        cells = (f"{seconds:.2f} s, {seconds / ours[1]:.0f}x" for seconds in peers)
-        print_row(count, *(f"{1000 * seconds:.1f} ms" for seconds in ours), *cells)
+        print_row(count, duration(ours), *(f"{duration(t)} | {ratio(t, ours)}" for t in peers))
 
 
 def main() -> None:

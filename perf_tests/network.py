@@ -19,7 +19,7 @@ from scipy.linalg.blas import sgemm
 
 import talweg
 from c_api import Array
-from workloads import duration, median_seconds, torch_model
+from workloads import duration, median_seconds, ratio, torch_model
 
 Work = Callable[[], object]
 Layers = list[tuple[jax.Array, jax.Array]]
@@ -159,7 +159,7 @@ def prediction_row(widths: list[int], sgemm_rate: float) -> str:
     peers = min(map(by_torch, BATCHES)), min(map(by_jax, BATCHES))
     share = 2 * POINTS * sum(a * b for a, b in itertools.pairwise(widths)) / own / sgemm_rate
     times = " | ".join(map(duration, (own, *peers)))
-    return f"| {widths[1]} | {times} | {min(peers) / own:.1f}× | {share:.0%} |"
+    return f"| {widths[1]} | {times} | {ratio(min(peers), own)} | {share:.0%} |"
 
 
 def training_row(widths: list[int], batch: int) -> str:
@@ -167,8 +167,8 @@ def training_row(widths: list[int], batch: int) -> str:
     works = [talweg_step(widths, batch, "adam"), torch_adam(widths, batch), jax_adam(widths, batch)]
     works += [talweg_step(widths, batch, "kfac"), jax_kfac(widths, batch)]
     adam, by_torch, by_jax, kfac, peer = (seconds(work) / 5 for work in works)
-    cells = [*map(duration, (adam, by_torch, by_jax)), f"{min(by_torch, by_jax) / adam:.1f}×"]
-    cells += [duration(kfac), duration(peer), f"{peer / kfac:.1f}×"]
+    cells = [*map(duration, (adam, by_torch, by_jax)), f"{ratio(min(by_torch, by_jax), adam)}"]
+    cells += [duration(kfac), duration(peer), f"{ratio(peer, kfac)}"]
     return f"| {widths[1]} | {batch:,} | {' | '.join(cells)} |"
 
 

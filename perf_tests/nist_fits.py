@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 
 from c_api import Array, FitResult, Talweg
 from public_problems import Regression, nist_regressions
-from verdicts import print_row
+from verdicts import print_heading, print_row
 
 Function = Callable[[Array], Array]
 Fitter = Callable[[Function, Function, Array], FitResult]
@@ -70,8 +70,7 @@ def main() -> None:
     talweg = Talweg(parser.parse_args().build)
     np.seterr(all="ignore")
     columns = ["Converged, to six digits", "False claims", "Standard errors to four digits"]
-    print_row("Of 54", *columns, "Median Jacobians", "Median evaluations", "Missed")
-    print("|---" * 7 + "|")
+    print_heading("Of 54", *columns, "Median Jacobians", "Median evaluations", "Missed")
     for seed in range(4):
         score(f"default options, units {seed}", talweg.fit, seed)
     for way in ("always", "forward_differences", "central_differences"):

@@ -11,7 +11,7 @@ from pathlib import Path
 from survey import interfaces
 from survey.peers import peers_of
 from survey.tasks import CASES, Case, Task
-from workloads import duration
+from workloads import duration, ratio
 
 PROGRAMS = {"C++": "through_cpp", "C": "through_c", "Fortran": "through_fortran"}
 Row = tuple[float, str]
@@ -39,8 +39,9 @@ def library_row(build: Path, case: Case) -> Row:
     peer = fastest_peer(build, case)
     if peer is None:
         return float("inf"), " | ".join([*cells, "", ""])
-    ratio = peer[0] / max(filter(None, ours))
-    return ratio, " | ".join([*cells, f"{duration(peer[0])}, {peer[1]}", f"{ratio:.2f}×"])
+    slowest = max(filter(None, ours))
+    cells += [f"{duration(peer[0])}, {peer[1]}", ratio(peer[0], slowest)]
+    return peer[0] / slowest, " | ".join(cells)
 
 
 def command_row(build: Path, case: Case) -> Row:
@@ -61,12 +62,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
+    parser.add_argument("--only", choices=["library"], help="leaves out the command")
     flags = parser.parse_args()
     build, cases = flags.build.resolve(), [case for case in CASES if case.method in flags.methods]
     print_table(
         ["Method", "Size", *PROGRAMS, "Python", "`talweg.torch`", "Fastest peer", "Worst ratio"],
         [library_row(build, case) for case in cases],
     )
+    if flags.only:
+        return
     print_table(
         ["Method", "Size", "`talweg step`", "Bare read and write"],
         [command_row(build, case) for case in cases],

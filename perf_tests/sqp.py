@@ -17,7 +17,7 @@ from constrained_tasks import (
     s2mpj_task,
     with_talweg,
 )
-from verdicts import print_row
+from verdicts import print_heading, print_row
 
 BUDGET = 2000
 
@@ -84,8 +84,8 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"), help="with libtalweg.so")
     talweg = Talweg(parser.parse_args().build)
     solved = f"Solved, of {len(hock_schittkowski())}"
-    ratios = ("Median ratio", "Geometric mean")
-    print_row("Units", solved, "Infeasible claims", "Evaluations where both solve", *ratios)
+    ratios = ("Their median ratio", "Its geometric mean")
+    print_heading("Units", solved, "Infeasible claims", "Evaluations where both solve", *ratios)
     with np.errstate(all="ignore"):
         for has_odd_units in (False, True):
             compare(talweg, has_odd_units)

@@ -37,6 +37,12 @@ def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
+def print_heading(*cells: object) -> None:
+    """The first two lines of one."""
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
 def score_on_nist(solve: Solver, objective_factor: float, unit: float) -> list[int]:
     """Counts the fits with four digits, those of them called converged, and false claims."""
     solved = reported = false_claims = 0
@@ -53,8 +59,7 @@ def compare_on_nist(build: Path) -> None:
     """Prints a row for each choice of units."""
     ours = partial(load(build).minimize, options=f"method=lbfgs max_evaluations={NIST_BUDGET}")
     columns = ["Right", "Of those, converged", "False claims"]
-    print_row("Objective times", "Unknowns times", *columns, *(f"SciPy: {c}" for c in columns))
-    print("|---" * 8 + "|")
+    print_heading("Objective times", "Unknowns times", *columns, *(f"SciPy: {c}" for c in columns))
     for units in UNITS:
         scores = score_on_nist(ours, *units) + score_on_nist(with_scipy, *units)
         print_row(*(f"{factor:g}" for factor in units), *scores)
@@ -96,8 +101,7 @@ def compare_on_cutest(build: Path, names: list[str]) -> None:
         rows = list(pool.map(partial(run_all_solvers, build), names))
     least = np.nanmin([[score.value for score in row.values()] for row in rows], axis=1)
     columns = ["Least value found", "Within the tolerance", "Median evaluations", "Median products"]
-    print_row(f"Of {len(rows)}", *columns)
-    print("|---" * 5 + "|")
+    print_heading(f"Of {len(rows)}", *columns)
     for label in rows[0]:
         scores = [row[label] for row in rows]
         values = np.array([score.value for score in scores])

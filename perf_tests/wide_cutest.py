@@ -5,6 +5,7 @@ It needs the package installed.
 
 import argparse
 import statistics
+import sys
 import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -19,6 +20,7 @@ import talweg
 from c_api import Array
 from constrained_tasks import ConstrainedTask, Evaluation, s2mpj_task
 from public_problems import cutest_names
+from verdicts import print_heading, print_row
 
 BUDGET = 2000
 
@@ -136,15 +138,20 @@ def summarize(names: list[str], outcomes: Iterable[list[Outcome]]) -> Summary:
 
 
 def main() -> None:
-    """Prints a line for each kind of problem."""
+    """Prints a row for each kind of problem."""
     solvers = {"constrained": constrained, "systems": system}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=solvers, nargs="+", default=list(solvers))
-    for kind in parser.parse_args().only:
+    kinds = parser.parse_args().only
+    columns = ["Of those, reported as failed", "Solved by SciPy", "Evaluations over SciPy's"]
+    print_heading("Problems", "Solved", *columns)
+    for kind in kinds:
         names = cutest_names(kind)
         with ProcessPoolExecutor() as pool:
             summary = summarize(names, pool.map(partial(both, solvers[kind]), names))
-        print(f"{len(names)} {kind}: {summary}", flush=True)
+        counts = summary.solved, len(summary.reported_as_failed), summary.solved_by_scipy
+        print_row(f"{len(names)} {kind}", *counts, f"{summary.evaluation_ratio:.2f}")
+        print(summary, file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ import torch
 import talweg
 import talweg.torch
 from survey.interfaces import bare_seconds
-from workloads import SIZES, duration, median_seconds, parameters, torch_model
+from workloads import SIZES, duration, median_seconds, parameters, ratio, torch_model
 
 
 def own_seconds(size: int, method: object, **options: int) -> tuple[float, int]:
@@ -59,7 +59,7 @@ def compare_minimize(_: Path) -> None:
             for method in (talweg.minimize, "L-BFGS-B")
         )
         cells = f"{duration(ours)} | {our_count} | {duration(theirs)} | {count}"
-        print(f"| {size} | {cells} | {theirs / ours:.1f}× |")
+        print(f"| {size} | {cells} | {ratio(theirs, ours)} |")
     print()
 
 
@@ -94,7 +94,7 @@ def compare_small(_: Path) -> None:
     print("| Call | Talweg | SciPy | Ratio |\n|---|---|---|---|")
     for name, call in calls.items():
         ours, theirs = (median_seconds(partial(call, of), 2000) for of in (talweg, scipy.optimize))
-        print(f"| {name} | {duration(ours)} | {duration(theirs)} | {theirs / ours:.2f}× |")
+        print(f"| {name} | {duration(ours)} | {duration(theirs)} | {ratio(theirs, ours)} |")
     print()
 
 
@@ -155,7 +155,7 @@ def compare_training(_: Path) -> None:
     for width in (64, 256, 1024):
         ours = training_seconds(width, lambda tensors: talweg.torch.Optimizer(tensors, "soap"))
         theirs = training_seconds(width, lambda tensors: peers("soap", tensors)[0])
-        print(f"| {width} | {duration(ours)} | {duration(theirs)} | {theirs / ours:.1f}× |")
+        print(f"| {width} | {duration(ours)} | {duration(theirs)} | {ratio(theirs, ours)} |")
     print()
 
 
@@ -201,7 +201,7 @@ def compare_adamw(_: Path) -> None:
     ]:
         calls = {"step": target, "state_dict": 1}
         for (call, aim), (ours, theirs) in zip(calls.items(), adamw_seconds(sizes), strict=True):
-            cells = f"{duration(ours)} | {duration(theirs)} | {theirs / ours:.2f}× | {aim}×"
+            cells = f"{duration(ours)} | {duration(theirs)} | {ratio(theirs, ours)} | {aim}×"
             print(f"| {name} | `{call}` | {cells} |")
     print()
 
@@ -240,7 +240,7 @@ def compare_command(build: Path) -> None:
             ours, bare = map(statistics.median, zip(*times[2:], strict=True))
             size = f"{state.stat().st_size / 2**30:.2f} GiB"
             print(
-                f"| {method} | {size} | {duration(ours)} | {duration(bare)} | {ours / bare:.1f} |"
+                f"| {method} | {size} | {duration(ours)} | {duration(bare)} | {ratio(ours, bare)} |"
             )
 
 

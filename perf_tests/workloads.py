@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -42,8 +43,8 @@ def median_seconds(work: Callable[[], object], calls: int, rounds: int = 11) -> 
     return statistics.median(times[1:])
 
 
-def run_benchmarks(command: list[str], pattern: str, threads: int) -> dict[str, dict[str, float]]:
-    """The counters of each benchmark that matches, by the second part of its name."""
+def benchmark_rows(command: list[str], pattern: str, threads: int) -> list[dict[str, Any]]:
+    """The name and the counters of each benchmark that matches."""
     # Some machines hold OpenBLAS to old kernels through the environment.
     kept = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
     # Open MPI otherwise refuses to start as root, as in a container.
@@ -54,10 +55,26 @@ def run_benchmarks(command: list[str], pattern: str, threads: int) -> dict[str, 
         check=True,
         stdout=subprocess.PIPE,
     )
-    return {row["name"].split("/")[1]: row for row in json.loads(output.stdout)["benchmarks"]}
+    return list(json.loads(output.stdout)["benchmarks"])
+
+
+def run_benchmarks(command: list[str], pattern: str, threads: int) -> dict[str, dict[str, float]]:
+    """The same, by the second part of the name."""
+    return {row["name"].split("/")[1]: row for row in benchmark_rows(command, pattern, threads)}
+
+
+def rounded(seconds: float) -> float:
+    """To the three significant digits that are printed."""
+    return float(f"{seconds:.3g}")
 
 
 def duration(seconds: float) -> str:
     """Three significant digits, with a unit."""
-    value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
-    return f"{float(f'{value:.3g}'):g} {unit}"
+    factor, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{rounded(seconds) * factor:g} {unit}"
+
+
+def ratio(theirs: float, ours: float) -> str:
+    """The quotient of two times as they are printed, to two significant digits."""
+    quotient = rounded(theirs) / rounded(ours)
+    return f"{quotient:.{2 if quotient < 0.995 else 1 if quotient < 9.95 else 0}f}×"
