@@ -6,7 +6,7 @@ endif()
 if(SKBUILD AND CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   include(cmake/WheelDependencies.cmake)
 endif()
-project(Talweg VERSION 0.2.0 DESCRIPTION "Optimizers for MPI + Kokkos simulation codes" LANGUAGES C CXX)
+project(Talweg VERSION 0.3.0 DESCRIPTION "Optimizers for MPI + Kokkos simulation codes" LANGUAGES C CXX)
 
 option(TALWEG_ENABLE_MPI "Keep MPI ranks in agreement" ON)
 option(TALWEG_ENABLE_HDF5 "Save and load checkpoints" ON)

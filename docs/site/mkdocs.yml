@@ -27,8 +27,10 @@ validation:
 nav:
   - README.md
   - Start:
-      - docs/getting-started.md
       - docs/networks.md
+      - docs/getting-started.md
+      - docs/constraints.md
+      - docs/calibration.md
       - docs/installing.md
       - docs/choosing-a-method.md
       - docs/examples.md
@@ -44,7 +46,6 @@ nav:
       - docs/lbfgs.md
       - docs/newton.md
       - docs/least-squares.md
-      - docs/constraints.md
       - docs/methods.md
       - docs/matrix-methods.md
       - docs/kfac.md
@@ -68,3 +69,4 @@ nav:
       - docs/architecture.md
       - CHANGELOG.md
       - CONTRIBUTING.md
+      - SUPPORT.md
