@@ -7,6 +7,7 @@ import functools
 import hashlib
 import os
 import shutil
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -20,10 +21,12 @@ Map = Callable[[Task, list[Reals]], Iterable[Reals]]
 Workers = int | Map | None
 
 _inherited: dict[int, Task] = {}  # in a process of Talweg's own pool, what it may be asked to run
+_busy = threading.Lock()  # held there while it runs one
 
 
 def _run_inherited(key: int, x: Reals) -> Reals:
-    return _inherited[key](x)
+    with _busy:
+        return _inherited[key](x)
 
 
 def _run_once(task: Task, journal: Path, x: Reals) -> Reals:
@@ -95,3 +98,14 @@ def team_of(workers: Workers, tasks: list[Task], folder: str | None) -> Iterator
 
 def _inherit(tasks: dict[int, Task]) -> None:
     _inherited.update(tasks)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A pool's workers would outlive a killed parent. They first finish and store their run."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        with _busy:
+            os._exit(1)

@@ -11,7 +11,7 @@ import pytest
 from scipy import optimize
 
 import talweg
-from support import ROOT
+from support import ROOT, python
 
 TIMES = np.linspace(0.1, 4, 30)
 TRUTH = np.array([3e-9, 1.3, 4e5])
@@ -182,6 +182,21 @@ def test_a_kill_within_a_round_loses_no_simulation(solve):
     assert (resumed.x == straight.x).all()
     assert seen[: len(whole)] == whole
     assert not Path("run/answers").exists()
+
+
+def test_workers_finish_their_run_and_end_once_their_parent_is_killed():
+    source = """
+import os, signal, time, talweg
+parent = os.getpid()
+def residuals(x):
+    if os.getpid() != parent and os.getppid() == parent:
+        os.kill(parent, signal.SIGKILL)
+        time.sleep(0.3)
+    return x - 2
+talweg.least_squares(residuals, [1.0, 3], workers=2, checkpoint="run")
+"""
+    python(source, code=-9)  # it returns once no worker holds the output's pipe
+    assert list(Path("run/answers").glob("*.npy"))
 
 
 def test_a_folder_with_another_prior_is_refused():

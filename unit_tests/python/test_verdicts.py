@@ -346,3 +346,16 @@ def test_coordinates_with_a_scale_do_not_depend_on_their_origin(origin, method):
     start = np.array([510.0, 120]) + origin
     found = talweg.minimize(misfit, start, (origin,), method, scale=100, max_step=200)
     assert found.success and found.x - origin == pytest.approx(best, abs=1e-3)
+
+
+@pytest.mark.parametrize("method", ["sqp", "mma"])
+@pytest.mark.parametrize("units", [(1e-6, 1e3), (1e-12, 1), (1e-12, 1e9)])
+@pytest.mark.parametrize("second", [0, 1])
+def test_a_zero_in_a_far_smaller_unit_hides_no_violation(second, units, method):
+    limit = {"type": "ineq", "fun": lambda x: np.prod(x / units) - 4}
+    start, box = [0, second * units[1]], [(0, None)] * 2
+    found = talweg.minimize(
+        lambda x: np.sum(x / units), start, (), method, bounds=box, constraints=limit
+    )
+    assert found.maxcv < 1e-4 or not found.success
+    assert second == 0 or (found.success and found.fun == pytest.approx(4, abs=1e-4))

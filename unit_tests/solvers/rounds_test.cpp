@@ -156,12 +156,16 @@ TEST(RanksRoundsOfAFit, RefuseWhatDoesNotFitAndKeepTheRest) {
   Calibration run("gauss_newton", 12);
   run.round();
   const std::vector<std::int64_t> points = run.optimizer.points();
-  if (rank() == 0) {
-    run.answer(points[1]);
-    run.optimizer.residuals(Field(Shape{samples - 1}).fill(0));
-    run.optimizer.answer(points[0]);
-  }
-  EXPECT_FAILS(run.optimizer.step(), invalid_argument, "has 19 residuals", "stays open");
+  const auto answer_with_too_few = [&] {
+    if (rank() == 0) {
+      run.answer(points[1]);
+      run.optimizer.residuals(Field(Shape{samples - 1}).fill(0));
+      run.optimizer.answer(points[0]);
+    }
+    run.optimizer.step();
+  };
+  EXPECT_FAILS(answer_with_too_few(), invalid_argument, "has 19 residuals", "stays open");
+  run.optimizer.residuals(run.residuals);
   EXPECT_THAT(run.optimizer.points(), testing::AllOf(testing::Contains(points[0]),
                                                      testing::Not(testing::Contains(points[1]))));
   EXPECT_FAILS((run.optimizer.show_point(1000), run.optimizer.step()), invalid_argument,

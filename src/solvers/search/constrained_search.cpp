@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "solvers/search/passes.hpp"
 #include "solvers/search/points.hpp"
 
 namespace talweg::detail {
@@ -20,6 +21,26 @@ constexpr double most_widening = 100;
 
 /// A method that can meet the constraints more exactly gets this many iterations to do so.
 constexpr std::int64_t most_polishing_iterations = 3;
+
+/// An entry that starts as 0 beside others shows no unit of its own. It takes the longest move that
+/// changes some function by that function's number, if this is far below its parameter's size.
+struct SizeZeros {
+  template <class Entries>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Entries& entries) const {
+    if (entries.facts.is_guessed || entries.has_scale()) return;
+    const auto x = entries.read(Vector::evaluated);
+    auto reach = entries.map([](int) { return 0.0; });
+    for (int k = 0; k < entries.functions(); ++k) {
+      const auto g = entries.read(entries.gradient(k).evaluated);
+      const double change = entries.number(k);
+      for (int i = 0; i < entries.size; ++i)
+        reach[i] = g[i] != 0 ? at_least(reach[i], change / fabs(g[i])) : reach[i];
+    }
+    const double most = threshold::least_size * entries.facts.typical;
+    entries.write(Vector::sizes,
+                  entries.map([&](int i) { return x[i] == 0 && reach[i] < most ? reach[i] : 0; }));
+  }
+};
 
 }  // namespace
 
@@ -41,6 +62,8 @@ void ConstrainedState::declare(StateRecord& record, SearchState& search,
   record.add("values", search.values);
   record.add("multipliers", search.multipliers);
   record.add("variations", search.variations);
+  record.add_varying("shown", search.shown);
+  record.add_varying("shown_at_start", shown_at_start);
   record.add("limits", limits);
   record.add_varying("best_values", best_values);
   record.add("holds_best", holds_best, 1);
@@ -62,7 +85,8 @@ ConstrainedSearch::ConstrainedSearch(const Setup& setup, ConstrainedState& state
       constrained_(state),
       accuracy_(accuracy) {
   state.limits.resize(2 * std::size_t{1} * functions());
-  state.best_values.reserve(functions());
+  for (auto* numbers : {&state.best_values, &state.shown_at_start, &state_.shown})
+    numbers->reserve(functions());
   ConstraintReports::List list;
   for (const BoundConstraint& one : constraints_) list.push_back({one.name, 0, 0, 0, false});
   for (auto& shared : reports_) shared = std::make_shared<ConstraintReports::List>(list);
@@ -112,9 +136,15 @@ Verdict ConstrainedSearch::begin(Start start) {
       !constrained_.best_values.empty() &&
       std::abs(evaluation_.values[0] - constrained_.best_values[0]) <= judge_.noise(0))
     return ask_for_accepted();
-  if (start == Start::first) guess_unit();
+  if (start == Start::first) {
+    guess_unit();
+    size_zeros();
+  }
   if (start == Start::first || start == Start::changed) {
     constrained_.reference = 0;
+    constrained_.shown_at_start.resize(functions());
+    for (int k = 1; k < functions(); ++k)
+      constrained_.shown_at_start[k] = evaluation_.functions[k].magnitude + evaluated_violation(k);
     constrained_.returns = 0;
     constrained_.has_started_beside = false;
   }
@@ -126,7 +156,7 @@ Verdict ConstrainedSearch::begin(Start start) {
 bool ConstrainedSearch::starts_as_residue() const {
   for (int k = 1; k < functions() && !sizes_.is_scaled(); ++k) {
     const double magnitude = evaluation_.functions[k].magnitude;
-    const double violation = constraints_[k - 1].violation(evaluation_.values[k]);
+    const double violation = evaluated_violation(k);
     if (magnitude > 0 && magnitude < threshold::default_tolerance(vectors_.precision()) * violation)
       return true;
   }
@@ -166,6 +196,18 @@ void ConstrainedSearch::guess_unit() {
   sizes_.publish(evaluation_.parameters);
 }
 
+/// The objective can change by its own value, and a constraint must change by its violation.
+void ConstrainedSearch::size_zeros() {
+  static const std::string label = "talweg::search::size_zeros";
+  double* changes = vectors_.numbers();
+  changes[0] = std::max(evaluation_.functions[0].magnitude, std::abs(evaluation_.values[0]));
+  for (int k = 1; k < functions(); ++k) {
+    const double violation = evaluated_violation(k);
+    changes[k] = violation > 0 ? violation + evaluation_.functions[k].magnitude : 0;
+  }
+  vectors_.run(label, SizeZeros{}, 0, 0);
+}
+
 void ConstrainedSearch::shrink_guess(double length) {
   const double factor = length / options().first_step;
   if (factor * threshold::clearly > 1 || !sizes_.has_guess()) return;
@@ -176,6 +218,11 @@ void ConstrainedSearch::shrink_guess(double length) {
 void ConstrainedSearch::finish_accepting(bool is_iteration, bool was_cut_short) {
   for (int k = 0; k < functions(); ++k) state_.variations[k] = vectors_.sum(k);
   record_accepted(is_iteration);
+  const std::vector<double>& first = constrained_.shown_at_start;
+  state_.shown.resize(first.size());
+  for (int k = 1; k < length(first); ++k)
+    state_.shown[k] =
+        first[k] > 0 ? first[k] + evaluation_.functions[k].magnitude : Range::unbounded;
   arrival_.relative_step = is_iteration ? evaluation_.relative_step : 0;
   arrival_.was_cut_short = was_cut_short;
   if (state_.values[0] <= judge_.first_objective() || constrained_.reference == 0)

@@ -29,7 +29,8 @@ struct ConstrainedVector {
 
 /// What a ConstrainedSearch keeps beside the SearchState.
 struct ConstrainedState {
-  std::vector<double> limits;  ///< two for each function
+  std::vector<double> shown_at_start;  ///< the first part of SearchState::shown
+  std::vector<double> limits;          ///< two for each function
   std::vector<double>
       best_values;           ///< at ConstrainedVector::best; empty until there is such a point
   bool holds_best = false;   ///< whether an ending has put that point into the parameters
@@ -109,7 +110,11 @@ class ConstrainedSearch : public Search {
   void place_best() final;
   void complete_report(StepReport& report) final;
   bool starts_as_residue() const;
+  double evaluated_violation(int function) const {
+    return constraints_[function - 1].violation(evaluation_.values[function]);
+  }
   void guess_unit();
+  void size_zeros();
   void keep_if_best(int point, int gradient, const std::vector<double>& values);
   bool has_passed_best() const;
   Verdict return_to_best();

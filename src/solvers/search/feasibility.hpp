@@ -36,9 +36,14 @@ class Feasibility {
     return constraints_[function - 1].violation(state_.values[function]);
   }
 
-  /// The largest violation that still meets the constraint, with `share` of the tolerance.
+  /// The largest violation that still meets the constraint, with `share` of the tolerance. An
+  /// entry near 0 may have far too large a size, so what the constraint has shown limits it too.
   double allowed_violation(int function, double share = 1) const {
-    return std::max(share * tolerance_ * state_.variations[function], noise(function));
+    const double shown = function < length(state_.shown)
+                             ? state_.shown[function] / threshold::least_size
+                             : Range::unbounded;
+    return std::max(share * tolerance_ * std::min(state_.variations[function], shown),
+                    noise(function));
   }
 
   bool is_feasible(double share = 1) const {

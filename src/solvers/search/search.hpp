@@ -36,6 +36,9 @@ struct SearchState {
   std::vector<double> values;
   std::vector<double> multipliers;  ///< the objective's is its weight in the Lagrangian
   std::vector<double> variations;   ///< by how much a function changes if all entries do by 100%
+  /// The sum of a constraint's terms and its violation at the start, and of its terms here. It is
+  /// infinite if the start has shown nothing.
+  std::vector<double> shown;
 
   bool objective_is_float = true;  ///< whether a float could hold each of its values so far
   SizesState sizes;
