@@ -233,19 +233,19 @@ class StepReport:
 
     @property
     def momentum(self) -> float:
-        """The momentum that K-FAC used."""
+        """The momentum that the step used."""
 
     @property
     def damping(self) -> float:
-        """The damping that K-FAC used."""
+        """The damping that the step used."""
 
     @property
     def reduction_ratio(self) -> float:
-        """The actual change over that of K-FAC's model."""
+        """The actual change over the model's."""
 
     @property
     def rejected(self) -> bool:
-        """K-FAC's step would have raised the loss."""
+        """The step would have raised the loss."""
 
     @property
     def iterations(self) -> int:

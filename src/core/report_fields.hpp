@@ -26,10 +26,10 @@ void for_each_report_field(const Visit& visit) {
   visit("roots_skipped", &R::roots_skipped, "Roots whose old basis was good enough.");
   visit("roots_failed", &R::roots_failed, "Roots that failed, so that the previous ones stay.");
   visit("blocks_overflowed", &R::blocks_overflowed, "Blocks that stayed where they were.");
-  visit("momentum", &R::momentum, "The momentum that K-FAC used.");
-  visit("damping", &R::damping, "The damping that K-FAC used.");
-  visit("reduction_ratio", &R::reduction_ratio, "The actual change over that of K-FAC's model.");
-  visit("rejected", &R::rejected, "K-FAC's step would have raised the loss.");
+  visit("momentum", &R::momentum, "The momentum that the step used.");
+  visit("damping", &R::damping, "The damping that the step used.");
+  visit("reduction_ratio", &R::reduction_ratio, "The actual change over the model's.");
+  visit("rejected", &R::rejected, "The step would have raised the loss.");
   visit("iterations", &R::iterations, "The points that a solver has accepted, after the first.");
   visit("accepted", &R::accepted, "Whether the point just evaluated was accepted.");
   visit("best_objective", &R::best_objective, "At the last accepted point.");
