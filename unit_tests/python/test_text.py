@@ -76,6 +76,7 @@ def test_a_start_is_read_as_people_save_it(text):
         ("1.0\n#N/A\n3.0\n", "line 2"),
         ("a 1.0\nb\n", "line 2 has 1 of 2"),
         ("a,1.0\na,2.0\n", '"a" twice'),
+        ("My fit,,\n,,\nname,value,lower\na,1.0,0\n", "lines 1 and 3 both come before"),
         ("name,value\n", "no number"),
         ("", "no number"),
     ],

@@ -34,8 +34,8 @@ std::string fill_template(const std::string& path, const Substitutes& substitute
     if (found == substitutes.end()) {
       const std::vector<std::string> names = names_in(substitutes);
       const std::string_view near = closest(name, {names.begin(), names.end()});
-      refuse_here(quote(name), ", which names no entry, as {{", near.empty() ? names.front() : near,
-                  "}} does");
+      refuse_here(quote(name), ", which names no entry. One that does is {{",
+                  near.empty() ? names.front() : near, "}}");
     }
     if (found->second.empty())
       refuse_here(quote(name), ", which several entries are called; write {{PARAMETER.", name,

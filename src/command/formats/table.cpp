@@ -203,6 +203,12 @@ TextTable::TextTable(const InputFile& file) {
   if (lines.empty()) refuse("it holds no number");
   separator = separator_of(lines);
   rows = rows_in(lines, separator);
+  const auto numbers =
+      std::find_if(rows.begin(), rows.end(), [](const Row& row) { return has_number(row.cells); });
+  if (numbers != rows.end() && numbers > rows.begin() + 1 && separator != ' ' && separator != '=') {
+    refuse("lines ", rows[0].line, " and ", rows[1].line, " both come before the numbers; keep ",
+           "one line of headings, and start the others with #");
+  }
   const Cells& first = rows.front().cells;
   const auto has_letter = [](const std::string& cell) {
     return std::any_of(cell.begin(), cell.end(),
