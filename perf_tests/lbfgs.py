@@ -104,7 +104,7 @@ def compare_times(build: Path) -> None:
     """Prints a row for each way to use two cores or one."""
     program = str(build / "perf_tests" / "lbfgs_benchmark")
     scipy = time_scipy()
-    print("| Ranks | Threads | History | Talweg | SciPy | Ratio | TAO | Ratio | Vectors moved |")
+    print("| Ranks | Threads | History | Talweg | SciPy | Ratio | TAO | Ratio | Vectors kept |")
     print("|---" * 9 + "|")
     for ranks, threads in [(1, 1), (1, 2), (2, 1)]:
         launcher = ["mpirun", "-n", str(ranks)] if ranks > 1 else []

@@ -35,6 +35,7 @@ class Table:
     keeps: Callable[[list[str]], bool] = lambda _: True
 
 
+SURVEY = "run_survey.py --only library"
 WORKFLOWS = "workflows.py --only minimize small constraints"
 TABLES = {
     "training": Table("training.py", on_one_core=True),
@@ -59,7 +60,10 @@ TABLES = {
     "nist": Table("verdicts.py", 1),
     "hock": Table("sqp.py"),
     "wide": Table("wide_cutest.py"),
-    "losses": Table("run_survey.py --only library", keeps=lambda row: row[-1].startswith("0.")),
+    "losses": Table(SURVEY, keeps=lambda row: row[-1].startswith("0.")),
+    "same blas": Table(
+        SURVEY, keeps=lambda row: row[:2] in (["shampoo", "large"], ["soap", "large"])
+    ),
 }
 
 # For the README: a title, a table, the first cells of a row, and the columns to repeat.
@@ -67,7 +71,7 @@ HEADLINES = [
     ("K-FAC, a training step at width 32; kfac-jax", "network", ["32", "128"], [6, 7, 8]),
     ("SOAP, a small network; Meta's¹", "matrix", ["network", "soap"], [2, 3, 4]),
     ("Shampoo, two 1024² matrices; Meta's¹", "matrix", ["large", "shampoo"], [2, 3, 4]),
-    ("AdamW, 2,000 tensors; PyTorch's fused one", "elementwise", ["many", "adamw"], [3, 4, 5]),
+    ("AdamW, a small network; PyTorch's fused one", "elementwise", ["network", "adamw"], [3, 4, 5]),
     ("AdamW, one tensor of 2²⁶; the same", "elementwise", ["large", "adamw"], [3, 4, 5]),
     ("L-BFGS, an iteration on 2²⁰ unknowns; SciPy", "lbfgs", ["1", "1"], [3, 4, 5]),
     (
@@ -125,7 +129,7 @@ def setting(commit: str) -> Rows:
     return [
         ["Measured with", ""],
         ["Machine", f"{len(processor)} cores of an {processor[0]}"],
-        ["Talweg", f"commit {commit}: {' '.join(words)}"],
+        ["Talweg", f"commit {commit}: {' '.join(words[2:])}"],
         ["Peers", ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PEERS)],
     ]
 
