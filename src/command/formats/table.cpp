@@ -174,12 +174,9 @@ std::string read_text(const InputFile& file) {
   if (text.find('\0') != std::string::npos)
     refuse("it is not text in UTF-8. If it is binary, say so, as in FILE:raw,float64");
   // Byte-order marks, and the spaces and minus signs that are pasted from a page.
-  for (const auto& [old, fresh] : {std::pair{"\xef\xbb\xbf", ""},
-                                   {"\r\n", "\n"},
-                                   {"\r", "\n"},
-                                   {"\xc2\xa0", " "},
-                                   {"\xe2\x88\x92", "-"}})
-    replace_all(text, old, fresh);
+  const std::pair<const char*, const char*> substitutes[] = {
+      {"\xef\xbb\xbf", ""}, {"\r\n", "\n"}, {"\r", "\n"}, {"\xc2\xa0", " "}, {"\xe2\x88\x92", "-"}};
+  for (const auto& [old, fresh] : substitutes) replace_all(text, old, fresh);
   return text;
 }
 
