@@ -55,11 +55,6 @@ NamedArrays arrays_of(const NamedTensors& tensors);
 /// NumPy's array of a copy of these numbers.
 nb::any array_of(const std::vector<double>& numbers);
 
-/// The execution space that can reach a tensor's memory.
-inline Execution execution_for(const Tensor& tensor) {
-  return c::Place{tensor.memory != Memory::host}.execution();
-}
-
 Options options_of(const std::string& text, const nb::kwargs& keywords);
 void set_option(Options& options, std::string_view key, nb::handle value);
 

@@ -7,6 +7,10 @@ namespace {
 
 using SeedPair = std::pair<std::int64_t, std::int64_t>;
 
+Execution execution_for(const Tensor& tensor) {
+  return c::Place{tensor.memory != Memory::host}.execution();
+}
+
 }  // namespace
 
 void bind_fillers(nb::module_& module) {

@@ -31,8 +31,8 @@ void bind_enumerations(nb::module_& module) {
       .value("residuals", Request::residuals)
       .value("values", Request::values)
       .value("differences", Request::differences);
-  bind_named(module, "Ending", Ending::target_misfit, "Why a solver has ended.");
-  bind_named(module, "Cause", Cause::no_effect, "The likely cause of no_progress.");
+  bind_named(module, "Ending", detail::last_ending, "Why a solver has ended.");
+  bind_named(module, "Cause", detail::last_cause, "The likely cause of no_progress.");
   nb::enum_<TaylorVerdict>(module, "Verdict", "What a check of derivatives has shown.")
       .value("failed", TaylorVerdict::failed)
       .value("passed", TaylorVerdict::passed)

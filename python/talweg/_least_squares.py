@@ -175,11 +175,14 @@ class _Fit(Loop):
         has_rows = len(rows) > 0
         takes_rows = has_rows and (not self.jac or self.jacobian is None)
         jacobian = rows[: self.residuals.size, :-1] if takes_rows else self.jacobian
-        gradient = None if jacobian is None else result.fun @ jacobian
+        if has_rows:
+            gradient = rows[:, -1] @ rows[:, :-1]
+        else:
+            gradient = None if jacobian is None else result.fun @ jacobian
         result.update(
             x=self.x,
             jac=jacobian,
-            grad=rows[:, -1] @ rows[:, :-1] if has_rows else gradient,
+            grad=gradient,
             optimality=self.report.projected_gradient,
             active_mask=(self.x >= self.upper).astype(int) - (self.x <= self.lower),
             success=self.has_converged(),

@@ -83,12 +83,13 @@ def bound(
     return functools.partial(_call_with, function, args, kwargs or {}) if has_more else function
 
 
-def logarithms_in(transform: Any, size: int) -> npt.NDArray[np.bool_]:
-    """Takes "log" or "none", for all entries or for each."""
+def logarithms_in(transform: Any, size: int) -> npt.NDArray[np.bool_] | None:
+    """Takes "log" or "none", for all entries or for each. Without any "log", it returns None."""
     words = np.char.lower(np.array(transform, str))
     if words.shape not in ((), (size,)) or not np.isin(words, ("log", "none")).all():
         raise InputError(f'talweg: transform takes "log" or "none", or {size} of those in a list')
-    return np.full(size, words == "log")
+    flags = np.full(size, words == "log")
+    return flags if flags.any() else None
 
 
 def drop_widths(options: dict[str, Any], *keys: str) -> None:
@@ -139,7 +140,7 @@ class Loop:
         if scale is not None:
             self.parameter.scale(scale)
         self.logarithms = None if transform is None else logarithms_in(transform, x.size)
-        if self.logarithms is not None and self.logarithms.any():
+        if self.logarithms is not None:
             self.parameter.logarithms(self.logarithms)
         self.team: Team | None = None
         self.ends = TABLES[str(options["method"]).lower()].ends

@@ -370,7 +370,7 @@ def minimize(
     if bounds is not None:
         loop.set_bounds(*_ends_of(bounds))
     loop.declared += [(block.lower, block.upper, block.matrix) for block in blocks]
-    if loop.logarithms is not None and loop.logarithms.any():
+    if loop.logarithms is not None:
         blocks = [block.as_function() for block in blocks]
     if type(fun).__name__ == "MemoizeJac" and getattr(jac, "__self__", None) is fun:
         fun, jac = vars(fun)["fun"], True  # SciPy's wrapper for jac=True copies x at every call

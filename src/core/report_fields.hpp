@@ -4,6 +4,10 @@
 
 namespace talweg::detail {
 
+/// The enumerators are numbered without gaps, up to these.
+inline constexpr Ending last_ending = Ending::target_misfit;
+inline constexpr Cause last_cause = Cause::no_effect;
+
 /// Calls `visit(name, member, meaning)` for each field of a StepReport that is a number, a flag or
 /// an enumerator. C, Fortran and Python take their fields from this list.
 template <class Visit>

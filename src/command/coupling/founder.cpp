@@ -34,6 +34,11 @@ const std::vector<ArrayRole>& array_roles() {
   return roles;
 }
 
+/// Whether every run needs a file or a folder of that name.
+bool is_reserved(const std::string& name) {
+  return std::set<std::string>{"state", direction_folder, errors_folder, log_name}.count(name) > 0;
+}
+
 void check_entry_names(const ArrayFile& start) {
   std::set<std::string> seen;
   for (const std::string& name : start.names) {
@@ -145,8 +150,8 @@ void Founder::add_start(const std::string& name, const std::string& text) {
 
 /// Returns false if another parameter has that file already, and may share it.
 bool Founder::claim(const std::string& file, const std::string& name, std::int64_t part) {
-  if (std::set<std::string>{"state", direction_folder, errors_folder, log_name}.count(file) > 0 ||
-      setup_.templates.count(file) > 0 || (setup_.batch > 0 && file == points_folder))
+  if (is_reserved(file) || setup_.templates.count(file) > 0 ||
+      (setup_.batch > 0 && file == points_folder))
     refuse("the run needs the name ", file, " itself; rename the start of ", quote(name));
   const ArrayFile& own = starts_.at(name).file;
   for (const auto& [other_name, other_path] : claims_[file]) {
@@ -260,8 +265,7 @@ void Founder::complete_prior(const std::string& name) {
 
 void Founder::add_template(const std::string& path) {
   const std::string name = deck_name(path);
-  if (std::set<std::string>{"state", points_folder, direction_folder, errors_folder, log_name}
-          .count(name) > 0)
+  if (is_reserved(name) || name == points_folder)
     refuse("the run needs the name ", name, " itself; rename the template");
   std::uint64_t& checksum = setup_.templates[name];
   world_.on_root([&] {

@@ -73,10 +73,8 @@ Details complete_details(const std::string& text, const ArrayFile* model) {
     details.is_big_endian = details.is_big_endian.value_or(model->encoding.is_big_endian);
   }
   if (!details.format || !details.precision) {
-    refuse(
-        "it is not text, or a .npy, HDF5 or NetCDF-4 file. If it is binary, say what it holds, as "
-        "in ",
-        "FILE:raw,float32 or FILE:fortran,float64");
+    refuse("it is not text, or a .npy, HDF5 or NetCDF-4 file. If it is binary, say what it holds, ",
+           "as in FILE:raw,float32 or FILE:fortran,float64");
   }
   return details;
 }

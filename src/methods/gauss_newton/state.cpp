@@ -2,14 +2,15 @@
 
 #include <cmath>
 
+#include "core/report_fields.hpp"
 #include "solvers/convergence/sizes.hpp"
 
 namespace talweg::detail {
 
 void FitState::declare(StateRecord& record) {
   record.add("phase", phase, static_cast<int>(Phase::checking));
-  record.add("ending", ending, static_cast<int>(Ending::target_misfit));
-  record.add("cause", cause, static_cast<int>(Cause::no_effect));
+  record.add("ending", ending, static_cast<int>(last_ending));
+  record.add("cause", cause, static_cast<int>(last_cause));
   record.add("evaluations", evaluations);
   record.add("jacobians", jacobians);
   record.add("iterations", iterations);

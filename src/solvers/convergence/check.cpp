@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/report_fields.hpp"
+
 namespace talweg::detail {
 namespace {
 
@@ -350,13 +352,11 @@ void Check::reserve(std::int64_t functions) {
 }
 
 void Check::declare(StateRecord& record) {
-  constexpr int last_ending = static_cast<int>(Ending::target_misfit);
-  constexpr int last_cause = static_cast<int>(Cause::no_effect);
   record.add("check_stage", stage_, static_cast<int>(Stage::measuring_noise));
-  record.add("check_claim", claim_, last_ending);
-  record.add("check_suspected", suspected_, last_cause);
-  record.add("check_ending", otherwise_.ending, last_ending);
-  record.add("check_cause", otherwise_.cause, last_cause);
+  record.add("check_claim", claim_, static_cast<int>(last_ending));
+  record.add("check_suspected", suspected_, static_cast<int>(last_cause));
+  record.add("check_ending", otherwise_.ending, static_cast<int>(last_ending));
+  record.add("check_cause", otherwise_.cause, static_cast<int>(last_cause));
   record.add("check_negligible_gain", negligible_gain_);
   record.add("check_rounds", rounds_);
   record.add("check_probes", probes_);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/report_fields.hpp"
 #include "solvers/search/points.hpp"
 
 namespace talweg::detail {
@@ -27,8 +28,8 @@ void SearchState::declare(StateRecord& record) {
   record.add("is_searching", is_searching, 1);
   record.add("wants_derivatives", wants_derivatives, 1);
   record.add("request", request, static_cast<int>(Request::preconditioner));
-  record.add("ending", verdict.ending, static_cast<int>(Ending::target_misfit));
-  record.add("cause", verdict.cause, static_cast<int>(Cause::no_effect));
+  record.add("ending", verdict.ending, static_cast<int>(last_ending));
+  record.add("cause", verdict.cause, static_cast<int>(last_cause));
   record.add("evaluations", evaluations);
   record.add("product_count", products);
   record.add("iterations", iterations);
